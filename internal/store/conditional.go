@@ -1,0 +1,140 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store/backend"
+)
+
+const (
+	failedAttempts    = 3
+	throttledAttempts = 10 // about 10 s, for GCS takes one write a second to an object
+	readBackTime      = 10 * time.Second
+)
+
+// Create writes an object only if there is none, or else fails with ErrExists.
+//
+// An object that turns out to hold these very bytes counts as ours, since the reply to our own write
+// may have been lost. Where it matters who won, data must hold a nonce. An error of kind
+// fault.Unknown means that the write may have happened, or may yet; any other, that it has not.
+func (s *Store) Create(ctx context.Context, key string, data []byte) (Version, error) {
+	return s.putIf(ctx, Request{Op: OpCreate, Key: key}, backend.Absent, data)
+}
+
+// Swap replaces an object only if it is still at version old, or else fails with ErrChanged.
+// Lost replies are treated as in Create; one that a rival's write has since covered is fault.Unknown.
+// A key that is swapped should not be Put or deleted at the same time.
+func (s *Store) Swap(ctx context.Context, key string, old Version, data []byte) (Version, error) {
+	if old == backend.Absent {
+		return "", fault.Failed.New("store_error", "cannot swap %s without the version to replace", s.name(key))
+	}
+	return s.putIf(ctx, Request{Op: OpSwap, Key: key}, old, data)
+}
+
+func (s *Store) putIf(ctx context.Context, r Request, old Version, data []byte) (Version, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	if err := s.checkKey(r); err != nil {
+		return "", err
+	}
+	w := conditionalWrite{s: s, r: r, old: old, data: data}
+	for attempt := 1; ; attempt++ {
+		version, settled, err := w.try(ctx)
+		if settled {
+			return version, err
+		}
+		if attempt < attemptsAfter(err) && backOff(ctx, attempt) {
+			continue
+		}
+		if w.mayLand {
+			return "", w.unknown(err)
+		}
+		return "", err
+	}
+}
+
+type conditionalWrite struct {
+	s       *Store
+	r       Request
+	old     Version
+	data    []byte
+	inDoubt bool // an attempt ended without a clear answer
+	mayLand bool // and it could still be on its way to the store
+}
+
+// try makes one attempt. Unless that settles the matter, the object was unchanged when last seen.
+func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bool, err error) {
+	err = w.s.request(ctx, w.r, func() (err error) {
+		version, err = w.s.driver.PutIf(ctx, w.s.prefix+w.r.Key, w.old, w.data)
+		return err
+	})
+	cause := causeOf(err)
+	refused := errors.Is(err, ErrExists) || errors.Is(err, ErrChanged)
+	switch {
+	case err == nil:
+		return version, true, nil
+	case fault.CodeOf(err) == "not_durable":
+		return "", true, err // reading back would see the bytes, and prove nothing
+	case refused && !w.inDoubt && len(w.data) == 0:
+		return "", true, err // all empty objects are equal
+	case refused:
+	case cause == backend.Interrupted || cause == backend.Other:
+		w.inDoubt = true
+		w.mayLand = w.mayLand || !w.s.IsLocal() && (cause == backend.Interrupted || ctx.Err() != nil)
+	default:
+		return "", false, err
+	}
+	return w.readBack(ctx, err, refused)
+}
+
+func (w *conditionalWrite) readBack(ctx context.Context, writeErr error, refused bool) (Version, bool, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
+	defer cancel()
+	stored, version, err := w.s.GetVersioned(ctx, w.r.Key)
+	switch {
+	case err == nil && bytes.Equal(stored, w.data):
+		return version, true, nil
+	case refused && !w.inDoubt:
+		return "", true, writeErr
+	case err != nil && !errors.Is(err, ErrNotFound):
+		return "", true, w.unknown(writeErr)
+	case version == w.old && !refused:
+		return "", false, writeErr
+	case w.r.Op == OpCreate:
+		return "", true, w.s.conflict(w.r)
+	}
+	return "", true, w.unknown(writeErr)
+}
+
+// unknown does not wrap the cause, which would let the error pass for a clear refusal.
+func (w *conditionalWrite) unknown(cause error) error {
+	return fault.Unknown.New("outcome_unknown", "cannot tell whether %s was written: %s", w.s.name(w.r.Key), cause.Error())
+}
+
+func attemptsAfter(err error) int {
+	switch causeOf(err) {
+	case backend.Throttled:
+		return throttledAttempts
+	case backend.Interrupted, backend.Unreachable:
+		return failedAttempts
+	default:
+		return 1
+	}
+}
+
+// backOff waits before the next attempt, and reports false if ctx ended first.
+func backOff(ctx context.Context, attempt int) bool {
+	pause := min(50*time.Millisecond<<attempt, 1500*time.Millisecond)
+	select {
+	case <-time.After(pause/2 + rand.N(pause)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/store/local"
+)
+
+// What only a directory has. In a bucket these do nothing and cost no request.
+
+// MakeDir makes an empty directory, for engines that expect one. Writes make their own.
+func (s *Store) MakeDir(ctx context.Context, dir string) error {
+	return s.inDirectory(ctx, Request{Op: OpMakeDir, Key: dir}, s.dir.MakeDir)
+}
+
+// RemoveEmptyDirs removes dir and those below it, as far as they hold no file. The table's own
+// directory stays. It is safe beside writers.
+func (s *Store) RemoveEmptyDirs(ctx context.Context, dir string) error {
+	return s.inDirectory(ctx, Request{Op: OpRemoveDirs, Key: dir}, s.dir.RemoveEmptyDirs)
+}
+
+func (s *Store) inDirectory(ctx context.Context, r Request, do func(dir string) error) error {
+	if s.dir == nil {
+		return s.checkKey(r)
+	}
+	return s.request(ctx, r, func() error { return do(strings.TrimSuffix(dirPrefix(r.Key), "/")) })
+}
+
+// Ticket shows other processes on this machine that its holder lives. A nil one is valid, and shows nothing.
+type Ticket = local.Ticket
+
+// TakeTicket joins the queue of that kind. In a bucket the ticket is nil.
+func (s *Store) TakeTicket(ctx context.Context, kind string) (*Ticket, error) {
+	if s.dir == nil {
+		return nil, nil //nolint:nilnil // a nil ticket is valid
+	}
+	ticket, err := s.dir.TakeTicket(kind)
+	return ticket, s.explain(ctx, Request{Op: OpPut}, err)
+}
+
+// IsDead reports whether the holder of the named ticket is known to be gone.
+func (s *Store) IsDead(ticket string) bool { return s.dir != nil && s.dir.IsDead(ticket) }
+
+// SweepTemp removes the temporary files and tickets of dead processes.
+func (s *Store) SweepTemp(ctx context.Context) error {
+	if s.dir == nil {
+		return nil
+	}
+	return s.explain(ctx, Request{Op: OpDelete}, s.dir.Sweep())
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store/backend"
+	"github.com/hudictl/hudictl/internal/store/local"
+	"github.com/hudictl/hudictl/internal/store/mem"
+)
+
+func init() { backend.Register(mem.Open, "mem") }
+
+// A scheme has two letters or more, which tells it from a Windows drive.
+var urlStart = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
+
+// Open returns the store at a path or URL. It creates nothing and makes no request.
+// Schemes other than file and mem need their driver package to be imported.
+func Open(ctx context.Context, location string, opts Options) (*Store, error) {
+	mount, err := mountAt(ctx, location)
+	if _, sorted := errors.AsType[*fault.Error](err); sorted {
+		return nil, err
+	}
+	if err != nil {
+		shown, _, _ := strings.Cut(location, "?") // the query may hold a secret
+		return nil, fault.Usage.New("bad_location", "cannot open %q: %w", shown, err)
+	}
+	dir, _ := mount.Driver.(*local.Dir)
+	return &Store{
+		driver: mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
+		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
+	}, nil
+}
+
+func mountAt(ctx context.Context, location string) (backend.Mount, error) {
+	if location == "" {
+		return backend.Mount{}, errors.New("the table's location is empty; give a path or a URL")
+	}
+	start := urlStart.FindStringSubmatch(location)
+	if start == nil {
+		return mountDir(location)
+	}
+	u, err := parseURL(strings.ToLower(start[1]), location[len(start[1])+1:])
+	if err != nil {
+		return backend.Mount{}, err
+	}
+	if u.Scheme == "file" {
+		return mountFileURL(u)
+	}
+	open := backend.Lookup(u.Scheme)
+	switch prefix := backend.NewMount(nil, "", u).Prefix; {
+	case open == nil:
+		return backend.Mount{}, fault.Usage.New("unsupported_store",
+			"%s:// is not a store that hudictl knows; use a path, or a file://, s3://, gs:// or azblob:// URL", u.Scheme)
+	case u.Host == "" && u.Scheme != "mem":
+		return backend.Mount{}, errors.New("the URL names no bucket; write it as " + u.Scheme + "://BUCKET/PATH")
+	case !fs.ValidPath(prefix + "x"):
+		return backend.Mount{}, errors.New(`a path in a bucket cannot contain "." or ".."`)
+	}
+	return open(ctx, u)
+}
+
+// parseURL takes a path in a bucket literally, as Hadoop and the clouds' own tools do: in
+// s3://b/a%20b#1 the key has both signs.
+func parseURL(scheme, rest string) (*url.URL, error) {
+	u := &url.URL{Scheme: scheme}
+	u.Path, u.RawQuery, _ = strings.Cut(rest, "?")
+	if _, err := url.ParseQuery(u.RawQuery); err != nil {
+		return nil, err
+	}
+	if rest, ok := strings.CutPrefix(u.Path, "//"); ok {
+		u.Host, u.Path, _ = strings.Cut(rest, "/")
+		u.Path = "/" + u.Path
+	}
+	if user, host, ok := strings.Cut(u.Host, "@"); ok {
+		u.User, u.Host = url.User(user), host
+	}
+	return u, nil
+}
+
+func mountFileURL(u *url.URL) (backend.Mount, error) {
+	path := u.Path
+	if decoded, err := url.PathUnescape(path); err == nil {
+		path = decoded
+	}
+	switch {
+	case u.Host == "." || u.Host == "..":
+		path = u.Host + path
+	case u.Host != "" && u.Host != "localhost":
+		return backend.Mount{}, errors.New("a file URL has three slashes, as in file:///" + u.Host + path)
+	case filepath.VolumeName(path[1:]) != "":
+		path = path[1:]
+	}
+	return mountDir(filepath.FromSlash(path))
+}
+
+func mountDir(path string) (backend.Mount, error) {
+	dir, err := local.Open(path)
+	if err != nil {
+		return backend.Mount{}, err
+	}
+	return backend.Mount{Driver: dir, Location: dir.Root()}, nil
+}
