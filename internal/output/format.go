@@ -1,0 +1,66 @@
+// Package output prints Arrow record batches as a table, JSON Lines, CSV, Parquet or an Arrow stream.
+//
+// JSON Lines and CSV are spelled here rather than by arrow-go's writers, which box every value,
+// and whose CSV cannot tell null from empty text.
+package output
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/fault"
+)
+
+// Format is a way to print rows.
+type Format string
+
+// The formats.
+const (
+	Table   Format = "table"
+	JSONL   Format = "jsonl"
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+	Arrow   Format = "arrow"
+)
+
+// ParseFormat returns the format of that name.
+func ParseFormat(name string) (Format, error) {
+	format := Format(strings.ToLower(name))
+	if !slices.Contains([]Format{Table, JSONL, CSV, Parquet, Arrow}, format) {
+		return "", fault.Usage.New("unknown_format", "there is no output format %q: use table, jsonl, csv, parquet or arrow", name)
+	}
+	return format, nil
+}
+
+// FormatOfFile returns the format that a file's extension suggests, and JSONL if it suggests none.
+func FormatOfFile(name string) Format {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".csv":
+		return CSV
+	case ".parquet":
+		return Parquet
+	case ".arrow", ".arrows":
+		return Arrow
+	default:
+		return JSONL
+	}
+}
+
+// Binary reports whether the format is unfit for a terminal.
+func (f Format) Binary() bool { return f == Parquet || f == Arrow }
+
+// Appendable reports whether output that was cut after a row can be continued.
+func (f Format) Appendable() bool { return f == JSONL || f == CSV }
+
+// Options say how rows are printed.
+type Options struct {
+	Format Format
+	// Width is the width of the terminal that shows the output, and 0 if none does.
+	// A table is cut to it, and CSV then spells out control characters.
+	Width int
+	// EscapeFormulas puts a ' before each CSV cell that a spreadsheet would run.
+	EscapeFormulas bool
+	// OmitHeader continues CSV that has its header already.
+	OmitHeader bool
+}

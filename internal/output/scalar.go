@@ -1,0 +1,198 @@
+package output
+
+import (
+	"encoding/base64"
+	"math"
+	"math/bits"
+	"strconv"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+)
+
+// An appender spells one row of a column onto dst.
+type appender func(dst []byte, row int) []byte
+
+// plain returns the appender of a column's values as text without quotes. It knows nothing of nulls.
+func plain(column arrow.Array) appender {
+	switch column := column.(type) {
+	case *array.Boolean:
+		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, column.Value(row)) }
+	case *array.Int32:
+		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, int64(column.Value(row)), 10) }
+	case *array.Int64:
+		return func(dst []byte, row int) []byte { return strconv.AppendInt(dst, column.Value(row), 10) }
+	case *array.Float32:
+		return func(dst []byte, row int) []byte { return appendFloat(dst, float64(column.Value(row)), 32) }
+	case *array.Float64:
+		return func(dst []byte, row int) []byte { return appendFloat(dst, column.Value(row), 64) }
+	case *array.Decimal128:
+		scale := int(column.DataType().(*arrow.Decimal128Type).Scale) //nolint:forcetypeassert // the array's own type
+		return func(dst []byte, row int) []byte { return appendDecimal(dst, column.Value(row), scale) }
+	case *array.Date32:
+		return func(dst []byte, row int) []byte { return appendDate(dst, int64(column.Value(row))) }
+	case *array.Timestamp:
+		return timestamps(column)
+	case *array.Binary:
+		return func(dst []byte, row int) []byte { return base64.StdEncoding.AppendEncode(dst, column.Value(row)) }
+	case *array.String:
+		return func(dst []byte, row int) []byte { return append(dst, column.Value(row)...) }
+	case *array.Map, *array.List, *array.Struct:
+		return jsonValues(column, 0, column.Len())
+	default:
+		return func(dst []byte, row int) []byte { return append(dst, column.ValueStr(row)...) }
+	}
+}
+
+// appendFloat gives the shortest text that reads back as f, and as a float rather than an integer.
+func appendFloat(dst []byte, f float64, width int) []byte {
+	size := math.Abs(f)
+	switch {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case size != 0 && size < 1e-6, size >= 1e16:
+		return strconv.AppendFloat(dst, f, 'e', -1, width)
+	case size == math.Trunc(size):
+		return append(strconv.AppendFloat(dst, f, 'f', -1, width), ".0"...)
+	default:
+		return strconv.AppendFloat(dst, f, 'f', -1, width)
+	}
+}
+
+func appendDecimal(dst []byte, n decimal128.Num, scale int) []byte {
+	if n.Sign() < 0 {
+		dst, n = append(dst, '-'), n.Negate()
+	}
+	var room [48]byte
+	digits := appendUint128(room[:0], uint64(n.HighBits()), n.LowBits())
+	whole := len(digits) - scale
+	if whole > 0 {
+		dst, digits = append(dst, digits[:whole]...), digits[whole:]
+	} else {
+		dst = append(dst, '0')
+	}
+	if scale > 0 {
+		dst = append(dst, '.')
+	}
+	for ; whole < 0; whole++ {
+		dst = append(dst, '0')
+	}
+	return append(dst, digits...)
+}
+
+func appendUint128(dst []byte, high, low uint64) []byte {
+	const tenTo19 = 10_000_000_000_000_000_000
+	if high == 0 {
+		return strconv.AppendUint(dst, low, 10)
+	}
+	upper, lower := bits.Div64(high, low, tenTo19) // high is at most 2^63, so the quotient fits
+	return appendPadded(strconv.AppendUint(dst, upper, 10), lower, 19)
+}
+
+func appendPadded(dst []byte, n uint64, width int) []byte {
+	dst = append(dst, "0000000000000000000"[:width]...)
+	for i := len(dst) - 1; n > 0; i-- {
+		dst[i], n = '0'+byte(n%10), n/10
+	}
+	return dst
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+// appendDate spells a year outside 0000 to 9999 with a sign, as ISO 8601 does.
+func appendDate(dst []byte, days int64) []byte {
+	year, month, day := time.Unix(days*secondsPerDay, 0).UTC().Date()
+	if year < 0 {
+		dst, year = append(dst, '-'), -year
+	} else if year > 9999 {
+		dst = append(dst, '+')
+	}
+	if year > 9999 {
+		dst = strconv.AppendInt(dst, int64(year), 10)
+	} else {
+		dst = appendPadded(dst, uint64(year), 4)
+	}
+	return append(dst, '-', '0'+byte(month/10), '0'+byte(month%10), '-', '0'+byte(day/10), '0'+byte(day%10))
+}
+
+// timestamps spells microseconds as RFC 3339, with no, three or six decimals. A wall-clock reading has no Z.
+func timestamps(column *array.Timestamp) appender {
+	const microsPerDay = secondsPerDay * 1_000_000
+	zoned := column.DataType().(*arrow.TimestampType).TimeZone != "" //nolint:forcetypeassert // the array's own type
+	lastDay, date := int64(math.MinInt64), make([]byte, 0, 16)
+	return func(dst []byte, row int) []byte {
+		day, micros := int64(column.Value(row))/microsPerDay, int64(column.Value(row))%microsPerDay
+		if micros < 0 {
+			day, micros = day-1, micros+microsPerDay
+		}
+		if day != lastDay {
+			lastDay, date = day, appendDate(date[:0], day)
+		}
+		seconds, fraction := micros/1e6, uint64(micros%1e6)
+		h, m, s := byte(seconds/3600), byte(seconds/60%60), byte(seconds%60)
+		dst = append(append(dst, date...), 'T', '0'+h/10, '0'+h%10, ':', '0'+m/10, '0'+m%10, ':', '0'+s/10, '0'+s%10)
+		if fraction%1000 != 0 {
+			dst = appendPadded(append(dst, '.'), fraction, 6)
+		} else if fraction != 0 {
+			dst = appendPadded(append(dst, '.'), fraction/1000, 3)
+		}
+		if zoned {
+			dst = append(dst, 'Z')
+		}
+		return dst
+	}
+}
+
+// orNull gives the text null for the column's nulls.
+func orNull(column arrow.Array, null string, value appender) appender {
+	if column.NullN() == 0 {
+		return value
+	}
+	return func(dst []byte, row int) []byte {
+		if column.IsNull(row) {
+			return append(dst, null...)
+		}
+		return value(dst, row)
+	}
+}
+
+// A byteSet marks its members with 1.
+type byteSet [256]uint8
+
+// setOf returns the bytes that may begin a control character, and those of extra.
+func setOf(extra string) *byteSet {
+	set := byteSet{0x7f: 1, 0xc2: 1}
+	for b := range byte(' ') {
+		set[b] = 1
+	}
+	for _, b := range []byte(extra) {
+		set[b] = 1
+	}
+	return &set
+}
+
+func (s *byteSet) anyIn(text []byte) bool {
+	var found uint8
+	for ; len(text) >= 4; text = text[4:] {
+		found |= s[text[0]] | s[text[1]] | s[text[2]] | s[text[3]]
+	}
+	for _, b := range text {
+		found |= s[b]
+	}
+	return found != 0
+}
+
+// bytesOf returns the text of rows from..to of a column, end to end.
+func bytesOf(column *array.String, from, to int) []byte {
+	if from == to {
+		return nil
+	}
+	offsets := column.ValueOffsets()
+	return column.ValueBytes()[offsets[from]-offsets[0] : offsets[to]-offsets[0]]
+}

@@ -1,0 +1,197 @@
+package output
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/fault"
+)
+
+// chunkRows is how many rows are formatted at a time: few enough that their text stays in a core's cache.
+const chunkRows = 2048
+
+// An encoder prints one format.
+type encoder interface {
+	// prepare may run on any goroutine. It returns the step that prints rows from..to of the record.
+	// Steps, and the other methods, run one at a time and in order.
+	prepare(record arrow.RecordBatch, from, to int) func() error
+	// begin is called before the first rows, and again when the columns change.
+	begin(columns *arrow.Schema) error
+	flush() error
+	end() error
+}
+
+// Writer formats batches on every core and prints them in order. It holds a bounded number of rows,
+// so Write blocks when the destination does. Its methods are for one goroutine.
+type Writer struct {
+	format  Format
+	encoder encoder
+	columns *arrow.Schema
+	queue   chan chan func() error
+	// failed is done once a step has failed or the writer is stopped, with the reason as its cause.
+	failed context.Context //nolint:containedctx // a latch, not a request's context
+	fail   context.CancelCauseFunc
+}
+
+// NewWriter returns a Writer, on which Stop must be called in the end.
+func NewWriter(out io.Writer, options Options) *Writer {
+	w := &Writer{format: options.Format, queue: make(chan chan func() error, 2*runtime.GOMAXPROCS(0))}
+	w.failed, w.fail = context.WithCancelCause(context.Background())
+	switch options.Format {
+	case Table:
+		w.encoder = newTable(out, options.Width)
+	case CSV:
+		w.encoder = &csvEncoder{lines{out}, options}
+	case Parquet:
+		w.encoder = newParquet(out)
+	case Arrow:
+		w.encoder = newArrow(out)
+	default:
+		w.encoder = jsonEncoder{lines{out}}
+	}
+	go w.runSteps()
+	return w
+}
+
+// Write queues a batch, which must not change afterwards. The first batch, even an empty one, fixes the columns.
+// Only a table and JSON Lines can change them later.
+func (w *Writer) Write(ctx context.Context, record arrow.RecordBatch) error {
+	if err := w.setColumns(ctx, record.Schema()); err != nil {
+		return err
+	}
+	rows, chunk := int(record.NumRows()), chunkRows
+	if w.format.Binary() {
+		chunk = rows
+	}
+	for from := 0; from < rows; from += chunk {
+		ready := make(chan func() error, 1)
+		if err := w.enqueue(ctx, ready); err != nil {
+			return err
+		}
+		go func() { ready <- w.encoder.prepare(record, from, min(from+chunk, rows)) }()
+	}
+	return nil
+}
+
+// Flush returns once the destination has every row so far. Parquet is whole only after Finish.
+func (w *Writer) Flush(ctx context.Context) error { return w.await(ctx, w.encoder.flush) }
+
+// Finish prints what ends the output.
+func (w *Writer) Finish(ctx context.Context) error { return w.await(ctx, w.encoder.end) }
+
+// Stop drops what is queued, and does not wait for a destination that is blocked.
+func (w *Writer) Stop() { w.fail(io.ErrClosedPipe) }
+
+func (w *Writer) setColumns(ctx context.Context, columns *arrow.Schema) error {
+	before := w.columns
+	if before == columns || before != nil && before.Equal(columns) {
+		return nil
+	}
+	if before != nil && (w.format.Binary() || w.format == CSV && !slices.Equal(Names(before), Names(columns))) {
+		return ColumnsChanged(w.format, Names(before), Names(columns))
+	}
+	w.columns = columns
+	if before != nil && w.format == CSV {
+		return nil
+	}
+	return w.await(ctx, func() error { return w.encoder.begin(columns) })
+}
+
+// Names returns the names of the columns.
+func Names(columns *arrow.Schema) []string {
+	names := make([]string, columns.NumFields())
+	for i := range names {
+		names[i] = columns.Field(i).Name
+	}
+	return names
+}
+
+// ColumnsChanged is the error for output that cannot go on under the header that it has.
+func ColumnsChanged(format Format, before, after []string) error {
+	change := "the type of a column changed"
+	if !slices.Equal(before, after) {
+		change = "the columns changed from " + strings.Join(before, ",") + " to " + strings.Join(after, ",")
+	}
+	return fault.Refused.New("columns_changed",
+		"%s, which %s cannot show in one output: go on in a new file, or use --format jsonl", change, format)
+}
+
+func (w *Writer) runSteps() {
+	for {
+		select {
+		case ready := <-w.queue:
+			step := <-ready
+			if w.failed.Err() != nil {
+				return
+			}
+			if err := step(); err != nil {
+				w.fail(err)
+			}
+		case <-w.failed.Done():
+			return
+		}
+	}
+}
+
+func (w *Writer) enqueue(ctx context.Context, ready chan func() error) error {
+	if err := context.Cause(w.failed); err != nil {
+		return err
+	}
+	select {
+	case w.queue <- ready:
+		return nil
+	case <-w.failed.Done():
+		return context.Cause(w.failed)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// await runs a step after all that are queued.
+func (w *Writer) await(ctx context.Context, step func() error) error {
+	ready, done := make(chan func() error, 1), make(chan struct{})
+	ready <- func() error {
+		err := step()
+		if err == nil {
+			close(done)
+		}
+		return err
+	}
+	if err := w.enqueue(ctx, ready); err != nil {
+		return err
+	}
+	select {
+	case <-done:
+		return nil
+	case <-w.failed.Done():
+		return context.Cause(w.failed)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// lines is what the encoders of JSON Lines and CSV share.
+type lines struct{ out io.Writer }
+
+// print formats text now, and returns the step that writes it.
+func (l lines) print(format func([]byte) []byte) func() error {
+	buffer := buffers.Get().(*[]byte) //nolint:forcetypeassert // the pool holds nothing else
+	*buffer = format((*buffer)[:0])
+	return func() error {
+		defer buffers.Put(buffer)
+		_, err := l.out.Write(*buffer)
+		return err
+	}
+}
+
+func (lines) flush() error { return nil }
+
+func (lines) end() error { return nil }
