@@ -1,0 +1,73 @@
+package coordinator
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Claim is the set of partitions whose file groups a keyed write may change. The zero value is an append's.
+type Claim struct {
+	Table bool `json:"table,omitempty"`
+	// Partitions is sorted.
+	Partitions []string `json:"partitions,omitempty"`
+}
+
+// maxClaimed keeps the state small: a claim on more partitions is one on the table.
+const maxClaimed = 512
+
+// ClaimOf returns the claim on those partitions.
+func ClaimOf(partitions ...string) Claim {
+	partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
+	if len(partitions) > maxClaimed {
+		return Claim{Table: true}
+	}
+	return Claim{Partitions: partitions}
+}
+
+// IsZero reports whether nothing is claimed.
+func (c Claim) IsZero() bool { return !c.Table && len(c.Partitions) == 0 }
+
+// Covers reports whether the partition is claimed.
+func (c Claim) Covers(partition string) bool {
+	_, found := slices.BinarySearch(c.Partitions, partition)
+	return c.Table || found
+}
+
+// Overlaps reports whether a partition is in both claims.
+func (c Claim) Overlaps(other Claim) bool {
+	return c.Table && !other.IsZero() || slices.ContainsFunc(c.Partitions, other.Covers)
+}
+
+func (c Claim) union(other Claim) Claim {
+	if c.Table || other.Table {
+		return Claim{Table: true}
+	}
+	return ClaimOf(slices.Concat(c.Partitions, other.Partitions)...)
+}
+
+// BlockedError says that a request has to wait for another instant or one of its writers.
+type BlockedError struct{ By *Instant }
+
+func (e *BlockedError) Error() string {
+	if e.By.Pipeline == "" {
+		return fmt.Sprintf("another write (instant %s) is changing the same partitions", e.By.Time)
+	}
+	return fmt.Sprintf("pipeline %q (instant %s) is changing the same partitions, and holds them until it commits", e.By.Pipeline, e.By.Time)
+}
+
+// blocker returns the instant that keeps a request from its claim, or nil.
+// A pipeline never waits for its own commit: only for those of its writers that have yet to report.
+func (s *State) blocker(req Request) *Instant {
+	for _, instant := range s.Instants() {
+		own := req.Pipeline != "" && instant.Pipeline == req.Pipeline
+		if !own && (req.Alone || instant.Claimed.Overlaps(req.Claim)) {
+			return instant
+		}
+		for _, writer := range instant.Writers {
+			if writer.Process != req.Process && writer.Claim.Overlaps(req.Claim) {
+				return instant
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,37 @@
+package coordinator
+
+import (
+	"time"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Moment is when a decision is made.
+type Moment struct {
+	// Now is in the zone of the table's timeline.
+	Now time.Time
+	// Latest is the greatest time on the timeline.
+	Latest timeline.Time
+}
+
+// maxLead is more than any two zones that writers plausibly use are apart.
+const maxLead = 24 * time.Hour
+
+// NextTime issues a time above every time that has been issued or is on the timeline.
+func (s *State) NextTime(at Moment) (timeline.Time, error) {
+	next, floor := timeline.TimeOf(at.Now), max(at.Latest, s.LastTime)
+	if floor > timeline.TimeOf(at.Now.Add(maxLead)) {
+		return "", fault.Refused.New("future_instant",
+			"the table has the time %s, more than a day ahead of this machine's clock (%s): correct the clock, or remove that instant",
+			floor, next)
+	}
+	if next <= floor {
+		var err error
+		if next, err = floor.Next(); err != nil {
+			return "", fault.Damaged("the timeline", err)
+		}
+	}
+	s.LastTime = next
+	return next, nil
+}

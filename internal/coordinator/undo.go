@@ -1,0 +1,96 @@
+package coordinator
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Doomed returns the instants that go if this one is aborted, newest first: itself, and the next of its pipeline
+// where that builds on its files, or would carry the position past its rows.
+func (s *State) Doomed(instant *Instant) []*Instant {
+	pipeline := s.Pipelines[instant.Pipeline]
+	if pipeline == nil || pipeline.last() == instant || len(instant.Reports) == 0 {
+		return []*Instant{instant}
+	}
+	next := pipeline.last()
+	builds := !next.Claimed.IsZero() || slices.ContainsFunc(next.Writers, func(w Writer) bool { return !w.Claim.IsZero() })
+	if builds || pipeline.Progress.Position != "" {
+		return []*Instant{next, instant}
+	}
+	return []*Instant{instant}
+}
+
+// Abort decides that a pending instant of ours is rolled back, with those that depend on it.
+// Their writers are fenced, their ids are free again, and the position reverts.
+func (s *State) Abort(target timeline.Time, at Moment) error {
+	first := s.Instant(target)
+	if first == nil || first.Phase == Committing {
+		return fmt.Errorf("bug: instant %s cannot be aborted", target)
+	}
+	for _, instant := range s.Doomed(first) {
+		s.remove(instant)
+		if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil && len(instant.Reports) > 0 {
+			pipeline.discard(instant)
+		}
+		undo := Undo{
+			Target: instant.Time, Action: instant.Action, Ours: true, Unmarked: len(instant.Reports) > 0, Processes: instant.givenUp(),
+		}
+		if err := s.Undo(undo, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) discard(instant *Instant) {
+	p.Aborts++
+	if instant.Phase != Checkpointed {
+		return
+	}
+	rows, _ := instant.Totals()
+	p.Progress = Progress{Position: instant.Before.Position, Records: p.Progress.Records - rows}
+	for _, later := range p.Instants {
+		if later.Time > instant.Time && later.Phase == Checkpointed {
+			later.Before.Records -= rows
+			later.After.Records -= rows
+		}
+	}
+}
+
+// Undo decides a rollback. One that has no time yet is given one.
+func (s *State) Undo(undo Undo, at Moment) error {
+	var err error
+	if undo.Time == "" {
+		undo.Time, err = s.NextTime(at)
+	}
+	if err == nil {
+		undo.Completed, err = s.NextTime(at)
+	}
+	s.Undos = append(s.Undos, undo)
+	return err
+}
+
+// maxUndone bounds State.Undone.
+const maxUndone = 16
+
+// RolledBack forgets an undo that has been carried out.
+func (s *State) RolledBack(undo Undo, now time.Time) {
+	s.Undos = slices.DeleteFunc(s.Undos, func(other Undo) bool { return other.Target == undo.Target })
+	s.Undone = append(s.Undone[max(0, len(s.Undone)+1-maxUndone):], undo.Target)
+	if i := slices.IndexFunc(s.Graves, func(g Grave) bool { return g.Instant == undo.Target }); i >= 0 {
+		s.Graves[i].Committed = false
+		return
+	}
+	s.bury(Grave{Instant: undo.Target, Processes: undo.Processes, Since: now})
+}
+
+// Rewind sets a pipeline back to one of its commits, because the later ones are no longer on the timeline.
+// The time is empty when none is left. The pipeline must have no pending instant.
+func (s *State) Rewind(name string, commit timeline.Time, progress Progress) {
+	pipeline := s.Pipelines[name]
+	pipeline.LastCommit, pipeline.Progress = commit, progress
+	pipeline.Aborts++
+}

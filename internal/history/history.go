@@ -1,0 +1,110 @@
+// Package history reads a table's timeline, and the records on it, from the store.
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"sync"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// History is the timeline as one listing found it. It is safe for concurrent use.
+type History struct {
+	// Active is the active timeline.
+	Active timeline.Timeline
+
+	store  *store.Store
+	config *config.Table
+	// files holds the listed objects by name.
+	files map[string]store.Object
+	// records holds decoded files by recordKey. Callers share them, and must not change them.
+	records *sync.Map
+}
+
+// recordKey tells a file from a later one of the same name, as in a table that was made anew.
+type recordKey struct {
+	name     string
+	size     int64
+	modified int64
+	kind     string
+}
+
+// Load lists the active timeline.
+func Load(ctx context.Context, st *store.Store, cfg *config.Table) (*History, error) {
+	return (&History{store: st, records: new(sync.Map)}).Reload(ctx, cfg)
+}
+
+// Reload lists the timeline again. The result keeps the records already read that are still on it.
+func (h *History) Reload(ctx context.Context, cfg *config.Table) (*History, error) {
+	objects, _, err := h.store.ListDir(ctx, cfg.TimelineDir())
+	if err != nil {
+		return nil, fmt.Errorf("list the timeline: %w", err)
+	}
+	next := &History{store: h.store, config: cfg, files: map[string]store.Object{}, records: new(sync.Map)}
+	var states []timeline.Instant
+	for _, object := range objects {
+		name := path.Base(object.Key)
+		instant, ok := timeline.ParseFileName(name)
+		if !ok {
+			continue
+		}
+		if instant.Unstamped {
+			instant.Completed = timeline.TimeOf(object.ModTime.In(cfg.Zone()))
+		}
+		states = append(states, instant)
+		next.files[name] = object
+	}
+	next.Active = timeline.New(states)
+	h.records.Range(func(key, record any) bool {
+		if key, ok := key.(recordKey); ok && next.files[key.name].Key != "" {
+			next.records.Store(key, record)
+		}
+		return true
+	})
+	return next, nil
+}
+
+// Key returns where the file of an instant's state is stored.
+func (h *History) Key(instant timeline.Instant) string {
+	return h.config.TimelineDir() + instant.FileName()
+}
+
+// File returns the listed file of an instant's state.
+func (h *History) File(instant timeline.Instant) (store.Object, bool) {
+	object, ok := h.files[instant.FileName()]
+	return object, ok
+}
+
+// Record reads the file of an instant's state as a record of type R. The result is shared: do not change it.
+func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*R, error) {
+	record := new(R)
+	object, _ := h.File(instant)
+	key := recordKey{instant.FileName(), object.Size, object.ModTime.UnixNano(), fmt.Sprintf("%T", record)}
+	if cached, ok := h.records.Load(key); ok {
+		return cached.(*R), nil //nolint:forcetypeassert // the key names the type
+	}
+	data, err := h.store.Get(ctx, h.Key(instant))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, fault.Busy.New("timeline_changed",
+			"instant %s left the timeline while it was being read; run the command again: %w", instant.Time, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := timeline.Decode(data, record); err != nil {
+		return nil, fault.Damaged(h.Key(instant), err)
+	}
+	h.records.Store(key, record)
+	return record, nil
+}
+
+// Commit reads the record of a completed write.
+func (h *History) Commit(ctx context.Context, instant timeline.Instant) (*timeline.Commit, error) {
+	return Record[timeline.Commit](ctx, h, instant)
+}

@@ -1,0 +1,63 @@
+package history
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Schema returns the table's Avro schema: that of the greatest completed write that has one, or else the one that
+// the table was created with. It is empty for a table that has none yet.
+func (h *History) Schema(ctx context.Context) (string, error) {
+	return h.SchemaAmong(ctx, h.Active.Writes().Completed())
+}
+
+// SchemaAmong is Schema as it was when the table held only these completed writes.
+func (h *History) SchemaAmong(ctx context.Context, writes timeline.Timeline) (string, error) {
+	for _, instant := range slices.Backward(writes) {
+		commit, err := h.Commit(ctx, instant)
+		if err != nil {
+			return "", err
+		}
+		// A Spark job that only deletes may record the schema "null".
+		if schema := commit.Extra[timeline.SchemaKey]; schema != "" && schema != `"null"` {
+			return schema, nil
+		}
+	}
+	return h.config.CreateSchema, nil
+}
+
+// Planned returns the slices that a pending compaction or clustering is to rewrite.
+// It reports false for any other instant.
+func (h *History) Planned(ctx context.Context, instant timeline.Instant) ([]timeline.PlannedSlice, bool, error) {
+	requested := instant.Earlier(timeline.Requested)
+	switch requested.Action {
+	case timeline.ActionCompaction, timeline.ActionLogCompaction:
+		plan, err := Record[timeline.CompactionPlan](ctx, h, requested)
+		if err != nil {
+			return nil, false, err
+		}
+		return plan.Operations, true, nil
+	case timeline.ActionClustering, timeline.ActionReplaceCommit:
+		return h.clustered(ctx, requested)
+	default:
+		return nil, false, nil
+	}
+}
+
+// clustered tells a clustering from an overwrite, whose files have the same names on table version 6.
+func (h *History) clustered(ctx context.Context, requested timeline.Instant) ([]timeline.PlannedSlice, bool, error) {
+	if file, _ := h.File(requested); file.Size == 0 && requested.Action == timeline.ActionReplaceCommit {
+		return nil, false, nil
+	}
+	plan, err := Record[timeline.ReplacePlan](ctx, h, requested)
+	if err != nil || plan.Clustering == nil {
+		return nil, false, err
+	}
+	var planned []timeline.PlannedSlice
+	for _, group := range plan.Clustering.Groups {
+		planned = append(planned, group.Slices...)
+	}
+	return planned, true, nil
+}

@@ -1,0 +1,61 @@
+package markers
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Strategy stores one writer's markers. All writers of an instant must use the same kind.
+type Strategy interface {
+	// Mark returns nil once the markers are durable and the instant still takes files.
+	// After an error they may or may not exist, and their files must not be begun. It is safe for concurrent use.
+	Mark(ctx context.Context, markers ...Marker) error
+}
+
+// Gate returns an error once the writer may make no more files.
+//
+// A strategy writes, then asks the gate, then answers; whoever finalizes the instant closes the gate, then lists.
+// So the listing holds every marker that was granted.
+type Gate func(ctx context.Context) error
+
+// directWidth is how many direct markers are written at once.
+const directWidth = 32
+
+type direct struct {
+	store Store
+	dir   string
+	gate  Gate
+}
+
+// Direct returns the strategy that stores an empty object for each marker.
+func Direct(store Store, instant timeline.Time, gate Gate) Strategy {
+	return direct{store: store, dir: Dir(instant), gate: gate}
+}
+
+func (d direct) Mark(ctx context.Context, markers ...Marker) error {
+	if err := validate(markers); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(directWidth)
+	for _, marker := range markers {
+		group.Go(func() error { return d.store.Put(groupCtx, d.dir+marker.String(), nil) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return d.gate(ctx)
+}
+
+// validate refuses to store what Read would refuse.
+func validate(markers []Marker) error {
+	for _, marker := range markers {
+		if _, err := Parse(marker.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
