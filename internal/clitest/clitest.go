@@ -25,7 +25,7 @@ const Killed = 137
 var installed bool
 
 // Main is the TestMain of a package whose tests run the command. It puts hudictl on the PATH, and does not return.
-func Main(m *testing.M) {
+func Main(m testscript.TestingM) {
 	installed = true
 	testscript.Main(m, map[string]func(){"hudictl": hudictl})
 }

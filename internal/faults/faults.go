@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store"
 )
 
 // Variable is the environment variable from which the test build of hudictl takes its plan.
@@ -124,8 +125,14 @@ func (p *Plan) Request(ctx context.Context, op, key string, do func() error) err
 	return due.action(ctx, due.gate, do)
 }
 
+// Intercept is Request in the form that store.Options takes.
+func (p *Plan) Intercept(ctx context.Context, r store.Request, do func() error) error {
+	return p.Request(ctx, string(r.Op), r.Key, do)
+}
+
 func (r *rule) count(op, key string) (due bool) {
-	if r.ops != nil && !slices.Contains(r.ops, strings.ToLower(op)) || !r.key.MatchString(key) {
+	named := r.ops == nil || slices.Contains(r.ops, op) || store.Op(op).Writes() && slices.Contains(r.ops, "writes")
+	if !named || !r.key.MatchString(key) {
 		return false
 	}
 	n := r.seen.Add(1)

@@ -14,6 +14,7 @@ func TestRulesActOnTheRequestsTheyName(t *testing.T) {
 		"lose put,create *.commit":       "..l..",
 		"fail * .hoodie/* n=2+":          "..fff",
 		"lose create *; fail get * n=2+": "...lf",
+		"fail writes * n=2+":             "..ff.",
 		"fail put * n=3":                 ".....",
 	} {
 		plan, err := Parse(text)
