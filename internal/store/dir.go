@@ -2,12 +2,13 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/store/local"
 )
 
-// What only a directory has. In a bucket these do nothing and cost no request.
+// What only a directory has. In a bucket these cost no request.
 
 // MakeDir makes an empty directory, for engines that expect one. Writes make their own.
 func (s *Store) MakeDir(ctx context.Context, dir string) error {
@@ -25,6 +26,14 @@ func (s *Store) inDirectory(ctx context.Context, r Request, do func(dir string) 
 		return s.checkKey(r)
 	}
 	return s.request(ctx, r, func() error { return do(strings.TrimSuffix(dirPrefix(r.Key), "/")) })
+}
+
+// DeleteIf removes a file only if it is at that version, or else fails with ErrChanged. Buckets cannot do this.
+func (s *Store) DeleteIf(ctx context.Context, key string, version Version) error {
+	if s.dir == nil {
+		return errors.ErrUnsupported
+	}
+	return s.request(ctx, Request{Op: OpDelete, Key: key}, func() error { return s.dir.DeleteIf(ctx, key, version) })
 }
 
 // Ticket shows other processes on this machine that its holder lives. A nil one is valid, and shows nothing.

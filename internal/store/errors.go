@@ -71,9 +71,8 @@ func (s *Store) explain(ctx context.Context, r Request, err error) error {
 	}
 	cause := s.driver.Cause(err)
 	switch {
-	case cause == backend.Conflict && r.Op == OpCreate:
-		return s.conflict(r)
-	case (cause == backend.Conflict || cause == backend.NotFound) && r.Op == OpSwap:
+	case cause == backend.Conflict && (r.Op == OpCreate || r.Op == OpSwap), errors.Is(err, backend.ErrConflict),
+		cause == backend.NotFound && r.Op == OpSwap && s.dir == nil:
 		return s.conflict(r)
 	case cause == backend.NotFound && !r.Op.Writes() && r.Op != OpList:
 		return fmt.Errorf("%s %w", s.name(r.Key), ErrNotFound)

@@ -9,8 +9,8 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-// ProbeDir holds the objects of probes that are running or were killed.
-const ProbeDir = ".hoodie/.aux/hudictl/probes"
+// ProbePrefix starts the key of a probe. One that was killed is swept with the writers beside it.
+const ProbePrefix = ".hoodie/.aux/hudictl/writers/probe-"
 
 // Probe refuses a store that accepts conditional writes without honouring them, as some that
 // imitate S3 do. It costs 5 requests, and none where the conditions are our own work.
@@ -18,7 +18,7 @@ func (s *Store) Probe(ctx context.Context) error {
 	if s.ownConditions {
 		return nil
 	}
-	key := ProbeDir + "/" + rand.Text()
+	key := ProbePrefix + rand.Text()
 	first, err := s.Create(ctx, key, []byte("first"))
 	if err != nil {
 		return err

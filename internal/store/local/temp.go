@@ -71,7 +71,7 @@ func isUnlocked(path string, remove bool) (bool, error) {
 		return false, nil //nolint:nilerr // held, or unknowable: either way not known to be dead
 	}
 	if remove {
-		return true, unlessAbsent(os.Remove(path))
+		return true, os.RemoveAll(path)
 	}
 	return true, nil
 }
@@ -88,7 +88,8 @@ func (d *Dir) Sweep() error {
 		old := statErr == nil && time.Since(info.ModTime()) > foreignAge
 		switch {
 		case hasLocks && (old || isOfThisMachine(entry.Name())):
-			if _, err := isUnlocked(path, true); err != nil {
+			// A directory fills when its DeleteIf gets in first, which then removes it.
+			if _, err := isUnlocked(path, true); err != nil && !errors.Is(err, os.ErrExist) {
 				return err
 			}
 		case old:
