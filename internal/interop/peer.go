@@ -27,7 +27,7 @@ const (
 	OpRead    Op = "read"    // the same, as Spark reads it
 	OpSQL     Op = "sql"     // the rows of the statement in Text
 	OpWrite   Op = "write"   // writes the JSON Lines file Input to the table at Path, with Options
-	OpPython  Op = "python"  // runs Text, which sees spark, and Options as args, and may set result to a list
+	OpPython  Op = "python"  // runs Text, which sees spark, safe_options for its writes and Options as args, and may set the list result
 )
 
 // Request is one request to a peer.

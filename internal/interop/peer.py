@@ -134,7 +134,8 @@ class Peer:
         return []
 
     def on_python(self, request: Request) -> list[str]:
-        scope = {"__name__": "__main__", "spark": self.spark, "args": request.get("options", {}), "result": []}
+        scope = {"__name__": "__main__", "spark": self.spark, "safe_options": SAFE_OPTIONS, "result": []}
+        scope["args"] = request.get("options", {})
         exec(request["text"], scope)
         return [str(line) for line in scope["result"]]
 

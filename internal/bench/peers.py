@@ -1,0 +1,87 @@
+"""The peers' side of each benchmark: JOB SOURCE TARGET. A job imports only what it needs, since its whole process is timed."""
+
+import sys
+from typing import Any
+
+TYPES = {
+    "id": "VARCHAR",
+    "ts": "TIMESTAMPTZ",
+    "city": "VARCHAR",
+    "rider": "VARCHAR",
+    "driver": "VARCHAR",
+    "fare": "DOUBLE",
+    "distance_km": "DOUBLE",
+    "passengers": "BIGINT",
+    "paid": "BOOLEAN",
+    "note": "VARCHAR",
+}
+
+
+def connect() -> Any:
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": "false"})
+
+
+def duckdb_load(source: str, target: str) -> None:
+    connect().execute(f"COPY (SELECT * FROM '{source}') TO '{target}' (FORMAT parquet, PARTITION_BY city)")
+
+
+def duckdb_export(source: str, target: str) -> None:
+    connect().execute(f"COPY (SELECT {', '.join(TYPES)} FROM '{source}/*/*.parquet') TO '{target}'")
+
+
+def read_trips(path: str) -> Any:
+    import pyarrow
+    from pyarrow import csv
+
+    return csv.read_csv(path, convert_options=csv.ConvertOptions(column_types={"ts": pyarrow.timestamp("us", tz="UTC")}))
+
+
+def delta_append(source: str, target: str) -> None:
+    from deltalake import write_deltalake
+
+    write_deltalake(target, read_trips(source), mode="append", partition_by="city")
+
+
+def delta_merge(source: str, target: str) -> None:
+    from deltalake import DeltaTable
+
+    same_trip = "stored.city = fresh.city AND stored.id = fresh.id"
+    merge = DeltaTable(target).merge(read_trips(source), same_trip, source_alias="fresh", target_alias="stored")
+    merge.when_matched_update_all(predicate="fresh.ts >= stored.ts").when_not_matched_insert_all().execute()
+
+
+def hudi_rs_export(source: str, target: str) -> None:
+    import pyarrow
+    from hudi import HudiTableBuilder
+
+    batches = HudiTableBuilder.from_base_uri(source).build().read()
+    with pyarrow.ipc.new_stream(target, batches[0].select(list(TYPES)).schema) as stream:
+        for batch in batches:
+            stream.write(batch.select(list(TYPES)))
+
+
+def digest(source: str, _: str) -> None:
+    """Prints the number of rows and a checksum of all their values, whatever their order and format."""
+    import pyarrow
+    from deltalake import DeltaTable
+
+    db = connect()
+    match source.rpartition(".")[2]:
+        case "arrow":
+            db.register("trips", pyarrow.ipc.open_stream(source).read_all())
+        case "delta":
+            db.read_parquet(DeltaTable(source).file_uris(), hive_partitioning=True).create_view("trips")
+        case "hive":
+            db.read_parquet(f"{source}/*/*.parquet", hive_partitioning=True).create_view("trips")
+        case _:
+            db.sql(f"FROM '{source}'").create_view("trips")
+    values = ", ".join(f"{name}::{kind}" for name, kind in TYPES.items())
+    count, checksum = db.sql(f"SELECT count(*), sum(hash({values})) FROM trips").fetchone()
+    print(f"{count} rows, checksum {checksum % 2**64:016x}")
+
+
+if __name__ == "__main__":
+    jobs = (duckdb_load, duckdb_export, delta_append, delta_merge, hudi_rs_export, digest)
+    {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+)
+
+const (
+	latency   = 20 * time.Millisecond
+	markerDir = ".hoodie/.temp"
+)
+
+// traffic is what one write cost on an S3 server.
+type traffic struct {
+	wall           time.Duration
+	requests       int
+	markerRequests int
+	markerObjects  map[string]bool
+}
+
+// slowS3 counts and delays requests.
+type slowS3 struct {
+	next http.Handler
+	mu   sync.Mutex
+	seen traffic
+}
+
+func (s *slowS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	about := r.URL.Path + r.URL.Query().Get("prefix")
+	if r.URL.Query().Has("delete") {
+		keys, _ := io.ReadAll(r.Body)
+		about, r.Body = string(keys), io.NopCloser(bytes.NewReader(keys))
+	}
+	s.mu.Lock()
+	s.seen.requests++
+	if strings.Contains(about, markerDir) {
+		s.seen.markerRequests++
+		if r.Method == http.MethodPut {
+			s.seen.markerObjects[about] = true
+		}
+	}
+	s.mu.Unlock()
+	time.Sleep(latency)
+	s.next.ServeHTTP(w, r)
+}
+
+// take returns the traffic since it was last called.
+func (s *slowS3) take() traffic {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen := s.seen
+	s.seen = traffic{markerObjects: map[string]bool{}}
+	return seen
+}
+
+// writeToS3 measures one write into a table that holds one row, on a server of its own.
+func (b *bench) writeToS3(t trips, flags ...string) (traffic, error) {
+	first, input := b.input(trips{format: "csv", count: 1, first: t.count, zones: t.zones}), b.input(t)
+	if b.err != nil || b.prepare {
+		return traffic{}, b.err
+	}
+	backend := s3mem.New()
+	if err := backend.CreateBucket("bench"); err != nil {
+		return traffic{}, err
+	}
+	slow := &slowS3{next: gofakes3.New(backend).Server(), seen: traffic{markerObjects: map[string]bool{}}}
+	server := httptest.NewServer(slow)
+	defer server.Close()
+	table := "s3://bench/trips?use_path_style=true&region=us-east-1&endpoint=" + server.URL
+
+	if _, err := output(withTestCredentials(b.hudictl(load(table, first, "--op", "insert")...))); err != nil {
+		return traffic{}, err
+	}
+	slow.take()
+	start := time.Now()
+	if _, err := output(withTestCredentials(b.hudictl(append([]string{"write", table, input, "--op", "insert"}, flags...)...))); err != nil {
+		return traffic{}, err
+	}
+	seen := slow.take()
+	seen.wall = time.Since(start)
+	count, err := output(withTestCredentials(b.hudictl("collect", table, "--count")))
+	if err == nil && count != strconv.Itoa(t.count+1) {
+		err = fmt.Errorf("the table has %s rows, not %d", count, t.count+1)
+	}
+	return seen, err
+}
+
+func withTestCredentials(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		"AWS_REGION=us-east-1", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+	return cmd
+}
+
+func smallWriteRequests(b *bench) (string, error) {
+	seen, err := b.writeToS3(trips{format: "csv", count: 1000, zones: 1})
+	return fmt.Sprintf("  %.3f s\n  requests %d%s\n", seen.wall.Seconds(), seen.requests, verdict(seen.requests, 40)), err
+}
+
+func markerStrategies(b *bench) (string, error) {
+	files, strategies := min(10_000, b.rows/100), []string{"batched", "direct"}
+	var last [2]traffic
+	var walls [2][]time.Duration
+	for range b.runs {
+		for i, strategy := range strategies {
+			seen, err := b.writeToS3(trips{format: "csv", count: files, zones: files}, "--markers", strategy)
+			if err != nil {
+				return "", err
+			}
+			last[i], walls[i] = seen, append(walls[i], seen.wall)
+		}
+	}
+	var out strings.Builder
+	for i, seen := range last {
+		fmt.Fprintf(&out, "  %-8s %7.3f s  %d files, %d marker objects, %d marker requests, %d requests in all\n",
+			strategies[i], median(walls[i]).Seconds(), files, len(seen.markerObjects), seen.markerRequests, seen.requests)
+	}
+	objects, share := len(last[0].markerObjects), float64(last[0].markerRequests)/float64(last[1].markerRequests)
+	fmt.Fprintf(&out, "  batched objects %d%s\n  request ratio %.4f%s\n", objects, verdict(objects, 2), share, verdict(share, 0.05))
+	return out.String(), nil
+}

@@ -1,0 +1,124 @@
+package main
+
+import "os/exec"
+
+// workload is one benchmark. Its run returns the lines to print.
+type workload struct {
+	name, about string
+	run         func(*bench) (string, error)
+}
+
+// workloads run in this order. Those with a server come last: it grows this process, which would show in later peaks.
+var workloads = []workload{
+	{"load-csv", "load a new table from CSV", loadFrom("csv")},
+	{"load-jsonl", "load a new table from JSON Lines", loadFrom("jsonl")},
+	{"partitions", "load 20,000 partitions with at most 1,024 open files", manyPartitions},
+	{"append", "append 1,000 rows", appendFew},
+	{"collect-jsonl", "export to JSON Lines", collectTo("jsonl", 1.5)},
+	{"collect-csv", "export to CSV", collectTo("csv", 0)},
+	{"collect-arrow-cow", "export a copy-on-write table to Arrow", collectArrow(func(b *bench) string { return b.table("cow") })},
+	{"collect-arrow-mor", "export Spark's merge-on-read table, a tenth updated, to Arrow", collectArrow((*bench).sparkTable)},
+	{"collect-head", "print the first row, against all of them", firstRow},
+	{"upsert-cow", "update one row in a hundred, copy-on-write", upsertFew("cow", 1.5)},
+	{"upsert-mor", "update one row in a hundred, merge-on-read", upsertFew("mor", 0.5)},
+	{"upsert-load", "load a new table by upsert, against insert", loadByUpsert},
+	{"upsert-all-cow", "update every row, copy-on-write", upsertAll("cow")},
+	{"upsert-all-mor", "update every row, merge-on-read", upsertAll("mor")},
+	{"s3-requests", "count the requests of a 1,000-row write into one partition", smallWriteRequests},
+	{"s3-markers", "write 10,000 files with each kind of markers, 20 ms a request", markerStrategies},
+}
+
+func (b *bench) loading(label, input, op string) side {
+	return side{label: label, result: ".hudi", command: func(table string) *exec.Cmd {
+		return b.hudictl(load(table, input, "--op", op, "--name", "trips")...)
+	}}
+}
+
+func (b *bench) changing(table, input, op string) side {
+	return side{label: "hudictl", result: ".hudi", from: table, command: func(clone string) *exec.Cmd {
+		return b.hudictl("write", clone, input, "--op", op)
+	}}
+}
+
+func (b *bench) collecting(table, format string) side {
+	return side{label: "hudictl", result: "." + format, command: func(file string) *exec.Cmd {
+		return b.hudictl("collect", table, "--format", format, "-o", file)
+	}}
+}
+
+// peerJob is a side that peers.py runs.
+func (b *bench) peerJob(label, job, source, result string) side {
+	return side{label: label, result: result, command: func(target string) *exec.Cmd { return b.peer(job, source, target) }}
+}
+
+func (b *bench) changingDelta(job, input string) side {
+	s := b.peerJob("delta-rs", job, input, ".delta")
+	s.from = b.peerTable("delta_append")
+	return s
+}
+
+func loadFrom(format string) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		input := b.all(format)
+		sides := []side{b.loading("hudictl", input, "insert"), b.peerJob("DuckDB", "duckdb_load", input, ".hive")}
+		return b.compare(contest{sides: sides, maxRatio: 1.5, maxMiB: 512})
+	}
+}
+
+func manyPartitions(b *bench) (string, error) {
+	input := b.input(trips{format: "csv", count: b.rows, zones: min(20_000, b.rows/50)})
+	limited := side{label: "hudictl", result: ".hudi", command: func(table string) *exec.Cmd {
+		return b.shell(`ulimit -n 1024 && exec "$0" "$@"`, load(table, input, "--op", "insert", "--name", "trips")...)
+	}}
+	return b.compare(contest{sides: []side{limited}, expected: input, maxMiB: 512})
+}
+
+func appendFew(b *bench) (string, error) {
+	input := b.input(trips{format: "csv", count: 1000, first: b.rows})
+	return b.compare(contest{sides: []side{b.changing(b.table("cow"), input, "insert"), b.changingDelta("delta_append", input)}})
+}
+
+func collectTo(format string, maxRatio float64) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		sides := []side{b.collecting(b.table("cow"), format), b.peerJob("DuckDB", "duckdb_export", b.peerTable("duckdb_load"), "."+format)}
+		return b.compare(contest{sides: sides, maxRatio: maxRatio, maxMiB: 512})
+	}
+}
+
+func collectArrow(tableOf func(*bench) string) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		table := tableOf(b)
+		sides := []side{b.collecting(table, "arrow"), b.peerJob("hudi-rs", "hudi_rs_export", table, ".arrow")}
+		return b.compare(contest{sides: sides, maxRatio: 1, maxMiB: 400})
+	}
+}
+
+func firstRow(b *bench) (string, error) {
+	table := b.table("cow")
+	script := func(label, text string) side {
+		return side{label: label, command: func(string) *exec.Cmd { return b.shell(text, table) }}
+	}
+	sides := []side{script("| head -1", `"$0" collect "$1" | head -1 | grep -q fare`), script("> /dev/null", `"$0" collect "$1" > /dev/null`)}
+	return b.compare(contest{sides: sides, maxRatio: 0.05})
+}
+
+func upsertFew(kind string, maxRatio float64) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		input := b.updates(100)
+		sides := []side{b.changing(b.table(kind), input, "upsert"), b.changingDelta("delta_merge", input)}
+		return b.compare(contest{sides: sides, maxRatio: maxRatio, maxMiB: 512})
+	}
+}
+
+func loadByUpsert(b *bench) (string, error) {
+	input := b.all("csv")
+	sides := []side{b.loading("upsert", input, "upsert"), b.loading("insert", input, "insert")}
+	return b.compare(contest{sides: sides, maxRatio: 2, maxMiB: 512})
+}
+
+func upsertAll(kind string) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		input := b.updates(1)
+		return b.compare(contest{sides: []side{b.changing(b.table(kind), input, "upsert")}, expected: input, maxMiB: 512})
+	}
+}
