@@ -125,3 +125,14 @@ const (
 	eventTimeStrategy  = "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
 	commitTimeStrategy = "ce9acb64-bde0-424c-9b91-f6ebba25356d"
 )
+
+// StatedMergeMode returns the merge mode that the properties name or imply. It says nothing of custom mergers.
+func (t *Table) StatedMergeMode() MergeMode {
+	switch payload := t.Get(keyPayloadClass); {
+	case t.Get(keyMergeMode) != "":
+		return MergeMode(t.Get(keyMergeMode))
+	case len(t.OrderingFields) == 0, strings.HasSuffix(payload, ".OverwriteWithLatestAvroPayload"):
+		return CommitTime
+	}
+	return EventTime
+}

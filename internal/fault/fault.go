@@ -66,7 +66,10 @@ func CodeOf(err error) string {
 	return Failed.Error()
 }
 
+// CodeDamaged is the code of the errors that Damaged returns.
+const CodeDamaged = "damaged"
+
 // Damaged reports stored bytes that cannot be what they should be.
 func Damaged(key string, cause error) error {
-	return Failed.New("damaged", "%s is damaged: %w", key, cause)
+	return Failed.New(CodeDamaged, "%s is damaged: %w", key, cause)
 }

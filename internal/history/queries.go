@@ -61,3 +61,17 @@ func (h *History) clustered(ctx context.Context, requested timeline.Instant) ([]
 	}
 	return planned, true, nil
 }
+
+// FindCompleted returns the completed instant with that time, active or archived.
+func (h *History) FindCompleted(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
+	if instant, found := h.Active.Find(at); found {
+		return instant, !instant.Pending(), nil
+	}
+	// Writes are archived from the oldest on, so one that is later than an active write never was.
+	if writes := h.Active.Writes().Completed(); len(writes) > 0 && at > writes[0].Time {
+		return timeline.Instant{}, false, nil
+	}
+	archived, err := h.Archived(ctx)
+	instant, found := archived.Find(at)
+	return instant, found && !instant.Pending(), err
+}

@@ -1,0 +1,83 @@
+package rollback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// PutInstant creates the file of an instant's state, unless it exists.
+type PutInstant func(ctx context.Context, instant timeline.Instant, content []byte) error
+
+// Execute carries a plan out, from whichever step an earlier attempt reached. The target stays on the timeline until its
+// files are gone: without it they would one day be older than the timeline, and count as committed.
+func (r Rollback) Execute(ctx context.Context, plan Plan, put PutInstant) error {
+	content, err := timeline.Encode(r.toRecord(plan), r.Config.Version)
+	if err != nil {
+		return err
+	}
+	if err := put(ctx, r.Instant.Earlier(timeline.Requested), content); err != nil {
+		return err
+	}
+	if err := put(ctx, r.Instant.Earlier(timeline.Inflight), nil); err != nil {
+		return err
+	}
+	if target, found := r.History.Active.Find(r.Target.Time); found && !target.Pending() {
+		if err := r.Store.Delete(ctx, r.History.Key(target)); err != nil {
+			return err
+		}
+	}
+	if err := r.Store.Delete(ctx, plan.Delete...); err != nil {
+		return err
+	}
+	commandLogs := map[string]int64{}
+	for _, slice := range plan.Cancel {
+		key, size, err := r.cancel(ctx, slice)
+		if err != nil {
+			return fmt.Errorf("cancel the log blocks in file group %s: %w", slice.FileID, err)
+		}
+		commandLogs[key] = size
+	}
+	if err := r.RemoveTarget(ctx); err != nil {
+		return err
+	}
+	if content, err = timeline.Encode(r.result(plan, commandLogs), r.Config.Version); err != nil {
+		return err
+	}
+	completed := r.Instant
+	completed.State = timeline.Completed
+	return put(ctx, completed, content)
+}
+
+// RemoveTarget takes the target's pending files off the timeline, the later state first.
+func (r Rollback) RemoveTarget(ctx context.Context) error {
+	for _, state := range []timeline.State{timeline.Inflight, timeline.Requested} {
+		if err := r.Store.Delete(ctx, r.History.Key(timeline.Instant{Time: r.Target.Time, Action: r.Target.Action, State: state})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commandToken is the write token that Hudi gives the logs of a rollback.
+const commandToken = "1-0-1"
+
+// cancel adds a log to the slice, after all others, with a block that cancels the target's. Doing it twice is harmless.
+func (r Rollback) cancel(ctx context.Context, slice Slice) (key string, size int64, err error) {
+	files, _, err := r.Store.ListDir(ctx, slice.Partition)
+	if err != nil {
+		return "", 0, err
+	}
+	version := 0
+	for _, file := range files {
+		if _, name, isData := split(file.Key); isData && name.IsLog() && name.FileID == slice.FileID && name.Instant == slice.Base {
+			version = max(version, name.Version)
+		}
+	}
+	key = path.Join(slice.Partition, filename.Log(slice.FileID, commandToken, slice.Base, version+1))
+	return key, 0, errors.ErrUnsupported
+}

@@ -1,0 +1,200 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Begin gets the writer its instant, and its claim unless that is zero. It may be called again with a claim, before any
+// file is marked; the instant and slot may then change. It returns a Done instead if the write's id has been used.
+func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (*Done, error) {
+	c := w.client
+	if w.presence == nil {
+		var err error
+		if w.presence, err = lease.Announce(ctx, c.Store, w.process, c.leaseOptions("write")); err != nil {
+			return nil, err
+		}
+	}
+	for waiting := c.newWait(w.opts.Wait); ; {
+		var done *Done
+		err := c.Transact(ctx, "write", func(tx *Tx) (err error) {
+			done, err = w.register(ctx, tx, claim)
+			return err
+		})
+		blocked, isBlocked := errors.AsType[*coordinator.BlockedError](err)
+		if !isBlocked {
+			return done, err
+		}
+		waiting.notice(blocked.Error())
+		if err := waiting.until(ctx, func(s *coordinator.State) (bool, error) { return c.moved(ctx, blocked.By, s) }); err != nil {
+			return nil, waiting.explain(err, "claimed", "%w: run the write again later, or give a longer --wait", blocked)
+		}
+	}
+}
+
+// moved reports whether an instant that blocked a claim has ended, or has lost a writer.
+func (c *Client) moved(ctx context.Context, was *coordinator.Instant, state *coordinator.State) (bool, error) {
+	instant := state.Instant(was.Time)
+	if instant == nil || instant.Phase == coordinator.Committing || len(instant.Reports) != len(was.Reports) || len(instant.Writers) != len(was.Writers) {
+		return true, nil
+	}
+	dead, err := c.DeadWriters(ctx, instant)
+	return len(dead) > 0, err
+}
+
+func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) (*Done, error) {
+	if err := w.prepare(ctx, tx, claim); err != nil {
+		return nil, err
+	}
+	if w.opts.WriteID != "" {
+		if done, err := tx.Lookup(ctx, w.opts.WriteID); err != nil || done != nil {
+			return done, err
+		}
+	}
+	if held, _ := tx.State.Registered(w.process); held == nil && w.instant != "" {
+		return nil, coordinator.ErrFenced
+	}
+	req, err := w.request(ctx, tx, claim)
+	if err != nil {
+		return nil, err
+	}
+	w.asked = true
+	err = tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Register(req, tx.Moment()); return err })
+	if err != nil {
+		return nil, err
+	}
+	instant, _ := tx.State.Registered(w.process)
+	// The heartbeat comes first: to a JVM, a pending instant without one has failed.
+	if err := w.client.beat(ctx, instant.Time); err != nil {
+		return nil, err
+	}
+	if listed, _ := tx.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
+		if err := tx.putPending(ctx, instant); err != nil {
+			return nil, err
+		}
+	}
+	if err := tx.FinishUndos(ctx); err != nil {
+		return nil, err
+	}
+	return nil, w.adopt(ctx, tx)
+}
+
+// prepare clears the way for a writer, and refuses a table that it cannot write now.
+func (w *Writer) prepare(ctx context.Context, tx *Tx, claim coordinator.Claim) error {
+	if err := w.checkSameTable(tx.Config); err != nil {
+		return err
+	}
+	if restores := tx.History.Active.Of(timeline.ActionRestore).Pending(); len(restores) > 0 {
+		return fault.Refused.New("restore_pending", "restore %s is unfinished, and the table is half restored: run that restore again first", restores[0].Time)
+	}
+	if err := tx.RollBackFailed(ctx); err != nil {
+		return err
+	}
+	if err := tx.ensureCompletedWrite(ctx); err != nil {
+		return err
+	}
+	if pipeline := tx.State.Pipelines[w.opts.Pipeline]; pipeline != nil {
+		for _, instant := range pipeline.Instants {
+			// The loss stays on record until a checkpoint or commit has reported it.
+			if err := tx.checkListed(ctx, instant); err != nil && len(instant.Reports) > 0 {
+				return fmt.Errorf("%w; `hudictl commit --pipeline %s` discards it", err, w.opts.Pipeline)
+			}
+		}
+	}
+	if claim.IsZero() {
+		return nil
+	}
+	return tx.dropDead(ctx, tx.State.Instants())
+}
+
+// dropDead gives up the dead writers of the instants, which frees their claims.
+func (tx *Tx) dropDead(ctx context.Context, instants []*coordinator.Instant) error {
+	dead, err := tx.client.DeadWriters(ctx, instants...)
+	if err != nil || len(dead) == 0 {
+		return err
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error {
+		for _, process := range dead {
+			s.Drop(process)
+		}
+		return nil
+	})
+}
+
+// checkSameTable refuses to go on if the properties that shaped the writer's rows have changed.
+func (w *Writer) checkSameTable(now *config.Table) error {
+	was := w.Config
+	if was.Version == now.Version && was.Type == now.Type && was.HiveStyle == now.HiveStyle && was.URLEncode == now.URLEncode &&
+		slices.Equal(was.KeyFields, now.KeyFields) && slices.Equal(was.PartitionFields, now.PartitionFields) {
+		return nil
+	}
+	return fault.Busy.New("table_changed", "the table was upgraded or made anew while this write ran; run it again")
+}
+
+func (w *Writer) request(ctx context.Context, tx *Tx, claim coordinator.Claim) (req coordinator.Request, err error) {
+	req = coordinator.Request{
+		Pipeline: w.opts.Pipeline, Process: w.process, WriteID: w.opts.WriteID, Action: tx.Config.WriteAction(),
+		DirectMarkers: w.opts.DirectMarkers, Claim: claim,
+		Alone: tx.Config.Type == config.MergeOnRead && tx.Config.Version < 8,
+	}
+	if w.opts.Replaces {
+		req.Action = timeline.ActionReplaceCommit
+	}
+	if pipeline := w.State.Pipelines[req.Pipeline]; pipeline != nil {
+		req.After = pipeline.Checkpoint
+	}
+	if req.Alone {
+		if err := tx.refuseForeignPending(ctx); err != nil {
+			return req, err
+		}
+	}
+	if pipeline := tx.State.Pipelines[req.Pipeline]; pipeline != nil && len(pipeline.Instants) > 0 && !claim.IsZero() {
+		req.Floor, err = tx.floor(ctx, claim, pipeline.Instants[0].Time)
+	}
+	return req, err
+}
+
+func (tx *Tx) refuseForeignPending(ctx context.Context) error {
+	for _, instant := range tx.History.Active.Writes().Pending() {
+		_, isPlan, err := tx.History.Planned(ctx, instant)
+		if err != nil {
+			return err
+		}
+		if !isPlan && tx.State.Instant(instant.Time) == nil {
+			return fault.Refused.New("overlapping_instants",
+				"another engine's write %s is pending, and a version 6 merge-on-read table cannot take overlapping instants: "+
+					"let it finish, or undo it with `hudictl rollback %s`", instant.Time, instant.Time)
+		}
+	}
+	return nil
+}
+
+// heartbeatInterval is a quarter of the time after which a JVM takes a write for dead.
+const heartbeatInterval = 30 * time.Second
+
+func (c *Client) beat(ctx context.Context, instant timeline.Time) error {
+	return c.Store.Put(ctx, heartbeatDir+string(instant), nil)
+}
+
+// keepBeating renews an instant's heartbeat until stop is called.
+func (c *Client) keepBeating(ctx context.Context, instant timeline.Time) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for sleep(ctx, heartbeatInterval) == nil {
+			// A missed beat is made up by the next, and commit finds out if a JVM has acted on it.
+			_ = c.beat(ctx, instant)
+		}
+	}()
+	return func() { cancel(); <-stopped }
+}

@@ -1,0 +1,69 @@
+// Package txn carries out the coordinator's decisions on a table: it takes the lease, stores each decision by
+// compare-and-swap, and then does what follows from it.
+//
+// The lease keeps operations sequential, but safety does not rest on it. A decision is swapped in against the state
+// that was read before anything was listed, and all that follows a decision may be done twice. So every operation
+// first finishes what an earlier one decided.
+package txn
+
+import (
+	"cmp"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// Where the coordinator keeps its objects.
+const (
+	Dir          = ".hoodie/.aux/hudictl/"
+	StateKey     = Dir + "state.json"
+	heartbeatDir = ".hoodie/.heartbeat/"
+)
+
+// requestWidth is how many small requests are in flight at once.
+const requestWidth = 32
+
+// Options configures a client. Zero values take the defaults.
+type Options struct {
+	Log       *slog.Logger
+	LeaseTTL  time.Duration
+	LeaseWait time.Duration
+	// NoLease makes Pin attempt no write.
+	NoLease bool
+	Now     func() time.Time
+	NewID   func() string
+}
+
+// Client runs operations on one table. It is safe for concurrent use.
+type Client struct {
+	Store *store.Store
+	Options
+
+	// history is the last one listed, kept for the records that it has read.
+	history atomic.Pointer[history.History]
+	probed  atomic.Bool
+	warned  atomic.Bool
+}
+
+// New returns a client of the table in a store.
+func New(st *store.Store, opts Options) *Client {
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	opts.LeaseTTL, opts.LeaseWait = cmp.Or(opts.LeaseTTL, 30*time.Second), cmp.Or(opts.LeaseWait, time.Minute)
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	if opts.NewID == nil {
+		opts.NewID = uuid.NewString
+	}
+	return &Client{Store: st, Options: opts}
+}
+
+func (c *Client) leaseOptions(purpose string) lease.Options {
+	return lease.Options{TTL: c.LeaseTTL, Wait: c.LeaseWait, Purpose: purpose, Now: c.Now, NewID: c.NewID}
+}

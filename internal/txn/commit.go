@@ -1,0 +1,76 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+)
+
+// Commit publishes a pipeline's checkpointed instants, oldest first, through a checkpoint id or else all of them.
+func (c *Client) Commit(ctx context.Context, pipeline string, through int64) (Summary, error) {
+	var summary Summary
+	var published []*coordinator.Instant
+	err := c.Transact(ctx, "commit", func(tx *Tx) error {
+		err := tx.commitPipeline(ctx, pipeline, through)
+		for _, instant := range tx.published {
+			if instant.Pipeline == pipeline {
+				published = append(published, instant)
+			}
+		}
+		summary = summarize(tx.State, pipeline, published)
+		return err
+	})
+	return summary, err
+}
+
+func (tx *Tx) commitPipeline(ctx context.Context, name string, through int64) error {
+	for {
+		pending := summarize(tx.State, name, nil).Left
+		if len(pending) == 0 || pending[0].Phase != coordinator.Checkpointed || through != 0 && pending[0].Checkpoint > through {
+			return tx.discardLost(ctx, name)
+		}
+		if err := tx.commitInstant(ctx, pending[0]); err != nil {
+			return err
+		}
+		if len(pending) == 1 {
+			return nil
+		}
+		if err := tx.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (tx *Tx) commitInstant(ctx context.Context, instant *coordinator.Instant) error {
+	bodies, err := tx.client.readReports(ctx, instant.Time, instant.Reports)
+	if errors.Is(err, ErrStale) && tx.CheckLease() == nil {
+		return tx.stuck(instant, "the list of its files is gone from "+instantDir(instant.Time))
+	}
+	if err != nil {
+		return errors.Join(tx.CheckLease(), err)
+	}
+	plan, err := tx.planCommit(ctx, instant, bodies)
+	if errors.Is(err, errConflict) {
+		return tx.stuck(instant, err.Error())
+	}
+	if err != nil {
+		return tx.discard(ctx, instant, err)
+	}
+	if err := tx.Decide(ctx, func(s *coordinator.State) error { return plan.decide(tx, s) }); err != nil {
+		return err
+	}
+	if err := tx.publishDecided(ctx); err != nil {
+		return fault.Unknown.New("outcome_unknown", "the commit of %s is decided but not finished (%w): run `hudictl commit` again", instant.Time, err)
+	}
+	return nil
+}
+
+// stuck refuses a checkpointed instant. Its rows were acknowledged, so only a person may discard them.
+func (tx *Tx) stuck(instant *coordinator.Instant, reason string) error {
+	return fault.Refused.New("pipeline_stuck", "%s", fmt.Sprintf(
+		"instant %s of pipeline %q cannot be committed: %s. `hudictl rollback %s %s --yes` discards its rows and frees the pipeline",
+		instant.Time, instant.Pipeline, reason, tx.client.Store.Location(), instant.Time))
+}

@@ -1,0 +1,164 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+var errConflict = errors.New("the write conflicts with another")
+
+// basis says which writes a keyed write was built on. It names instants rather than a time,
+// because engines' clocks and zones differ.
+type basis struct {
+	// Seen holds the latest completed writes and the pipeline's own staged ones, in order.
+	Seen []timeline.Time `json:"seen"`
+	// Pending holds the writes and plans that were pending and not built on.
+	Pending []timeline.Time `json:"pending,omitempty"`
+}
+
+const maxSeen = 64
+
+func (s *Snapshot) basis(own *coordinator.Instant) *basis {
+	writes := s.History.Active.Writes()
+	completed := writes.Completed()
+	b := new(basis)
+	for _, instant := range completed[max(0, len(completed)-maxSeen):] {
+		b.Seen = append(b.Seen, instant.Time)
+	}
+	for _, instant := range writes.Pending() {
+		staged := s.State.Instant(instant.Time)
+		if staged != nil && own.Pipeline != "" && staged.Pipeline == own.Pipeline && staged.Time < own.Time && len(staged.Reports) > 0 {
+			b.Seen = append(b.Seen, instant.Time)
+		} else {
+			b.Pending = append(b.Pending, instant.Time)
+		}
+	}
+	return b
+}
+
+// unseen returns the writes on a timeline that the keyed write did not take into account.
+func (b *basis) unseen(line timeline.Timeline) timeline.Timeline {
+	return line.Writes().Filter(func(instant timeline.Instant) bool {
+		if slices.Contains(b.Pending, instant.Time) {
+			// A compaction that was planned already is one that the write's logs were named for.
+			return instant.Earlier(timeline.Requested).Action != timeline.ActionCompaction
+		}
+		return !slices.Contains(b.Seen, instant.Time) && (len(b.Seen) == 0 || instant.Time > b.Seen[0])
+	})
+}
+
+// checkBasis refuses a keyed write whose view of the table has been overtaken.
+func (s *Snapshot) checkBasis(ctx context.Context, own *coordinator.Instant, body *report) error {
+	if body.Basis == nil {
+		return nil
+	}
+	for _, seen := range body.Basis.Seen {
+		_, completed, err := s.History.FindCompleted(ctx, seen)
+		if err != nil {
+			return err
+		}
+		if !completed && s.State.Instant(seen) == nil {
+			return fault.Busy.New("conflict", "%w: it builds on %s, which has been rolled back; run the write again", errConflict, seen)
+		}
+	}
+	return s.checkConflicts(ctx, own, body, body.Basis.unseen(s.History.Active))
+}
+
+type fileGroup struct{ partition, fileID string }
+
+// footprint is what a write changes.
+type footprint struct {
+	// groups maps each file group to whether more than a log was added to it.
+	groups map[fileGroup]bool
+	// inserted holds the partitions that got new keys.
+	inserted map[string]bool
+}
+
+func footprintOf(files []timeline.WriteStat, replaced map[string][]string) footprint {
+	f := footprint{groups: map[fileGroup]bool{}, inserted: map[string]bool{}}
+	for _, file := range files {
+		group := fileGroup{file.Partition, file.FileID}
+		f.groups[group] = f.groups[group] || !isLog(file)
+		f.inserted[file.Partition] = f.inserted[file.Partition] || file.Inserts > 0
+	}
+	for partition, fileIDs := range replaced {
+		for _, fileID := range fileIDs {
+			f.groups[fileGroup{partition, fileID}] = true
+		}
+	}
+	return f
+}
+
+// checkConflicts compares a write with the completed writes and pending plans among others. Of two pending writes,
+// the first to complete wins.
+func (s *Snapshot) checkConflicts(ctx context.Context, own *coordinator.Instant, body *report, others timeline.Timeline) error {
+	ours := footprintOf(body.Files, body.Replaced)
+	for _, other := range others.Writes() {
+		if other.Time == own.Time {
+			continue
+		}
+		theirs, operation, err := s.footprint(ctx, other)
+		if err != nil {
+			return err
+		}
+		for group := range theirs.groups {
+			rewritten, touched := ours.groups[group]
+			// From version 8 on, a log joins whichever slice is the latest when it completes.
+			if touched && (rewritten || operation != "COMPACT" || s.Config.Version < 8) {
+				return fault.Busy.New("conflict", "%w: %s %s changes file group %s of partition %q too; run the write again",
+					errConflict, other.Action, other.Time, group.fileID, group.partition)
+			}
+		}
+		// Hudi lets two upserts add one key to different groups. A plain write can simply be run again, so it does not.
+		for partition, inserted := range theirs.inserted {
+			if inserted && ours.inserted[partition] && own.Pipeline == "" && operation == "UPSERT" && body.Operation == "UPSERT" {
+				return fault.Busy.New("conflict", "%w: upsert %s added keys to partition %q too; run the write again",
+					errConflict, other.Time, partition)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) footprint(ctx context.Context, instant timeline.Instant) (f footprint, operation string, err error) {
+	if !instant.Pending() {
+		commit, err := s.History.Commit(ctx, instant)
+		if err != nil {
+			return f, "", err
+		}
+		return footprintOf(commit.Files(), commit.Replaced), commit.Operation, nil
+	}
+	planned, _, err := s.History.Planned(ctx, instant)
+	byPartition := map[string][]string{}
+	for _, slice := range planned {
+		byPartition[slice.Partition] = append(byPartition[slice.Partition], slice.FileID)
+	}
+	if instant.Action == timeline.ActionCompaction {
+		operation = "COMPACT"
+	}
+	return footprintOf(nil, byPartition), operation, err
+}
+
+// floor returns the greatest time of a write or plan in the claimed partitions, as far as that is after since.
+func (s *Snapshot) floor(ctx context.Context, claim coordinator.Claim, since timeline.Time) (timeline.Time, error) {
+	for _, instant := range slices.Backward(s.History.Active.Writes()) {
+		if instant.Time <= since {
+			break
+		}
+		f, _, err := s.footprint(ctx, instant)
+		if err != nil {
+			return "", err
+		}
+		for group := range f.groups {
+			if claim.Covers(group.partition) {
+				return instant.Time, nil
+			}
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,76 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+func (tx *Tx) sweepDueGraves(ctx context.Context) error {
+	return tx.SweepGraves(ctx, func(grave coordinator.Grave) bool { return grave.SweepDue(tx.client.Now()) })
+}
+
+// SweepGraves deletes what writers that were given up have made since their instant ended.
+// The markers go too once none of those writers can wake.
+func (tx *Tx) SweepGraves(ctx context.Context, wanted func(coordinator.Grave) bool) error {
+	graves := slices.DeleteFunc(slices.Clone(tx.State.Graves), func(g coordinator.Grave) bool { return !wanted(g) })
+	if len(graves) == 0 {
+		return nil
+	}
+	if err := tx.Refresh(ctx); err != nil {
+		return err
+	}
+	last := make([]bool, len(graves))
+	for i, grave := range graves {
+		var err error
+		if last[i], err = tx.sweep(ctx, grave); err != nil {
+			return fmt.Errorf("sweep the files of %s: %w", grave.Instant, err)
+		}
+	}
+	if err := lease.Sweep(ctx, tx.client.Store, tx.client.Now()); err != nil {
+		return err
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error {
+		for i, grave := range graves {
+			s.Swept(grave.Instant, tx.client.Now(), last[i])
+		}
+		return nil
+	})
+}
+
+// AtRest reports whether no writer of the grave can wake any more.
+func (c *Client) AtRest(ctx context.Context, grave coordinator.Grave) (bool, error) {
+	found, err := c.liveness(ctx, grave.Processes)
+	ended := !slices.ContainsFunc(found, func(l lease.Liveness) bool { return l != lease.Ended })
+	return err == nil && (ended || grave.Expired(c.Now())), err
+}
+
+func (tx *Tx) sweep(ctx context.Context, grave coordinator.Grave) (last bool, err error) {
+	// Liveness comes first: a writer that had ended before the markers were read has nothing more to add.
+	if last, err = tx.client.AtRest(ctx, grave); err != nil {
+		return false, err
+	}
+	var kept []timeline.WriteStat
+	instant, stands, err := tx.History.FindCompleted(ctx, grave.Instant)
+	if err != nil {
+		return false, err
+	}
+	if stands {
+		commit, err := tx.History.Commit(ctx, instant)
+		if err != nil {
+			return false, err
+		}
+		kept = commit.Files()
+	}
+	// A commit that cannot be found does not say which files are its own, so none is deleted.
+	if stands || !grave.Committed {
+		if _, err := tx.reconcile(ctx, grave.Instant, kept); err != nil {
+			return false, err
+		}
+	}
+	return last, tx.removeLeftovers(ctx, grave.Instant, leftovers{keepMarkers: !last})
+}

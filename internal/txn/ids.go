@@ -1,0 +1,100 @@
+package txn
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/versioned"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// IDDir holds an object for each write id that a user chose. It outlives the archiving of the write's commit.
+const IDDir = Dir + "ids/"
+
+const idFormat = 1
+
+// Done says that a write with some id has happened.
+type Done struct {
+	Format  int           `json:"format"`
+	WriteID string        `json:"write_id"`
+	Instant timeline.Time `json:"instant"`
+	// Digest identifies the write's input, and is empty if that is not known.
+	Digest string `json:"digest,omitempty"`
+	// Pipeline is set while the write is staged there.
+	Pipeline string `json:"-"`
+}
+
+func idKey(writeID string) string {
+	return fmt.Sprintf("%s%x.json", IDDir, sha256.Sum256([]byte(writeID)))
+}
+
+// Lookup returns nil unless a write with this id is staged or committed.
+// A record counts only while its commit stands, so whoever rolls a commit back frees its ids.
+func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
+	if instant, entry := s.State.Reported(writeID); instant != nil && instant.Pipeline != "" {
+		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, nil
+	}
+	done, _, err := s.client.readID(ctx, writeID)
+	if err != nil {
+		return nil, err
+	}
+	if done != nil {
+		if _, stands, err := s.History.FindCompleted(ctx, done.Instant); err != nil || stands {
+			return done, err
+		}
+	}
+	first, madeUp := coordinator.FirstInstantOf(writeID)
+	if !madeUp {
+		return nil, nil
+	}
+	instant, stands, err := s.History.FindCompleted(ctx, first)
+	if err != nil || !stands {
+		return nil, err
+	}
+	origin, err := s.originOf(ctx, instant)
+	if err != nil || !slices.Contains(origin.WriteIDs, writeID) {
+		return nil, err
+	}
+	return &Done{WriteID: writeID, Instant: first}, nil
+}
+
+func (c *Client) readID(ctx context.Context, writeID string) (done *Done, version store.Version, err error) {
+	data, version, err := c.Store.GetVersioned(ctx, idKey(writeID))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, version, nil
+	}
+	if err != nil {
+		return nil, version, fmt.Errorf("look up write id %q: %w", writeID, err)
+	}
+	done = new(Done)
+	return done, version, versioned.Decode(idKey(writeID), data, idFormat, done)
+}
+
+// rememberIDs stores the ids of a completed instant before the state forgets them.
+func (tx *Tx) rememberIDs(ctx context.Context, instant *coordinator.Instant) error {
+	return inParallel(ctx, len(instant.Reports), func(ctx context.Context, i int) error {
+		entry := instant.Reports[i]
+		if first, _ := coordinator.FirstInstantOf(entry.WriteID); first == instant.Time {
+			return nil
+		}
+		data, err := json.Marshal(Done{Format: idFormat, WriteID: entry.WriteID, Instant: instant.Time, Digest: entry.Digest})
+		if err != nil {
+			return err
+		}
+		if _, err := tx.client.Store.Create(ctx, idKey(entry.WriteID), data); !errors.Is(err, store.ErrExists) {
+			return err
+		}
+		// The id was used by a commit that has been rolled back. A record never goes back to an earlier instant.
+		old, version, err := tx.client.readID(ctx, entry.WriteID)
+		if err == nil && old != nil && old.Instant < instant.Time {
+			_, err = tx.client.Store.Swap(ctx, idKey(entry.WriteID), version, data)
+		}
+		return err
+	})
+}

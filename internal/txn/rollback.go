@@ -1,0 +1,173 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rollback"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// RollbackRequest asks to undo one instant or, if Instant is empty, every failed one of ours.
+type RollbackRequest struct {
+	Instant timeline.Time
+	// Completed permits Instant to be the newest completed write.
+	Completed bool
+	// Confirmed permits discarding acknowledged rows, and undoing another engine's instant.
+	Confirmed bool
+}
+
+// Rollback undoes instants, and returns the plans that it carried out, those of interrupted rollbacks too.
+func (c *Client) Rollback(ctx context.Context, req RollbackRequest) ([]rollback.Plan, error) {
+	var plans []rollback.Plan
+	err := c.Transact(ctx, "rollback", func(tx *Tx) error {
+		defer func() { plans = append(plans, tx.rolledBack...) }()
+		decide, err := tx.judge(ctx, req)
+		if err != nil || decide == nil {
+			return err
+		}
+		if err := tx.Decide(ctx, decide); err != nil {
+			return err
+		}
+		if err := tx.FinishUndos(ctx); err != nil {
+			return err
+		}
+		return tx.rewindPipelines(ctx)
+	})
+	return plans, err
+}
+
+// PlanRollback returns the plans that Rollback would carry out, and writes nothing.
+func (c *Client) PlanRollback(ctx context.Context, req RollbackRequest) ([]rollback.Plan, error) {
+	snapshot, err := c.Peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := snapshot.CheckChangeable(); err != nil {
+		return nil, err
+	}
+	req.Confirmed = true
+	decide, err := snapshot.judge(ctx, req)
+	if err == nil && decide != nil {
+		err = decide(snapshot.State)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var plans []rollback.Plan
+	for _, undo := range snapshot.State.Undos {
+		if recorded, _ := snapshot.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() {
+			plan, err := snapshot.rollbackOf(undo).Plan(ctx)
+			if err != nil {
+				return nil, err
+			}
+			plans = append(plans, plan)
+		}
+	}
+	return plans, nil
+}
+
+// decision changes the state. A nil one means that there is nothing to do.
+type decision func(*coordinator.State) error
+
+func (s *Snapshot) judge(ctx context.Context, req RollbackRequest) (decision, error) {
+	if req.Instant == "" {
+		failed, err := s.failed(ctx)
+		if err != nil || len(failed) == 0 {
+			return nil, err
+		}
+		return func(state *coordinator.State) error { return abortAll(state, s.Moment(), failed) }, nil
+	}
+	if slices.ContainsFunc(s.State.Undos, func(u coordinator.Undo) bool { return u.Target == req.Instant }) {
+		return nil, nil
+	}
+	if ours := s.State.Instant(req.Instant); ours != nil {
+		return s.judgeOurs(ctx, ours, req)
+	}
+	return s.judgeListed(ctx, req)
+}
+
+func (s *Snapshot) judgeOurs(ctx context.Context, instant *coordinator.Instant, req RollbackRequest) (decision, error) {
+	if instant.Phase == coordinator.Committing {
+		return nil, fault.Refused.New("committing", "instant %s is being committed: `hudictl commit` finishes that", instant.Time)
+	}
+	doomed := s.State.Doomed(instant)
+	dead, err := s.client.DeadWriters(ctx, doomed...)
+	if err != nil {
+		return nil, err
+	}
+	if live := len(writeIDs(doomed)) - len(dead); live > 0 {
+		return nil, fault.Refused.New("writer_alive", "instant %s is still being written to (live writers: %d): let them finish, or end them first", instant.Time, live)
+	}
+	var acknowledged int64
+	for _, other := range doomed {
+		rows, _ := other.Totals()
+		acknowledged += rows
+	}
+	if len(instant.Reports) > 0 && !req.Confirmed {
+		with := ""
+		if len(doomed) > 1 {
+			with = fmt.Sprintf(" and %s, which depends on it,", doomed[0].Time)
+		}
+		return nil, unconfirmed("rolling back %s%s discards %d acknowledged rows of pipeline %q", instant.Time, with, acknowledged, instant.Pipeline)
+	}
+	return func(state *coordinator.State) error { return state.Abort(instant.Time, s.Moment()) }, nil
+}
+
+// judgeListed judges an instant that the coordinator does not hold: another engine's, or a completed one.
+func (s *Snapshot) judgeListed(ctx context.Context, req RollbackRequest) (decision, error) {
+	begun, resumes, err := rollback.Pending(ctx, s.History, req.Instant)
+	if err != nil {
+		return nil, err
+	}
+	instant, found := s.History.Active.Find(req.Instant)
+	switch {
+	case !found && !resumes:
+		return nil, rollback.CheckGone(ctx, s.History, req.Instant)
+	case !found:
+		instant = timeline.Instant{Time: req.Instant, Action: s.Config.WriteAction(), State: timeline.Inflight}
+	case !instant.Pending() && instant.Action.IsWrite() && !req.Completed:
+		return nil, fault.Refused.New("instant_completed", "instant %s is completed: give --completed to undo it", instant.Time)
+	}
+	if err := rollback.Check(ctx, s.client.Store, s.Config, s.History, instant); err != nil {
+		return nil, err
+	}
+	if err := s.checkNotBeating(ctx, instant); err != nil {
+		return nil, err
+	}
+	switch {
+	case req.Confirmed:
+	case instant.Pending():
+		return nil, unconfirmed("instant %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", instant.Time)
+	default:
+		return nil, unconfirmed("rolling back %s discards the changes that it committed", instant.Time)
+	}
+	return func(state *coordinator.State) error {
+		return state.Undo(coordinator.Undo{Target: instant.Time, Action: instant.Action, Time: begun}, s.Moment())
+	}, nil
+}
+
+// heartbeatLife is how long Hudi trusts a heartbeat by default.
+const heartbeatLife = 2 * time.Minute
+
+func (s *Snapshot) checkNotBeating(ctx context.Context, instant timeline.Instant) error {
+	beat, err := s.client.Store.Stat(ctx, heartbeatDir+string(instant.Time))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if age := s.client.Now().Sub(beat.ModTime); err == nil && instant.Pending() && age < heartbeatLife {
+		return fault.Refused.New("writer_alive", "the writer of instant %s sent a heartbeat %s ago: it counts as alive until it has been silent for %s",
+			instant.Time, max(age, 0).Round(time.Second), heartbeatLife)
+	}
+	return err
+}
+
+func unconfirmed(format string, args ...any) error {
+	return fault.Refused.New(coordinator.CodeNeedsConfirmation, format, args...)
+}

@@ -1,0 +1,140 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// Snapshot is a table's metadata at one moment. The state was read before the timeline was listed.
+type Snapshot struct {
+	Config  *config.Table
+	History *history.History
+	State   *coordinator.State
+
+	client *Client
+	// version is that of the stored state, and exists says whether there is one.
+	version store.Version
+	exists  bool
+}
+
+// pinWait is how long a command that only looks waits for the lease.
+const pinWait = 2 * time.Second
+
+// Pin returns a snapshot, taken under the lease if that can be had soon.
+func (c *Client) Pin(ctx context.Context) (Snapshot, error) {
+	// The properties come first, so that looking where there is no table leaves no lease there.
+	cfg, err := config.Load(ctx, c.Store)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if !c.NoLease {
+		defer c.holdBriefly(ctx)()
+	}
+	snapshot := Snapshot{Config: cfg, client: c}
+	if err := snapshot.loadState(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	return snapshot, snapshot.Refresh(ctx)
+}
+
+func (c *Client) holdBriefly(ctx context.Context) (release func()) {
+	opts := c.leaseOptions("read")
+	opts.Wait = min(opts.Wait, pinWait)
+	// A changing holder restarts the lease's own wait, so the bound is also on the context.
+	bounded, cancel := context.WithTimeout(ctx, pinWait)
+	defer cancel()
+	held, err := lease.Acquire(bounded, c.Store, opts)
+	if err != nil {
+		c.Log.Debug("reading without the lease: "+err.Error(), "code", "no_lease")
+		return func() {}
+	}
+	return func() { c.release(ctx, held) }
+}
+
+// Peek returns a snapshot without taking the lease or attempting any write.
+func (c *Client) Peek(ctx context.Context) (Snapshot, error) {
+	snapshot, err := c.readHead(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return snapshot, snapshot.Refresh(ctx)
+}
+
+// readHead reads the properties and the state.
+func (c *Client) readHead(ctx context.Context) (Snapshot, error) {
+	snapshot := Snapshot{client: c}
+	var stateErr error
+	var group errgroup.Group
+	group.Go(func() error { stateErr = snapshot.loadState(ctx); return nil })
+	cfg, err := config.Load(ctx, c.Store)
+	_ = group.Wait()
+	snapshot.Config = cfg
+	if err != nil {
+		return snapshot, err
+	}
+	return snapshot, stateErr
+}
+
+func (s *Snapshot) loadState(ctx context.Context) error {
+	data, version, err := s.client.Store.GetVersioned(ctx, StateKey)
+	if errors.Is(err, store.ErrNotFound) {
+		s.State = new(coordinator.State)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read the coordinator's state: %w", err)
+	}
+	s.version, s.exists = version, true
+	s.State, err = coordinator.Decode(StateKey, data)
+	return err
+}
+
+// ReadState returns the coordinator's state alone, without the lease.
+func (c *Client) ReadState(ctx context.Context) (*coordinator.State, error) {
+	snapshot := Snapshot{client: c}
+	err := snapshot.loadState(ctx)
+	return snapshot.State, err
+}
+
+// Refresh lists the timeline again.
+func (s *Snapshot) Refresh(ctx context.Context) error {
+	var listed *history.History
+	var err error
+	if last := s.client.history.Load(); last != nil {
+		listed, err = last.Reload(ctx, s.Config)
+	} else {
+		listed, err = history.Load(ctx, s.client.Store, s.Config)
+	}
+	if err != nil {
+		return err
+	}
+	s.History = listed
+	s.client.history.Store(listed)
+	return nil
+}
+
+// Moment returns now, for a decision.
+func (s *Snapshot) Moment() coordinator.Moment {
+	return coordinator.Moment{Now: s.client.Now().In(s.Config.Zone()), Latest: s.History.Active.Latest()}
+}
+
+// CheckChangeable refuses a table whose metadata table our changes would make wrong.
+func (s *Snapshot) CheckChangeable() error {
+	if s.Config.HasMetadataTable() {
+		return fault.Refused.New("metadata_table",
+			"%s has a metadata table, which hudictl does not update, so other engines would miss the change: "+
+				"switch it off with `hudictl metadata disable` first", s.client.Store.Location())
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/datafile"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// PartitionMetadata is the name of the file by which Hudi knows a directory for a partition.
+const PartitionMetadata = ".hoodie_partition_metadata"
+
+// target holds a data path to the protocol: no file without a marker, and none once the writer has been given up.
+type target struct {
+	client  *Client
+	process string
+	instant timeline.Time
+	slot    int
+	markers markers.Strategy
+
+	mu sync.Mutex
+	// marked maps each path for which a marker may exist to whether it was granted.
+	marked     map[string]bool
+	partitions map[string]bool
+	// busy counts the goroutines that are marking or writing a file: those that may ask for a marker soon.
+	busy atomic.Int64
+
+	// checking is held during a read of the state. begun counts those reads, and passed is the last that succeeded.
+	checking chan struct{}
+	begun    atomic.Int64
+	passed   int64
+}
+
+func newTarget(c *Client, process string, instant timeline.Time, slot int) *target {
+	return &target{
+		client: c, process: process, instant: instant, slot: slot,
+		marked: map[string]bool{}, partitions: map[string]bool{}, checking: make(chan struct{}, 1),
+	}
+}
+
+func (t *target) Instant() timeline.Time { return t.instant }
+
+func (t *target) Slot() int { return t.slot }
+
+func (t *target) callers() int { return int(t.busy.Load()) }
+
+func (t *target) Mark(ctx context.Context, files ...datafile.Planned) error {
+	if len(files) == 0 {
+		return nil
+	}
+	t.busy.Add(1)
+	defer t.busy.Add(-1)
+	wanted := make([]markers.Marker, len(files))
+	for i, file := range files {
+		wanted[i] = markers.Marker{Path: file.Path(), Kind: file.Kind}
+	}
+	unknown := t.record(files, false)
+	if err := t.markers.Mark(ctx, wanted...); err != nil {
+		return fmt.Errorf("mark the files of %s: %w", t.instant, err)
+	}
+	if err := inParallel(ctx, len(unknown), func(ctx context.Context, i int) error { return t.ensurePartition(ctx, unknown[i]) }); err != nil {
+		return err
+	}
+	t.record(files, true)
+	return nil
+}
+
+// record notes the files, and returns their partitions that are not yet known to have metadata.
+func (t *target) record(files []datafile.Planned, granted bool) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	unknown := map[string]bool{}
+	for _, file := range files {
+		t.marked[file.Path()] = granted
+		// Any kind but Create continues a file group, whose partition exists.
+		if t.partitions[file.Partition] = t.partitions[file.Partition] || granted || file.Kind != markers.Create; !t.partitions[file.Partition] {
+			unknown[file.Partition] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(unknown))
+}
+
+func (t *target) ensurePartition(ctx context.Context, partition string) error {
+	key := path.Join(partition, PartitionMetadata)
+	if _, err := t.client.Store.Stat(ctx, key); !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	depth := 0
+	if partition != "" {
+		depth = strings.Count(partition, "/") + 1
+	}
+	_, err := t.client.Store.Create(ctx, key, fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", t.instant, depth))
+	if errors.Is(err, store.ErrExists) {
+		return nil
+	}
+	return err
+}
+
+// paths returns every file that the writer may have made.
+func (t *target) paths() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Sorted(maps.Keys(t.marked))
+}
+
+// checkRegistered passes if a read of the state that began after the call finds the writer. Callers share reads.
+func (t *target) checkRegistered(ctx context.Context) error {
+	before := t.begun.Load()
+	select {
+	case t.checking <- struct{}{}:
+		defer func() { <-t.checking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if t.passed > before {
+		return nil
+	}
+	read := t.begun.Add(1)
+	state, err := t.client.ReadState(ctx)
+	if err != nil {
+		return err
+	}
+	if instant, _ := state.Registered(t.process); instant == nil {
+		return coordinator.ErrFenced
+	}
+	t.passed = read
+	return nil
+}
+
+func (t *target) Create(ctx context.Context, path string) (datafile.File, error) {
+	t.mu.Lock()
+	granted := t.marked[path]
+	t.mu.Unlock()
+	if !granted {
+		return nil, fmt.Errorf("bug: %s was begun without a marker", path)
+	}
+	writer, err := t.client.Store.NewWriter(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	t.busy.Add(1)
+	return &file{Writer: writer, check: func() error { return t.checkRegistered(ctx) }, done: sync.OnceFunc(func() { t.busy.Add(-1) })}, nil
+}
+
+type file struct {
+	*store.Writer
+	check func() error
+	done  func()
+}
+
+func (f *file) Commit() error {
+	defer f.Abort()
+	if err := f.check(); err != nil {
+		return err
+	}
+	return f.Writer.Commit()
+}
+
+func (f *file) Abort() {
+	f.Writer.Abort()
+	f.done()
+}

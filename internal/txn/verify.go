@@ -1,0 +1,88 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rollback"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// errLost says that something other than hudictl removed a pending instant of ours, or a file of it.
+var errLost = errors.New("its rows are lost")
+
+func lost(instant timeline.Time, format string, args ...any) error {
+	return fault.HistoryChanged.New("instant_lost", "instant %s %s, so %w", instant, fmt.Sprintf(format, args...), errLost)
+}
+
+// checkListed fails with errLost unless the instant is inflight, and no other engine is rolling it back.
+func (s *Snapshot) checkListed(ctx context.Context, instant *coordinator.Instant) error {
+	if listed, _ := s.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
+		return lost(instant.Time, "was removed from the timeline (a JVM writer with default settings rolls back every pending instant)")
+	}
+	undoing, found, err := rollback.Pending(ctx, s.History, instant.Time)
+	if found {
+		return lost(instant.Time, "is being rolled back by another engine's instant %s", undoing)
+	}
+	if err != nil {
+		return err
+	}
+	pipeline := s.State.Pipelines[instant.Pipeline]
+	if pipeline == nil || pipeline.LastCommit == "" || pipeline.Progress.Position == "" {
+		return nil
+	}
+	_, stands, err := s.History.FindCompleted(ctx, pipeline.LastCommit)
+	if err == nil && !stands {
+		return lost(instant.Time, "goes on from the position of %s, which has been rolled back", pipeline.LastCommit)
+	}
+	return err
+}
+
+// checkIntact fails with errLost unless the instant is listed and its files are as they were reported.
+func (s *Snapshot) checkIntact(ctx context.Context, instant *coordinator.Instant, files []timeline.WriteStat) error {
+	if err := s.checkListed(ctx, instant); err != nil {
+		return err
+	}
+	return inParallel(ctx, len(files), func(ctx context.Context, i int) error {
+		object, err := s.client.Store.Stat(ctx, files[i].Path)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			return lost(instant.Time, "is missing its file %s", files[i].Path)
+		case err == nil && object.Size != files[i].FileSize:
+			return lost(instant.Time, "wrote %d bytes to %s, which now has %d", files[i].FileSize, files[i].Path, object.Size)
+		}
+		return err
+	})
+}
+
+// reconcile deletes the files of an instant of ours that are not among those kept, and returns the keys of its markers.
+// The instant must take no more reports.
+func (s *Snapshot) reconcile(ctx context.Context, instant timeline.Time, kept []timeline.WriteStat) (markerKeys []string, err error) {
+	set, err := markers.Read(ctx, s.client.Store, instant)
+	var paths []string
+	if errors.Is(err, markers.ErrIncomplete) {
+		s.client.Log.Warn(err.Error()+"; listing the table instead", "code", "markers_incomplete")
+		paths, err = rollback.FilesNamed(ctx, s.client.Store, instant)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// We never append to a log, so one that we marked is wholly the instant's, whatever its kind.
+	for _, marker := range set.Markers {
+		paths = append(paths, marker.Path)
+	}
+	held := make(map[string]bool, len(kept))
+	for _, file := range kept {
+		held[file.Path] = true
+	}
+	if err := s.client.Store.Delete(ctx, slices.DeleteFunc(paths, func(path string) bool { return held[path] })...); err != nil {
+		return nil, fmt.Errorf("delete the stray files of %s: %w", instant, err)
+	}
+	return set.Keys, nil
+}

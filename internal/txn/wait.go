@@ -1,0 +1,74 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+)
+
+// wait watches the state for another process to do something. The lease is never held meanwhile.
+type wait struct {
+	client   *Client
+	limit    time.Duration
+	deadline time.Time
+	noticed  bool
+}
+
+var errWaitOver = errors.New("the wait is over")
+
+func (c *Client) newWait(limit time.Duration) *wait {
+	return &wait{client: c, limit: limit, deadline: c.Now().Add(limit)}
+}
+
+func (w *wait) notice(reason string) {
+	if !w.noticed && w.limit > 0 {
+		w.client.Log.Info(fmt.Sprintf("waiting up to %s: %s", w.limit, reason), "code", "waiting")
+	}
+	w.noticed = true
+}
+
+func (w *wait) until(ctx context.Context, ready func(*coordinator.State) (bool, error)) error {
+	pause, longest := 100*time.Millisecond, time.Second
+	if w.client.Store.IsLocal() {
+		pause, longest = 5*time.Millisecond, 50*time.Millisecond
+	}
+	for ; ; pause = min(2*pause, longest) {
+		left := w.deadline.Sub(w.client.Now())
+		if left <= 0 {
+			return errWaitOver
+		}
+		if err := sleep(ctx, min(pause, left)); err != nil {
+			return err
+		}
+		state, err := w.client.ReadState(ctx)
+		if err != nil {
+			return err
+		}
+		if ok, err := ready(state); ok || err != nil {
+			return err
+		}
+	}
+}
+
+// explain turns the end of the wait into an error that is safe to retry, and leaves any other as it is.
+func (w *wait) explain(err error, code, format string, args ...any) error {
+	if errors.Is(err, errWaitOver) {
+		return fault.Busy.New(code, "gave up after %s: "+format, append([]any{w.limit}, args...)...)
+	}
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

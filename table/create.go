@@ -1,0 +1,66 @@
+package table
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hudictl/hudictl/internal/blueprint"
+	"github.com/hudictl/hudictl/internal/fault"
+)
+
+// Spec describes a table. In a new one, a zero field takes its default; of an existing one, it asserts nothing.
+type Spec struct {
+	// Name defaults to the last element of the location.
+	Name string
+	// Type is "cow" (copy-on-write, the default) or "mor" (merge-on-read).
+	Type string
+	// Version is 6, 8 or 9. The default is 8, or 9 for one key column with several partition columns.
+	Version     int
+	Key         []string
+	PartitionBy []string
+	OrderBy     []string
+	// Schema is Avro JSON, or a list such as "id:string,fare:decimal(10,2)". Without one, the first write infers it.
+	Schema string
+	// KeyScope is where a key is unique: "partition" (the default) or "table".
+	KeyScope string
+	// MergeMode says which of two rows with one key wins: "event-time" (the default with OrderBy) or "commit-time".
+	MergeMode string
+	// PathStyle spells a partition: "hive" (city=lima, the default) or "plain" (lima).
+	PathStyle string
+	// PathEncoding is "url" (the default) or "none".
+	PathEncoding string
+}
+
+// Create makes a table, and reports whether it did. A table that is there already is opened if it matches the spec,
+// and refused if not.
+func Create(ctx context.Context, location string, spec Spec, opts Options) (*Table, bool, error) {
+	t, err := locate(ctx, location, opts)
+	if err != nil {
+		return nil, false, err
+	}
+	created, err := t.create(ctx, blueprint.Spec(spec))
+	if err != nil {
+		return nil, false, errors.Join(err, t.Close())
+	}
+	return t, created, nil
+}
+
+func (t *Table) create(ctx context.Context, spec blueprint.Spec) (created bool, err error) {
+	snapshot, err := t.client.Peek(ctx)
+	if errors.Is(err, fault.NoTable) {
+		if created, err = spec.Create(ctx, t.client, nil); created || err != nil {
+			return created, err
+		}
+		snapshot, err = t.client.Peek(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := spec.Assert(ctx, snapshot); err != nil {
+		return false, err
+	}
+	if len(snapshot.History.Active.Writes().Completed()) == 0 && !snapshot.Config.HasMetadataTable() {
+		return false, t.client.Initialize(ctx)
+	}
+	return false, nil
+}

@@ -1,0 +1,104 @@
+package table
+
+import (
+	"context"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Marker is one marker, and what has become of its file.
+type Marker struct {
+	Instant timeline.Time `json:"instant"`
+	Path    string        `json:"path"`
+	Kind    markers.Kind  `json:"kind"`
+	Exists  bool          `json:"exists"`
+	// Verdict is "committed", "pending" or "orphan".
+	Verdict string `json:"verdict"`
+}
+
+// Markers returns the markers of one instant, or of all if it is empty.
+// If some cannot be read, it returns the others together with an error.
+func (t *Table) Markers(ctx context.Context, instant timeline.Time) ([]Marker, error) {
+	snapshot, err := t.client.Pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	audits, err := snapshot.AuditMarkers(ctx, instant)
+	if err != nil {
+		return nil, err
+	}
+	list := []Marker{}
+	for _, audit := range audits {
+		for _, f := range audit.Findings {
+			list = append(list, Marker{Instant: audit.Instant, Path: f.Path, Kind: f.Kind, Exists: f.Exists, Verdict: string(f.Verdict)})
+		}
+	}
+	return list, t.checkAudits(ctx, instant, audits)
+}
+
+// Reconciled is what ReconcileMarkers deleted.
+type Reconciled struct {
+	// Deleted holds the paths of orphan files.
+	Deleted []string `json:"deleted"`
+	// Cleared holds the instants whose markers were finished with.
+	Cleared []timeline.Time `json:"cleared"`
+}
+
+// ReconcileMarkers deletes the marked files that no commit, report or live writer holds, and then the markers that are
+// finished with: of one instant, or of all if it is empty. A dry run returns the same, and writes nothing.
+func (t *Table) ReconcileMarkers(ctx context.Context, instant timeline.Time, dryRun bool) (Reconciled, error) {
+	run := t.client.ReconcileMarkers
+	if dryRun {
+		run = t.planReconcile
+	}
+	result := Reconciled{Deleted: []string{}, Cleared: []timeline.Time{}}
+	audits, err := run(ctx, instant)
+	if err != nil {
+		return result, err
+	}
+	for _, audit := range audits {
+		for _, finding := range audit.Findings {
+			if finding.Deletable {
+				result.Deleted = append(result.Deleted, finding.Path)
+			}
+		}
+		if audit.Finished {
+			result.Cleared = append(result.Cleared, audit.Instant)
+		}
+	}
+	return result, t.checkAudits(ctx, instant, audits)
+}
+
+func (t *Table) planReconcile(ctx context.Context, instant timeline.Time) ([]txn.Audit, error) {
+	snapshot, err := t.client.Peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := snapshot.CheckChangeable(); err != nil {
+		return nil, err
+	}
+	return snapshot.AuditMarkers(ctx, instant)
+}
+
+// checkAudits keeps markers that cannot be read, and a mistyped instant, from passing for an empty list.
+func (t *Table) checkAudits(ctx context.Context, instant timeline.Time, audits []txn.Audit) error {
+	for _, audit := range audits {
+		if audit.Flaw != nil {
+			return audit.Flaw
+		}
+	}
+	if instant == "" || len(audits) > 0 {
+		return nil
+	}
+	snapshot, err := t.client.Peek(ctx)
+	if err != nil {
+		return err
+	}
+	if known, err := snapshot.Knows(ctx, instant); known || err != nil {
+		return err
+	}
+	return fault.Usage.New("no_such_instant", "the table has no instant %s, and no markers of one: `hudictl timeline` lists the instants", instant)
+}

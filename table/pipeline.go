@@ -1,0 +1,145 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// DefaultPipeline is the pipeline of calls that name none.
+const DefaultPipeline = "default"
+
+// CheckpointOptions configures Checkpoint.
+type CheckpointOptions struct {
+	Pipeline string
+	// ID is the checkpoint's number, or 0 for the one after the last. One that is not above the last changes nothing.
+	ID int64
+	// Position is the source position that the checkpoint's rows reach. Nil keeps the pipeline's.
+	Position *string
+	// Wait bounds the wait for live writers to report. Zero does not wait.
+	Wait time.Duration
+}
+
+// PipelineResult is what Checkpoint or Commit did, and where the pipeline stands afterwards.
+type PipelineResult struct {
+	Pipeline string `json:"pipeline"`
+	// Instants, Rows and Files are what the call checkpointed or committed.
+	Instants []timeline.Time `json:"instants"`
+	Rows     int64           `json:"rows"`
+	Files    int             `json:"files"`
+	// AlreadyDone says that the checkpoint had been taken before.
+	AlreadyDone bool   `json:"already_done"`
+	Checkpoint  int64  `json:"checkpoint"`
+	Position    string `json:"position"`
+	// RowsPending counts the rows that the pipeline has staged and not committed.
+	RowsPending int64 `json:"rows_pending"`
+}
+
+// Checkpoint closes a pipeline's open instant to new writers, and durably records its files together with the position.
+// From then on nothing of ours rolls those rows back unasked.
+func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (PipelineResult, error) {
+	name, err := pipelineName(opts.Pipeline)
+	if err != nil {
+		return PipelineResult{}, err
+	}
+	if err := checkCheckpoint(opts); err != nil {
+		return PipelineResult{}, err
+	}
+	var summary txn.Summary
+	err = t.confirming(func(confirmed bool) (err error) {
+		summary, err = t.client.Checkpoint(ctx, txn.CheckpointRequest{
+			Pipeline: name, Wait: opts.Wait,
+			Checkpoint: coordinator.Checkpoint{ID: opts.ID, Position: opts.Position, AcceptDead: confirmed},
+		})
+		return err
+	})
+	result := pipelineResult(name, summary)
+	if result.AlreadyDone && (result.RowsPending > checkpointedRows(summary.Left) || opts.Position != nil && *opts.Position != result.Position) {
+		t.opts.Logger.Warn(fmt.Sprintf("checkpoint %d changes nothing, because pipeline %q has come to checkpoint %d already: later rows and positions need a greater id",
+			opts.ID, name, result.Checkpoint), "code", "checkpoint_repeated")
+	}
+	return result, err
+}
+
+// CommitOptions configures Commit.
+type CommitOptions struct {
+	Pipeline string
+	// Through is the last checkpoint to publish, or 0 for all.
+	Through int64
+}
+
+// Commit publishes a pipeline's checkpointed instants, oldest first. Rows that no checkpoint holds stay staged.
+func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult, error) {
+	name, err := pipelineName(opts.Pipeline)
+	if err != nil {
+		return PipelineResult{}, err
+	}
+	summary, err := t.client.Commit(ctx, name, opts.Through)
+	result := pipelineResult(name, summary)
+	if err == nil && result.RowsPending > 0 {
+		t.opts.Logger.Warn(fmt.Sprintf("pipeline %q still has %d staged rows that are not committed: `hudictl commit --flush` publishes them",
+			name, result.RowsPending), "code", "rows_left", "rows", result.RowsPending)
+	}
+	return result, err
+}
+
+func pipelineResult(name string, summary txn.Summary) PipelineResult {
+	result := PipelineResult{
+		Pipeline: name, Instants: []timeline.Time{},
+		AlreadyDone: summary.Repeated, Checkpoint: summary.Checkpoint, Position: summary.Progress.Position,
+	}
+	for _, instant := range summary.Instants {
+		rows, files := instant.Totals()
+		result.Instants, result.Rows, result.Files = append(result.Instants, instant.Time), result.Rows+rows, result.Files+files
+	}
+	for _, instant := range summary.Left {
+		rows, _ := instant.Totals()
+		result.RowsPending += rows
+	}
+	return result
+}
+
+func checkpointedRows(instants []*coordinator.Instant) (total int64) {
+	for _, instant := range instants {
+		if rows, _ := instant.Totals(); instant.Phase == coordinator.Checkpointed {
+			total += rows
+		}
+	}
+	return total
+}
+
+// These bound what a caller can put into the coordinator's state, which every operation reads and writes whole.
+const (
+	maxNameBytes     = 1 << 10
+	maxPositionBytes = 64 << 10
+)
+
+func pipelineName(name string) (string, error) {
+	return cmp.Or(name, DefaultPipeline), checkText("the pipeline's name", name, maxNameBytes)
+}
+
+func checkCheckpoint(opts CheckpointOptions) error {
+	// Half the range leaves room for every later id.
+	if opts.ID < 0 || opts.ID > 1<<62 {
+		return fault.Usage.New("usage", "checkpoint id %d is not between 1 and 2^62", opts.ID)
+	}
+	if opts.Position == nil {
+		return nil
+	}
+	return checkText("the position", *opts.Position, maxPositionBytes)
+}
+
+// checkText refuses what would not come back the same from a JSON document.
+func checkText(what, text string, maxBytes int) error {
+	if len(text) > maxBytes || !utf8.ValidString(text) {
+		return fault.Usage.New("usage", "%s must be UTF-8 text of at most %d bytes", what, maxBytes)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package table
+
+import (
+	"context"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/blueprint"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Status is a table at a glance.
+type Status struct {
+	Name          string   `json:"name"`
+	Location      string   `json:"location"`
+	Type          string   `json:"type"`
+	Version       int      `json:"table_version"`
+	Key           []string `json:"key"`
+	PartitionBy   []string `json:"partition_by"`
+	OrderBy       []string `json:"order_by"`
+	MetadataTable bool     `json:"metadata_table"`
+	// LastCommit is the write that completed last, or nil.
+	LastCommit *LastCommit      `json:"last_commit"`
+	Pipelines  []PipelineStatus `json:"pipelines"`
+	// Pending holds every pending instant, ours and other engines', oldest first.
+	Pending []PendingInstant `json:"pending"`
+}
+
+// LastCommit is a completed write.
+type LastCommit struct {
+	Instant   timeline.Time   `json:"instant"`
+	Action    timeline.Action `json:"action"`
+	Completed timeline.Time   `json:"completed"`
+	At        time.Time       `json:"at"`
+}
+
+// PipelineStatus is where a pipeline stands.
+type PipelineStatus struct {
+	Name string `json:"name"`
+	// Checkpoint is the id of the last checkpoint.
+	Checkpoint int64  `json:"checkpoint"`
+	Position   string `json:"position"`
+	// RecordsDurable counts the input records that checkpoints hold, committed or not.
+	RecordsDurable int64 `json:"records_durable"`
+	// Instants holds the pipeline's pending instants.
+	Instants []timeline.Time `json:"instants"`
+}
+
+// PendingInstant is an instant that has not completed.
+type PendingInstant struct {
+	Instant timeline.Time   `json:"instant"`
+	Action  timeline.Action `json:"action"`
+	Started time.Time       `json:"started"`
+	// Phase is "open", "sealed", "checkpointed", "committing" or "aborted" for an instant of ours, "lost" for one that
+	// another engine has removed, and "foreign" for another engine's own.
+	Phase string `json:"phase"`
+	// Pipeline is empty unless the instant is staged in one.
+	Pipeline   string `json:"pipeline"`
+	Checkpoint int64  `json:"checkpoint"`
+	// Rows and Files are what writers have reported.
+	Rows        int64 `json:"rows"`
+	Files       int   `json:"files"`
+	LiveWriters int   `json:"live_writers"`
+	DeadWriters int   `json:"dead_writers"`
+}
+
+// Status describes the table, its pipelines and its pending instants.
+func (t *Table) Status(ctx context.Context) (Status, error) {
+	snapshot, err := t.client.Pin(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	state, health, err := snapshot.Survey(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	cfg := snapshot.Config
+	status := Status{
+		Name: cfg.Name, Location: t.Location(), Type: blueprint.Of(cfg).Type, Version: cfg.Version, MetadataTable: cfg.HasMetadataTable(),
+		Key: append([]string{}, cfg.KeyFields...), PartitionBy: append([]string{}, cfg.PartitionFields...), OrderBy: append([]string{}, cfg.OrderingFields...),
+		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snapshot, state, health),
+	}
+	if writes := snapshot.History.Active.Writes().ByCompletion(); len(writes) > 0 {
+		last := writes[len(writes)-1]
+		at, _ := last.Completed.In(cfg.Zone())
+		status.LastCommit = &LastCommit{Instant: last.Time, Action: last.Action, Completed: last.Completed, At: at}
+	}
+	return status, nil
+}
+
+func pipelineStatuses(state *coordinator.State) []PipelineStatus {
+	statuses := []PipelineStatus{}
+	for _, name := range state.PipelineNames() {
+		pipeline := state.Pipelines[name]
+		status := PipelineStatus{
+			Name: name, Checkpoint: pipeline.Checkpoint, Position: pipeline.Progress.Position, RecordsDurable: pipeline.Progress.Records,
+			Instants: []timeline.Time{},
+		}
+		for _, instant := range pipeline.Instants {
+			status.Instants = append(status.Instants, instant.Time)
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses
+}
+
+func pendingInstants(snapshot txn.Snapshot, state *coordinator.State, health map[timeline.Time]txn.Health) []PendingInstant {
+	all, aborted := snapshot.History.Active.Pending(), map[timeline.Time]bool{}
+	for _, ours := range state.Instants() {
+		all = append(all, timeline.Instant{Time: ours.Time, Action: ours.Action, State: timeline.Requested})
+	}
+	for _, undo := range state.Undos {
+		aborted[undo.Target], aborted[undo.Time] = true, true
+	}
+	pending := []PendingInstant{}
+	for _, instant := range timeline.New(all) {
+		entry := PendingInstant{Instant: instant.Time, Action: instant.Action, Phase: "foreign"}
+		entry.Started, _ = instant.Time.In(snapshot.Config.Zone())
+		if ours := state.Instant(instant.Time); ours != nil {
+			entry.Phase, entry.Pipeline, entry.Checkpoint = string(ours.Phase), ours.Pipeline, ours.Checkpoint
+			entry.Rows, entry.Files = ours.Totals()
+			entry.DeadWriters = health[ours.Time].DeadWriters
+			entry.LiveWriters = len(ours.Writers) - entry.DeadWriters
+		}
+		if health[instant.Time].Lost {
+			entry.Phase = "lost"
+		} else if aborted[instant.Time] {
+			entry.Phase = "aborted"
+		}
+		pending = append(pending, entry)
+	}
+	return pending
+}

@@ -1,0 +1,117 @@
+// Package table writes, commits, repairs and reads Apache Hudi tables, with no JVM and no daemon.
+//
+// A location is a directory, or a file:// or mem:// URL.
+// Any number of processes may use one table at once.
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/txn"
+)
+
+// The classes of error, by what the caller does next. Test for them with errors.Is.
+var (
+	ErrUsage          error = fault.Usage          // correct the call
+	ErrBadInput       error = fault.BadInput       // correct the input; nothing was written
+	ErrNoTable        error = fault.NoTable        // there is no table at the location
+	ErrBusy           error = fault.Busy           // safe to retry unchanged
+	ErrRefused        error = fault.Refused        // unsafe, unsupported, fenced or unconfirmed
+	ErrHistoryChanged error = fault.HistoryChanged // what the caller built on is gone
+	ErrUnknownOutcome error = fault.Unknown        // it may have happened: do as the message says
+)
+
+// Options says how a table is used. The zero value is ready.
+type Options struct {
+	// Logger gets notices and warnings.
+	Logger *slog.Logger
+	// LeaseWait bounds the wait for any one holder of the table's lease. It is a minute if zero.
+	LeaseWait time.Duration
+	// LeaseTTL is how long the lease and a writer last without renewal. It is 30 seconds if zero.
+	LeaseTTL time.Duration
+	// NoLease makes calls that only look attempt no write.
+	NoLease bool
+	// Memory bounds the bytes that a call holds; past it rows spill to the temporary directory. It is 512 MiB if zero.
+	Memory int64
+	// Progress is called with running totals, from any goroutine.
+	Progress func(Progress)
+	// Confirm is asked before acknowledged rows are discarded, or another engine's instant is undone.
+	// A nil error means yes. Without it, such a call is refused.
+	Confirm func(question string) error
+	// Intercept runs in place of each request to the store, and sends it by calling do.
+	Intercept func(ctx context.Context, request Request, do func() error) error
+}
+
+// Request is one exchange with the store.
+type Request = store.Request
+
+// Progress is how far a long call has come.
+type Progress struct {
+	Phase string
+	Rows  int64
+	Bytes int64
+	// TotalBytes is zero while it is not known.
+	TotalBytes int64
+}
+
+const defaultMemory = 512 << 20
+
+// Table is an open table. Each call sees it as it is then. It is safe for concurrent use.
+type Table struct {
+	client *txn.Client
+	opts   Options
+}
+
+// Open opens an existing table, and writes nothing.
+func Open(ctx context.Context, location string, opts Options) (*Table, error) {
+	t, err := locate(ctx, location, opts)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := config.Load(ctx, t.client.Store); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+// locate returns the table at a location, which may not exist.
+func locate(ctx context.Context, location string, opts Options) (*Table, error) {
+	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept})
+	if err != nil {
+		return nil, err
+	}
+	opts.Memory = cmp.Or(opts.Memory, defaultMemory)
+	if opts.Progress == nil {
+		opts.Progress = func(Progress) {}
+	}
+	client := txn.New(st, txn.Options{Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease})
+	opts.Logger = client.Log
+	return &Table{client: client, opts: opts}, nil
+}
+
+// Location returns the table's absolute path, or its URL without the query.
+func (t *Table) Location() string { return t.client.Store.Location() }
+
+// Close frees the table's connections.
+func (t *Table) Close() error { return t.client.Store.Close() }
+
+// confirming runs call unconfirmed, and again if it needs a confirmation and gets one.
+// The question is asked between the two, when the lease is not held.
+func (t *Table) confirming(call func(confirmed bool) error) error {
+	err := call(false)
+	if err == nil || fault.CodeOf(err) != coordinator.CodeNeedsConfirmation || t.opts.Confirm == nil {
+		return err
+	}
+	if err := t.opts.Confirm(err.Error()); err != nil {
+		return err
+	}
+	return call(true)
+}
