@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/olekukonko/tablewriter"
@@ -109,4 +110,28 @@ func truncate(text string, width int) string {
 		return text
 	}
 	return twwidth.Truncate(text, width, "…")
+}
+
+// printPart prints a table after a blank line, unless it has no rows.
+func (s *session) printPart(columns []column, rows [][]string) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	if err := s.printLines([]string{""}); err != nil {
+		return err
+	}
+	return s.printTable(columns, rows)
+}
+
+// printFacts prints one labelled value a line.
+func (s *session) printFacts(facts []entry) error {
+	width := 0
+	for _, fact := range facts {
+		width = max(width, len(fact.term))
+	}
+	lines := make([]string, len(facts))
+	for i, fact := range facts {
+		lines[i] = s.screen.paint(bold, fmt.Sprintf("%-*s", width, fact.term)) + gutter + printable(fact.meaning)
+	}
+	return s.printLines(lines)
 }

@@ -13,6 +13,12 @@ var headings = []string{writing, reading, upkeep, other}
 // allCommands returns the commands, which the help lists in this order under their headings.
 func allCommands() []*command {
 	return []*command{
+		initCommand(),
+		checkpointCommand(),
+		commitCommand(),
+		statusCommand(),
+		rollbackCommand(),
+		markersCommand(),
 		completionCommand(),
 		manualCommand(),
 		versionCommand(),

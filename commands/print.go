@@ -85,3 +85,18 @@ func formatAge(at time.Time) string {
 	}
 	return formatSpan(age) + " ago"
 }
+
+// tense picks the words for what a command did, or under --dry-run would do.
+func (s *session) tense(did, would string) string {
+	if s.flags.Bool("dry-run") {
+		return would
+	}
+	return did
+}
+
+// sayPlan prints a line for each path that a command acts on. A dry run prints the same lines as the real one.
+func (s *session) sayPlan(verb string, paths []string) {
+	for _, path := range paths {
+		s.say("%s %s", verb, path)
+	}
+}

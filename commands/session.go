@@ -101,13 +101,26 @@ func (s *session) exclusive(names ...string) error {
 	return nil
 }
 
+// onlyWith refuses flags that mean nothing without another, which the caller has found absent.
+func (s *session) onlyWith(absent string, names ...string) error {
+	for _, name := range names {
+		if s.flags.IsSet(name) {
+			return fault.Usage.New("conflicting_flags", "%s has no effect without %s; give both or neither", dashed(name), absent)
+		}
+	}
+	return nil
+}
+
 // confirm returns nil if the user agrees, by --yes or at a prompt, to a consequence such as "this discards 20 rows".
 func (s *session) confirm(consequence string) error {
 	if s.flags.Bool("yes") {
 		return nil
 	}
 	if s.json || !s.console.screen.terminal || !screenOf(os.Stdin).terminal {
-		return fault.Refused.New("needs_yes", "%s; add --yes to go ahead", consequence)
+		if !strings.Contains(consequence, "--yes") {
+			consequence += "; give --yes to go ahead"
+		}
+		return fault.Refused.New("needs_confirmation", "%s", consequence)
 	}
 	s.meter.stop()
 	fmt.Fprintf(s.console.out, "%s\nGo ahead? [y/N] ", printable(consequence))
@@ -119,21 +132,4 @@ func (s *session) confirm(consequence string) error {
 		return nil
 	}
 	return fault.Refused.New("not_confirmed", "not confirmed, so it was not done")
-}
-
-// request stands before each request to the store, and shows it under -v.
-func (s *session) request(ctx context.Context, op, key string, do func() error) (err error) {
-	if s.log.Enabled(ctx, slog.LevelDebug) {
-		defer func(start time.Time) {
-			attrs := []any{"op", op, "key", key, "ms", float64(time.Since(start).Microseconds()) / 1000}
-			if err != nil {
-				attrs = append(attrs, "error", err.Error())
-			}
-			s.log.DebugContext(ctx, "request", attrs...)
-		}(time.Now())
-	}
-	if s.intercept != nil {
-		return s.intercept(ctx, op, key, do)
-	}
-	return do()
 }

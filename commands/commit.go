@@ -1,0 +1,62 @@
+package commands
+
+import (
+	"context"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/table"
+)
+
+func commitCommand() *command {
+	return &command{
+		name:    "commit",
+		heading: writing,
+		args:    "TABLE",
+		summary: "publish a pipeline's checkpointed rows",
+		about: "Completes the pipeline's checkpointed instants, oldest first. Rows that no checkpoint holds stay staged, " +
+			"with a warning, unless --flush is given. It is safe to run again after any failure.",
+		examples: []string{
+			"hudictl commit ./trips",
+			"# Publish all that 'write --no-commit' has staged",
+			"hudictl commit ./trips --flush",
+		},
+		flags: []cli.Flag{
+			pipelineFlag(table.DefaultPipeline),
+			countFlag("checkpoint", 0, "stop at checkpoint `N`; with --flush, also the new checkpoint's id"),
+			boolFlag("flush", "take a checkpoint first"),
+			textFlag("position", "", "with --flush, `TEXT` that says how far the source has been read"),
+			durationFlag("wait", time.Minute, "with --flush, wait this `TIME` for live writers to report"),
+			yesFlag(),
+		},
+		run: onTable(runCommit),
+	}
+}
+
+func runCommit(ctx context.Context, s *session, t *table.Table) error {
+	through, err := s.checkpointID()
+	if err != nil {
+		return err
+	}
+	if s.flags.Bool("flush") {
+		_, err = s.checkpoint(ctx, t)
+	} else {
+		err = s.onlyWith("--flush", "position")
+	}
+	if err != nil {
+		return err
+	}
+	done, err := t.Commit(ctx, table.CommitOptions{Pipeline: s.flags.String("pipeline"), Through: through})
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printJSON(done)
+	case len(done.Instants) == 0:
+		s.say("Nothing to commit in pipeline %s.", done.Pipeline)
+	default:
+		s.say("Committed %s.", describeRows(done.Rows, done.Files, done.Instants))
+	}
+	return nil
+}

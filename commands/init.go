@@ -1,0 +1,97 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/table"
+)
+
+func initCommand() *command {
+	return &command{
+		name:    "init",
+		heading: writing,
+		args:    "TABLE",
+		summary: "create a table",
+		about: "Without --schema, the first write gives the table its columns. Types are boolean, int, long, float, double, " +
+			"decimal(P,S), date, timestamp, string, bytes, list<T>, map<T> and struct<name:T,...>.\n\n" +
+			"On a table that exists, init checks the flags that are given, and changes nothing.",
+		examples: []string{
+			"hudictl init ./trips --key id --partition-by city --order-by ts",
+			"# For Athena, and other engines on Hudi 0.15 or older",
+			"hudictl init s3://lake/fares --key id --table-version 6 \\\n  --schema 'id:string,fare:decimal(10,2)'",
+		},
+		flags: specFlags(),
+		run:   runInit,
+	}
+}
+
+// specFlags have no defaults of their own: on a table that exists, a flag that was not given asserts nothing.
+func specFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag("key", "the `COLUMNS` that identify a row, parted by commas"),
+		listFlag("partition-by", "the `COLUMNS` that choose a row's directory"),
+		listFlag("order-by", "of two rows with one key, the greater in these `COLUMNS` wins"),
+		textFlag("schema", "", "the `SCHEMA`: a list such as 'id:string,fare:double', or a file with a list or Avro JSON"),
+		choiceFlag("type", "", "copy-on-write (the default) or merge-on-read `TYPE`", "cow", "mor"),
+		choiceFlag("table-version", "", "Hudi's table version `N`, by default 8, or 9 for one key with several partition columns", "6", "8", "9"),
+		textFlag("name", "", "the table's `NAME` (default: its directory's)"),
+		choiceFlag("key-scope", "", "the `SCOPE` in which a key is unique, by default its partition", "partition", "table"),
+		choiceFlag("merge-mode", "", "the `MODE` that picks between two rows, by default event-time with --order-by", "event-time", "commit-time"),
+		choiceFlag("path-style", "", "the `STYLE` of partition paths, city=lima (the default) or lima", "hive", "plain"),
+		choiceFlag("path-encoding", "", "the `ENCODING` of partition values, by default url", "url", "none"),
+	}
+}
+
+func (s *session) spec() (table.Spec, error) {
+	version, _ := strconv.Atoi(s.flags.String("table-version"))
+	schema, err := schemaText(s.flags.String("schema"))
+	return table.Spec{
+		Name: s.flags.String("name"), Type: s.flags.String("type"), Version: version, Schema: schema,
+		Key: s.list("key"), PartitionBy: s.list("partition-by"), OrderBy: s.list("order-by"),
+		KeyScope: s.flags.String("key-scope"), MergeMode: s.flags.String("merge-mode"),
+		PathStyle: s.flags.String("path-style"), PathEncoding: s.flags.String("path-encoding"),
+	}, err
+}
+
+// schemaText takes the value of --schema for a file if there is one, or if it has no colon, which every schema has.
+func schemaText(value string) (string, error) {
+	if _, err := os.Stat(value); value == "" || err != nil && strings.Contains(value, ":") {
+		return value, nil
+	}
+	content, err := os.ReadFile(value)
+	if err != nil {
+		return "", fault.Usage.New("bad_flag_value", "--schema is neither a list such as 'id:string,fare:double' nor a file: %w", err)
+	}
+	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	if text == "" {
+		return "", fault.Usage.New("bad_flag_value", "--schema names %s, which is empty", value)
+	}
+	return text, nil
+}
+
+func runInit(ctx context.Context, s *session) error {
+	spec, err := s.spec()
+	if err != nil {
+		return err
+	}
+	t, created, err := table.Create(ctx, s.arg(0), spec, s.tableOptions())
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	switch {
+	case s.json:
+		return s.printJSON(map[string]any{"location": t.Location(), "created": created, "already_done": !created})
+	case created:
+		s.say("Created %s.", t.Location())
+	default:
+		s.say("%s exists already, as described.", t.Location())
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/table"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// onTable makes a command's run from a function of the open TABLE.
+func onTable(run func(ctx context.Context, s *session, t *table.Table) error) func(context.Context, *session) error {
+	return func(ctx context.Context, s *session) error {
+		t, err := table.Open(ctx, s.arg(0), s.tableOptions())
+		if err != nil {
+			return err
+		}
+		defer t.Close()
+		return run(ctx, s, t)
+	}
+}
+
+func (s *session) tableOptions() table.Options {
+	return table.Options{
+		Logger:    s.log,
+		LeaseWait: max(s.flags.Duration("lease-wait"), time.Nanosecond), // the library takes zero for its default
+		LeaseTTL:  s.flags.Duration("lease-ttl"),
+		NoLease:   s.flags.Bool("no-lease"),
+		Memory:    s.flags.Int64("memory"),
+		Progress:  func(p table.Progress) { s.meter.update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
+		Confirm:   s.confirm,
+		Intercept: s.request,
+	}
+}
+
+// request stands before each request to the store, and shows it under -v.
+func (s *session) request(ctx context.Context, r table.Request, do func() error) (err error) {
+	if s.log.Enabled(ctx, slog.LevelDebug) {
+		defer func(start time.Time) {
+			attrs := []any{"op", string(r.Op), "key", r.Key, "ms", float64(time.Since(start).Microseconds()) / 1000}
+			if r.More > 0 {
+				attrs = append(attrs, "more_keys", r.More)
+			}
+			if err != nil {
+				attrs = append(attrs, "error", err.Error())
+			}
+			s.log.DebugContext(ctx, "request", attrs...)
+		}(time.Now())
+	}
+	if s.intercept != nil {
+		return s.intercept(ctx, string(r.Op), r.Key, do)
+	}
+	return do()
+}
+
+// instantArg returns an optional argument that names an instant.
+func (s *session) instantArg(i int) (timeline.Time, error) {
+	for _, r := range s.arg(i) {
+		if r < '0' || r > '9' {
+			return "", fault.Usage.New("no_such_instant",
+				"%q is not an instant, which is digits such as 20260301120000000; 'hudictl timeline' lists them", s.arg(i))
+		}
+	}
+	return timeline.Time(s.arg(i)), nil
+}

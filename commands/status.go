@@ -1,0 +1,152 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/table"
+)
+
+func statusCommand() *command {
+	return &command{
+		name:     "status",
+		heading:  reading,
+		args:     "TABLE",
+		summary:  "show the table, its pipelines, what is pending and what to do next",
+		examples: []string{"hudictl status ./trips", "hudictl status ./trips --json | jq -r '.pipelines[0].position'"},
+		run:      onTable(runStatus),
+	}
+}
+
+func runStatus(ctx context.Context, s *session, t *table.Table) error {
+	status, err := t.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if s.json {
+		return s.printJSON(status)
+	}
+	return errors.Join(
+		s.printFacts(tableFacts(status)),
+		s.printPipelines(status.Pipelines),
+		s.printPending(status.Pending),
+		s.printNextSteps(status),
+	)
+}
+
+func tableFacts(status table.Status) []entry {
+	names := func(columns []string) string { return cmp.Or(strings.Join(columns, ", "), "none") }
+	kind := map[string]string{"cow": "copy-on-write", "mor": "merge-on-read"}[status.Type]
+	last := "none"
+	if c := status.LastCommit; c != nil {
+		last = fmt.Sprintf("%s, %s", c.Instant, formatAge(c.At))
+	}
+	facts := []entry{
+		{"Table", fmt.Sprintf("%s (%s, version %d)", status.Name, kind, status.Version)},
+		{"Location", status.Location},
+		{"Key", names(status.Key)},
+		{"Partitioned by", names(status.PartitionBy)},
+		{"Ordered by", names(status.OrderBy)},
+		{"Last commit", last},
+	}
+	if status.MetadataTable {
+		facts = append(facts, entry{"Metadata table", "on"})
+	}
+	if len(status.Pending) == 0 {
+		facts = append(facts, entry{"Pending", "nothing"})
+	}
+	return facts
+}
+
+func (s *session) printPipelines(pipelines []table.PipelineStatus) error {
+	var rows [][]string
+	for _, p := range pipelines {
+		rows = append(rows, []string{p.Name, fmt.Sprint(p.Checkpoint), formatCount(p.RecordsDurable), cmp.Or(p.Position, "-")})
+	}
+	return s.printPart([]column{
+		{title: "PIPELINE", shrink: true}, {title: "CHECKPOINT", right: true}, {title: "DURABLE", right: true}, {title: "POSITION", shrink: true},
+	}, rows)
+}
+
+func (s *session) printPending(pending []table.PendingInstant) error {
+	var rows [][]string
+	for _, p := range pending {
+		phase, count := p.Phase, formatCount(p.Rows)
+		if p.Phase == "foreign" {
+			phase, count = "foreign "+string(p.Action), "-"
+		}
+		rows = append(rows, []string{string(p.Instant), formatAge(p.Started), phase, cmp.Or(p.Pipeline, "-"), count, describeWriters(p)})
+	}
+	return s.printPart([]column{
+		{title: "PENDING"}, {title: "STARTED"},
+		{title: "PHASE", styles: map[string]style{"checkpointed": green, "aborted": red, "lost": red}},
+		{title: "PIPELINE", shrink: true}, {title: "ROWS", right: true}, {title: "WRITERS", shrink: true},
+	}, rows)
+}
+
+func describeWriters(p table.PendingInstant) string {
+	var kinds []string
+	if p.LiveWriters > 0 {
+		kinds = append(kinds, fmt.Sprint(p.LiveWriters, " live"))
+	}
+	if p.DeadWriters > 0 {
+		kinds = append(kinds, fmt.Sprint(p.DeadWriters, " dead"))
+	}
+	return cmp.Or(strings.Join(kinds, ", "), "-")
+}
+
+func (s *session) printNextSteps(status table.Status) error {
+	var lines []string
+	for _, p := range status.Pending {
+		if why, command := s.nextStep(p); why != "" && !slices.Contains(lines, "  "+command) {
+			lines = append(lines, why, "  "+command)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return s.printLines([]string{"", printable(strings.Join(lines, "\n"))})
+}
+
+func (s *session) nextStep(p table.PendingInstant) (why, command string) {
+	var pipeline []string
+	if p.Pipeline != "" && p.Pipeline != table.DefaultPipeline {
+		pipeline = []string{"--pipeline", p.Pipeline}
+	}
+	switch {
+	case p.Phase == "lost":
+		return "Another engine has removed an instant. To give it up, and then write its rows again:", s.nextCommand("rollback", string(p.Instant))
+	case p.Phase == "foreign" && slices.Contains([]string{"commit", "deltacommit"}, string(p.Action)):
+		return "If the other engine's job has ended for good, undo its write:", s.nextCommand("rollback", string(p.Instant))
+	case p.Phase == "foreign" || p.LiveWriters > 0:
+		return "", ""
+	case p.Phase == "checkpointed" || p.Phase == "committing":
+		return "To publish the checkpointed rows:", s.nextCommand("commit", pipeline...)
+	case p.Phase == "aborted" || p.Files == 0 && p.DeadWriters > 0:
+		return "The next write clears failed ones away. To do it now:", s.nextCommand("rollback", "--failed")
+	}
+	return "To publish the staged rows:", s.nextCommand("commit", append(pipeline, "--flush")...)
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[\w./:=@%+,-]+$`)
+
+// nextCommand spells a command on the same table, ready to paste. A URL's query is left out, as it may hold a secret.
+func (s *session) nextCommand(name string, args ...string) string {
+	location := s.arg(0)
+	if base, _, hasQuery := strings.Cut(location, "?"); hasQuery && strings.Contains(base, "://") {
+		location = base + "?..."
+	}
+	line := "hudictl " + name
+	for _, word := range append([]string{location}, args...) {
+		if !needsNoQuotes.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
+	}
+	return line
+}
