@@ -21,9 +21,10 @@ var mayImport = map[string][]string{
 	"commands":                   {"cmd"},
 	"table":                      {"commands"},
 	"github.com/urfave/cli":      {"commands"},
-	"internal/store/s3":          {"cmd"},
-	"internal/store/gcs":         {"cmd"},
-	"internal/store/azure":       {"cmd"},
+	"internal/store/all":         {"cmd"},
+	"internal/store/s3":          {"internal/store/all"},
+	"internal/store/gcs":         {"internal/store/all"},
+	"internal/store/azure":       {"internal/store/all"},
 	"github.com/aws":             {"internal/store/s3"},
 	"gocloud.dev/blob/s3blob":    {"internal/store/s3"},
 	"cloud.google.com":           {"internal/store/gcs"},
@@ -49,7 +50,7 @@ var importsOnly = map[string][]string{
 // isRig reports whether a package serves tests and benchmarks. Rigs may import anything, and nothing else imports them.
 func isRig(pkg string) bool {
 	return strings.HasSuffix(pkg, "test") && strings.HasPrefix(pkg, "internal/") ||
-		within(pkg, "internal/faults", "internal/testenv", "internal/interop", "internal/bench", "internal/deps")
+		within(pkg, "internal/faults", "internal/testenv", "internal/interop", "internal/bench", "internal/store/storetest", "internal/deps")
 }
 
 func within(pkg string, trees ...string) bool {

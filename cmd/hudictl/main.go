@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/hudictl/hudictl/commands"
+	_ "github.com/hudictl/hudictl/internal/store/all" // the cloud drivers
 )
 
 func main() {

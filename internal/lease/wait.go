@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// queueStep is the pause for each process ahead in a directory's queue.
-	queueStep = 500 * time.Microsecond
+	// queueStep is the pause for each process ahead in a directory's queue: about its shortest turn.
+	queueStep = 2 * time.Millisecond
 	// queuePatience is how long a free lease is left to those ahead, who may be stopped.
 	queuePatience = 250 * time.Millisecond
 	noticeAfter   = time.Second
@@ -130,7 +130,7 @@ func (w *waiter) bear(h Holder) error {
 func (w *waiter) interval() time.Duration {
 	least, most := 20*time.Millisecond, 500*time.Millisecond
 	if w.l.st.IsLocal() {
-		least, most = queueStep*time.Duration(max(w.l.ticket.Ahead(), 1)), 50*time.Millisecond
+		least, most = max(queueStep*time.Duration(w.l.ticket.Ahead()-1), queueStep/4), 50*time.Millisecond
 	}
 	d := least
 	if w.seen != "" {

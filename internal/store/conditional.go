@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
@@ -49,7 +48,7 @@ func (s *Store) putIf(ctx context.Context, r Request, old Version, data []byte) 
 		if settled {
 			return version, err
 		}
-		if attempt < attemptsAfter(err) && backOff(ctx, attempt) {
+		if attempt < attemptsAfter(err) && backOff(ctx, causeOf(err), attempt) {
 			continue
 		}
 		if w.mayLand {
@@ -129,10 +128,9 @@ func attemptsAfter(err error) int {
 }
 
 // backOff waits before the next attempt, and reports false if ctx ended first.
-func backOff(ctx context.Context, attempt int) bool {
-	pause := min(50*time.Millisecond<<attempt, 1500*time.Millisecond)
+func backOff(ctx context.Context, cause backend.Cause, attempt int) bool {
 	select {
-	case <-time.After(pause/2 + rand.N(pause)):
+	case <-time.After(backend.Pause(cause, attempt)):
 		return true
 	case <-ctx.Done():
 		return false

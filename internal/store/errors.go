@@ -31,10 +31,10 @@ func (notFound) Is(target error) bool { return target == fs.ErrNotExist }
 type failure struct {
 	cause backend.Cause
 	write bool
-	err   error
+	text  string
 }
 
-func (f *failure) Error() string { return backend.Plain(f.err).Error() }
+func (f *failure) Error() string { return f.text }
 
 func (f *failure) Is(target error) bool {
 	return target == ErrReadOnly && f.write && f.cause == backend.Denied
@@ -79,7 +79,7 @@ func (s *Store) explain(ctx context.Context, r Request, err error) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("cannot %s %s: %w", r.Op.verb(), s.name(r.Key), context.Cause(ctx))
 	}
-	inner := &failure{cause: cause, write: r.Op.Writes(), err: err}
+	inner := &failure{cause: cause, write: r.Op.Writes(), text: backend.Describe(s.driver, err)}
 	e, known := explanations[cause]
 	if !known {
 		return fault.Failed.New("store_error", "cannot %s %s: %w", r.Op.verb(), s.name(r.Key), inner)

@@ -27,9 +27,11 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 	if _, sorted := errors.AsType[*fault.Error](err); sorted {
 		return nil, err
 	}
+	if backend.IsCredentialsError(err) {
+		return nil, fault.Failed.New("bad_credentials", "cannot open %q: %w; correct the credentials", withoutSecrets(location), err)
+	}
 	if err != nil {
-		shown, _, _ := strings.Cut(location, "?") // the query may hold a secret
-		return nil, fault.Usage.New("bad_location", "cannot open %q: %w", shown, err)
+		return nil, fault.Usage.New("bad_location", "cannot open %q: %s", withoutSecrets(location), err.Error())
 	}
 	dir, _ := mount.Driver.(*local.Dir)
 	return &Store{
@@ -37,6 +39,11 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
 	}, nil
 }
+
+var secretParts = regexp.MustCompile(`^(\w+://)(?:[^/@]*:[^@]*@)?([^?]*).*`)
+
+// withoutSecrets drops a URL's password and query.
+func withoutSecrets(location string) string { return secretParts.ReplaceAllString(location, "$1$2") }
 
 func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 	if location == "" {
@@ -52,6 +59,9 @@ func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 	}
 	if u.Scheme == "file" {
 		return mountFileURL(u)
+	}
+	if strings.Contains(u.User.Username()+u.Host, ":") && backend.Lookup(u.Scheme) != nil {
+		return backend.Mount{}, errors.New("a bucket's name has no colon; credentials go in the environment, and a server's address in ?endpoint=")
 	}
 	open := backend.Lookup(u.Scheme)
 	switch prefix := backend.NewMount(nil, "", u).Prefix; {

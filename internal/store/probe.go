@@ -53,7 +53,7 @@ func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
 			return s.unsafe("ignores the conditions on writes")
 		case errors.Is(err, ErrExists), errors.Is(err, ErrChanged):
 			return nil
-		case attempt >= attemptsAfter(err) || !backOff(ctx, attempt):
+		case attempt >= attemptsAfter(err) || !backOff(ctx, causeOf(err), attempt):
 			return err
 		}
 	}

@@ -114,12 +114,22 @@ func (p *Portable) Close() error { return p.Bucket.Close() }
 // ContentType is that of every object.
 const ContentType = "application/octet-stream"
 
-// Plain strips gocloud's wrapping, whose text repeats the key and gives a code that may mislead.
-func Plain(err error) error {
-	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "blob (") {
-		return inner
+// Describe gives the gist of a driver's error, without what the caller says anyway, and without
+// the request's URL, which may hold a secret.
+func Describe(d Driver, err error) string {
+	if inner, ok := errors.AsType[*CredentialsError](err); ok {
+		return inner.Error()
 	}
-	return err
+	if describer, ok := d.(Describer); ok && describer.Describe(err) != "" {
+		return describer.Describe(err)
+	}
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		return inner.Err.Error()
+	}
+	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "blob (") {
+		return inner.Error()
+	}
+	return err.Error()
 }
 
 // NewMount returns the mount of the URL's path in a bucket whose own URL is base.

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"gocloud.dev/blob"
 
@@ -30,8 +31,9 @@ const tempDir = ".hoodie/.aux/hudictl/tmp"
 type Dir struct {
 	backend.Portable
 	root      string
-	durable   sync.Map // paths of directories whose own entry is known to be synced
-	namedOnly bool     // behave as on a system without unnamed files
+	durable   sync.Map      // paths of directories whose own entry is known to be synced
+	patience  time.Duration // for the swap before ours
+	namedOnly bool          // behave as on a system without unnamed files
 }
 
 // Open returns the driver for a path.
@@ -43,7 +45,7 @@ func Open(path string) (*Dir, error) {
 	if info, err := os.Stat(root); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file, not a table's directory", root)
 	}
-	d := &Dir{root: root}
+	d := &Dir{root: root, patience: turnPatience}
 	d.Bucket = blob.NewBucket(bucket{d})
 	return d, nil
 }

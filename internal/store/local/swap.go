@@ -141,7 +141,7 @@ func (d *Dir) takeTurn(ctx context.Context) (end func(), err error) {
 	if err != nil {
 		return func() {}, ctx.Err()
 	}
-	giveUp := time.Now().Add(turnPatience)
+	giveUp := time.Now().Add(d.patience)
 	for errors.Is(tryLock(guard, exclusive), errLocked) && time.Now().Before(giveUp) && ctx.Err() == nil {
 		time.Sleep(100*time.Microsecond + rand.N(time.Millisecond))
 	}

@@ -1,0 +1,255 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/store/storetest"
+	"github.com/hudictl/hudictl/internal/store/storetest/servers"
+)
+
+var overHTTP = []behaviour{
+	{"one request a write", oneRequestAWrite}, {"lost replies", lostReplies}, {"passing trouble", passingTrouble},
+	{"broken bodies", brokenBodies}, {"lasting trouble", lastingTrouble}, {"missing bucket", missingBucket},
+	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"unreachable", unreachable},
+}
+
+// onNext tampers with one request.
+func (s subject) onNext(f storetest.Tamper) {
+	s.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		s.Proxy.SetTamper(nil)
+		f(w, r, next)
+	})
+}
+
+func answer(status int, code string) storetest.Tamper {
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<Error><Code>%s</Code><Message>injected</Message></Error>", code)
+	}
+}
+
+func hangUp(http.ResponseWriter, *http.Request, http.Handler) { storetest.HangUp() }
+
+func oneRequestAWrite(t *testing.T, s subject) {
+	ctx, before := t.Context(), s.Proxy.Requests()
+	version, err := s.Create(ctx, "k", []byte("1"))
+	check(t, err)
+	_, err = s.Swap(ctx, "k", version, []byte("2"))
+	check(t, errors.Join(err, upload(ctx, s.Store, "f", large()[:1<<20]), s.Put(ctx, "g", nil), s.Delete(ctx, "k")))
+	if n := s.Proxy.Requests() - before; n != 5 {
+		t.Errorf("5 writes took %d requests", n)
+	}
+}
+
+func lostReplies(t *testing.T, s subject) {
+	for name, spoil := range map[string]storetest.Tamper{"hang-up": hangUp, "503": answer(503, "ServiceUnavailable")} {
+		lose := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			spoil(w, r, next)
+		}
+		s.onNext(lose)
+		version, err := s.Create(t.Context(), name, []byte("1"))
+		check(t, err)
+		s.onNext(lose)
+		version, err = s.Swap(t.Context(), name, version, []byte("2"))
+		check(t, err)
+		s.onNext(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			_ = s.Put(t.Context(), name, []byte("rival"))
+			spoil(w, r, next)
+		})
+		if _, err := s.Swap(t.Context(), name, version, []byte("3")); !errors.Is(err, fault.Unknown) || errors.Is(err, store.ErrChanged) {
+			t.Errorf("%s, then a rival's write: %v", name, err)
+		}
+	}
+}
+
+func passingTrouble(t *testing.T, s subject) {
+	troubles := map[string]storetest.Tamper{"hang-up": hangUp, "429": answer(429, "SlowDown"), "500": answer(500, "InternalError")}
+	if strings.HasPrefix(s.URL, "s3:") {
+		troubles["409"] = answer(409, "ConditionalRequestConflict")
+	}
+	for name, trouble := range troubles {
+		for call, do := range s.calls(t, name) {
+			s.onNext(trouble)
+			if err := do(); err != nil && !errors.Is(err, store.ErrNotFound) {
+				t.Errorf("%s after one %s: %v", call, name, err)
+			}
+		}
+		s.expectKeys(t, name, name+"-create", name+"-put", name+"-upload")
+	}
+}
+
+func brokenBodies(t *testing.T, s subject) {
+	data := large()[:1<<20]
+	check(t, s.Put(t.Context(), "k", data))
+	s.onNext(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, r)
+		for name, values := range reply.Header() {
+			w.Header()[name] = values
+		}
+		_, _ = w.Write(data[:len(data)/2])
+		storetest.HangUp()
+	})
+	s.expect(t, "k", string(data))
+}
+
+// calls has one call of each kind.
+func (s subject) calls(t *testing.T, prefix string) map[string]func() error {
+	ctx := t.Context()
+	return map[string]func() error{
+		"get":    func() error { _, err := s.Get(ctx, "absent"); return err },
+		"stat":   func() error { _, err := s.Stat(ctx, "absent"); return err },
+		"list":   func() error { _, err := s.List(ctx, ""); return err },
+		"create": func() error { _, err := s.Create(ctx, prefix+"-create", []byte("x")); return err },
+		"put":    func() error { return s.Put(ctx, prefix+"-put", []byte("x")) },
+		"upload": func() error { return upload(ctx, s.Store, prefix+"-upload", []byte("x")) },
+		"delete": func() error { return s.Delete(ctx, "absent", "missing") },
+	}
+}
+
+// expectAllFail wants every call to fail with one of the codes, in one line that names the table.
+func (s subject) expectAllFail(t *testing.T, codes string) {
+	t.Helper()
+	var group sync.WaitGroup
+	for call, do := range s.calls(t, "k") {
+		group.Go(func() {
+			err := do()
+			if err == nil || !strings.Contains(codes, fault.CodeOf(err)) || errors.Is(err, fs.ErrNotExist) ||
+				!strings.Contains(err.Error(), s.Location()) || strings.Contains(err.Error(), "\n") {
+				t.Errorf("%s: want %s, got %v", call, codes, err)
+			} else if call == "get" {
+				t.Log(err)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func lastingTrouble(t *testing.T, s subject) {
+	s.Proxy.SetTamper(answer(403, "AccessDenied"))
+	s.expectAllFail(t, "access_denied")
+	if err := s.Put(t.Context(), "k", nil); !errors.Is(err, store.ErrReadOnly) {
+		t.Errorf("a denied write: %v", err)
+	}
+	s.Proxy.SetTamper(answer(500, "InternalError"))
+	s.expectAllFail(t, "store_unavailable outcome_unknown")
+}
+
+func missingBucket(t *testing.T, s subject) {
+	s.Store = open(t, strings.Replace(s.URL, servers.Bucket, "other", 1), nil)
+	if _, err := s.Stat(t.Context(), "k"); err == nil || fault.CodeOf(err) != "no_bucket" {
+		t.Errorf("stat: %v", err)
+	}
+	if s.server != "seaweedfs" { // which makes a bucket on its first write
+		s.expectAllFail(t, "no_bucket")
+	}
+}
+
+func wrongCredentials(t *testing.T, s subject) {
+	if s.server != "seaweedfs" && s.server != "azurite" {
+		t.Skip("skipped: this server checks no credentials")
+	}
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+	t.Setenv("AZURE_STORAGE_KEY", "d3Jvbmc=")
+	s.Store = open(t, s.URL, nil)
+	s.expectAllFail(t, "bad_credentials access_denied")
+}
+
+func ignoredConditions(t *testing.T, s subject) {
+	for _, ignored := range []string{"If-Match", "If-None-Match"} {
+		s.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			generation := r.URL.Query().Get("ifGenerationMatch")
+			if r.Header.Get(ignored) == "" && (generation == "" || (generation == "0") != (ignored == "If-None-Match")) {
+				next.ServeHTTP(w, r)
+				return
+			}
+			reply := httptest.NewRecorder()
+			if next.ServeHTTP(reply, r); reply.Code >= 400 {
+				reply = httptest.NewRecorder()
+				if reply.Code = http.StatusCreated; !strings.HasPrefix(s.URL, "azblob:") {
+					reply.Code = http.StatusOK
+				}
+				if generation != "" {
+					reply.Body.WriteString(`{"generation":"1"}`)
+				}
+			}
+			for name, values := range reply.Header() {
+				w.Header()[name] = values
+			}
+			w.WriteHeader(reply.Code)
+			_, _ = w.Write(reply.Body.Bytes())
+		})
+		if err := s.Probe(t.Context()); err == nil || fault.CodeOf(err) != "unsafe_store" {
+			t.Errorf("ignoring %s: %v", ignored, err)
+		}
+		s.expectKeys(t, "")
+	}
+}
+
+// unreachable comes last, as it stops the proxy.
+func unreachable(t *testing.T, s subject) {
+	s.Proxy.Stop()
+	s.expectAllFail(t, "store_unreachable")
+}
+
+func TestS3NamesMissingCredentials(t *testing.T) {
+	table := servers.FakeS3(t)
+	table.Setenv(t)
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	subject{Store: open(t, table.URL, nil)}.expectAllFail(t, "bad_credentials")
+}
+
+func TestS3NamesTheBucketsRegion(t *testing.T) {
+	table := servers.FakeS3(t)
+	table.Setenv(t)
+	table.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")
+		answer(301, "PermanentRedirect")(w, r, next)
+	})
+	if _, err := open(t, table.URL, nil).Get(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "?region=eu-north-1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestS3ReportsAKeyThatABatchDidNotDelete(t *testing.T) {
+	table := servers.FakeS3(t)
+	table.Setenv(t)
+	table.Proxy.SetTamper(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		fmt.Fprint(w, "<DeleteResult><Error><Key>lake/trips/b</Key><Code>AccessDenied</Code></Error></DeleteResult>")
+	})
+	if err := open(t, table.URL, nil).Delete(t.Context(), "a", "b"); err == nil || !strings.Contains(err.Error(), "trips/b") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestS3AbortsTheMultipartUploadOfAnAbortedWriter(t *testing.T) {
+	table := servers.FakeS3(t)
+	table.Setenv(t)
+	var aborts atomic.Int32
+	table.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodDelete && r.URL.Query().Has("uploadId") {
+			aborts.Add(1)
+		}
+		next.ServeHTTP(w, r)
+	})
+	w, err := open(t, table.URL, nil).NewWriter(t.Context(), "k")
+	check(t, err)
+	_, err = w.Write(large())
+	check(t, err)
+	if w.Abort(); aborts.Load() != 1 {
+		t.Errorf("%d aborts", aborts.Load())
+	}
+}
