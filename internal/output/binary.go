@@ -10,8 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-
-	"github.com/hudictl/hudictl/internal/fault"
 )
 
 const (
@@ -75,9 +73,6 @@ func newParquet(out io.Writer) *parquetEncoder {
 }
 
 func (e *parquetEncoder) begin(columns *arrow.Schema) error {
-	if columns.NumFields() == 0 {
-		return fault.Refused.New("no_columns", "the table has no columns yet, and a Parquet file needs one: write to the table first")
-	}
 	properties := parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Snappy),
 		parquet.WithMaxRowGroupLength(rowGroupRows),

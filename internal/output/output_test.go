@@ -2,7 +2,6 @@ package output
 
 import (
 	"bytes"
-	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
@@ -56,11 +55,11 @@ func printTo(out io.Writer, options Options, records ...arrow.RecordBatch) error
 	w := NewWriter(out, options)
 	defer w.Stop()
 	for _, r := range records {
-		if err := w.Write(context.Background(), r); err != nil {
+		if err := w.Write(r); err != nil {
 			return err
 		}
 	}
-	return w.Finish(context.Background())
+	return w.Finish()
 }
 
 func printed(t rapid.TB, options Options, records ...arrow.RecordBatch) string {
@@ -223,7 +222,7 @@ func TestTableShowsRowsBeforeTheEndAndWidensForLaterOnes(t *testing.T) {
 		w := NewWriter(&out, Options{Format: Table, Width: 80})
 		defer w.Stop()
 		for _, value := range []string{"x", "a value that is wider"} {
-			if err := w.Write(t.Context(), texts(strings.Split(strings.Repeat(value+",", sampleRows), ",")...)); err != nil {
+			if err := w.Write(texts(strings.Split(strings.Repeat(value+",", sampleRows), ",")...)); err != nil {
 				t.Fatal(err)
 			}
 			synctest.Wait()
@@ -249,6 +248,15 @@ func TestOnlySomeFormatsChangeColumns(t *testing.T) {
 		err := printTo(io.Discard, Options{Format: format}, texts("a"), record(t, "s:string,n:int", `[{}]`))
 		if errors.Is(err, fault.Refused) != refused || !refused && err != nil {
 			t.Errorf("%s: %v", format, err)
+		}
+	}
+}
+
+func TestATableWithoutColumnsPrintsInEveryFormat(t *testing.T) {
+	for _, format := range []Format{Table, JSONL, CSV, Parquet, Arrow} {
+		got := printed(t, Options{Format: format}, array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0))
+		if (got != "") != format.Binary() {
+			t.Errorf("%s: %q", format, got)
 		}
 	}
 }

@@ -61,8 +61,8 @@ func NewWriter(out io.Writer, options Options) *Writer {
 
 // Write queues a batch, which must not change afterwards. The first batch, even an empty one, fixes the columns.
 // Only a table and JSON Lines can change them later.
-func (w *Writer) Write(ctx context.Context, record arrow.RecordBatch) error {
-	if err := w.setColumns(ctx, record.Schema()); err != nil {
+func (w *Writer) Write(record arrow.RecordBatch) error {
+	if err := w.setColumns(record.Schema()); err != nil {
 		return err
 	}
 	rows, chunk := int(record.NumRows()), chunkRows
@@ -71,7 +71,7 @@ func (w *Writer) Write(ctx context.Context, record arrow.RecordBatch) error {
 	}
 	for from := 0; from < rows; from += chunk {
 		ready := make(chan func() error, 1)
-		if err := w.enqueue(ctx, ready); err != nil {
+		if err := w.enqueue(ready); err != nil {
 			return err
 		}
 		go func() { ready <- w.encoder.prepare(record, from, min(from+chunk, rows)) }()
@@ -80,18 +80,21 @@ func (w *Writer) Write(ctx context.Context, record arrow.RecordBatch) error {
 }
 
 // Flush returns once the destination has every row so far. Parquet is whole only after Finish.
-func (w *Writer) Flush(ctx context.Context) error { return w.await(ctx, w.encoder.flush) }
+func (w *Writer) Flush() error { return w.await(w.encoder.flush) }
 
-// Finish prints what ends the output.
-func (w *Writer) Finish(ctx context.Context) error { return w.await(ctx, w.encoder.end) }
+// Finish prints what ends the output. Write must have been called.
+func (w *Writer) Finish() error { return w.await(w.encoder.end) }
 
 // Stop drops what is queued, and does not wait for a destination that is blocked.
 func (w *Writer) Stop() { w.fail(io.ErrClosedPipe) }
 
-func (w *Writer) setColumns(ctx context.Context, columns *arrow.Schema) error {
+func (w *Writer) setColumns(columns *arrow.Schema) error {
 	before := w.columns
 	if before == columns || before != nil && before.Equal(columns) {
 		return nil
+	}
+	if before != nil && before.NumFields() == 0 && w.format == CSV {
+		before = nil // no header has been printed
 	}
 	if before != nil && (w.format.Binary() || w.format == CSV && !slices.Equal(Names(before), Names(columns))) {
 		return ColumnsChanged(w.format, Names(before), Names(columns))
@@ -100,7 +103,7 @@ func (w *Writer) setColumns(ctx context.Context, columns *arrow.Schema) error {
 	if before != nil && w.format == CSV {
 		return nil
 	}
-	return w.await(ctx, func() error { return w.encoder.begin(columns) })
+	return w.await(func() error { return w.encoder.begin(columns) })
 }
 
 // Names returns the names of the columns.
@@ -139,7 +142,7 @@ func (w *Writer) runSteps() {
 	}
 }
 
-func (w *Writer) enqueue(ctx context.Context, ready chan func() error) error {
+func (w *Writer) enqueue(ready chan func() error) error {
 	if err := context.Cause(w.failed); err != nil {
 		return err
 	}
@@ -148,13 +151,11 @@ func (w *Writer) enqueue(ctx context.Context, ready chan func() error) error {
 		return nil
 	case <-w.failed.Done():
 		return context.Cause(w.failed)
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
 // await runs a step after all that are queued.
-func (w *Writer) await(ctx context.Context, step func() error) error {
+func (w *Writer) await(step func() error) error {
 	ready, done := make(chan func() error, 1), make(chan struct{})
 	ready <- func() error {
 		err := step()
@@ -163,7 +164,7 @@ func (w *Writer) await(ctx context.Context, step func() error) error {
 		}
 		return err
 	}
-	if err := w.enqueue(ctx, ready); err != nil {
+	if err := w.enqueue(ready); err != nil {
 		return err
 	}
 	select {
@@ -171,8 +172,6 @@ func (w *Writer) await(ctx context.Context, step func() error) error {
 		return nil
 	case <-w.failed.Done():
 		return context.Cause(w.failed)
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
