@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/twmb/avro/ocf"
 )
@@ -26,7 +27,15 @@ func Decode(data []byte, record any) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(reader.Decode(record), reader.Close())
+	var decoded any
+	if err := errors.Join(reader.Decode(&decoded), reader.Close()); err != nil {
+		return err
+	}
+	target := reflect.ValueOf(record)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return fmt.Errorf("%T is not a pointer to a timeline record", record)
+	}
+	return assign(target.Elem(), decoded)
 }
 
 // Encode returns the content of a timeline file of a table of that version, given a pointer to its record.

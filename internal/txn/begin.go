@@ -21,7 +21,7 @@ func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (*Done, err
 	if w.presence == nil {
 		var err error
 		if w.presence, err = lease.Announce(ctx, c.Store, w.process, c.leaseOptions("write")); err != nil {
-			return nil, err
+			return nil, beforeReport(err)
 		}
 	}
 	for waiting := c.newWait(w.opts.Wait); ; {
@@ -32,13 +32,21 @@ func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (*Done, err
 		})
 		blocked, isBlocked := errors.AsType[*coordinator.BlockedError](err)
 		if !isBlocked {
-			return done, err
+			return done, beforeReport(err)
 		}
 		waiting.notice(blocked.Error())
 		if err := waiting.until(ctx, func(s *coordinator.State) (bool, error) { return c.moved(ctx, blocked.By, s) }); err != nil {
 			return nil, waiting.explain(err, "claimed", "%w: run the write again later, or give a longer --wait", blocked)
 		}
 	}
+}
+
+// beforeReport makes an unknown outcome safe to retry: whatever happened, it did not concern the writer's rows.
+func beforeReport(err error) error {
+	if err != nil && fault.KindOf(err) == fault.Unknown {
+		return fault.Busy.New("store_unavailable", "%v; no row was written, so run the write again", err)
+	}
+	return err
 }
 
 // moved reports whether an instant that blocked a claim has ended, or has lost a writer.

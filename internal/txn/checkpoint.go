@@ -197,8 +197,17 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 	for _, other := range gone {
 		times = append(times, other.Time)
 	}
-	// Whatever else fails, the caller has to hear of the loss.
-	if err := errors.Join(tx.abort(ctx, times...), tx.rewindPipelines(ctx)); err != nil {
+	err := tx.Decide(ctx, func(s *coordinator.State) error { return abortAll(s, tx.Moment(), times) })
+	if tx.lossDecided = err == nil || errors.Is(err, fault.Unknown); !tx.lossDecided {
+		return err
+	}
+	if err == nil {
+		err = tx.FinishUndos(ctx)
+	}
+	if err == nil {
+		err = tx.rewindPipelines(ctx)
+	}
+	if err != nil {
 		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again", cause, err)
 	}
 	if position := tx.State.Pipelines[instant.Pipeline].Progress.Position; position != "" {

@@ -46,11 +46,11 @@ func (tx *Tx) commitPipeline(ctx context.Context, name string, through int64) er
 
 func (tx *Tx) commitInstant(ctx context.Context, instant *coordinator.Instant) error {
 	bodies, err := tx.client.readReports(ctx, instant.Time, instant.Reports)
-	if errors.Is(err, ErrStale) && tx.CheckLease() == nil {
+	if errors.Is(err, ErrStale) {
 		return tx.stuck(instant, "the list of its files is gone from "+instantDir(instant.Time))
 	}
 	if err != nil {
-		return errors.Join(tx.CheckLease(), err)
+		return err
 	}
 	plan, err := tx.planCommit(ctx, instant, bodies)
 	if errors.Is(err, errConflict) {

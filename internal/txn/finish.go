@@ -58,7 +58,7 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*Done, error) {
 	case err != nil && w.tried:
 		return nil, &UnknownError{WriteID: w.writeID, cause: err}
 	case err != nil:
-		return nil, err
+		return nil, beforeReport(err)
 	}
 	w.finished = rival == nil
 	return rival, nil

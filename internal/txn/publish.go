@@ -140,8 +140,7 @@ func (tx *Tx) decidedContent(ctx context.Context, instant *coordinator.Instant) 
 	}
 	content, err := tx.client.Store.Get(ctx, instant.Decision.ContentKey)
 	if err != nil {
-		// A successor that finished the commit has removed the object.
-		return nil, errors.Join(tx.CheckLease(), fmt.Errorf("read the decided commit of %s: %w", instant.Time, err))
+		return nil, fmt.Errorf("read the decided commit of %s: %w", instant.Time, err)
 	}
 	return content, nil
 }

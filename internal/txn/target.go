@@ -104,7 +104,7 @@ func (t *target) ensurePartition(ctx context.Context, partition string) error {
 	if errors.Is(err, store.ErrExists) {
 		return nil
 	}
-	return err
+	return beforeReport(err)
 }
 
 // paths returns every file that the writer may have made.

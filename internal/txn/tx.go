@@ -26,6 +26,8 @@ type Tx struct {
 	rolledBack []rollback.Plan
 	// markerKeys holds what the last reconcile listed, until its instant is retired.
 	markerKeys []string
+	// lossDecided says that the state may have forgotten lost rows, so that this hold alone can tell of them.
+	lossDecided bool
 }
 
 // errOvertaken says that the hold is no longer the only one, so what it knows may be stale.
@@ -85,7 +87,19 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 		return err
 	}
 	c.warnIfAhead(tx.Moment())
-	return change(tx)
+	return tx.vouch(ctx, change(tx))
+}
+
+// vouch keeps a hold that was overtaken from passing on what it made of its successor's work, such as a false loss.
+func (tx *Tx) vouch(ctx context.Context, err error) error {
+	if _, blocked := errors.AsType[*coordinator.BlockedError](err); err == nil || blocked || tx.lossDecided ||
+		errors.Is(err, errOvertaken) || errors.Is(err, fault.Busy) || ctx.Err() != nil {
+		return err
+	}
+	if state, readErr := tx.client.ReadState(ctx); readErr == nil && state.Nonce != tx.State.Nonce {
+		return fault.Busy.New("lease_lost", "%w; run the command again", errOvertaken)
+	}
+	return err
 }
 
 // windDown bounds the requests that tidy up after a failure or a signal.
