@@ -47,7 +47,7 @@ func runMarkersList(ctx context.Context, s *session, t *table.Table) error {
 	case s.json:
 		return errors.Join(err, s.printJSON(found))
 	case len(found) == 0:
-		s.log.Info("There are no markers.")
+		s.log.Info("there are no markers")
 		return nil
 	}
 	rows, orphans := make([][]string, len(found)), 0
@@ -67,7 +67,7 @@ func runMarkersList(ctx context.Context, s *session, t *table.Table) error {
 		{title: "PATH", shrink: true},
 	}, rows))
 	if orphans > 0 {
-		s.log.Info("To delete " + plural(orphans, "orphan") + ": " + s.nextCommand("markers reconcile"))
+		s.log.Info("to delete " + plural(orphans, "orphan") + ": " + s.nextCommand("markers reconcile"))
 	}
 	return err
 }

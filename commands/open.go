@@ -60,7 +60,7 @@ func (s *session) instantArg(i int) (timeline.Time, error) {
 	for _, r := range s.arg(i) {
 		if r < '0' || r > '9' {
 			return "", fault.Usage.New("no_such_instant",
-				"%q is not an instant, which is digits such as 20260301120000000; 'hudictl timeline' lists them", s.arg(i))
+				"%q is not an instant, which is digits such as 20260301120000000; `hudictl timeline` lists them", s.arg(i))
 		}
 	}
 	return timeline.Time(s.arg(i)), nil

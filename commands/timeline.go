@@ -1,0 +1,131 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/table"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+func timelineCommand() *command {
+	return &command{
+		name:    "timeline",
+		heading: reading,
+		args:    "TABLE [INSTANT]",
+		summary: "list the table's instants, oldest first, or describe one",
+		examples: []string{
+			"hudictl timeline ./trips",
+			"hudictl timeline ./trips 20260301120000000",
+			"hudictl timeline ./trips --json | jq -r '.[-1].instant'",
+		},
+		flags: []cli.Flag{
+			boolFlag("archived", "list archived instants too"),
+			countFlag("limit", 0, "list only the newest `N`"),
+		},
+		run: onTable(runTimeline),
+	}
+}
+
+func runTimeline(ctx context.Context, s *session, t *table.Table) error {
+	if s.arg(1) != "" {
+		return showInstant(ctx, s, t)
+	}
+	events, err := t.Timeline(ctx, s.flags.Bool("archived"))
+	if err != nil {
+		return err
+	}
+	if s.flags.IsSet("limit") {
+		events = events[max(0, len(events)-s.flags.Int("limit")):]
+	}
+	if s.json {
+		return s.printJSON(events)
+	}
+	rows, pending := make([][]string, len(events)), 0
+	for i, e := range events {
+		rows[i] = []string{string(e.Instant), formatAge(e.Started), string(e.Action), string(e.State), describeEvent(e)}
+		if e.Completed == nil {
+			pending++
+		}
+	}
+	err = s.printTable([]column{
+		{title: "INSTANT"}, {title: "STARTED", right: true}, {title: "ACTION"},
+		{title: "STATE", styles: map[string]style{"completed": green, "inflight": yellow, "requested": yellow}},
+		{title: "DETAILS", shrink: true},
+	}, rows)
+	if pending > 0 {
+		s.log.Info(fmt.Sprintf("for what to do about %s: %s", plural(pending, "pending instant"), s.nextCommand("status")))
+	}
+	return err
+}
+
+func describeEvent(e table.Event) string {
+	w, r := e.Write, e.Removal
+	switch {
+	case w != nil && w.Files == 0 && w.Replaced > 0:
+		return "dropped " + plural(w.Replaced, "file")
+	case w != nil && w.Files == 0:
+		return "empty"
+	case w != nil:
+		operation := strings.Replace(cmp.Or(w.Operation, "write"), "insert_overwrite", "overwrite", 1)
+		return fmt.Sprintf("%s %s, %s", operation, plural(w.Inserted+w.Updated+w.Deleted, "row"), formatBytes(w.Bytes))
+	case r != nil && len(r.Undone) == 1:
+		return "undid " + string(r.Undone[0])
+	case r != nil:
+		return "deleted " + plural(r.Files, "file")
+	}
+	return ""
+}
+
+func showInstant(ctx context.Context, s *session, t *table.Table) error {
+	at, err := s.instantArg(1)
+	if err != nil {
+		return err
+	}
+	detail, err := t.Instant(ctx, at)
+	if err != nil {
+		return err
+	}
+	if s.json {
+		return s.printJSON(detail)
+	}
+	rows := make([][]string, len(detail.Files))
+	for i, f := range detail.Files {
+		rows[i] = []string{formatCount(f.Rows), formatBytes(f.Bytes), f.Path}
+	}
+	return errors.Join(
+		s.printFacts(instantFacts(detail)),
+		s.printPart([]column{{title: "ROWS", right: true}, {title: "SIZE", right: true}, {title: "PATH", shrink: true}}, rows),
+	)
+}
+
+func instantFacts(d table.EventDetail) []entry {
+	facts := []entry{{"Instant", string(d.Instant)}, {"Action", string(d.Action)}, {"State", string(d.State)}}
+	if !d.Started.IsZero() {
+		facts = append(facts, entry{"Started", d.Started.Format(time.RFC3339) + ", " + formatAge(d.Started)})
+	}
+	if d.Completed != nil {
+		facts = append(facts, entry{"Completed", string(*d.Completed)})
+	}
+	if what := describeEvent(d.Event); what != "" {
+		facts = append(facts, entry{"Details", what})
+	}
+	if w := d.Write; w != nil {
+		facts = append(facts, entry{"Rows", fmt.Sprintf("%s inserted, %s updated, %s deleted",
+			formatCount(w.Inserted), formatCount(w.Updated), formatCount(w.Deleted))})
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Extra)) {
+		if key != timeline.SchemaKey {
+			facts = append(facts, entry{"Extra", key + " = " + truncate(d.Extra[key], 200)})
+		}
+	}
+	return facts
+}

@@ -1,0 +1,47 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+)
+
+// Schema is a table's columns, without the meta columns. It is empty until the table has any.
+type Schema struct {
+	Columns []Column `json:"columns"`
+	// Text is in the form that Spec takes.
+	Text string          `json:"schema"`
+	Avro json.RawMessage `json:"avro"`
+}
+
+// Column is one column, and the parts that it plays.
+type Column struct {
+	Name      string `json:"name"`
+	Type      string `json:"type"`
+	Nullable  bool   `json:"nullable"`
+	Key       bool   `json:"key"`
+	Partition bool   `json:"partition"`
+	Ordering  bool   `json:"ordering"`
+}
+
+// Schema returns the columns as of the last commit.
+func (t *Table) Schema(ctx context.Context) (Schema, error) {
+	snapshot, err := t.client.Pin(ctx)
+	if err != nil {
+		return Schema{}, err
+	}
+	result := Schema{Columns: []Column{}}
+	columns, err := snapshot.Schema(ctx, "")
+	if err != nil || columns == nil {
+		return result, err
+	}
+	cfg := snapshot.Config
+	result.Text, result.Avro = columns.String(), json.RawMessage(columns.Avro(cfg.Name))
+	for _, field := range columns.Fields {
+		result.Columns = append(result.Columns, Column{
+			Name: field.Name, Type: field.Type.String(), Nullable: field.Nullable, Key: slices.Contains(cfg.KeyFields, field.Name),
+			Partition: slices.Contains(cfg.PartitionFields, field.Name), Ordering: slices.Contains(cfg.OrderingFields, field.Name),
+		})
+	}
+	return result, nil
+}
