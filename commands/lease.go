@@ -24,9 +24,9 @@ func leaseCommand() *command {
 			name:    "break",
 			args:    "TABLE",
 			summary: "take the lease from a holder that is gone",
-			about: "It also removes a damaged lease, and the lock file of another engine. " +
-				"If the holder may be alive it asks; away from a terminal it needs --yes.",
-			examples: []string{"hudictl lease break ./trips --yes"},
+			about: "A hudictl that loses its lease can decide nothing more. Another engine would not notice, " +
+				"so for its lock the command asks, and away from a terminal needs --yes. It also removes a damaged lease.",
+			examples: []string{"hudictl lease break ./trips"},
 			flags:    []cli.Flag{dryRunFlag(), yesFlag()},
 			run:      onTable(runLeaseBreak),
 		}},

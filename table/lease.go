@@ -48,13 +48,13 @@ func (t *Table) Lease(ctx context.Context) (*LeaseHolder, error) {
 }
 
 // BreakLease takes the lease from its holder, and returns who that was, or nil. A hudictl that goes on without it can
-// decide nothing more, but another engine would not notice. So a holder that may be alive needs Options.Confirm.
+// decide nothing more, but another engine would not notice. So a foreign holder that may be alive needs Options.Confirm.
 func (t *Table) BreakLease(ctx context.Context, dryRun bool) (*LeaseHolder, error) {
 	holder, err := lease.Show(ctx, t.client.Store, t.client.Now())
 	if holder == nil || err != nil || dryRun {
 		return leaseHolder(holder), err
 	}
-	if holder.State == lease.Live && !holder.Damaged {
+	if holder.Foreign && holder.State == lease.Live && !holder.Damaged {
 		if err := t.confirmBreak(holder); err != nil {
 			return nil, err
 		}
@@ -63,11 +63,7 @@ func (t *Table) BreakLease(ctx context.Context, dryRun bool) (*LeaseHolder, erro
 }
 
 func (t *Table) confirmBreak(holder *lease.Holder) error {
-	consequence := "its command will fail"
-	if holder.Foreign {
-		consequence = "it may commit over the next writer's changes"
-	}
-	question := fmt.Sprintf("%s holds the lease; if it is still running, %s", holder, consequence)
+	question := fmt.Sprintf("%s holds the lease; if it is still running, it may commit over the next writer's changes", holder)
 	if t.opts.Confirm == nil {
 		return fault.Refused.New(coordinator.CodeNeedsConfirmation, "%s", question)
 	}
