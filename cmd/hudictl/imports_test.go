@@ -21,10 +21,10 @@ var mayImport = map[string][]string{
 	"commands":                   {"cmd"},
 	"table":                      {"commands"},
 	"github.com/urfave/cli":      {"commands"},
-	"internal/store/all":         {"cmd"},
-	"internal/store/s3":          {"internal/store/all"},
-	"internal/store/gcs":         {"internal/store/all"},
-	"internal/store/azure":       {"internal/store/all"},
+	"table/stores":               {"cmd"},
+	"internal/store/s3":          {"table/stores"},
+	"internal/store/gcs":         {"table/stores"},
+	"internal/store/azure":       {"table/stores"},
 	"github.com/aws":             {"internal/store/s3"},
 	"gocloud.dev/blob/s3blob":    {"internal/store/s3"},
 	"cloud.google.com":           {"internal/store/gcs"},
@@ -63,6 +63,9 @@ func allowed(from, imported string) bool {
 		return isRig(from)
 	}
 	for tree, importers := range mayImport {
+		if _, hasOwnRule := mayImport[to]; hasOwnRule && tree != to {
+			continue
+		}
 		if within(to, tree) && !within(from, importers...) {
 			return false
 		}

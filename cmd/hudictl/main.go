@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/hudictl/hudictl/commands"
-	_ "github.com/hudictl/hudictl/internal/store/all" // the cloud drivers
+	_ "github.com/hudictl/hudictl/table/stores" // the cloud drivers
 )
 
 func main() {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/hudictl/hudictl/commands"
 	"github.com/hudictl/hudictl/internal/faults"
-	_ "github.com/hudictl/hudictl/internal/store/all" // the cloud drivers
+	_ "github.com/hudictl/hudictl/table/stores" // the cloud drivers
 )
 
 // Killed is the exit code of a process that SIGKILL ended.

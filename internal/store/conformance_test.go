@@ -19,10 +19,10 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/store"
-	_ "github.com/hudictl/hudictl/internal/store/all"
 	"github.com/hudictl/hudictl/internal/store/mem"
 	"github.com/hudictl/hudictl/internal/store/storetest"
 	"github.com/hudictl/hudictl/internal/store/storetest/servers"
+	_ "github.com/hudictl/hudictl/table/stores"
 )
 
 type intercept = func(ctx context.Context, r store.Request, do func() error) error

@@ -65,6 +65,9 @@ func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 	}
 	open := backend.Lookup(u.Scheme)
 	switch prefix := backend.NewMount(nil, "", u).Prefix; {
+	case open == nil && backend.Lookup("s3") == nil:
+		return backend.Mount{}, fault.Usage.New("unsupported_store",
+			"this program cannot open %s://; for buckets it must import github.com/hudictl/hudictl/table/stores", u.Scheme)
 	case open == nil:
 		return backend.Mount{}, fault.Usage.New("unsupported_store",
 			"%s:// is not a store that hudictl knows; use a path, or a file://, s3://, gs:// or azblob:// URL", u.Scheme)

@@ -1,5 +1,5 @@
 // Package servers starts blob servers for tests, on loopback ports, until the test ends.
-// To open their tables, a process also imports the drivers: package store/all.
+// To open their tables, a process also imports the drivers: package table/stores.
 package servers
 
 import (

@@ -31,9 +31,16 @@ func SeaweedFS(t testing.TB) storetest.Table {
 		Credentials: credentials.NewStaticCredentialsProvider(storetest.AccessKey, storetest.SecretKey, ""),
 	})
 	ready := func(ctx context.Context) error {
-		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(Bucket)}) // the write tells
-		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String(Bucket), Key: aws.String("ready"), Body: bytes.NewReader(make([]byte, 1<<16))})
-		return err
+		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(Bucket)}) // the writes tell
+		for range 8 {                                                                      // the stall comes with one of the first few writes
+			_, err := client.PutObject(ctx, &s3.PutObjectInput{
+				Bucket: aws.String(Bucket), Key: aws.String(fmt.Sprint("ready/", rand.Int())), Body: bytes.NewReader([]byte("x")), IfNoneMatch: aws.String("*"),
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	run(t, ready, nil, program, "server", "-dir="+t.TempDir(), "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32",
