@@ -21,6 +21,7 @@ func allCommands() []*command {
 		schemaCommand(),
 		rollbackCommand(),
 		markersCommand(),
+		metadataCommand(),
 		leaseCommand(),
 		completionCommand(),
 		manualCommand(),

@@ -1,0 +1,95 @@
+// Package bucket follows Hudi's simple bucket index, under which the hash of a key names its file group.
+//
+// The index is a setting of writers and not of the table, so it is recognised by the file ids that it leaves,
+// and its settings are worked out from where stored keys lie.
+package bucket
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+)
+
+// MaxCount is the most buckets that a partition can have. A random file id looks like one of theirs once in 45,000.
+const MaxCount = 100_000
+
+const digits = 8
+
+// Index sends keys to buckets.
+type Index struct {
+	Count int
+	// Fields are the key columns that are hashed.
+	Fields []string
+}
+
+// Of returns the bucket of a record key.
+func (x Index) Of(key string) int { return hash(key, x.Fields) % x.Count }
+
+// FileID returns the id of a new file group for a bucket.
+func FileID(bucket int, uuid string) string {
+	return fmt.Sprintf("%0*d%s-0", digits, bucket, uuid[min(digits, len(uuid)):])
+}
+
+// fixedID is what follows the bucket in an id under non-blocking concurrency, where writers must agree on it.
+const fixedID = "-0000-0000-0000-000000000000-0"
+
+// FixedFileID returns the id that every writer gives a bucket under non-blocking concurrency.
+func FixedFileID(bucket int) string { return fmt.Sprintf("%0*d%s", digits, bucket, fixedID) }
+
+// IsFixed reports whether a file id is one that FixedFileID gives.
+func IsFixed(fileID string) bool { return strings.HasSuffix(fileID, fixedID) }
+
+// InFileID returns the bucket that a file id names, if it names one.
+func InFileID(fileID string) (int, bool) {
+	if len(fileID) <= digits || fileID[digits] != '-' {
+		return 0, false
+	}
+	bucket, err := strconv.ParseUint(fileID[:digits], 10, 32)
+	return int(bucket), err == nil && bucket < MaxCount
+}
+
+// hash is Java's hash of the list of the fields' values, less its sign.
+func hash(key string, fields []string) int {
+	sum := int32(1)
+	if !strings.Contains(key, ",") || !strings.Contains(key, ":") {
+		return int((31*sum + hashText(key)) & math.MaxInt32)
+	}
+	for rest := key; rest != ""; {
+		var field, value string
+		if field, value, rest = nextPart(rest); !slices.Contains(fields, field) {
+			continue
+		}
+		if sum *= 31; value != "__null__" && value != "__empty__" {
+			sum += hashText(value)
+		}
+	}
+	return int(sum & math.MaxInt32)
+}
+
+// nextPart splits field:value off a complex key. Nothing is escaped, so a value runs to the last comma before the
+// next colon that follows a comma.
+func nextPart(key string) (field, value, rest string) {
+	field, value, _ = strings.Cut(key, ":")
+	if comma := strings.IndexByte(value, ','); comma >= 0 {
+		if colon := strings.IndexByte(value[comma:], ':'); colon >= 0 {
+			end := strings.LastIndexByte(value[:comma+colon], ',')
+			return field, value[:end], value[end+1:]
+		}
+	}
+	return field, value, ""
+}
+
+func hashText(text string) (sum int32) {
+	for _, r := range text {
+		if utf16.RuneLen(r) == 2 {
+			var high rune
+			high, r = utf16.EncodeRune(r)
+			sum = 31*sum + high
+		}
+		sum = 31*sum + r
+	}
+	return sum
+}
