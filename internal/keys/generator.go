@@ -1,0 +1,166 @@
+// Package keys spells record keys and partition paths exactly as Hudi's writers do.
+//
+// A key or path that differs by one character makes every update of that row a duplicate. Where
+// Hudi's writers differ among themselves and the table does not record which it had, what is stored decides.
+package keys
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// Options tell New what a table already holds. A function is called only if the answer matters, and nil means nothing.
+type Options struct {
+	// StoredKey returns any one record key of the table, or "" if there is none.
+	StoredKey func() (string, error)
+	// Partitions returns the paths of the table's partitions.
+	Partitions func() ([]string, error)
+	// KeysOnly is for rows that are looked up by key alone, and need no partition columns. Their path is "".
+	KeysOnly bool
+}
+
+// Generator gives rows their record keys and partition paths. It is safe for concurrent use.
+type Generator struct {
+	cfg *config.Table
+
+	keyFields []field
+	// named spells a key as field:value.
+	named bool
+	// keyClock and pathClock spell a timestamp as a date and time, not as a count.
+	keyClock, pathClock bool
+
+	partitionFields []field
+	// timePath is set when the path is a formatted time.
+	timePath *timePath
+	// tree is set when paths can differ in depth.
+	tree *tree
+}
+
+// New returns the generator for batches of a schema, which needs only the table's key and partition columns.
+func New(cfg *config.Table, s *schema.Schema, opts Options) (*Generator, error) {
+	if !slices.Contains([]string{"SIMPLE", "COMPLEX", "NON_PARTITION", "TIMESTAMP"}, cfg.KeyGenerator) {
+		return nil, refuse("the table uses the key generator %s, which hudictl cannot reproduce", cfg.KeyGenerator)
+	}
+	g := &Generator{cfg: cfg}
+	if !opts.KeysOnly {
+		if err := g.initPaths(s, opts.Partitions); err != nil {
+			return nil, err
+		}
+	}
+	if err := g.initKeys(s, opts.StoredKey); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func refuse(format string, args ...any) error {
+	return fault.Refused.New("unsupported_key_generator", format+"; write to it with the engine that made it", args...)
+}
+
+func (g *Generator) initKeys(s *schema.Schema, storedKey func() (string, error)) error {
+	for _, name := range g.cfg.KeyFields {
+		f, err := findField(s, name, "key")
+		if err != nil {
+			return err
+		}
+		if f.typ.Kind.Nested() || f.typ.Kind == schema.Bytes && f.typ.Size > 0 {
+			return fault.Refused.New("unsupported_key_type",
+				"the key column %q is of type %s, which has no stable text; choose another key", name, f.typ)
+		}
+		g.keyFields = append(g.keyFields, f)
+	}
+	eitherForm := len(g.keyFields) == 1 && g.cfg.KeyGenerator == "COMPLEX"
+	// Hudi 0.14.1 to 1.0.2 leave the name out of such a key, and nothing later writes to it below version 9.
+	g.named = len(g.keyFields) > 1 || eitherForm && g.cfg.Version >= 9
+	// One setting of a JVM writer spells both.
+	g.keyClock = g.pathClock
+	if storedKey == nil || !g.cfg.MetaFields || !eitherForm && !slices.ContainsFunc(g.keyFields, isInstant) {
+		return nil
+	}
+	stored, err := storedKey()
+	if err != nil || stored == "" {
+		return err
+	}
+	if eitherForm {
+		g.named = strings.HasPrefix(stored, g.keyFields[0].name+":")
+	}
+	for _, f := range g.keyFields {
+		if isInstant(f) {
+			g.keyClock = showsClock(valueInKey(stored, f.name, g.named), g.keyClock)
+		}
+	}
+	return nil
+}
+
+func isInstant(f field) bool { return f.typ.Kind == schema.Timestamp && !f.typ.Local }
+
+// valueInKey returns a field's value in a key, up to its first comma.
+func valueInKey(key, name string, named bool) string {
+	if named {
+		_, key, _ = strings.Cut(","+key, ","+name+":")
+	}
+	value, _, _ := strings.Cut(key, ",")
+	return value
+}
+
+// showsClock tells how a stored timestamp is spelled, and returns otherwise for a null.
+func showsClock(stored string, otherwise bool) bool {
+	if stored == "" || stored[0] == '_' {
+		return otherwise
+	}
+	return strings.Contains(stored, " ")
+}
+
+// Keyless reports whether the table has no key columns. Its keys are then made from the instant as rows are written.
+func (g *Generator) Keyless() bool { return len(g.keyFields) == 0 }
+
+// Located says where the rows of a batch belong.
+type Located struct {
+	// Keys has an entry for each row, and is nil for a keyless table. It may share the batch's memory.
+	Keys *array.String
+	// Paths holds the distinct partition paths.
+	Paths []string
+	// Partition has each row's index in Paths, or Rejected.
+	Partition []int32
+}
+
+// Rejected marks a row that was set aside.
+const Rejected = -1
+
+// Locate returns the keys and partitions of a batch. A row that can have none goes to its Reject, once.
+func (g *Generator) Locate(batch rows.Batch) (Located, error) {
+	located := Located{Partition: make([]int32, batch.Record.NumRows())}
+	if !g.Keyless() {
+		if err := g.locateKeys(batch, &located); err != nil {
+			return Located{}, err
+		}
+	}
+	return located, g.locatePaths(batch, &located)
+}
+
+// Rows returns for each of Paths the rows that belong to it, in order.
+func (l Located) Rows() [][]int32 {
+	counts := make([]int, len(l.Paths))
+	for _, p := range l.Partition {
+		if p != Rejected {
+			counts[p]++
+		}
+	}
+	groups, all := make([][]int32, len(l.Paths)), make([]int32, len(l.Partition))
+	for p, n := range counts {
+		groups[p], all = all[:0:n], all[n:]
+	}
+	for row, p := range l.Partition {
+		if p != Rejected {
+			groups[p] = append(groups[p], int32(row))
+		}
+	}
+	return groups
+}

@@ -1,0 +1,221 @@
+package keys
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// DefaultPartition stands in a path for a value that is null or empty.
+const DefaultPartition = "__HIVE_DEFAULT_PARTITION__"
+
+func slashesDates(cfg *config.Table) bool {
+	return len(cfg.PartitionFields) == 1 && cfg.Bool("hoodie.datasource.write.slash.separated.date.partitioning")
+}
+
+func (g *Generator) initPaths(s *schema.Schema, partitions func() ([]string, error)) (err error) {
+	if g.cfg.KeyGenerator == "NON_PARTITION" || len(g.cfg.PartitionFields) == 0 {
+		return nil
+	}
+	for _, name := range g.cfg.PartitionFields {
+		f, err := findField(s, name, "partition")
+		if err != nil {
+			return err
+		}
+		if f.typ.Kind.Nested() || f.typ.Kind == schema.Bytes {
+			return fault.Refused.New("unsupported_partition_type",
+				"the partition column %q is of type %s, which a path cannot hold; partition by another column", name, f.typ)
+		}
+		g.partitionFields = append(g.partitionFields, f)
+	}
+	if g.cfg.KeyGenerator == "TIMESTAMP" {
+		g.timePath, err = newTimePath(g.cfg, g.partitionFields)
+		return err
+	}
+	// Spark takes a partition column's value from the path, and reads a timestamp that is a count as null.
+	g.pathClock = slices.ContainsFunc(g.partitionFields, isInstant)
+	if len(g.partitionFields) == 1 && g.partitionFields[0].typ.Kind == schema.String && (!g.cfg.URLEncode || slashesDates(g.cfg)) {
+		g.tree = newTree(partitions)
+	}
+	if !g.pathClock || partitions == nil {
+		return nil
+	}
+	stored, err := partitions()
+	for _, path := range stored {
+		for i, text := range splitPath(g.cfg, path) {
+			if isInstant(g.partitionFields[i]) {
+				g.pathClock = showsClock(text, g.pathClock)
+			}
+		}
+	}
+	return err
+}
+
+// pathFinder numbers the paths of one batch. It spells and checks a path once for each distinct set of values.
+type pathFinder struct {
+	*Generator
+	columns []column
+	byValue map[string]int32
+	byPath  map[string]int32
+	paths   []string
+	buf     []byte
+}
+
+// badValue is a row's fault, as opposed to a failure to list the table.
+type badValue struct {
+	column string
+	error
+}
+
+func (g *Generator) locatePaths(batch rows.Batch, located *Located) error {
+	if len(g.partitionFields) == 0 {
+		if slices.Contains(located.Partition, 0) {
+			located.Paths = []string{""}
+		}
+		return nil
+	}
+	f := pathFinder{
+		Generator: g, columns: columnsOf(g.partitionFields, batch.Record),
+		byValue: map[string]int32{}, byPath: map[string]int32{},
+	}
+	for row, state := range located.Partition {
+		if state == Rejected {
+			continue
+		}
+		id, err := f.find(row)
+		if err != nil {
+			if bad, ok := errors.AsType[badValue](err); ok {
+				id, err = Rejected, batch.Reject(row, bad.column, bad.error)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		located.Partition[row] = id
+	}
+	located.Paths = f.paths
+	return nil
+}
+
+func (f *pathFinder) find(row int) (int32, error) {
+	f.buf = f.buf[:0]
+	for i := range f.columns {
+		f.buf = f.columns[i].appendIdentity(f.buf, row)
+	}
+	if id, ok := f.byValue[string(f.buf)]; ok {
+		return id, nil
+	}
+	path, err := f.spell(row)
+	if err != nil {
+		return 0, err
+	}
+	id, ok := f.byPath[path]
+	if !ok {
+		if err := f.admit(path); err != nil {
+			return 0, err
+		}
+		id, f.paths = int32(len(f.paths)), append(f.paths, path)
+		f.byPath[path] = id
+	}
+	// A formatted time has few paths, and as many values as rows.
+	if f.timePath == nil || len(f.byValue) < 1024 {
+		f.byValue[string(f.buf)] = id
+	}
+	return id, nil
+}
+
+// appendIdentity appends bytes that differ for different values, and cost less than their text.
+func (c *column) appendIdentity(dst []byte, row int) []byte {
+	const end = 0xFF // not in UTF-8
+	if c.isNull(row) {
+		return append(dst, 0)
+	}
+	dst = append(dst, 1)
+	switch a := c.values.(type) {
+	case *array.String:
+		return append(append(dst, a.Value(row)...), end)
+	case *array.Date32:
+		days := a.Value(row)
+		return append(dst, byte(days), byte(days>>8), byte(days>>16), byte(days>>24))
+	}
+	return append(c.appendText(dst, row, false), end)
+}
+
+func (f *pathFinder) spell(row int) (string, error) {
+	var path string
+	for i := range f.columns {
+		c := &f.columns[i]
+		segment, err := f.spellValue(c, row)
+		if err != nil {
+			return "", badValue{c.name, err}
+		}
+		if f.cfg.HiveStyle {
+			segment = c.name + "=" + segment
+		}
+		if f.timePath == nil && slashesDates(f.cfg) {
+			segment = strings.ReplaceAll(segment, "-", "/")
+		}
+		if err := checkDirectories(segment, f.cfg.HiveStyle); err != nil {
+			return "", badValue{c.name, err}
+		}
+		if i > 0 {
+			segment = "/" + segment
+		}
+		path += segment
+	}
+	return path, nil
+}
+
+func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
+	switch {
+	case f.timePath != nil:
+		text, err = f.timePath.format(c, row)
+	case c.isNull(row):
+	default:
+		text = string(c.appendText(nil, row, f.pathClock))
+		if isInstant(*c.field) && f.pathClock {
+			err = checkClock(time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC())
+		}
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case text == "":
+		return DefaultPartition, nil
+	}
+	if err := f.checkValue(text); err != nil {
+		return "", err
+	}
+	if f.cfg.URLEncode {
+		text = escape(text)
+	}
+	return text, nil
+}
+
+func needsEscape(r rune) bool {
+	return r < ' ' || r == 0x7F || strings.ContainsRune(`"#%'*/:=?\{[]^`, r)
+}
+
+func escape(text string) string {
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
+	const digits = "0123456789ABCDEF"
+	var out []byte
+	for _, c := range []byte(text) {
+		if needsEscape(rune(c)) {
+			out = append(out, '%', digits[c>>4], digits[c&15])
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}
