@@ -1,17 +1,135 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Archived returns the instants that have left the active timeline.
+// archiveReads bounds the archive's files that are in memory, undecoded, at once.
+const archiveReads = 8
+
+// archive is the archived timeline, read when it is first asked for.
+type archive struct {
+	mutex    sync.Mutex
+	loaded   bool
+	instants timeline.Timeline
+	// homes holds the file that has the record of each write.
+	homes map[timeline.Time]*archiveFile
+}
+
+// archiveFile is one file of either layout.
+type archiveFile struct {
+	object   store.Object
+	instants []timeline.Instant
+
+	mutex   sync.Mutex
+	commits map[timeline.Time]*timeline.Commit
+}
+
+// archiveLayout reads one of Hudi's two ways to store an archive.
+type archiveLayout interface {
+	// files returns the live files, oldest first.
+	files(ctx context.Context) ([]store.Object, error)
+	// instants returns the completed instants in a file.
+	instants(ctx context.Context, file store.Object) ([]timeline.Instant, error)
+	// commits returns the records of the writes among them.
+	commits(ctx context.Context, file store.Object) (map[timeline.Time]*timeline.Commit, error)
+}
+
+func (h *History) archiveLayout() archiveLayout {
+	if h.config.Version < 8 {
+		return logArchive{h.store, h.config.ArchiveDir()}
+	}
+	return parquetArchive{h.store, h.config.ArchiveDir()}
+}
+
+// Archived returns the completed instants that had left the active timeline when it was listed.
 func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
-	keys, err := h.store.Keys(ctx, h.config.ArchiveDir())
-	if err != nil || len(keys) == 0 {
+	h.archive.mutex.Lock()
+	defer h.archive.mutex.Unlock()
+	if h.archive.loaded {
+		return h.archive.instants, nil
+	}
+	files, err := h.readArchive(ctx)
+	if err != nil {
+		return nil, archiveError(err)
+	}
+	var instants []timeline.Instant
+	h.archive.homes = map[timeline.Time]*archiveFile{}
+	latest := h.Active.Latest()
+	for _, file := range files {
+		for _, instant := range file.instants {
+			// The archive is read later than the active timeline, and is written before files leave that.
+			if _, active := h.Active.Find(instant.Time); active || instant.Time > latest {
+				continue
+			}
+			if instants = append(instants, instant); instant.Action.IsWrite() {
+				h.archive.homes[instant.Time] = file
+			}
+		}
+	}
+	h.archive.instants, h.archive.loaded = timeline.New(instants), true
+	return h.archive.instants, nil
+}
+
+func (h *History) readArchive(ctx context.Context) ([]*archiveFile, error) {
+	layout := h.archiveLayout()
+	objects, err := layout.files(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return nil, fault.Refused.New("unsupported", "reading the archived timeline is not supported")
+	files := make([]*archiveFile, len(objects))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(archiveReads)
+	for i, object := range objects {
+		files[i] = &archiveFile{object: object}
+		group.Go(func() (err error) {
+			files[i].instants, err = layout.instants(ctx, object)
+			return err
+		})
+	}
+	return files, group.Wait()
+}
+
+// archivedCommit returns nil for a write that is not in the archive.
+func (h *History) archivedCommit(ctx context.Context, at timeline.Time) (*timeline.Commit, error) {
+	if _, err := h.Archived(ctx); err != nil {
+		return nil, err
+	}
+	file := h.archive.homes[at]
+	if file == nil {
+		return nil, nil
+	}
+	file.mutex.Lock()
+	defer file.mutex.Unlock()
+	if file.commits == nil {
+		commits, err := h.archiveLayout().commits(ctx, file.object)
+		if err != nil {
+			return nil, archiveError(err)
+		}
+		file.commits = commits
+	}
+	return cmp.Or(file.commits[at], new(timeline.Commit)), nil
+}
+
+func archiveError(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return fault.Busy.New("timeline_changed", "the archived timeline changed while it was being read; run the command again: %w", err)
+	}
+	return err
+}
+
+// Writes returns the completed writes, archived and active, ordered by time.
+func (h *History) Writes(ctx context.Context) (timeline.Timeline, error) {
+	archived, err := h.Archived(ctx)
+	return timeline.New(slices.Concat(archived, h.Active)).Writes().Completed(), err
 }

@@ -25,6 +25,7 @@ type History struct {
 	files map[string]store.Object
 	// records holds decoded files by recordKey. Callers share them, and must not change them.
 	records *sync.Map
+	archive archive
 }
 
 // recordKey tells a file from a later one of the same name, as in a table that was made anew.
@@ -104,7 +105,12 @@ func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*
 	return record, nil
 }
 
-// Commit reads the record of a completed write.
+// Commit reads the record of a completed write, active or archived.
 func (h *History) Commit(ctx context.Context, instant timeline.Instant) (*timeline.Commit, error) {
+	if _, active := h.Active.Find(instant.Time); !active && instant.Time < h.Active.Latest() {
+		if commit, err := h.archivedCommit(ctx, instant.Time); commit != nil || err != nil {
+			return commit, err
+		}
+	}
 	return Record[timeline.Commit](ctx, h, instant)
 }

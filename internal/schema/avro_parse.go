@@ -22,16 +22,11 @@ var avroPrimitives = map[string]Kind{
 // ParseAvro reads an Avro record schema, and drops Hudi's meta columns. What it has no use for (names of records,
 // docs, defaults, unknown attributes) is kept, and Avro writes it again.
 func ParseAvro(text string) (*Schema, error) {
-	p := avroParser{named: map[string]namedType{}}
-	t, err := p.parse(json.RawMessage(strings.TrimSpace(text)), "", 0)
-	if err == nil && t.Kind != Struct {
-		err = errors.New("it is not a record")
-	}
+	s, err := ParseStored(text)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the Avro schema: %w", err)
+		return nil, err
 	}
-	fields := slices.DeleteFunc(slices.Clone(t.Fields), func(f Field) bool { return IsMeta(f.Name) })
-	return &Schema{Fields: fields, avroName: t.avroName, attrs: t.attrs}, nil
+	return s.WithFields(slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return IsMeta(f.Name) })), nil
 }
 
 type avroParser struct {

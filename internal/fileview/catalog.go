@@ -1,0 +1,193 @@
+package fileview
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const partitionMetadata = ".hoodie_partition_metadata"
+
+// depth is how much of the archived timeline has been read.
+type depth int
+
+const (
+	activeOnly depth = iota
+	archivedInstants
+	archivedCommits
+)
+
+// facts is what has been read from the store.
+type facts struct {
+	version int
+	objects []store.Object
+	// listed reports whether the listing covers a partition. If nil, it covers all.
+	listed func(partition string) bool
+	active timeline.Timeline
+	// archived holds archived writes, and later those that completed after the active timeline was listed.
+	archived, later timeline.Timeline
+	// commits holds the records that have been read.
+	commits map[timeline.Time]*timeline.Commit
+	depth   depth
+}
+
+// catalog is facts, arranged by file group.
+type catalog struct {
+	facts
+	groups []*group
+	// completed holds every completed write that is known.
+	completed map[timeline.Time]timeline.Instant
+	staged    map[timeline.Time]bool
+	// Any instant before first has been archived. One before firstUnsaved may have been, past a savepoint.
+	first, firstUnsaved timeline.Time
+	hasPending          bool
+}
+
+type groupKey struct{ partition, fileID string }
+
+type group struct {
+	groupKey
+	// files holds those that are listed and those that commits name, in the order in which they apply.
+	files      []*File
+	replacedBy []timeline.Time
+}
+
+func newCatalog(known facts, staged []Staged) *catalog {
+	c := &catalog{facts: known, completed: map[timeline.Time]timeline.Instant{}, staged: map[timeline.Time]bool{}}
+	writes := known.active.Writes()
+	for _, instant := range slices.Concat(known.archived, writes.Completed(), known.later) {
+		c.completed[instant.Time] = instant
+	}
+	c.hasPending = len(writes.Pending()) > 0
+	if len(writes.Completed()) > 0 {
+		c.first, c.firstUnsaved = writes[0].Time, firstUnsaved(known.active)
+	}
+	index := indexer{listed: known.listed, groups: map[groupKey]*group{}, files: map[string]*File{}}
+	index.addListing(known.objects)
+	for _, at := range slices.Sorted(maps.Keys(known.commits)) {
+		index.addCommit(at, known.commits[at])
+	}
+	for _, write := range staged {
+		if c.staged[write.Instant] = true; known.commits[write.Instant] == nil {
+			index.addCommit(write.Instant, &write.Commit)
+		}
+	}
+	c.groups = index.sorted()
+	return c
+}
+
+func firstUnsaved(active timeline.Timeline) (first timeline.Time) {
+	saved := map[timeline.Time]bool{}
+	for _, savepoint := range active.Of(timeline.ActionSavepoint) {
+		saved[savepoint.Time] = true
+	}
+	for _, write := range active.Writes() {
+		if first = write.Time; !saved[first] {
+			break
+		}
+	}
+	return first
+}
+
+// recorded reports whether it is known which files an instant wrote.
+func (c *catalog) recorded(at timeline.Time) bool { return c.commits[at] != nil || c.staged[at] }
+
+// accounted reports whether every commit that wrote to a file is in its Writes.
+// Those that append to a version 6 log are no earlier than the instant in its name.
+func (c *catalog) accounted(file File) bool {
+	return file.Instant >= c.firstUnsaved || c.depth == archivedCommits && c.recorded(file.Instant) ||
+		c.version >= 8 && c.recorded(file.Instant)
+}
+
+type indexer struct {
+	listed func(string) bool
+	groups map[groupKey]*group
+	files  map[string]*File
+	stats  int
+}
+
+// split returns the empty partition for a file of an unpartitioned table.
+func split(key string) (partition, name string) {
+	partition, name = path.Split(key)
+	return strings.TrimSuffix(partition, "/"), name
+}
+
+func (x *indexer) addListing(objects []store.Object) {
+	partitions := map[string]bool{}
+	for _, object := range objects {
+		if partition, name := split(object.Key); strings.HasPrefix(name, partitionMetadata) {
+			partitions[partition] = true
+		}
+	}
+	for _, object := range objects {
+		if file := x.file(object.Key); file != nil {
+			partition, _ := split(object.Key)
+			file.Size, file.absent, file.loose = object.Size, false, !partitions[partition]
+		}
+	}
+}
+
+// file returns the entry of a path, which is absent until the listing has it. It returns nil for what is no data file.
+func (x *indexer) file(key string) *File {
+	if file := x.files[key]; file != nil {
+		return file
+	}
+	partition, bare := split(key)
+	name, ok := filename.Parse(bare)
+	if !ok || x.listed != nil && !x.listed(partition) {
+		return nil
+	}
+	file := &File{Name: name, Path: key, absent: true}
+	owner := x.group(partition, name.FileID)
+	x.files[key], owner.files = file, append(owner.files, file)
+	return file
+}
+
+func (x *indexer) group(partition, fileID string) *group {
+	key := groupKey{partition, fileID}
+	if x.groups[key] == nil {
+		x.groups[key] = &group{groupKey: key}
+	}
+	return x.groups[key]
+}
+
+// clean spells a path of a commit as the listing does. Hudi's own file system drops doubled and outer slashes.
+func clean(key string) string { return path.Clean("/" + key)[1:] }
+
+func (x *indexer) addCommit(at timeline.Time, commit *timeline.Commit) {
+	for _, stats := range commit.Stats {
+		for _, stat := range stats {
+			file := x.file(clean(stat.Path))
+			if file == nil {
+				continue
+			}
+			x.stats++
+			file.Writes = append(file.Writes, Write{
+				Instant: at, Offset: stat.LogOffset, Bytes: stat.BytesWritten, fileSize: stat.FileSize,
+				rank: x.stats, supersedes: commit.Compacted || stat.PrevCommit != timeline.NoPrevCommit,
+			})
+		}
+	}
+	for partition, ids := range commit.Replaced {
+		for _, id := range ids {
+			replaced := x.group(clean(partition), id)
+			replaced.replacedBy = append(replaced.replacedBy, at)
+		}
+	}
+}
+
+func (x *indexer) sorted() []*group {
+	groups := slices.SortedFunc(maps.Values(x.groups), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.fileID, b.fileID))
+	})
+	for _, g := range groups {
+		slices.SortStableFunc(g.files, func(a, b *File) int { return filename.Compare(a.Name, b.Name) })
+	}
+	return groups
+}

@@ -1,0 +1,190 @@
+package pqread
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+)
+
+// The types of page.
+const (
+	dataPage       = 0
+	dictionaryPage = 2
+	dataPageV2     = 3
+)
+
+type pageHeader struct {
+	kind                int
+	storedSize, rawSize int
+	crc                 uint32
+	hasCRC              bool
+	// entries counts values and nulls.
+	entries  int
+	encoding parquet.Encoding
+	// levelEncoding is that of the definition levels of a version 1 page.
+	levelEncoding parquet.Encoding
+	// A version 2 page has its levels ahead of its values, and never compresses them.
+	repBytes, defBytes int
+	uncompressed       bool
+}
+
+// pageReader splits a column chunk into pages.
+type pageReader struct {
+	chunk chunk
+	codec compress.Codec
+	// rawSize is the chunk's size without compression, which bounds what a page header can make us allocate.
+	rawSize int64
+	raw     []byte
+}
+
+func (p *pageReader) header() (pageHeader, error) {
+	for n := 64; ; n *= 8 {
+		data, err := p.chunk.peek(int(min(int64(n), p.chunk.remaining())))
+		if err != nil {
+			return pageHeader{}, err
+		}
+		in := thrift{data: data}
+		header := in.pageHeader()
+		if in.short && int64(len(data)) < p.chunk.remaining() {
+			continue
+		}
+		if in.short || min(header.storedSize, header.entries, header.repBytes, header.defBytes) < 0 ||
+			int64(header.rawSize) > p.rawSize || header.repBytes+header.defBytes > min(header.storedSize, header.rawSize) {
+			return header, p.chunk.file.damaged(errors.New("a page header is malformed"))
+		}
+		return header, p.chunk.discard(len(data) - len(in.data))
+	}
+}
+
+// body returns the content of the page whose header was read last. It is valid until the next page is read.
+func (p *pageReader) body(header pageHeader) (levels, values []byte, err error) {
+	stored, err := p.chunk.peek(header.storedSize)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored, p.chunk.buffer = stored[:header.storedSize], stored[header.storedSize:]
+	if header.hasCRC && crc32.ChecksumIEEE(stored) != header.crc {
+		return nil, nil, p.chunk.file.damaged(errors.New("a page fails its checksum"))
+	}
+	levels, values = stored[:header.repBytes+header.defBytes], stored[header.repBytes+header.defBytes:]
+	if p.codec == nil || header.uncompressed || len(values) == 0 {
+		return levels, values, nil
+	}
+	p.raw = sized(p.raw, header.rawSize-len(levels))
+	values, err = compress.Decode(p.codec, p.raw, values)
+	if err == nil && len(values) != len(p.raw) {
+		err = errors.New("it has the wrong size")
+	}
+	if err != nil {
+		return nil, nil, p.chunk.file.damaged(fmt.Errorf("a page does not decompress: %w", err))
+	}
+	return levels, values, nil
+}
+
+func (p *pageReader) close() {
+	recycle(p.raw)
+	recycle(p.chunk.storage)
+	p.raw, p.chunk.storage, p.chunk.buffer = nil, nil, nil
+}
+
+// thrift reads Thrift's compact protocol. Once short is set, because the data ends or makes no sense, it reads zeros.
+type thrift struct {
+	data  []byte
+	short bool
+	depth int
+}
+
+// The types of a Thrift field.
+const (
+	thriftTrue   = 1
+	thriftFalse  = 2
+	thriftI16    = 4
+	thriftI32    = 5
+	thriftI64    = 6
+	thriftBinary = 8
+	thriftStruct = 12
+)
+
+func (t *thrift) pageHeader() (h pageHeader) {
+	var crc, encoding, levelEncoding int
+	t.fields(func(id, kind int) {
+		switch id {
+		case 1, 2, 3, 4:
+			h.hasCRC = h.hasCRC || id == 4
+			t.into(kind, id, &h.kind, &h.rawSize, &h.storedSize, &crc)
+		case 5, 7:
+			t.fields(func(id, kind int) { t.into(kind, id, &h.entries, &encoding, &levelEncoding) })
+		case 8:
+			t.fields(func(id, kind int) {
+				h.uncompressed = h.uncompressed || id == 7 && kind == thriftFalse
+				t.into(kind, id, &h.entries, nil, nil, &encoding, &h.defBytes, &h.repBytes)
+			})
+		default:
+			t.skip(kind)
+		}
+	})
+	h.crc, h.encoding, h.levelEncoding = uint32(crc), parquet.Encoding(encoding), parquet.Encoding(levelEncoding)
+	return h
+}
+
+// into stores an integer field in the target for its id, counted from 1, and skips any other field.
+func (t *thrift) into(kind, id int, targets ...*int) {
+	if kind == thriftI32 && id >= 1 && id <= len(targets) && targets[id-1] != nil {
+		*targets[id-1] = int(int32(zigzag(t.uvarint())))
+		return
+	}
+	t.skip(kind)
+}
+
+func (t *thrift) fields(visit func(id, kind int)) {
+	t.depth++
+	t.short = t.short || t.depth > maxDepth
+	for id := 0; !t.short; {
+		if t.short = len(t.data) == 0; t.short {
+			break
+		}
+		tag := int(t.data[0])
+		if t.data = t.data[1:]; tag == 0 {
+			break
+		}
+		if id += tag >> 4; tag>>4 == 0 {
+			id = int(zigzag(t.uvarint()))
+		}
+		visit(id, tag&0xf)
+	}
+	t.depth--
+}
+
+// skip knows the types that a page header can hold.
+func (t *thrift) skip(kind int) {
+	switch kind {
+	case thriftTrue, thriftFalse:
+	case thriftI16, thriftI32, thriftI64:
+		t.uvarint()
+	case thriftBinary:
+		length := t.uvarint()
+		if t.short = t.short || length > uint64(len(t.data)); !t.short {
+			t.data = t.data[length:]
+		}
+	case thriftStruct:
+		t.fields(func(_, kind int) { t.skip(kind) })
+	default:
+		t.short = true
+	}
+}
+
+func (t *thrift) uvarint() uint64 {
+	value, n := binary.Uvarint(t.data)
+	if n <= 0 {
+		t.short = true
+		return 0
+	}
+	t.data = t.data[n:]
+	return value
+}
+
+func zigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
