@@ -101,7 +101,7 @@ func contend(t testing.TB, processes, each int) []string {
 		children = append(children, start(t, strconv.Itoa(each), dir))
 	}
 	for _, c := range children {
-		c.input.Close()
+		_ = c.input.Close()
 	}
 	for _, c := range children {
 		if err := c.Wait(); err != nil {

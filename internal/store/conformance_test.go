@@ -245,7 +245,7 @@ func longListings(t *testing.T, s subject) {
 	keys = append(keys, "t/top")
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, key := range append(keys[:len(keys):len(keys)], "t-other") {
+	for _, key := range append(slices.Clip(keys), "t-other") {
 		group.Go(func() error { return s.Put(t.Context(), key, []byte("x")) })
 	}
 	check(t, group.Wait())

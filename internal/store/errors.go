@@ -12,7 +12,7 @@ import (
 
 var (
 	// ErrNotFound means that the store answered, and the key is absent. It is also fs.ErrNotExist.
-	ErrNotFound error = notFound{}
+	ErrNotFound error = notFoundError{}
 	// ErrExists means that a Create changed nothing, because the key is taken.
 	ErrExists = errors.New("already exists")
 	// ErrChanged means that a Swap changed nothing, because the object has changed or is gone.
@@ -21,11 +21,11 @@ var (
 	ErrReadOnly = errors.New("the store is read-only")
 )
 
-type notFound struct{}
+type notFoundError struct{}
 
-func (notFound) Error() string { return "does not exist" }
+func (notFoundError) Error() string { return "does not exist" }
 
-func (notFound) Is(target error) bool { return target == fs.ErrNotExist }
+func (notFoundError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // failure is a driver's error with its cause. It does not unwrap, so that nothing inside can pass for ErrNotFound.
 type failure struct {

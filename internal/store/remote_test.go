@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,12 +16,14 @@ import (
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/storetest"
 	"github.com/hudictl/hudictl/internal/store/storetest/servers"
+	"github.com/hudictl/hudictl/internal/testenv"
 )
 
 var overHTTP = []behaviour{
 	{"one request a write", oneRequestAWrite}, {"lost replies", lostReplies}, {"passing trouble", passingTrouble},
 	{"broken bodies", brokenBodies}, {"lasting trouble", lastingTrouble}, {"missing bucket", missingBucket},
-	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"unreachable", unreachable},
+	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"silent endpoint", silentEndpoint},
+	{"unreachable", unreachable},
 }
 
 // onNext tampers with one request.
@@ -96,9 +99,7 @@ func brokenBodies(t *testing.T, s subject) {
 	s.onNext(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		reply := httptest.NewRecorder()
 		next.ServeHTTP(reply, r)
-		for name, values := range reply.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), reply.Header())
 		_, _ = w.Write(data[:len(data)/2])
 		storetest.HangUp()
 	})
@@ -185,9 +186,7 @@ func ignoredConditions(t *testing.T, s subject) {
 					reply.Body.WriteString(`{"generation":"1"}`)
 				}
 			}
-			for name, values := range reply.Header() {
-				w.Header()[name] = values
-			}
+			maps.Copy(w.Header(), reply.Header())
 			w.WriteHeader(reply.Code)
 			_, _ = w.Write(reply.Body.Bytes())
 		})
@@ -195,6 +194,18 @@ func ignoredConditions(t *testing.T, s subject) {
 			t.Errorf("ignoring %s: %v", ignored, err)
 		}
 		s.expectKeys(t, "")
+	}
+}
+
+func silentEndpoint(t *testing.T, s subject) {
+	if !testenv.Full() {
+		t.Skip("skipped: waits for a timeout, so only in a full run")
+	}
+	s.Proxy.SetTamper(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	before := s.Proxy.Requests()
+	_, err := s.Get(t.Context(), "k")
+	if n := s.Proxy.Requests() - before; n != 1 || fault.CodeOf(err) != "store_unreachable" {
+		t.Errorf("after %d requests: %v", n, err)
 	}
 }
 

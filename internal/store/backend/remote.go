@@ -10,7 +10,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -55,10 +57,31 @@ func Tune(t *http.Transport) {
 }
 
 // NewTransport returns a tuned transport.
-func NewTransport() *http.Transport {
+func NewTransport() http.RoundTripper {
 	t := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	Tune(t)
-	return t
+	return FailFast(t.RoundTrip)
+}
+
+// Sender sends one HTTP request.
+type Sender func(*http.Request) (*http.Response, error)
+
+// RoundTrip implements http.RoundTripper.
+func (send Sender) RoundTrip(r *http.Request) (*http.Response, error) { return send(r) }
+
+// FailFast takes an endpoint for unreachable if it lets a read time out before it has ever answered.
+// Once it has answered, a timeout is worth another attempt.
+func FailFast(send Sender) Sender {
+	var answered atomic.Bool
+	return func(r *http.Request) (*http.Response, error) {
+		reply, err := send(r)
+		if err == nil {
+			answered.Store(true)
+		} else if !answered.Load() && os.IsTimeout(err) && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+			err = &net.OpError{Op: "dial", Net: r.URL.Host, Err: os.ErrDeadlineExceeded}
+		}
+		return reply, err
+	}
 }
 
 // StatusCause sorts the HTTP statuses that mean the same everywhere. 404 is not one of them.

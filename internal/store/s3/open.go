@@ -16,6 +16,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"gocloud.dev/blob/s3blob"
 
 	"github.com/hudictl/hudictl/internal/store/backend"
@@ -61,7 +62,7 @@ func (d *driver) tune(o *s3.Options) {
 	}
 	o.Logger = logging.Nop{}
 	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-		o.HTTPClient = client.WithTransportOptions(backend.Tune).Freeze()
+		o.HTTPClient = smithyhttp.ClientDoFunc(backend.FailFast(client.WithTransportOptions(backend.Tune).Freeze().Do))
 	}
 	if o.Credentials != nil {
 		o.Credentials = markedCredentials{o.Credentials}
