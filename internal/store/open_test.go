@@ -9,11 +9,11 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/store/storetest"
+	"github.com/hudictl/hudictl/internal/store/storetest/servers"
 )
 
 func TestLocations(t *testing.T) {
-	storetest.Table{Env: storetest.Env()}.Setenv(t)
+	servers.FakeGCS(t).Setenv(t)
 	dir := t.TempDir()
 	t.Chdir(dir)
 	for location, want := range map[string]string{
@@ -41,7 +41,7 @@ func TestLocations(t *testing.T) {
 }
 
 func TestBadLocations(t *testing.T) {
-	storetest.Table{Env: storetest.Env()}.Setenv(t)
+	servers.FakeGCS(t).Setenv(t)
 	file := filepath.Join(t.TempDir(), "trips.csv")
 	check(t, os.WriteFile(file, nil, 0o666))
 	for location, want := range map[string]string{

@@ -7,10 +7,13 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/store"
@@ -263,4 +266,49 @@ func TestS3AbortsTheMultipartUploadOfAnAbortedWriter(t *testing.T) {
 	if w.Abort(); aborts.Load() != 1 {
 		t.Errorf("%d aborts", aborts.Load())
 	}
+}
+
+func TestGCSSendsTheUsersTokenAndNamesARefusedOne(t *testing.T) {
+	table := servers.FakeGCS(t)
+	table.Setenv(t)
+	var revoked atomic.Bool
+	table.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch {
+		case r.URL.Path == "/token" && !revoked.Load():
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"access_token":"granted","token_type":"Bearer","expires_in":3600}`)
+		case r.Header.Get("Authorization") == "Bearer granted":
+			next.ServeHTTP(w, r)
+		default:
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	file := filepath.Join(t.TempDir(), "user.json")
+	check(t, os.WriteFile(file, fmt.Appendf(nil,
+		`{"type":"authorized_user","client_id":"c","client_secret":"s","refresh_token":"r","token_uri":"http://%s/token"}`, table.Proxy.Address), 0o600))
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
+	t.Setenv("STORAGE_EMULATOR_HOST", "") // the URL names the endpoint
+	location := strings.Replace(table.URL, "anonymous=true&", "", 1)
+	check(t, open(t, location, nil).Put(t.Context(), "k", nil))
+	revoked.Store(true)
+	subject{Store: open(t, location, nil)}.expectAllFail(t, "bad_credentials")
+}
+
+func TestGCSOutwaitsTheLimitOfOneWriteASecond(t *testing.T) {
+	table := servers.FakeGCS(t)
+	table.Setenv(t)
+	var last atomic.Int64
+	table.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if time.Since(time.Unix(0, last.Load())) < time.Second {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		last.Store(time.Now().UnixNano())
+		next.ServeHTTP(w, r)
+	})
+	st := open(t, table.URL, nil)
+	version, err := st.Create(t.Context(), "k", []byte("1"))
+	check(t, err)
+	_, err = st.Swap(t.Context(), "k", version, []byte("2"))
+	check(t, errors.Join(err, st.Put(t.Context(), "k", []byte("3"))))
 }

@@ -47,7 +47,8 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 
 func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
 	client := &http.Client{Transport: backend.NewTransport()}
-	options := []option.ClientOption{option.WithHTTPClient(client), storage.WithJSONReads()}
+	// Our client carries the credentials. Unless told so, the SDK looks for its own, and asks the metadata service.
+	options := []option.ClientOption{option.WithHTTPClient(client), option.WithoutAuthentication(), storage.WithJSONReads()}
 	anonymous := os.Getenv("STORAGE_EMULATOR_HOST") != ""
 	for name := range query {
 		switch value := query.Get(name); name {
