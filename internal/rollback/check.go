@@ -2,10 +2,12 @@ package rollback
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -56,12 +58,13 @@ func checkNewest(line timeline.Timeline, instant timeline.Instant) error {
 	return nil
 }
 
-// checkUncovered refuses if a clean may have deleted files that the table would need again.
-func checkUncovered(_ context.Context, _ *store.Store, _ *config.Table, h *history.History, instant timeline.Instant) error {
-	if slices.ContainsFunc(h.Active.Of(timeline.ActionClean), func(c timeline.Instant) bool { return c.Time > instant.Time }) {
-		return fault.Refused.New("history_cleaned", "the files that rolling back %s would uncover may have been cleaned", instant.Time)
+// checkUncovered refuses if a clean has deleted files that the table would need again.
+func checkUncovered(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, instant timeline.Instant) error {
+	_, err := fileview.Load(ctx, st, cfg, h, fileview.Options{Include: func(other timeline.Instant) bool { return other.Time != instant.Time }})
+	if errors.Is(err, fault.HistoryChanged) {
+		return fault.Refused.New("history_cleaned", "the files that rolling back %s would uncover have been cleaned: %v", instant.Time, err)
 	}
-	return nil
+	return err
 }
 
 // CheckGone explains an instant that is not on the active timeline. It returns nil for one that has been rolled back.

@@ -2,11 +2,11 @@ package rollback
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/logfile"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -79,5 +79,7 @@ func (r Rollback) cancel(ctx context.Context, slice Slice) (key string, size int
 		}
 	}
 	key = path.Join(slice.Partition, filename.Log(slice.FileID, commandToken, slice.Base, version+1))
-	return key, 0, errors.ErrUnsupported
+	block := logfile.RollbackBlock(r.Instant.Time, r.Target.Time)
+	_, err = r.Store.Create(ctx, key, block)
+	return key, int64(len(block)), err
 }
