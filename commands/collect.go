@@ -1,0 +1,139 @@
+package commands
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/table"
+)
+
+func collectCommand() *command {
+	return &command{
+		name: "collect", heading: reading, args: "TABLE", summary: "print the rows of a table",
+		about: "Prints the latest snapshot: as a table on a terminal, and otherwise as JSON Lines. " +
+			"--as-of and --since take an instant, meaning its completion, or an RFC 3339 time.\n\n" +
+			"A read ends with a token, from which a later one goes on: through the rest of the snapshot, and then through " +
+			"each commit made since. --cursor and --consumer keep the token for you. With -o, they put each row " +
+			"in a jsonl or csv file exactly once, even across kill -9.",
+		examples: []string{
+			`hudictl collect ./trips --where "city = 'lima' and fare > 20" --columns id,fare --limit 10`,
+			"hudictl collect ./trips --as-of 2026-01-31T08:00:00Z -o trips.parquet",
+			"# keep a file in step with the table",
+			"hudictl collect ./trips --follow --changes --cursor trips.cursor -o trips.jsonl",
+		},
+		flags: slices.Concat(collectOutputFlags(), collectQueryFlags(), collectResumeFlags()),
+		run:   onTable(runCollect),
+	}
+}
+
+func collectOutputFlags() []cli.Flag {
+	return []cli.Flag{
+		choiceFlag("format", "", "print as `FORMAT`: table, jsonl, csv, parquet or arrow; with -o the extension decides",
+			"table", "jsonl", "csv", "parquet", "arrow"),
+		textFlag("output", "", "write to `FILE`, which is replaced only by a whole result", "o"),
+		boolFlag("escape-formulas", "put a ' before CSV text that a spreadsheet would run"),
+		boolFlag("count", "print only the number of rows"),
+		countFlag("limit", 0, "stop after `N` rows"),
+	}
+}
+
+func collectQueryFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag("columns", "read only these `COLUMNS`, in this order"),
+		boolFlag("meta", "add Hudi's meta columns"),
+		textFlag("where", "", "keep the rows for which this SQL `CONDITION` holds"),
+		textFlag("as-of", "", "read the table as it was at this `POINT`"),
+		textFlag("since", "", "read the rows that were inserted or updated after this `POINT`"),
+		boolFlag("changes", "also read deleted rows, and add a column _op: upsert or delete"),
+		boolFlag("read-optimized", "read base files without their logs"),
+		boolFlag("uncommitted", "also read a pipeline's staged rows, and not again when they are committed"),
+		textFlag("pipeline", "default", "the `NAME` of the pipeline for --uncommitted"),
+	}
+}
+
+func collectResumeFlags() []cli.Flag {
+	return []cli.Flag{
+		boolFlag("follow", "wait for new commits, and print their rows", "f"),
+		textFlag("token", "", "go on from this `TOKEN`"),
+		textFlag("token-out", "", "put the next token in `FILE`, not on stderr"),
+		textFlag("cursor", "", "go on from the token in `FILE`, and save the next there"),
+		textFlag("consumer", "", "keep the cursor in the table under this `NAME`; clean and archive spare what it has not read"),
+	}
+}
+
+func runCollect(ctx context.Context, s *session, t *table.Table) error {
+	opts, err := s.exportOptions()
+	if err != nil {
+		return err
+	}
+	if s.flags.Bool("count") {
+		return s.printCount(ctx, t, opts.CollectOptions)
+	}
+	done, err := t.Export(ctx, s.stdout, opts)
+	s.meter.stop()
+	if err == nil && opts.Path != "" {
+		s.log.Info("wrote "+plural(done.Rows, "row")+" to "+opts.Path, "code", "written", "rows", done.Rows)
+	}
+	// Someone who only looks at a table on a terminal has no use for a token.
+	looking := s.screen.terminal && opts.Limit == 0 && opts.Token+opts.Since == "" && !opts.Follow
+	if done.Token != "" && opts.TokenPath+opts.Cursor+opts.Consumer == "" && !looking && (err == nil || ctx.Err() != nil) {
+		s.log.Info("next token: "+done.Token, "code", "next_token", "token", done.Token)
+	}
+	return err
+}
+
+func (s *session) printCount(ctx context.Context, t *table.Table, opts table.CollectOptions) error {
+	rows, err := t.Count(ctx, opts)
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printJSON(map[string]int64{"rows": rows})
+	}
+	return s.printLines([]string{strconv.FormatInt(rows, 10)})
+}
+
+func (s *session) exportOptions() (table.ExportOptions, error) {
+	f := s.flags
+	opts := table.ExportOptions{
+		CollectOptions: table.CollectOptions{
+			Columns: s.list("columns"), Meta: f.Bool("meta"), Where: f.String("where"), AsOf: f.String("as-of"), Since: f.String("since"),
+			Changes: f.Bool("changes"), ReadOptimized: f.Bool("read-optimized"), Uncommitted: f.Bool("uncommitted"),
+			Pipeline: f.String("pipeline"), Token: f.String("token"), Limit: f.Int64("limit"), Follow: f.Bool("follow"),
+		},
+		Format: f.String("format"), EscapeFormulas: f.Bool("escape-formulas"),
+		Cursor: f.String("cursor"), Consumer: f.String("consumer"), TokenPath: f.String("token-out"),
+	}
+	if f.IsSet("limit") && opts.Limit == 0 {
+		opts.Limit = -1
+	}
+	if path := f.String("output"); path != "-" {
+		opts.Path = path
+	}
+	if opts.Path == "" {
+		opts.TerminalWidth = s.screen.width
+	}
+	if opts.Format == "" && opts.TerminalWidth > 0 && !s.json {
+		opts.Format = "table"
+	}
+	return opts, s.checkCollectFlags(opts)
+}
+
+func (s *session) checkCollectFlags(opts table.ExportOptions) error {
+	for _, name := range []string{"output", "follow", "cursor", "consumer", "token-out"} {
+		if err := s.exclusive("count", name); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.json && opts.Path == "" && opts.Format != "" && opts.Format != "jsonl":
+		return fault.Usage.New("conflicting_flags", "--json prints JSON Lines, and --format asks for %s; give one of them, or add -o FILE", opts.Format)
+	case s.flags.IsSet("pipeline") && !opts.Uncommitted:
+		return fault.Usage.New("conflicting_flags", "--pipeline says whose staged rows --uncommitted shows; add that flag, or leave this one out")
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package where
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/arrow/scalar"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// StatsFacts returns what a Parquet footer says of a row group.
+func StatsFacts(stats scan.Stats) Facts {
+	return func(column string) Range {
+		known := stats.Column(column)
+		return Range{NoNulls: known.Nulls == 0, OnlyNulls: known.Nulls == known.Rows, Bounds: known.Bounds}
+	}
+}
+
+// exactInPaths holds the kinds whose values a path gives back whoever wrote it. Timestamps depend on a writer's zone.
+var exactInPaths = []schema.Kind{schema.String, schema.Boolean, schema.Int, schema.Long, schema.Date}
+
+// PartitionFacts returns what a partition's path says of its rows, and nothing where a path can stand for several values.
+func PartitionFacts(cfg *config.Table, s *schema.Schema, path string) Facts {
+	ranges := map[string]Range{}
+	values, _ := keys.ParsePartition(cfg, s, path)
+	if cfg.Get("hoodie.table.keygenerator.class")+cfg.Get("hoodie.table.keygenerator.type") == "" {
+		values = nil // the paths may be formatted times
+	}
+	for i, value := range values {
+		column, found := s.Find(cfg.PartitionFields[i])
+		if !found || !slices.Contains(exactInPaths, s.Fields[column].Type.Kind) {
+			continue
+		}
+		switch field := s.Fields[column]; {
+		case field.Type.Kind == schema.String && (!value.IsValid() || ambiguous(cfg, field.Name, value.String())):
+		case !value.IsValid():
+			ranges[field.Name] = Range{OnlyNulls: true}
+		default:
+			bounds, _ := scalar.MakeArrayFromScalar(value, 2, memory.DefaultAllocator)
+			ranges[field.Name] = Range{NoNulls: true, Bounds: bounds}
+		}
+	}
+	return func(column string) Range { return ranges[column] }
+}
+
+// ambiguous reports whether rows under a path that reads as this text may hold other text. Old releases
+// put null under "default", and writers do not always spell paths as the table's properties say.
+func ambiguous(cfg *config.Table, column, text string) bool {
+	return text == "default" || text == "" || strings.HasPrefix(text, column+"=") ||
+		!cfg.URLEncode && strings.ContainsAny(text, "%/") ||
+		cfg.Bool("hoodie.datasource.write.slash.separated.date.partitioning")
+}

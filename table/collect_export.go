@@ -1,0 +1,86 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/hudictl/hudictl/internal/collect"
+	"github.com/hudictl/hudictl/internal/consumer"
+	"github.com/hudictl/hudictl/internal/cursor"
+	"github.com/hudictl/hudictl/internal/deliver"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/output"
+)
+
+// ExportOptions says which rows to print, how and where.
+type ExportOptions struct {
+	CollectOptions
+
+	// Format is table, jsonl, csv, parquet or arrow. If empty, it goes by the extension of Path, and is else jsonl.
+	Format string
+	// TerminalWidth is that of the terminal which shows the rows, if one does.
+	TerminalWidth int
+	// EscapeFormulas puts a ' before each CSV cell that a spreadsheet would run.
+	EscapeFormulas bool
+	// Path names a local file for the rows, which is replaced once they are all there.
+	// With a cursor, a file of jsonl or csv is continued instead, and gets each row once even across crashes.
+	Path string
+
+	// Cursor names a local file, or Consumer a record in the table, that holds the token between calls.
+	// Clean and archive spare what a consumer has not read.
+	Cursor, Consumer string
+	// TokenPath names a local file for the next token.
+	TokenPath string
+}
+
+// Exported is what Export has delivered, also when it failed.
+type Exported struct {
+	Rows int64
+	// Token is the last one whose rows are certainly out, if there is one.
+	Token string
+}
+
+// Export prints the rows of Collect to w, or to a file.
+func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Exported, error) {
+	job := deliver.Job{
+		Options: output.Options{Width: opts.TerminalWidth, EscapeFormulas: opts.EscapeFormulas},
+		Path:    opts.Path, Stdout: w, Endless: opts.Follow, SaveFirst: opts.Consumer != "", TokenPath: opts.TokenPath,
+		Progress: func(rows int64) { t.opts.Progress(Progress{Phase: "reading", Rows: rows}) },
+	}
+	var err error
+	if job.Format, err = output.ParseFormat(cmp.Or(opts.Format, string(output.FormatOfFile(opts.Path)))); err != nil {
+		return Exported{}, err
+	}
+	if err := job.Check(opts.Cursor); err != nil {
+		return Exported{}, err
+	}
+	read := opts.internal()
+	read.Evolving = job.Format == output.JSONL
+	if job.Keeper, err = t.keeper(ctx, opts); err != nil {
+		return Exported{}, err
+	}
+	if read.Token, err = deliver.Start(job.Keeper, opts.Token); err != nil {
+		return Exported{}, err
+	}
+	result, err := job.Run(ctx, collect.Read(ctx, t.client, read))
+	if aborted, ok := errors.AsType[*collect.Aborted](err); ok {
+		err = errors.Join(err, deliver.WriteToken(opts.TokenPath, aborted.Token))
+	}
+	return Exported(result), err
+}
+
+func (t *Table) keeper(ctx context.Context, opts ExportOptions) (cursor.Keeper, error) {
+	switch {
+	case opts.Cursor != "" && opts.Consumer != "":
+		return nil, fault.Usage.New("conflicting_flags", "--cursor and --consumer do not go together; give one of them")
+	case opts.Cursor != "":
+		return cursor.OpenFile(opts.Cursor)
+	case opts.Consumer != "" && t.opts.NoLease:
+		return nil, fault.Usage.New("conflicting_flags", "--consumer writes its cursor to the table, which --no-lease rules out; use --cursor")
+	case opts.Consumer != "":
+		return consumer.Open(ctx, t.client.Store, opts.Consumer, t.client.Now, t.client.NewID)
+	}
+	return nil, nil //nolint:nilnil // most reads have no cursor
+}
