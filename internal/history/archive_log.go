@@ -109,7 +109,7 @@ func eachArchived[R any](ctx context.Context, st *store.Store, file store.Object
 				return err
 			}
 			entry := new(R)
-			if _, err := parsed.Decode(record, entry); err != nil {
+			if _, err := parsed.Decode(record, entry, avro.SkipUnknown()); err != nil {
 				return block.Damaged(err)
 			}
 			visit(entry)

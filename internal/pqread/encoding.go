@@ -3,9 +3,6 @@ package pqread
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
 )
 
 var (
@@ -77,86 +74,7 @@ func unpack[T uint8 | uint32 | uint64](out []T, data []byte, bits int) {
 	}
 }
 
-// decodeDeltas reads count integers in DELTA_BINARY_PACKED, and returns them with the data that follows.
-func decodeDeltas(data []byte, count int) ([]uint64, []byte, error) {
-	in := thrift{data: data}
-	blockSize, miniblocks, total, last := in.uvarint(), in.uvarint(), in.uvarint(), uint64(zigzag(in.uvarint()))
-	if in.short || total != uint64(count) || miniblocks == 0 || blockSize > 1<<24 || blockSize/miniblocks < 8 {
-		return nil, nil, errEncoding
-	}
-	perMiniblock := int(blockSize / miniblocks)
-	values := make([]uint64, max(count, 1))
-	values[0] = last
-	for out := values[1:]; len(out) > 0; {
-		least := uint64(zigzag(in.uvarint()))
-		if in.short || miniblocks > uint64(len(in.data)) {
-			return nil, nil, errPageEnds
-		}
-		widths := in.data[:miniblocks]
-		in.data = in.data[miniblocks:]
-		for ; len(widths) > 0 && len(out) > 0; widths = widths[1:] {
-			run, bits := out[:min(perMiniblock, len(out))], int(widths[0])
-			if bits > 64 || len(run)*bits > len(in.data)*8 {
-				return nil, nil, errPageEnds
-			}
-			unpack(run, in.data, bits)
-			for i := range run {
-				last += least + run[i]
-				run[i] = last
-			}
-			out, in.data = out[len(run):], in.data[min(perMiniblock*bits/8, len(in.data)):]
-		}
-	}
-	return values[:count], in.data, nil
-}
-
 // The functions below turn a page of count values into the plain encoding.
-
-func plainFromDeltas(data []byte, count, width int) ([]byte, error) {
-	values, _, err := decodeDeltas(data, count)
-	switch {
-	case err != nil || width == 8:
-		return arrow.GetBytes(values), err
-	case width != 4:
-		return nil, errEncoding
-	}
-	narrow := make([]uint32, count)
-	for i, value := range values {
-		narrow[i] = uint32(value)
-	}
-	return arrow.GetBytes(narrow), nil
-}
-
-// plainFromDeltaText reads DELTA_LENGTH_BYTE_ARRAY, or with prefixed DELTA_BYTE_ARRAY.
-func plainFromDeltaText(data []byte, count, width int, prefixed bool) (plain []byte, err error) {
-	var prefixes []uint64
-	if prefixed {
-		if prefixes, data, err = decodeDeltas(data, count); err != nil {
-			return nil, err
-		}
-	}
-	lengths, data, err := decodeDeltas(data, count)
-	if err != nil {
-		return nil, err
-	}
-	plain = slices.Grow(plain, len(data)+4*count)
-	var previous []byte
-	for i := range lengths {
-		shared, own := 0, int(uint32(lengths[i]))
-		if prefixed {
-			shared = int(uint32(prefixes[i]))
-		}
-		if own > len(data) || shared > len(previous) || width > 0 && shared+own != width || len(plain) > maxArrayBytes {
-			return nil, errEncoding
-		}
-		if width == 0 {
-			plain = binary.LittleEndian.AppendUint32(plain, uint32(shared+own))
-		}
-		plain = append(append(plain, previous[:shared]...), data[:own]...)
-		previous, data = plain[len(plain)-shared-own:], data[own:]
-	}
-	return plain, nil
-}
 
 func plainFromStreams(data []byte, count, width int) ([]byte, error) {
 	if width == 0 || len(data) != count*width {

@@ -25,13 +25,24 @@ type leafReader struct {
 	// The rest is what is left of the current page. Its defs are nil if every entry is a value.
 	entries    int
 	defs, reps []uint8
-	indexed    bool
-	indices    []uint32
-	plain      []byte
+	// source says which of the next three holds its values.
+	source  source
+	plain   []byte
+	indices []uint32
+	text    deltaText
 
 	defStorage, repStorage []uint8
 	indexStorage           []uint32
+	deltaStorage           []uint64
 }
+
+type source uint8
+
+const (
+	fromPlain source = iota
+	fromIndices
+	fromDeltaText
+)
 
 // leafBatch is the entries of some rows. Its defs are nil if every entry is a value, and its reps if every entry is a row.
 type leafBatch struct {
@@ -153,12 +164,14 @@ func (r *leafReader) take(batch *leafBatch, entries int) (err error) {
 		batch.reps, r.reps = append(batch.reps, r.reps[:entries]...), r.reps[entries:]
 	}
 	batch.entries, r.entries = batch.entries+entries, r.entries-entries
-	if r.indexed {
-		indices := r.indices[:count]
-		r.indices = r.indices[count:]
-		return batch.values.appendIndexed(r.dictionary, indices)
+	switch r.source {
+	case fromIndices:
+		err, r.indices = batch.values.appendIndexed(r.dictionary, r.indices[:count]), r.indices[count:]
+	case fromDeltaText:
+		err = batch.values.appendDeltaText(&r.text, count)
+	case fromPlain:
+		r.plain, err = batch.values.appendPlain(r.plain, count)
 	}
-	r.plain, err = batch.values.appendPlain(r.plain, count)
 	return err
 }
 
@@ -251,7 +264,7 @@ func (r *leafReader) setLevels(reps, defs []byte, entries int) (int, error) {
 }
 
 func (r *leafReader) setValues(encoding parquet.Encoding, data []byte, count int) (err error) {
-	r.indexed, r.plain = false, data
+	r.source, r.plain = fromPlain, data
 	boolean := r.physical == parquet.Types.Boolean
 	switch {
 	case count == 0:
@@ -259,7 +272,7 @@ func (r *leafReader) setValues(encoding parquet.Encoding, data []byte, count int
 		if r.dictionary == nil || len(data) == 0 {
 			return errIndex
 		}
-		r.indexed = true
+		r.source = fromIndices
 		r.indexStorage, r.indices = extend(r.indexStorage[:0], count)
 		err = decodeRuns(r.indices, data[1:], int(data[0]))
 	case encoding == parquet.Encodings.Plain && boolean:
@@ -268,9 +281,9 @@ func (r *leafReader) setValues(encoding parquet.Encoding, data []byte, count int
 	case encoding == parquet.Encodings.RLE && boolean:
 		r.plain, err = plainFromRuns(data, count)
 	case encoding == parquet.Encodings.DeltaBinaryPacked:
-		r.plain, err = plainFromDeltas(data, count, r.width)
+		err = r.setDeltas(data, count)
 	case encoding == parquet.Encodings.DeltaLengthByteArray || encoding == parquet.Encodings.DeltaByteArray:
-		r.plain, err = plainFromDeltaText(data, count, r.width, encoding == parquet.Encodings.DeltaByteArray)
+		r.source, err = fromDeltaText, r.text.reset(data, count, encoding == parquet.Encodings.DeltaByteArray)
 	case encoding == parquet.Encodings.ByteStreamSplit:
 		r.plain, err = plainFromStreams(data, count, r.width)
 	default:

@@ -76,7 +76,8 @@ func (v *values) appendPlain(plain []byte, count int) ([]byte, error) {
 		plain = plain[4:]
 		switch {
 		case length <= shortText && len(plain) >= shortText && end+shortText <= len(data):
-			*(*[shortText]byte)(data[end:]) = [shortText]byte(plain)
+			block := [shortText]byte(plain)
+			*(*[shortText]byte)(data[end:]) = block
 		case length > len(plain):
 			return nil, errPageEnds
 		default:
@@ -134,16 +135,21 @@ func (v *values) appendIndexedText(dictionary *values, indices []uint32) error {
 	}
 	data, text := slices.Grow(v.data, end-start+shortText)[:end+shortText], dictionary.data[:cap(dictionary.data)]
 	for i, index := range indices {
-		from, length := text[bounds[index]:], int(offsets[i])-start
-		if length <= shortText && len(from) >= shortText {
-			*(*[shortText]byte)(data[start:]) = [shortText]byte(from)
-		} else {
-			copy(data[start:], from[:length])
-		}
-		start += length
+		copyText(data[start:], text[bounds[index]:], int(offsets[i])-start)
+		start = int(offsets[i])
 	}
 	v.data = data[:end]
 	return nil
+}
+
+// copyText may overwrite shortText bytes, however short the text.
+func copyText(to, from []byte, length int) {
+	if length <= shortText && len(from) >= shortText {
+		block := [shortText]byte(from)
+		*(*[shortText]byte)(to) = block
+	} else {
+		copy(to, from[:length])
+	}
 }
 
 // spread makes room for nulls: valid has a 1 for each value and a 0 for each null.

@@ -7,10 +7,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/bloom"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/pqread"
 	"github.com/hudictl/hudictl/internal/store"
+)
+
+const (
+	minKeyFooter = "hoodie_min_record_key"
+	maxKeyFooter = "hoodie_max_record_key"
 )
 
 // FileFooter is what a base file says of its record keys without being read.
@@ -18,6 +25,8 @@ type FileFooter struct {
 	Rows int64
 	// MinKey and MaxKey are empty if the file does not say.
 	MinKey, MaxKey string
+
+	filter *bloom.Filter
 }
 
 // Footer reads a base file's footer.
@@ -26,19 +35,29 @@ func Footer(ctx context.Context, st *store.Store, file fileview.File) (FileFoote
 	if err != nil {
 		return FileFooter{}, err
 	}
-	return footerOf(base, file.Path)
+	return footerOf(base), nil
 }
 
-func footerOf(base *pqread.File, name string) (FileFooter, error) {
+func footerOf(base *pqread.File) FileFooter {
 	footer := FileFooter{Rows: base.Rows()}
-	footer.MinKey, _ = base.Value("hoodie_min_record_key")
-	footer.MaxKey, _ = base.Value("hoodie_max_record_key")
-	return footer, nil
+	footer.MinKey, _ = base.Value(minKeyFooter)
+	footer.MaxKey, _ = base.Value(maxKeyFooter)
+	kind, _ := base.Value(bloom.TypeKey)
+	if text, ok := base.Value(bloom.FooterKey); ok {
+		// Without a filter that we can read, the keys themselves are read.
+		footer.filter, _ = bloom.Parse(kind, text)
+	}
+	return footer
 }
 
 // MayContain reports false only for a key that the file certainly lacks.
 func (f FileFooter) MayContain(key string) bool {
-	return f.Rows > 0
+	return f.Rows > 0 && f.inRange(key) && (f.filter == nil || f.filter.MayContain(key))
+}
+
+// inRange allows for both orders of text, since Hudi's Avro writer has Java's and its Spark writer that of bytes.
+func (f FileFooter) inRange(key string) bool {
+	return f.MaxKey == "" || f.MinKey <= key && key <= f.MaxKey || keys.Compare(f.MinKey, key) <= 0 && keys.Compare(key, f.MaxKey) <= 0
 }
 
 // keySet is the record keys that are wanted. A nil one wants all.
@@ -47,12 +66,12 @@ type keySet struct {
 	has    map[string]bool
 }
 
-func newKeySet(keys []string) *keySet {
-	if keys == nil {
+func newKeySet(wanted []string) *keySet {
+	if wanted == nil {
 		return nil
 	}
-	set := &keySet{sorted: slices.Sorted(slices.Values(keys)), has: make(map[string]bool, len(keys))}
-	for _, key := range keys {
+	set := &keySet{sorted: slices.Sorted(slices.Values(wanted)), has: make(map[string]bool, len(wanted))}
+	for _, key := range wanted {
 		set.has[key] = true
 	}
 	return set
@@ -72,9 +91,9 @@ func (k *keySet) mayBeWithin(bounds arrow.Array) bool {
 	return i < len(k.sorted) && k.sorted[i] <= text.Value(1)
 }
 
-func (k *keySet) anyOf(keys *array.String) bool {
-	for row := range keys.Len() {
-		if k.has[keys.Value(row)] {
+func (k *keySet) anyOf(stored *array.String) bool {
+	for row := range stored.Len() {
+		if k.has[stored.Value(row)] {
 			return true
 		}
 	}

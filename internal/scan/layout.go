@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -31,7 +32,7 @@ type layout struct {
 func (t *table) newLayout(name, partition string, stored []string, writtenAt timeline.Time) *layout {
 	return &layout{
 		table: t, name: name, stored: stored, written: t.versions.at(writtenAt),
-		partitionValues: sync.OnceValues(func() ([]scalar.Scalar, error) { return parsePartition(t.config, t.own, partition) }),
+		partitionValues: sync.OnceValues(func() ([]scalar.Scalar, error) { return keys.ParsePartition(t.config, t.own, partition) }),
 	}
 }
 

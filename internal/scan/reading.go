@@ -14,6 +14,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/pqread"
+	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
 )
 
@@ -58,8 +59,8 @@ func (r *reading) open(ctx context.Context) error {
 		return err
 	}
 	r.layout = r.newLayout(r.slice.Base.Path, r.slice.Partition, r.base.Names(), r.slice.Base.Instant)
-	if r.spans, err = r.planSpans(); err != nil || len(r.spans) == 0 {
-		return err
+	if r.spans = r.planSpans(); len(r.spans) == 0 {
+		return nil
 	}
 	return r.spans[0].open()
 }
@@ -93,11 +94,9 @@ func (f listedFile) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 // planSpans decides what is read of each row group.
-func (r *reading) planSpans() ([]*span, error) {
-	if r.wanted != nil {
-		if footer, err := footerOf(r.base, r.slice.Base.Path); err != nil || !r.wanted.mayBeIn(footer) {
-			return nil, err
-		}
+func (r *reading) planSpans() []*span {
+	if r.wanted != nil && !r.wanted.mayBeIn(footerOf(r.base)) {
+		return nil
 	}
 	var spans, passed []*span
 	var first int64
@@ -116,7 +115,7 @@ func (r *reading) planSpans() ([]*span, error) {
 		first += rows
 	}
 	// The keys of rows before the start matter only to the rows that come after the base file's.
-	return append(spans, passed...), nil
+	return append(spans, passed...)
 }
 
 func (r *reading) eachTask(run func(task) error) error {
@@ -174,15 +173,20 @@ func (r *reading) merged(result *merge.Result, first int64) (Batch, error) {
 			return Batch{}, err
 		}
 	}
-	return r.batch(columns, int64(len(result.Positions)), first, result.Positions), nil
+	return r.batch(columns, int64(len(result.Positions)), first, result.Positions)
 }
 
-func (r *reading) batch(columns []arrow.Array, rows, first int64, offsets []int32) Batch {
+func (r *reading) batch(columns []arrow.Array, rows, first int64, offsets []int32) (_ Batch, err error) {
 	outputs := make([]arrow.Array, len(r.outputs))
 	for i, column := range r.outputs {
-		outputs[i] = columns[column]
+		if outputs[i] = columns[column]; outputs[i].DataType().ID() == r.schema.Field(i).Type.ID() {
+			continue
+		}
+		if outputs[i], err = schema.Conform(outputs[i], schema.Of(schema.String)); err != nil {
+			return Batch{}, err
+		}
 	}
-	return Batch{Record: array.NewRecordBatch(r.schema, outputs, rows), Slice: r.number, first: first, offsets: offsets}
+	return Batch{Record: array.NewRecordBatch(r.schema, outputs, rows), Slice: r.number, first: first, offsets: offsets}, nil
 }
 
 // union returns each column of the lists once, in order.

@@ -6,8 +6,8 @@ package scan
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -62,8 +62,8 @@ type table struct {
 	store  *store.Store
 	config *config.Table
 	own    *schema.Schema
-	// all has the meta columns too.
-	all *schema.Schema
+	// all has the meta columns too. So has stored, in which a number that is shown as text is still a number.
+	all, stored *schema.Schema
 	// versions is nil unless the table tracks its columns by id.
 	versions *versions
 	rules    merge.Rules
@@ -96,6 +96,9 @@ func New(ctx context.Context, st *store.Store, cfg *config.Table, h *history.His
 	t.all.Fields = append(t.all.Fields, schema.Field{Name: merge.OperationColumn, Type: schema.Of(schema.String), Nullable: true})
 	t.rules, t.unmergeable = merge.RulesOf(cfg)
 	var err error
+	if t.stored, err = withStoredNumbers(ctx, cfg, h, options.SchemaAt, t.all); err != nil {
+		return nil, err
+	}
 	if t.versions, err = loadVersions(ctx, st, h, options.SchemaAt); err != nil {
 		return nil, err
 	}
@@ -108,14 +111,15 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 		options.Columns = t.own.Names()
 	}
 	index := schema.NewIndex(t.all.Fields)
+	var shown []int
 	for _, name := range options.Columns {
-		column := s.need(index, name)
-		if column < 0 {
+		i, ok := index.Find(name)
+		if !ok {
 			return nil, fault.Usage.New("unknown_column", "the table has no column %q", name)
 		}
-		s.outputs = append(s.outputs, column)
+		shown, s.outputs = append(shown, i), append(s.outputs, s.need(index, name))
 	}
-	s.schema = (&schema.Schema{Fields: s.fields}).Select(s.outputs).Arrow()
+	s.schema = t.all.Select(shown).Arrow()
 	keyNames := t.config.KeyFields
 	if t.config.MetaFields {
 		keyNames, s.wanted = []string{recordKeyColumn}, newKeySet(options.RecordKeys)
@@ -136,7 +140,7 @@ func (s *Scanner) need(index *schema.Index, name string) int {
 	if !ok || name == "" {
 		return -1
 	}
-	field := s.all.Fields[i]
+	field := s.stored.Fields[i]
 	if column := slices.IndexFunc(s.fields, func(f schema.Field) bool { return f.Name == field.Name }); column >= 0 {
 		return column
 	}
@@ -159,14 +163,12 @@ func (s *Scanner) checkMergeable(all []fileview.Slice) error {
 		return fault.Refused.New("unsupported_key", "the table has logs, and neither meta fields nor key columns to merge them by")
 	}
 	for _, name := range s.rules.Ordering {
-		if _, ok := s.all.Find(name); !ok && isNested(name) {
+		if _, ok := s.all.Find(name); !ok && strings.Contains(name, ".") {
 			return fault.Refused.New("unsupported_merger", "the table's rows are ordered by the nested field %s, which hudictl cannot follow", name)
 		}
 	}
 	return nil
 }
-
-func isNested(name string) bool { return slices.Contains([]byte(name), '.') }
 
 // Count returns the number of rows in slices, whatever the scanner's options. Without logs it reads only footers.
 func (s *Scanner) Count(ctx context.Context, all []fileview.Slice) (int64, error) {
@@ -182,74 +184,4 @@ func (s *Scanner) Count(ctx context.Context, all []fileview.Slice) (int64, error
 		total += batch.Record.NumRows()
 	}
 	return total, nil
-}
-
-// TableSchema returns the table's columns as they were with the writes that include chooses, or all if it is nil,
-// and the write that recorded them. The schema is nil for a table that has none yet.
-func TableSchema(ctx context.Context, cfg *config.Table, h *history.History, include func(timeline.Instant) bool) (*schema.Schema, timeline.Time, error) {
-	at, commit, err := schemaCommit(ctx, h, include)
-	if err != nil {
-		return nil, "", err
-	}
-	text, source := cfg.CreateSchema, config.Key
-	if commit != nil {
-		text, source = commit.Extra[timeline.SchemaKey], "commit "+string(at)
-	}
-	if text == "" {
-		return nil, "", nil
-	}
-	s, err := schema.ParseAvro(text)
-	if err != nil {
-		return nil, "", fault.Refused.New("unsupported_schema", "the table's schema, in %s: %w", source, err)
-	}
-	return withPartitionColumns(cfg, s), at, nil
-}
-
-// schemaCommit returns the greatest chosen write that has a schema, if there is one.
-func schemaCommit(ctx context.Context, h *history.History, include func(timeline.Instant) bool) (timeline.Time, *timeline.Commit, error) {
-	for _, archived := range []bool{false, true} {
-		writes := h.Active
-		if archived {
-			var err error
-			if writes, err = h.Archived(ctx); err != nil {
-				return "", nil, err
-			}
-		}
-		for _, write := range slices.Backward(writes.Writes().Completed()) {
-			if include != nil && !include(write) {
-				continue
-			}
-			commit, err := h.Commit(ctx, write)
-			if err != nil {
-				return "", nil, fmt.Errorf("read the table's schema: %w", err)
-			}
-			if text := commit.Extra[timeline.SchemaKey]; text != "" && text != `"null"` {
-				return write.Time, commit, nil
-			}
-		}
-	}
-	return "", nil, nil
-}
-
-// withPartitionColumns adds those that a table keeps in its paths only. They are text unless it was created with them.
-func withPartitionColumns(cfg *config.Table, s *schema.Schema) *schema.Schema {
-	if !cfg.DropsPartitionColumns {
-		return s
-	}
-	created, err := schema.ParseAvro(cfg.CreateSchema)
-	if err != nil {
-		created = new(schema.Schema)
-	}
-	fields := slices.Clone(s.Fields)
-	for _, name := range cfg.PartitionFields {
-		if _, has := s.Find(name); has {
-			continue
-		}
-		field := schema.Field{Name: name, Type: schema.Of(schema.String), Nullable: true}
-		if i, ok := created.Find(name); ok {
-			field = created.Fields[i]
-		}
-		fields = append(fields, field)
-	}
-	return s.WithFields(fields)
 }

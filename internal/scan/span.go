@@ -148,7 +148,7 @@ func (s *span) finish(rows *merge.Rows, first, count int64) (Batch, error) {
 	log := s.log
 	switch {
 	case !s.keyed():
-		return s.batch(rows.Columns, count, first, nil), nil
+		return s.batch(rows.Columns, count, first, nil)
 	case s.keysOnly:
 		log.Meet(rows.Keys)
 		return Batch{}, nil

@@ -75,7 +75,7 @@ func (t *idType) withID(id int) *idField { return t.find(func(f idField) bool { 
 
 // loadVersions returns nil for a table that does not track its columns by id.
 func loadVersions(ctx context.Context, st *store.Store, h *history.History, at timeline.Time) (*versions, error) {
-	at, commit, err := schemaCommit(ctx, h, func(write timeline.Instant) bool { return at == "" || write.Time <= at })
+	at, commit, err := schemaCommit(ctx, h, upTo(at))
 	if err != nil || commit == nil || commit.Extra[idSchemaKey] == "" {
 		return nil, err
 	}
