@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
@@ -16,11 +15,6 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// How often a follower looks at the timeline.
-const (
-	pollLocal  = 100 * time.Millisecond
-	pollRemote = time.Second
-)
 
 // pinned is the table at one moment, as far as one token needs it.
 type pinned struct {
@@ -149,51 +143,4 @@ func (p *pinned) verify(ctx context.Context, t token.Token, place uint32) (token
 	}
 	verified.Table, verified.Place = p.Config.Name, place
 	return verified, p.checkReports(ctx, verified)
-}
-
-// await returns once the table has changed and is pinned anew. A store that is down is waited for.
-func (r *reader) await(ctx context.Context) error {
-	interval := pollRemote
-	if r.client.Store.IsLocal() {
-		interval = pollLocal
-	}
-	for down := false; ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(interval):
-		}
-		now, err := r.client.Peek(ctx)
-		if err == nil && r.differs(now) {
-			if err = r.pin(ctx); err == nil {
-				return nil
-			}
-		}
-		switch {
-		case err == nil:
-			r.explainWait(now)
-		case fault.KindOf(err) != fault.Busy:
-			return err
-		case !down:
-			r.client.Log.Warn(err.Error()+"; still following", "code", fault.CodeOf(err))
-		}
-		down = err != nil
-	}
-}
-
-func (r *reader) differs(now txn.Snapshot) bool {
-	return !slices.Equal(now.History.Active.Writes().Completed(), r.pinned.line.Active.Writes().Completed()) ||
-		r.token.Query.Pipeline != "" && now.State.Nonce != r.pinned.State.Nonce
-}
-
-// explainWait tells, once for each pipeline, of rows that are staged and that this read will not show before their commit.
-func (r *reader) explainWait(now txn.Snapshot) {
-	for _, instant := range now.State.Instants() {
-		if rows, _ := instant.Totals(); rows > 0 && instant.Pipeline != "" && instant.Pipeline != r.token.Query.Pipeline {
-			r.tellOnce("staged "+instant.Pipeline, func() {
-				r.client.Log.Info("pipeline "+instant.Pipeline+" has staged rows, which are shown once they are checkpointed and committed, "+
-					"or at once with --uncommitted", "code", "waiting_for_commit", "pipeline", instant.Pipeline, "instant", instant.Time)
-			})
-		}
-	}
 }

@@ -13,8 +13,12 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 )
 
-// chunkRows is how many rows are formatted at a time: few enough that their text stays in a core's cache.
-const chunkRows = 2048
+const (
+	// chunkRows is how many rows are formatted at a time: few enough that their text stays in a core's cache.
+	chunkRows = 2048
+	// maxChunks bounds the queue, however many cores there are.
+	maxChunks = 32
+)
 
 // An encoder prints one format.
 type encoder interface {
@@ -41,7 +45,11 @@ type Writer struct {
 
 // NewWriter returns a Writer, on which Stop must be called in the end.
 func NewWriter(out io.Writer, options Options) *Writer {
-	w := &Writer{format: options.Format, queue: make(chan chan func() error, 2*runtime.GOMAXPROCS(0))}
+	ahead := min(2*runtime.GOMAXPROCS(0), maxChunks)
+	if options.Format.Binary() {
+		ahead = 2 // whole batches, which one goroutine encodes
+	}
+	w := &Writer{format: options.Format, queue: make(chan chan func() error, ahead)}
 	w.failed, w.fail = context.WithCancelCause(context.Background())
 	switch options.Format {
 	case Table:
