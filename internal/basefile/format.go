@@ -1,0 +1,105 @@
+// Package basefile writes Hudi's base files: Parquet with the meta columns, the key range and a bloom filter.
+//
+// Writer streams rows into one file. An insert goes in two steps, since it holds its rows before it has an instant:
+// an Encoder turns them into Groups, and a File later adds to each the columns that name the instant and the file.
+package basefile
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/pqwrite"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// The meta columns, which are the first fields and the first leaves of a file.
+const (
+	timeColumn = iota
+	seqnoColumn
+	keyColumn
+	partitionColumn
+	nameColumn
+	metaColumns
+)
+
+// The footer's keys for the range of record keys, in the order of keys.Compare.
+const (
+	MinKeyProperty = "hoodie_min_record_key"
+	MaxKeyProperty = "hoodie_max_record_key"
+)
+
+// DefaultGroupSize is the size of a row group before it is encoded.
+const DefaultGroupSize = 15 << 20
+
+// Options shape a table's files.
+type Options struct {
+	// GroupSize replaces DefaultGroupSize. A Writer takes up to about twice as much memory.
+	GroupSize int
+}
+
+// Format is what all base files of one table and schema share. It is safe for concurrent use.
+type Format struct {
+	layout     *pqwrite.Layout
+	columns    int
+	avro       []byte
+	recordName string
+	groupSize  int
+	metaFields bool
+	noDelta    bool
+	// keyTwin is the leaf that may hold the very record keys, or 0.
+	keyTwin int
+
+	encoders sync.Pool
+}
+
+// NewFormat takes the table's own columns.
+func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
+	f := &Format{
+		layout: pqwrite.NewLayout(s.WithMeta().Fields), columns: len(s.Fields), avro: []byte(s.AvroWithMeta(cfg.Name)),
+		groupSize: cmp.Or(opts.GroupSize, DefaultGroupSize), metaFields: cfg.MetaFields,
+		// Hudi 0.14 and 0.15 run on releases of Spark whose reader lacks the delta encodings.
+		noDelta: cfg.Version < 8,
+	}
+	var record struct{ Name, Namespace string }
+	_ = json.Unmarshal(f.avro, &record) // our own JSON
+	if f.recordName = record.Name; record.Namespace != "" {
+		f.recordName = record.Namespace + "." + record.Name
+	}
+	if len(cfg.KeyFields) == 1 {
+		if i, ok := s.Find(cfg.KeyFields[0]); ok && s.Fields[i].Nullable && s.Fields[i].Type.Equal(schema.Of(schema.String)) {
+			f.keyTwin = f.layout.FirstLeaf(metaColumns + i)
+		}
+	}
+	return f
+}
+
+// Stamp marks rows as written by one writer of an instant.
+type Stamp struct {
+	Instant timeline.Time
+	Slot    int
+	// Count is how many rows the writer has numbered, in all its files.
+	Count *atomic.Int64
+}
+
+// appendNumbers adds instant_slot_n to a leaf, for the next n rows that the writer numbers.
+func (s Stamp) appendNumbers(rows *pqwrite.Rows, leaf int, first int64, n int) {
+	text := append(append(make([]byte, 0, 64), s.Instant...), '_')
+	text = append(strconv.AppendInt(text, int64(s.Slot), 10), '_')
+	prefix := len(text)
+	for i := range int64(n) {
+		if last := len(text) - 1; i > 0 && text[last] != '9' {
+			text[last]++
+		} else {
+			text = strconv.AppendInt(text[:prefix], first+i, 10)
+		}
+		rows.AppendText(leaf, text)
+	}
+}
+
+// Take reserves the numbers of n rows, and returns the first.
+func (s Stamp) Take(n int64) int64 { return s.Count.Add(n) - n }

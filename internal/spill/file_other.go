@@ -1,0 +1,7 @@
+//go:build !linux && !windows
+
+package spill
+
+import "os"
+
+func openUnlinked(string) *os.File { return nil }
