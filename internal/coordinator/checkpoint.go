@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/fault"
@@ -43,8 +44,9 @@ const CodeNeedsConfirmation = "needs_confirmation"
 // No due instant may still have a writer. It returns the instants that it took.
 func (s *State) Checkpoint(name string, req Checkpoint, at Moment) ([]*Instant, error) {
 	pipeline := s.pipeline(name)
-	if err := checkDead(pipeline.Due(), req); err != nil {
-		return nil, err
+	if dead := pipeline.Unwritten(); len(dead) > 0 && req.Position != nil && !req.AcceptDead {
+		return nil, fault.Refused.New(CodeNeedsConfirmation,
+			"write %q died before it reported, so position %q may skip its rows unless it is run again with --id %q", dead[0], *req.Position, dead[0])
 	}
 	for _, instant := range pipeline.Due() {
 		if instant.Empty() {
@@ -53,11 +55,12 @@ func (s *State) Checkpoint(name string, req Checkpoint, at Moment) ([]*Instant, 
 			}
 		}
 	}
-	pipeline.Checkpoint, pipeline.Runner = max(req.ID, pipeline.Checkpoint+1), ""
+	id := pipeline.number(req.ID)
+	pipeline.Runner, pipeline.Missed = "", nil
 	taken := pipeline.Due()
 	for _, instant := range taken {
 		rows, _ := instant.Totals()
-		instant.Phase, instant.Due, instant.Checkpoint = Checkpointed, false, pipeline.Checkpoint
+		instant.Phase, instant.Due, instant.Checkpoint = Checkpointed, false, id
 		instant.Before = pipeline.Progress
 		pipeline.Progress.Records += rows
 		instant.After = pipeline.Progress
@@ -72,16 +75,32 @@ func (s *State) Checkpoint(name string, req Checkpoint, at Moment) ([]*Instant, 
 	return taken, nil
 }
 
-func checkDead(due []*Instant, req Checkpoint) error {
-	if req.Position == nil || req.AcceptDead {
-		return nil
-	}
-	for _, instant := range due {
-		if i := slices.IndexFunc(instant.Dropped, func(w Writer) bool { return w.Died }); i >= 0 {
-			return fault.Refused.New(CodeNeedsConfirmation,
-				"write %q of instant %s died before it reported, so position %q may skip its rows: run it again with --id %q, or give --yes",
-				instant.Dropped[i].WriteID, instant.Time, *req.Position, instant.Dropped[i].WriteID)
+// Unwritten returns the ids of the writes that died, and that the started checkpoint would have held.
+func (p *Pipeline) Unwritten() []string {
+	ids := slices.Clone(p.Missed)
+	for _, instant := range p.Due() {
+		for _, writer := range instant.Dropped {
+			if writer.Died && !slices.Contains(ids, writer.WriteID) {
+				ids = append(ids, writer.WriteID)
+			}
 		}
 	}
-	return nil
+	return ids
 }
+
+// Repeats reports whether a checkpoint with that id has been taken, and still stands.
+func (p *Pipeline) Repeats(id int64) bool {
+	return id != 0 && id <= p.Checkpoint && (p.Undone == 0 || id < p.Undone)
+}
+
+// number gives the next checkpoint its id. A script that runs again after an undo may use its ids once more.
+func (p *Pipeline) number(wanted int64) int64 {
+	id := cmp.Or(wanted, p.Checkpoint+1)
+	if p.Undone = 0; id < p.Checkpoint {
+		p.Undone = id + 1
+	}
+	p.Checkpoint = max(p.Checkpoint, id)
+	return id
+}
+
+func (p *Pipeline) undoCheckpoint(id int64) { p.Undone = min(id, cmp.Or(p.Undone, id)) }

@@ -37,7 +37,7 @@ func (s *State) Clone() *State {
 	clone.Singles, clone.Pipelines = cloneInstants(s.Singles), make(map[string]*Pipeline, len(s.Pipelines))
 	for name, pipeline := range s.Pipelines {
 		copied := *pipeline
-		copied.Instants = cloneInstants(pipeline.Instants)
+		copied.Instants, copied.Missed = cloneInstants(pipeline.Instants), slices.Clone(pipeline.Missed)
 		clone.Pipelines[name] = &copied
 	}
 	clone.Undos, clone.Graves, clone.Undone = slices.Clone(s.Undos), slices.Clone(s.Graves), slices.Clone(s.Undone)

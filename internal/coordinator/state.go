@@ -38,16 +38,21 @@ type State struct {
 // Pipeline is one job: its checkpoints, its source position and its pending instants.
 type Pipeline struct {
 	// Checkpoint is the id of the last checkpoint. It only grows, also when that checkpoint is undone.
-	Checkpoint int64    `json:"checkpoint"`
-	Progress   Progress `json:"progress"`
+	Checkpoint int64 `json:"checkpoint"`
+	// Undone is the least id from which checkpoints have been undone, or 0.
+	Undone   int64    `json:"undone,omitempty"`
+	Progress Progress `json:"progress"`
 	// Instants holds at most MaxPending, oldest first. Only the last can be open.
 	Instants []*Instant `json:"instants,omitempty"`
 	// Runner is the process whose checkpoint is waiting for writers.
 	Runner string `json:"runner,omitempty"`
+	// Missed holds the chosen ids of writers whose instant was rolled back unasked since the last checkpoint.
+	Missed []string `json:"missed,omitempty"`
 	// LastCommit is the last instant that the pipeline published.
 	LastCommit timeline.Time `json:"last_commit,omitempty"`
 	// Aborts counts the times that reported rows were discarded.
-	Aborts int64 `json:"aborts,omitempty"`
+	Aborts int64  `json:"aborts,omitempty"`
+	Stream Stream `json:"stream,omitzero"`
 }
 
 // MaxPending is how many pending instants a pipeline may have.
@@ -57,6 +62,8 @@ const MaxPending = 2
 type Progress struct {
 	Position string `json:"position,omitempty"`
 	Records  int64  `json:"records,omitempty"`
+	// Resume is a stream's own account of where its sources and its channel state are.
+	Resume string `json:"resume,omitempty"`
 }
 
 // Phase is how far a pending instant has come.
@@ -87,6 +94,8 @@ type Instant struct {
 	Reports []Report `json:"reports,omitempty"`
 	// Claimed holds the claims of the writers that have reported.
 	Claimed Claim `json:"claimed,omitzero"`
+	// Awaited says that another writer waits for the claim, which a stream then lets go of.
+	Awaited bool `json:"awaited,omitempty"`
 
 	// Due says that a checkpoint which has started is to take this instant.
 	Due        bool  `json:"due,omitempty"`
@@ -137,6 +146,8 @@ type Undo struct {
 	Time      timeline.Time `json:"time,omitempty"`
 	Completed timeline.Time `json:"completed,omitempty"`
 	Ours      bool          `json:"ours,omitempty"`
+	// WasCompleted says that the target was a completed write when the rollback was decided.
+	WasCompleted bool `json:"was_completed,omitempty"`
 	// Unmarked says that files are known to exist, so that finding no marker calls for a listing.
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Processes are the writers that were given up, and may still wake.

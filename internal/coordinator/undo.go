@@ -17,11 +17,14 @@ func (s *State) Doomed(instant *Instant) []*Instant {
 	}
 	next := pipeline.last()
 	builds := !next.Claimed.IsZero() || slices.ContainsFunc(next.Writers, func(w Writer) bool { return !w.Claim.IsZero() })
-	if builds || pipeline.Progress.Position != "" {
+	if builds || pipeline.Positioned() {
 		return []*Instant{next, instant}
 	}
 	return []*Instant{instant}
 }
+
+// Positioned reports whether the pipeline keeps a place in a source, so that each instant goes on from the last.
+func (p *Pipeline) Positioned() bool { return p.Progress.Position != "" || p.Stream.Owns }
 
 // Abort decides that a pending instant of ours is rolled back, with those that depend on it.
 // Their writers are fenced, their ids are free again, and the position reverts.
@@ -45,11 +48,32 @@ func (s *State) Abort(target timeline.Time, at Moment) error {
 	return nil
 }
 
+// AbortUnasked is Abort for an instant whose writers have died. Nobody has seen to those that were given an id,
+// so the pipeline's next checkpoint still minds them.
+func (s *State) AbortUnasked(target timeline.Time, at Moment) error {
+	instant := s.Instant(target)
+	for _, writer := range slices.Clone(instant.Writers) {
+		s.Drop(writer.Process)
+	}
+	for _, writer := range instant.Dropped {
+		_, madeUp := FirstInstantOf(writer.WriteID)
+		if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil && writer.Died && !madeUp && !slices.Contains(pipeline.Missed, writer.WriteID) {
+			pipeline.Missed = append(pipeline.Missed, writer.WriteID)
+		}
+	}
+	return s.Abort(target, at)
+}
+
 func (p *Pipeline) discard(instant *Instant) {
 	p.Aborts++
 	if instant.Phase != Checkpointed {
 		return
 	}
+	if p.Stream.Owns {
+		p.Progress, p.Stream.Process = instant.Before, ""
+		return
+	}
+	p.undoCheckpoint(instant.Checkpoint)
 	rows, _ := instant.Totals()
 	p.Progress = Progress{Position: instant.Before.Position, Records: p.Progress.Records - rows}
 	for _, later := range p.Instants {
@@ -78,7 +102,7 @@ const maxUndone = 16
 
 // RolledBack forgets an undo that has been carried out.
 func (s *State) RolledBack(undo Undo, now time.Time) {
-	s.Undos = slices.DeleteFunc(s.Undos, func(other Undo) bool { return other.Target == undo.Target })
+	s.Spare(undo.Target)
 	s.Undone = append(s.Undone[max(0, len(s.Undone)+1-maxUndone):], undo.Target)
 	if i := slices.IndexFunc(s.Graves, func(g Grave) bool { return g.Instant == undo.Target }); i >= 0 {
 		s.Graves[i].Committed = false
@@ -87,10 +111,16 @@ func (s *State) RolledBack(undo Undo, now time.Time) {
 	s.bury(Grave{Instant: undo.Target, Processes: undo.Processes, Since: now})
 }
 
+// Spare forgets an undo, whatever is left of it.
+func (s *State) Spare(target timeline.Time) {
+	s.Undos = slices.DeleteFunc(s.Undos, func(undo Undo) bool { return undo.Target == target })
+}
+
 // Rewind sets a pipeline back to one of its commits, because the later ones are no longer on the timeline.
 // The time is empty when none is left. The pipeline must have no pending instant.
-func (s *State) Rewind(name string, commit timeline.Time, progress Progress) {
+func (s *State) Rewind(name string, commit timeline.Time, checkpoint int64, progress Progress) {
 	pipeline := s.Pipelines[name]
-	pipeline.LastCommit, pipeline.Progress = commit, progress
+	pipeline.undoCheckpoint(checkpoint + 1)
+	pipeline.LastCommit, pipeline.Progress, pipeline.Stream.Process = commit, progress, ""
 	pipeline.Aborts++
 }

@@ -15,6 +15,8 @@ type Request struct {
 	// Pipeline is empty for a plain write.
 	Pipeline string
 	Process  string
+	// Stream is the process of the stream that the writer belongs to, if any.
+	Stream string
 	// WriteID is empty when the write is to be given one.
 	WriteID       string
 	Action        timeline.Action
@@ -34,6 +36,9 @@ type Request struct {
 // A writer that is registered already adds its claim. It keeps its instant, even a sealed one, if that is later
 // than everything in the claimed partitions, and otherwise moves to a later one. It must not have made files yet.
 func (s *State) Register(req Request, at Moment) (*Instant, error) {
+	if err := s.CheckOwner(req.Pipeline, req.Stream); err != nil {
+		return nil, err
+	}
 	if blocker := s.blocker(req); blocker != nil {
 		return nil, &BlockedError{By: blocker}
 	}
@@ -141,17 +146,32 @@ func (s *State) Report(process string, report Report) (*Instant, error) {
 	instant.Reports = append(instant.Reports, report)
 	instant.Claimed = instant.Claimed.union(writer.Claim)
 	instant.unregister(process)
+	s.settleID(instant, report.WriteID)
+	return instant, nil
+}
+
+// settleID lets a report stand for every other attempt at its write, alive or dead.
+func (s *State) settleID(reported *Instant, writeID string) {
+	for _, pipeline := range s.Pipelines {
+		pipeline.Missed = slices.DeleteFunc(pipeline.Missed, func(id string) bool { return id == writeID })
+	}
 	for _, other := range s.Instants() {
 		for _, rival := range slices.Clone(other.Writers) {
-			if rival.WriteID == report.WriteID {
+			if rival.WriteID == writeID {
 				s.Drop(rival.Process)
 			}
 		}
 		for i := range other.Dropped {
-			other.Dropped[i].Died = other.Dropped[i].Died && other.Dropped[i].WriteID != report.WriteID
+			if other.Dropped[i].WriteID != writeID {
+				continue
+			}
+			other.Dropped[i].Died = false
+			if other.Due && other.Pipeline == reported.Pipeline && !reported.Due {
+				// The checkpoint that was to hold the first attempt holds this one.
+				s.sealFor(reported.Pipeline)
+			}
 		}
 	}
-	return instant, nil
 }
 
 // Withdraw removes a writer that has no file. An instant that no other writer has used goes without a record.

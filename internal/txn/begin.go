@@ -1,9 +1,9 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -77,6 +77,9 @@ func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) 
 	}
 	w.asked = true
 	err = tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Register(req, tx.Moment()); return err })
+	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
+		return nil, cmp.Or(tx.await(ctx, blocked.By), err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +99,17 @@ func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) 
 	return nil, w.adopt(ctx, tx)
 }
 
+// await tells a stream that its claim is wanted. It would otherwise pass the claim from one instant to the next.
+func (tx *Tx) await(ctx context.Context, instant *coordinator.Instant) error {
+	if pipeline := tx.State.Pipelines[instant.Pipeline]; instant.Awaited || pipeline == nil || !pipeline.Stream.Owns {
+		return nil
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error { s.Instant(instant.Time).Awaited = true; return nil })
+}
+
 // prepare clears the way for a writer, and refuses a table that it cannot write now.
 func (w *Writer) prepare(ctx context.Context, tx *Tx, claim coordinator.Claim) error {
-	if err := w.checkSameTable(tx.Config); err != nil {
+	if err := errors.Join(w.checkSameTable(tx.Config), tx.State.CheckOwner(w.opts.Pipeline, w.stream)); err != nil {
 		return err
 	}
 	if restores := tx.History.Active.Of(timeline.ActionRestore).Pending(); len(restores) > 0 {
@@ -107,14 +118,18 @@ func (w *Writer) prepare(ctx context.Context, tx *Tx, claim coordinator.Claim) e
 	if err := tx.RollBackFailed(ctx); err != nil {
 		return err
 	}
+	if st := tx.client.Store; st.IsLocal() || tx.lease.TookOver() {
+		if err := lease.Sweep(ctx, st, tx.client.Now()); err != nil {
+			return err
+		}
+	}
 	if err := tx.ensureCompletedWrite(ctx); err != nil {
 		return err
 	}
 	if pipeline := tx.State.Pipelines[w.opts.Pipeline]; pipeline != nil {
 		for _, instant := range pipeline.Instants {
-			// The loss stays on record until a checkpoint or commit has reported it.
-			if err := tx.checkListed(ctx, instant); err != nil && len(instant.Reports) > 0 {
-				return fmt.Errorf("%w; `hudictl commit --pipeline %s` discards it", err, w.opts.Pipeline)
+			if err := tx.checkStaged(ctx, instant); err != nil && len(instant.Reports) > 0 {
+				return err
 			}
 		}
 	}
@@ -150,7 +165,7 @@ func (w *Writer) checkSameTable(now *config.Table) error {
 
 func (w *Writer) request(ctx context.Context, tx *Tx, claim coordinator.Claim) (req coordinator.Request, err error) {
 	req = coordinator.Request{
-		Pipeline: w.opts.Pipeline, Process: w.process, WriteID: w.opts.WriteID, Action: tx.Config.WriteAction(),
+		Pipeline: w.opts.Pipeline, Process: w.process, Stream: w.stream, WriteID: w.opts.WriteID, Action: tx.Config.WriteAction(),
 		DirectMarkers: w.opts.DirectMarkers, Claim: claim,
 		Alone: tx.Config.Type == config.MergeOnRead && tx.Config.Version < 8,
 	}

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
-	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/lease"
-	"github.com/hudictl/hudictl/timeline"
 )
 
 // CheckpointRequest asks for one pipeline's checkpoint.
@@ -57,8 +54,12 @@ func (c *Client) Checkpoint(ctx context.Context, req CheckpointRequest) (Summary
 	run := &checkpointRun{client: c, req: req, process: c.NewID()}
 	defer run.close(ctx)
 	for waiting := c.newWait(req.Wait); ; {
-		if err := c.Transact(ctx, "checkpoint", func(tx *Tx) error { return run.attempt(ctx, tx) }); err != nil {
-			return Summary{}, err
+		err := c.Transact(ctx, "checkpoint", func(tx *Tx) error { return run.attempt(ctx, tx) })
+		if errors.Is(err, errStreamOwns) {
+			return c.askStream(ctx, req)
+		}
+		if err != nil {
+			return Summary{}, c.lossFirst(ctx, req.Pipeline, err)
 		}
 		if run.summary != nil {
 			return *run.summary, nil
@@ -72,8 +73,11 @@ func (c *Client) Checkpoint(ctx context.Context, req CheckpointRequest) (Summary
 
 func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 	name := r.req.Pipeline
-	before := summarize(tx.State, name, nil)
-	if r.req.ID != 0 && r.req.ID <= before.Checkpoint {
+	if tx.State.CheckOwner(name, "") != nil {
+		return errStreamOwns
+	}
+	if pipeline := tx.State.Pipelines[name]; pipeline != nil && pipeline.Repeats(r.req.ID) {
+		before := summarize(tx.State, name, nil)
 		before.Repeated, r.summary = true, &before
 		return tx.discardLost(ctx, name)
 	}
@@ -89,7 +93,7 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 		return err
 	}
 	var taken []*coordinator.Instant
-	var writing []string
+	var writing, unwritten []string
 	err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
 		if pipeline := s.Pipelines[name]; pipeline == nil || pipeline.Runner != r.process {
 			s.Seal(name, r.process)
@@ -100,6 +104,7 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 		if writing = writeIDs(s.Pipelines[name].Due()); len(writing) > 0 {
 			return r.announce(ctx)
 		}
+		unwritten = s.Pipelines[name].Unwritten()
 		taken, err = s.Checkpoint(name, r.req.Checkpoint, tx.Moment())
 		return err
 	})
@@ -109,6 +114,9 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 	}
 	summary := summarize(tx.State, name, taken)
 	r.summary = &summary
+	for _, id := range unwritten {
+		r.client.Log.Warn(fmt.Sprintf("write %q died before it reported, so the checkpoint does not hold its rows", id), "code", "writer_died", "id", id)
+	}
 	if err := tx.afterCheckpoint(ctx, taken); err != nil {
 		r.client.Log.Warn("the checkpoint is taken, and the next command will tidy up after it: "+err.Error(), "code", "untidy")
 	}
@@ -117,12 +125,6 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 
 func (tx *Tx) afterCheckpoint(ctx context.Context, taken []*coordinator.Instant) error {
 	for _, instant := range taken {
-		for _, writer := range instant.Dropped {
-			if writer.Died {
-				tx.client.Log.Warn(fmt.Sprintf("write %q died before it reported, so the checkpoint does not hold its rows", writer.WriteID),
-					"code", "writer_died", "id", writer.WriteID)
-			}
-		}
 		if err := tx.client.beat(ctx, instant.Time); err != nil {
 			return err
 		}
@@ -173,45 +175,4 @@ func (r *checkpointRun) ready(ctx context.Context, state *coordinator.State) (bo
 	}
 	dead, err := r.client.DeadWriters(ctx, pipeline.Due()...)
 	return len(dead) == len(writeIDs(pipeline.Due())), err
-}
-
-// discardLost fails with the loss if another engine has removed rows that the pipeline acknowledged.
-func (tx *Tx) discardLost(ctx context.Context, name string) error {
-	for _, instant := range summarize(tx.State, name, nil).Left {
-		if err := tx.checkListed(ctx, instant); err != nil && len(instant.Reports) > 0 {
-			return tx.discard(ctx, instant, err)
-		}
-	}
-	return nil
-}
-
-// discard rolls back what is left of an instant if cause is its loss, and says where the pipeline stands now.
-func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause error) error {
-	if !errors.Is(cause, errLost) {
-		return cause
-	}
-	gone := slices.DeleteFunc(summarize(tx.State.Clone(), instant.Pipeline, nil).Left, func(other *coordinator.Instant) bool {
-		return other.Time != instant.Time && !errors.Is(tx.checkListed(ctx, other), errLost)
-	})
-	var times []timeline.Time
-	for _, other := range gone {
-		times = append(times, other.Time)
-	}
-	err := tx.Decide(ctx, func(s *coordinator.State) error { return abortAll(s, tx.Moment(), times) })
-	if tx.lossDecided = err == nil || errors.Is(err, fault.Unknown); !tx.lossDecided {
-		return err
-	}
-	if err == nil {
-		err = tx.FinishUndos(ctx)
-	}
-	if err == nil {
-		err = tx.rewindPipelines(ctx)
-	}
-	if err != nil {
-		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again", cause, err)
-	}
-	if position := tx.State.Pipelines[instant.Pipeline].Progress.Position; position != "" {
-		return fmt.Errorf("%w; pipeline %q is back at position %q: write again from there", cause, instant.Pipeline, position)
-	}
-	return fmt.Errorf("%w; write again all that pipeline %q has staged since its last commit", cause, instant.Pipeline)
 }

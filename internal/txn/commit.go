@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -11,19 +12,26 @@ import (
 
 // Commit publishes a pipeline's checkpointed instants, oldest first, through a checkpoint id or else all of them.
 func (c *Client) Commit(ctx context.Context, pipeline string, through int64) (Summary, error) {
+	return c.commit(ctx, pipeline, through, func(*coordinator.State) error { return nil })
+}
+
+func (c *Client) commit(ctx context.Context, pipeline string, through int64, permit func(*coordinator.State) error) (Summary, error) {
 	var summary Summary
 	var published []*coordinator.Instant
 	err := c.Transact(ctx, "commit", func(tx *Tx) error {
-		err := tx.commitPipeline(ctx, pipeline, through)
-		for _, instant := range tx.published {
-			if instant.Pipeline == pipeline {
-				published = append(published, instant)
-			}
+		if err := permit(tx.State); err != nil {
+			return err
 		}
+		err := tx.commitPipeline(ctx, pipeline, through)
+		published = append(published, tx.publishedBy(pipeline)...)
 		summary = summarize(tx.State, pipeline, published)
 		return err
 	})
-	return summary, err
+	return summary, c.lossFirst(ctx, pipeline, err)
+}
+
+func (tx *Tx) publishedBy(pipeline string) []*coordinator.Instant {
+	return slices.DeleteFunc(slices.Clone(tx.published), func(i *coordinator.Instant) bool { return i.Pipeline != pipeline })
 }
 
 func (tx *Tx) commitPipeline(ctx context.Context, name string, through int64) error {

@@ -78,6 +78,19 @@ func (w *Writer) reportOf(ctx context.Context, out Outcome) (*report, coordinato
 	return body, entry, nil
 }
 
+// Explain looks into the failure of a data path. A writer that was fenced because another with its id reported first
+// gets that one's Done, and any other its error back.
+func (w *Writer) Explain(ctx context.Context, failure error) (rival *Done, err error) {
+	if !errors.Is(failure, coordinator.ErrFenced) || w.opts.WriteID == "" {
+		return nil, failure
+	}
+	err = w.client.Transact(ctx, "write", func(tx *Tx) (err error) {
+		rival, err = w.findOutcome(ctx, tx)
+		return err
+	})
+	return rival, beforeReport(err)
+}
+
 // findOutcome tells a writer that is no longer registered whether it reported, lost to a rival, or was given up.
 func (w *Writer) findOutcome(ctx context.Context, tx *Tx) (rival *Done, err error) {
 	done, err := tx.Lookup(ctx, w.writeID)
@@ -105,7 +118,14 @@ func (w *Writer) stage(ctx context.Context, tx *Tx, body *report, entry coordina
 	if err := w.client.beat(ctx, w.instant); err != nil {
 		return err
 	}
-	return w.decide(ctx, tx, func(s *coordinator.State) error { _, err := s.Report(w.process, entry); return err })
+	err := w.decide(ctx, tx, func(s *coordinator.State) error {
+		if _, err := s.Report(w.process, entry); err != nil || w.stream == "" {
+			return err
+		}
+		return s.CheckpointStream(w.opts.Pipeline, w.stream, w.cut)
+	})
+	w.State = tx.State
+	return err
 }
 
 func (w *Writer) commit(ctx context.Context, tx *Tx, body *report, entry coordinator.Report) error {
@@ -198,6 +218,9 @@ func (w *Writer) leave(ctx context.Context, how func(*coordinator.State, string)
 				return err
 			}
 			return tx.FinishUndos(ctx)
+		}
+		if left := tx.State.Instant(w.instant); left != nil && left.Empty() {
+			return tx.abort(ctx, left.Time)
 		}
 		return tx.SweepGraves(ctx, func(grave coordinator.Grave) bool { return slices.Contains(grave.Processes, w.process) })
 	})

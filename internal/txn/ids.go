@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/versioned"
 	"github.com/hudictl/hudictl/timeline"
@@ -38,14 +40,14 @@ func idKey(writeID string) string {
 // A record counts only while its commit stands, so whoever rolls a commit back frees its ids.
 func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	if instant, entry := s.State.Reported(writeID); instant != nil && instant.Pipeline != "" {
-		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, nil
+		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, s.checkStaged(ctx, instant)
 	}
 	done, _, err := s.client.readID(ctx, writeID)
 	if err != nil {
 		return nil, err
 	}
 	if done != nil {
-		if _, stands, err := s.History.FindCompleted(ctx, done.Instant); err != nil || stands {
+		if _, stands, err := s.standing(ctx, done.Instant); err != nil || stands {
 			return done, err
 		}
 	}
@@ -53,7 +55,7 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	if !madeUp {
 		return nil, nil
 	}
-	instant, stands, err := s.History.FindCompleted(ctx, first)
+	instant, stands, err := s.standing(ctx, first)
 	if err != nil || !stands {
 		return nil, err
 	}
@@ -62,6 +64,33 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 		return nil, err
 	}
 	return &Done{WriteID: writeID, Instant: first}, nil
+}
+
+// checkStaged fails if another engine has removed the staged rows.
+func (s *Snapshot) checkStaged(ctx context.Context, instant *coordinator.Instant) error {
+	if _, completed := s.History.Active.Completed().Find(instant.Time); completed {
+		return nil
+	}
+	// The loss stays on record until a checkpoint or commit has reported it.
+	err := s.checkListed(ctx, instant)
+	if errors.Is(err, errLost) {
+		return fmt.Errorf("%w; `hudictl commit --pipeline %s` discards it", err, instant.Pipeline)
+	}
+	return err
+}
+
+// standing returns a completed instant unless it is being rolled back.
+func (s *Snapshot) standing(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
+	instant, completed, err := s.History.FindCompleted(ctx, at)
+	if err != nil || !completed || slices.ContainsFunc(s.State.Undos, func(u coordinator.Undo) bool { return u.Target == at }) {
+		return instant, false, err
+	}
+	undoing, found, err := rollback.Pending(ctx, s.History, at)
+	if found {
+		err = fault.Refused.New("rollback_pending",
+			"the write is in commit %s, which rollback %s has begun to undo: finish that with `hudictl rollback %s --completed`", at, undoing, at)
+	}
+	return instant, err == nil, err
 }
 
 func (c *Client) readID(ctx context.Context, writeID string) (done *Done, version store.Version, err error) {

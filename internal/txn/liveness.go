@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -66,7 +67,16 @@ func (tx *Tx) RollBackFailed(ctx context.Context) error {
 	for _, instant := range failed {
 		tx.client.Log.Info(fmt.Sprintf("rolling back instant %s, whose writer died", instant), "code", "lazy_rollback", "instant", instant)
 	}
-	return tx.abort(ctx, failed...)
+	err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
+		for _, instant := range failed {
+			err = errors.Join(err, s.AbortUnasked(instant, tx.Moment()))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return tx.FinishUndos(ctx)
 }
 
 // abort rolls back pending instants of ours, with those that depend on them.

@@ -21,21 +21,30 @@ type commitPlan struct {
 
 // planCommit checks an instant whose reports are final, and deletes its stray files.
 func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodies []*report) (commitPlan, error) {
-	plan := commitPlan{instant: instant.Time}
 	commit := combine(instant.Action, bodies)
 	if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
-		return plan, err
+		return commitPlan{}, err
 	}
 	for _, body := range bodies {
 		if err := tx.checkBasis(ctx, instant, body); err != nil {
-			return plan, err
+			return commitPlan{}, err
 		}
 	}
+	plan, err := tx.planContent(ctx, instant, commit, schemasOf(bodies)...)
+	if err == nil {
+		tx.markerKeys, err = tx.reconcile(ctx, instant.Time, commit.Files())
+	}
+	return plan, err
+}
+
+// planContent completes a commit's record with what depends on the timeline as it is now.
+func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit, schemas ...string) (commitPlan, error) {
+	plan := commitPlan{instant: instant.Time}
 	current, err := tx.History.Schema(ctx)
 	if err != nil {
 		return plan, err
 	}
-	merged, err := mergeSchemas(tx.Config.Name, current, schemasOf(bodies)...)
+	merged, err := mergeSchemas(tx.Config.Name, current, schemas...)
 	if err != nil {
 		return plan, err
 	}
@@ -46,14 +55,12 @@ func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodi
 	if plan.content, err = tx.encode(ctx, instant.Time, commit, merged, origin); err != nil {
 		return plan, err
 	}
-	if completed := tx.History.Active.Writes().Completed(); merged != current && len(completed) > 0 && completed[len(completed)-1].Time > instant.Time {
-		followUp, err := tx.encodeEmpty(ctx, merged)
-		if err != nil {
-			return plan, err
-		}
-		plan.followUp = &followUp
+	completed := tx.History.Active.Writes().Completed()
+	if merged == current || len(completed) == 0 || completed[len(completed)-1].Time < instant.Time {
+		return plan, nil
 	}
-	tx.markerKeys, err = tx.reconcile(ctx, instant.Time, commit.Files())
+	followUp, err := tx.encodeEmpty(ctx, merged)
+	plan.followUp = &followUp
 	return plan, err
 }
 
@@ -117,18 +124,21 @@ func (tx *Tx) publish(ctx context.Context, at timeline.Time) error {
 	}
 	tx.published = append(tx.published, instant)
 	err = tx.retire(ctx, instant)
-	if errors.Is(err, errOvertaken) && tx.Config.Version >= 8 {
-		err = errors.Join(err, tx.removeSecondCompletion(ctx, completed))
+	if errors.Is(err, errOvertaken) {
+		completed.Unstamped = tx.Config.Version < 8
+		err = errors.Join(err, tx.removeLateCompletion(ctx, completed))
 	}
 	return err
 }
 
-// removeSecondCompletion takes our completed file away if, while we were paused, a successor gave the instant another.
-func (tx *Tx) removeSecondCompletion(ctx context.Context, ours timeline.Instant) error {
+// removeLateCompletion takes our completed file away if, while we were paused, the instant was given another,
+// or was finished and then archived or rolled back.
+func (tx *Tx) removeLateCompletion(ctx context.Context, ours timeline.Instant) error {
 	if err := tx.Refresh(ctx); err != nil {
 		return err
 	}
-	if listed, _ := tx.History.Active.Find(ours.Time); listed.Completed > ours.Completed {
+	listed, _ := tx.History.Active.Find(ours.Time)
+	if _, whole := tx.History.File(ours.Earlier(timeline.Requested)); !whole || !ours.Unstamped && listed.Completed > ours.Completed {
 		return tx.client.Store.Delete(ctx, tx.History.Key(ours))
 	}
 	return nil

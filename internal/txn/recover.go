@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -43,18 +44,19 @@ func (tx *Tx) removeRevenants(ctx context.Context) error {
 
 // resumeCommits finishes the commits that were decided by a process that then died.
 func (tx *Tx) resumeCommits(ctx context.Context) error {
-	for _, instant := range tx.State.Instants() {
-		if instant.Phase != coordinator.Committing {
-			continue
+	for {
+		pending := tx.State.Instants()
+		next := slices.IndexFunc(pending, func(i *coordinator.Instant) bool { return i.Phase == coordinator.Committing })
+		if next < 0 {
+			return nil
 		}
-		if err := tx.resumeCommit(ctx, instant); err != nil {
-			return fmt.Errorf("finish the interrupted commit of %s: %w", instant.Time, err)
+		if err := tx.resumeCommit(ctx, pending[next]); err != nil {
+			return fmt.Errorf("finish the interrupted commit of %s: %w", pending[next].Time, err)
 		}
 		if err := tx.Refresh(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) error {
@@ -65,95 +67,44 @@ func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) er
 	if done {
 		return tx.retire(ctx, instant)
 	}
-	// We issue no time while a commit is unfinished, so a later one is another engine's.
-	decided := instant.Decision.Completed
-	since := tx.History.Active.Filter(func(i timeline.Instant) bool { return max(i.Time, i.Completed) > decided })
-	if _, listed := tx.History.Active.Find(instant.Time); len(since) == 0 && (listed || len(instant.Reports) == 0) {
-		return tx.publish(ctx, instant.Time)
-	}
-	err = tx.recheck(ctx, instant, since)
-	wrong := errors.Is(err, errLost) || errors.Is(err, errConflict)
-	if err != nil && !wrong {
-		return err
-	}
-	if wrong {
-		tx.client.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
-		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
-	}
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { return s.Commit(instant.Time, *instant.Decision, tx.Moment()) }); err != nil {
-		return err
-	}
-	return tx.publish(ctx, instant.Time)
-}
-
-// recheck repeats the checks of a decided commit against what other engines have done since.
-func (tx *Tx) recheck(ctx context.Context, instant *coordinator.Instant, since timeline.Timeline) error {
-	if len(instant.Reports) == 0 {
-		return nil
-	}
 	content, err := tx.decidedContent(ctx, instant)
 	if err != nil {
 		return err
 	}
 	var commit timeline.Commit
 	if err := timeline.Decode(content, &commit); err != nil {
+		return fault.Damaged(StateKey, err)
+	}
+	err = tx.reconfirm(ctx, instant, commit)
+	if errors.Is(err, errLost) || errors.Is(err, errConflict) {
+		tx.client.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
+		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
+	}
+	if err != nil {
 		return err
 	}
-	if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
+	return tx.publish(ctx, instant.Time)
+}
+
+// reconfirm checks a decided commit again. If another engine has used the timeline since, it decides it afresh:
+// readers that ran meanwhile would miss a commit that appeared with an old completion time.
+func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit) error {
+	if len(instant.Reports) > 0 {
+		if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
+			return err
+		}
+	}
+	// We issue no time while a commit is unfinished, so a later one is another engine's.
+	since := tx.History.Active.Filter(func(i timeline.Instant) bool { return max(i.Time, i.Completed) > instant.Decision.Completed })
+	if len(since) == 0 {
+		return nil
+	}
+	if err := tx.checkConflicts(ctx, instant, &report{Files: commit.Files(), Replaced: commit.Replaced}, since); err != nil {
 		return err
 	}
-	return tx.checkConflicts(ctx, instant, &report{Files: commit.Files(), Replaced: commit.Replaced}, since)
-}
-
-// rewindPipelines takes a pipeline's position back when its last commit has been rolled back, by us or by anyone.
-func (tx *Tx) rewindPipelines(ctx context.Context) error {
-	next := tx.State.Clone()
-	changed, err := tx.Rewind(ctx, next)
-	if err != nil || !changed {
+	plan, err := tx.planContent(ctx, instant, commit, commit.Extra[timeline.SchemaKey])
+	if err != nil {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { *s = *next; return nil })
-}
-
-// Rewind sets each idle pipeline of state back to its last commit that is still on the timeline.
-func (s *Snapshot) Rewind(ctx context.Context, state *coordinator.State) (changed bool, err error) {
-	for _, name := range state.PipelineNames() {
-		pipeline := state.Pipelines[name]
-		if _, active := s.History.Active.Completed().Find(pipeline.LastCommit); active || pipeline.LastCommit == "" {
-			continue
-		}
-		_, archived, err := s.History.FindCompleted(ctx, pipeline.LastCommit)
-		switch {
-		case err != nil:
-			return false, err
-		case archived:
-			// An archived commit cannot be undone, so there is nothing more to watch.
-			pipeline.LastCommit, changed = "", true
-		case len(pipeline.Instants) == 0:
-			last, progress, err := s.lastCommitOf(ctx, name)
-			if err != nil {
-				return false, err
-			}
-			state.Rewind(name, last, progress)
-			changed = true
-		}
-	}
-	return changed, nil
-}
-
-func (s *Snapshot) lastCommitOf(ctx context.Context, pipeline string) (timeline.Time, coordinator.Progress, error) {
-	active := func(context.Context) (timeline.Timeline, error) { return s.History.Active, nil }
-	for _, load := range []func(context.Context) (timeline.Timeline, error){active, s.History.Archived} {
-		line, err := load(ctx)
-		if err != nil {
-			return "", coordinator.Progress{}, err
-		}
-		for _, instant := range slices.Backward(line.Writes().Completed()) {
-			origin, err := s.originOf(ctx, instant)
-			if err != nil || origin.Pipeline == pipeline {
-				return instant.Time, origin.Progress, err
-			}
-		}
-	}
-	return "", coordinator.Progress{}, nil
+	return tx.Decide(ctx, func(s *coordinator.State) error { return plan.decide(tx, s) })
 }

@@ -62,7 +62,11 @@ func (c *Client) PlanRollback(ctx context.Context, req RollbackRequest) ([]rollb
 	}
 	var plans []rollback.Plan
 	for _, undo := range snapshot.State.Undos {
-		if recorded, _ := snapshot.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() {
+		reason, err := snapshot.outdated(ctx, undo)
+		if err != nil {
+			return nil, err
+		}
+		if recorded, _ := snapshot.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() && reason == "" {
 			plan, err := snapshot.rollbackOf(undo).Plan(ctx)
 			if err != nil {
 				return nil, err
@@ -148,9 +152,12 @@ func (s *Snapshot) judgeListed(ctx context.Context, req RollbackRequest) (decisi
 	default:
 		return nil, unconfirmed("rolling back %s discards the changes that it committed", instant.Time)
 	}
-	return func(state *coordinator.State) error {
-		return state.Undo(coordinator.Undo{Target: instant.Time, Action: instant.Action, Time: begun}, s.Moment())
-	}, nil
+	// A decided rollback that could never be planned would stop every later command.
+	undo := coordinator.Undo{Target: instant.Time, Action: instant.Action, Time: begun, WasCompleted: !instant.Pending()}
+	if _, err := s.rollbackOf(undo).Plan(ctx); err != nil {
+		return nil, err
+	}
+	return func(state *coordinator.State) error { return state.Undo(undo, s.Moment()) }, nil
 }
 
 // heartbeatLife is how long Hudi trusts a heartbeat by default.

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,8 +13,8 @@ import (
 // mergeSchemas returns the Avro schema that holds the rows of all. It is the table's own text if they add nothing.
 func mergeSchemas(tableName, table string, incoming ...string) (string, error) {
 	for _, text := range incoming {
-		if table == "" || text == table {
-			table = text
+		if table == "" || text == "" || text == table {
+			table = cmp.Or(table, text)
 			continue
 		}
 		current, err := schema.ParseAvro(table)

@@ -129,10 +129,12 @@ func (s *Snapshot) Moment() coordinator.Moment {
 	return coordinator.Moment{Now: s.client.Now().In(s.Config.Zone()), Latest: s.History.Active.Latest()}
 }
 
+const codeMetadataTable = "metadata_table"
+
 // CheckChangeable refuses a table whose metadata table our changes would make wrong.
 func (s *Snapshot) CheckChangeable() error {
 	if s.Config.HasMetadataTable() {
-		return fault.Refused.New("metadata_table",
+		return fault.Refused.New(codeMetadataTable,
 			"%s has a metadata table, which hudictl does not update, so other engines would miss the change: "+
 				"switch it off with `hudictl metadata disable` first", s.client.Store.Location())
 	}

@@ -41,6 +41,7 @@ func (s *Snapshot) Survey(ctx context.Context) (*coordinator.State, map[timeline
 		}
 		health[instant.Time] = entry
 	}
+	revertLost(state, health, s.Moment())
 	return state, health, nil
 }
 
@@ -51,4 +52,18 @@ func (s *Snapshot) Knows(ctx context.Context, instant timeline.Time) (bool, erro
 	}
 	_, archived, err := s.History.FindCompleted(ctx, instant)
 	return archived, err
+}
+
+// revertLost gives each pipeline the position that it will have once its lost instants are discarded,
+// so that no script resumes from beyond them.
+func revertLost(state *coordinator.State, health map[timeline.Time]Health, at coordinator.Moment) {
+	after := state.Clone()
+	for _, instant := range state.Instants() {
+		if left := after.Instant(instant.Time); left != nil && health[instant.Time].Lost && left.Phase != coordinator.Committing {
+			_ = after.Abort(instant.Time, at) // the position has reverted before the times are issued, which alone can fail
+		}
+	}
+	for name, pipeline := range state.Pipelines {
+		pipeline.Progress = after.Pipelines[name].Progress
+	}
 }

@@ -2,9 +2,11 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -27,9 +29,15 @@ func (tx *Tx) FinishUndos(ctx context.Context) error {
 }
 
 func (tx *Tx) finishUndo(ctx context.Context, undo coordinator.Undo) error {
+	reason, err := tx.outdated(ctx, undo)
+	if err != nil {
+		return err
+	}
+	if reason != "" {
+		return tx.spare(ctx, undo, reason)
+	}
 	run := tx.rollbackOf(undo)
 	var plan rollback.Plan
-	var err error
 	if undo.Time == "" {
 		err = run.RemoveTarget(ctx)
 	} else if recorded, _ := tx.History.Active.Find(undo.Time); recorded.Pending() {
@@ -52,6 +60,40 @@ func (tx *Tx) finishUndo(ctx context.Context, undo coordinator.Undo) error {
 		}
 	}
 	return tx.Decide(ctx, func(s *coordinator.State) error { s.RolledBack(undo, tx.client.Now()); return nil })
+}
+
+// outdated says why an interrupted rollback must not go on, if its target is a completed write that it would not be
+// decided for now. Another engine may have completed the target since, or built on it.
+func (s *Snapshot) outdated(ctx context.Context, undo coordinator.Undo) (reason string, err error) {
+	if undo.Ours {
+		return "", nil
+	}
+	target, completed, err := s.History.FindCompleted(ctx, undo.Target)
+	_, active := s.History.Active.Find(undo.Target)
+	switch {
+	case err != nil || !completed:
+		return "", err
+	case !undo.WasCompleted:
+		return "its writer has completed it since", nil
+	case !active:
+		return "it has been archived since", nil
+	}
+	if err = rollback.Check(ctx, s.client.Store, s.Config, s.History, target); errors.Is(err, fault.Refused) {
+		return err.Error(), nil
+	}
+	return "", err
+}
+
+func (tx *Tx) spare(ctx context.Context, undo coordinator.Undo, reason string) error {
+	tx.client.Log.Warn(fmt.Sprintf("the interrupted rollback of %s is called off: %s", undo.Target, reason), "code", "rollback_abandoned")
+	if own, begun := tx.History.Active.Find(undo.Time); begun && own.Pending() {
+		for _, state := range []timeline.State{timeline.Inflight, timeline.Requested} {
+			if err := tx.client.Store.Delete(ctx, tx.History.Key(own.Earlier(state))); err != nil {
+				return err
+			}
+		}
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error { s.Spare(undo.Target); return nil })
 }
 
 func (s *Snapshot) rollbackOf(undo coordinator.Undo) rollback.Rollback {

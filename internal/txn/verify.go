@@ -34,7 +34,7 @@ func (s *Snapshot) checkListed(ctx context.Context, instant *coordinator.Instant
 		return err
 	}
 	pipeline := s.State.Pipelines[instant.Pipeline]
-	if pipeline == nil || pipeline.LastCommit == "" || pipeline.Progress.Position == "" {
+	if pipeline == nil || pipeline.LastCommit == "" || !pipeline.Positioned() {
 		return nil
 	}
 	_, stands, err := s.History.FindCompleted(ctx, pipeline.LastCommit)

@@ -24,6 +24,14 @@ func (c *Client) newWait(limit time.Duration) *wait {
 	return &wait{client: c, limit: limit, deadline: c.Now().Add(limit)}
 }
 
+// PollInterval is the longest that a process which watches the state goes without reading it.
+func (c *Client) PollInterval() time.Duration {
+	if c.Store.IsLocal() {
+		return 50 * time.Millisecond
+	}
+	return time.Second
+}
+
 func (w *wait) notice(reason string) {
 	if !w.noticed && w.limit > 0 {
 		w.client.Log.Info(fmt.Sprintf("waiting up to %s: %s", w.limit, reason), "code", "waiting")
@@ -32,11 +40,8 @@ func (w *wait) notice(reason string) {
 }
 
 func (w *wait) until(ctx context.Context, ready func(*coordinator.State) (bool, error)) error {
-	pause, longest := 100*time.Millisecond, time.Second
-	if w.client.Store.IsLocal() {
-		pause, longest = 5*time.Millisecond, 50*time.Millisecond
-	}
-	for ; ; pause = min(2*pause, longest) {
+	longest := w.client.PollInterval()
+	for pause := longest / 10; ; pause = min(2*pause, longest) {
 		left := w.deadline.Sub(w.client.Now())
 		if left <= 0 {
 			return errWaitOver

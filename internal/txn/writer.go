@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/datafile"
 	"github.com/hudictl/hudictl/internal/lease"
 	"github.com/hudictl/hudictl/markers"
@@ -36,6 +37,9 @@ type Writer struct {
 	process       string
 	presence      *lease.Presence
 	stopHeartbeat func()
+	// stream is the process of the stream that the writer belongs to, whose checkpoint cut is taken with the report.
+	stream string
+	cut    coordinator.StreamCheckpoint
 
 	instant timeline.Time
 	writeID string

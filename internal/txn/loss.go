@@ -1,0 +1,71 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// discardLost fails with the loss if another engine has removed rows that the pipeline acknowledged.
+func (tx *Tx) discardLost(ctx context.Context, name string) error {
+	for _, instant := range summarize(tx.State, name, nil).Left {
+		if err := tx.checkListed(ctx, instant); err != nil && len(instant.Reports) > 0 {
+			return tx.discard(ctx, instant, err)
+		}
+	}
+	return nil
+}
+
+// discard rolls back what is left of an instant if cause is its loss, and says where the pipeline stands now.
+func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause error) error {
+	if !errors.Is(cause, errLost) {
+		return cause
+	}
+	gone := slices.DeleteFunc(summarize(tx.State.Clone(), instant.Pipeline, nil).Left, func(other *coordinator.Instant) bool {
+		return other.Time != instant.Time && !errors.Is(tx.checkListed(ctx, other), errLost)
+	})
+	var times []timeline.Time
+	for _, other := range gone {
+		times = append(times, other.Time)
+	}
+	err := tx.Decide(ctx, func(s *coordinator.State) error { return abortAll(s, tx.Moment(), times) })
+	if tx.lossDecided = err == nil || errors.Is(err, fault.Unknown); !tx.lossDecided {
+		return err
+	}
+	if err == nil {
+		err = tx.FinishUndos(ctx)
+	}
+	if err == nil {
+		err = tx.rewindPipelines(ctx)
+	}
+	if err != nil {
+		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again", cause, err)
+	}
+	if position := tx.State.Pipelines[instant.Pipeline].Progress.Position; position != "" {
+		return fmt.Errorf("%w; pipeline %q is back at position %q: write again from there", cause, instant.Pipeline, position)
+	}
+	return fmt.Errorf("%w; write again all that pipeline %q has staged since its last commit", cause, instant.Pipeline)
+}
+
+// lossFirst puts a pipeline's loss ahead of the refusal of a metadata table. A default JVM writer causes both at once.
+func (c *Client) lossFirst(ctx context.Context, name string, refusal error) error {
+	if refusal == nil || fault.CodeOf(refusal) != codeMetadataTable {
+		return refusal
+	}
+	snapshot, err := c.Peek(ctx)
+	if err != nil {
+		return refusal
+	}
+	for _, instant := range summarize(snapshot.State, name, nil).Left {
+		_, completed := snapshot.History.Active.Completed().Find(instant.Time)
+		if err := snapshot.checkListed(ctx, instant); errors.Is(err, errLost) && len(instant.Reports) > 0 && !completed {
+			return fmt.Errorf("%w; besides, %v", err, refusal)
+		}
+	}
+	return refusal
+}
