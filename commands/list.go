@@ -19,6 +19,7 @@ func allCommands() []*command {
 		collectCommand(),
 		statusCommand(),
 		timelineCommand(),
+		filesCommand(),
 		schemaCommand(),
 		consumerCommand(),
 		rollbackCommand(),

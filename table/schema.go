@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+
+	"github.com/hudictl/hudictl/internal/scan"
 )
 
 // Schema is a table's columns, without the meta columns. It is empty until the table has any.
@@ -31,7 +33,7 @@ func (t *Table) Schema(ctx context.Context) (Schema, error) {
 		return Schema{}, err
 	}
 	result := Schema{Columns: []Column{}}
-	columns, err := snapshot.Schema(ctx, "")
+	columns, _, err := scan.TableSchema(ctx, snapshot.Config, snapshot.History, nil)
 	if err != nil || columns == nil {
 		return result, err
 	}

@@ -1,0 +1,80 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/table"
+)
+
+func filesCommand() *command {
+	return &command{
+		name:    "files",
+		heading: reading,
+		args:    "TABLE",
+		summary: "list the data files of the latest snapshot",
+		about: "With --format paths it prints the whole path of each base file, for a program that reads plain Parquet. " +
+			"That is refused while logs hold changes that the base files lack.",
+		examples: []string{
+			"hudictl files ./trips",
+			"hudictl files ./trips --format paths | xargs ls -l",
+		},
+		flags: []cli.Flag{
+			choiceFlag("format", "table", "the `FORMAT`", "table", "paths"),
+			boolFlag("read-optimized", "leave out the logs of a merge-on-read table"),
+		},
+		run: onTable(runFiles),
+	}
+}
+
+func isLog(f table.File) bool { return f.Type == "log" }
+
+func runFiles(ctx context.Context, s *session, t *table.Table) error {
+	files, err := t.Files(ctx)
+	if err != nil {
+		return err
+	}
+	if s.flags.Bool("read-optimized") {
+		files = slices.DeleteFunc(files, isLog)
+	}
+	switch {
+	case s.flags.String("format") == "paths":
+		return s.printPaths(t.Location(), files)
+	case s.json:
+		return s.printJSON(files)
+	case len(files) == 0:
+		s.log.Info("the table has no data files")
+		return nil
+	}
+	rows, partitions, bytes := make([][]string, len(files)), map[string]bool{}, int64(0)
+	for i, f := range files {
+		rows[i] = []string{formatBytes(f.Bytes), formatAge(f.Written), f.Type, f.Path}
+		partitions[f.Partition], bytes = true, bytes+f.Bytes
+	}
+	err = s.printTable([]column{{title: "SIZE", right: true}, {title: "WRITTEN", right: true}, {title: "TYPE"}, {title: "PATH", shrink: true}}, rows)
+	s.log.Info(fmt.Sprintf("%s in %s, %s", plural(len(files), "file"), plural(len(partitions), "partition"), formatBytes(bytes)))
+	return err
+}
+
+func (s *session) printPaths(location string, files []table.File) error {
+	if i := slices.IndexFunc(files, isLog); i >= 0 {
+		return fault.Refused.New("unmerged_logs", "the base files lack the changes in logs such as %s: "+
+			"read the table with `hudictl collect`, or give --read-optimized for the base files as they are", files[i].Path)
+	}
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = strings.TrimSuffix(location, "/") + "/" + f.Path
+		if s.screen.terminal && !s.json {
+			paths[i] = printable(paths[i])
+		}
+	}
+	if s.json {
+		return s.printJSON(paths)
+	}
+	return s.printLines(paths)
+}
