@@ -36,6 +36,11 @@ func rootCommand() *command {
 		summary: "write, coordinate, repair and read Apache Hudi tables",
 		about: "TABLE is a directory or a URL: file://, s3://, gs://, azblob://, or Spark's s3a:// and abfss://. " +
 			"Flags may stand anywhere on the line. Results go to stdout and all else to stderr.",
+		examples: []string{
+			"hudictl init ./trips --key id --partition-by city",
+			"hudictl collect ./trips --limit 5",
+			"hudictl timeline ./trips",
+		},
 		flags:       []cli.Flag{boolFlag("version", "print the version")},
 		subcommands: allCommands(),
 	}

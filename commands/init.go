@@ -38,7 +38,7 @@ func specFlags() []cli.Flag {
 		listFlag("partition-by", "the `COLUMNS` that choose a row's directory"),
 		listFlag("order-by", "of two rows with one key, the greater in these `COLUMNS` wins"),
 		textFlag("schema", "", "the `SCHEMA`: a list such as 'id:string,fare:double', or a file with a list or Avro JSON"),
-		choiceFlag("type", "", "copy-on-write (the default) or merge-on-read `TYPE`", "cow", "mor"),
+		choiceFlag("type", "", "the `TYPE`, copy-on-write (the default) or merge-on-read", "cow", "mor"),
 		choiceFlag("table-version", "", "Hudi's table version `N`, by default 8, or 9 for one key with several partition columns", "6", "8", "9"),
 		textFlag("name", "", "the table's `NAME` (default: its directory's)"),
 		choiceFlag("key-scope", "", "the `SCOPE` in which a key is unique, by default its partition", "partition", "table"),
