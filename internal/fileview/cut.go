@@ -211,8 +211,8 @@ func (c *cut) groupNeeds(g *group) depth {
 		_, active := c.active.Find(file.Instant)
 		archived := !active && file.Instant < c.firstUnsaved
 		switch {
-		case archived && (file.loose || !file.IsLog() && file.Instant == lastBase):
-			return archivedCommits
+		case archived && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
+			return archivedCommits // it may be a stray
 		case archived && file.Instant > c.first:
 			needs = archivedInstants
 		}

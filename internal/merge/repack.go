@@ -7,8 +7,8 @@ import (
 	"github.com/hudictl/hudictl/internal/arrays"
 )
 
-// minWaste is the number of beaten rows that is not worth a copy. Tests lower it.
-var minWaste = 1 << 15
+// minWaste is the number of beaten rows that is not worth a copy.
+const minWaste = 1 << 15
 
 // repackIfSparse drops the rows that no version uses any more, once they may be a third of all.
 func (l *Log) repackIfSparse() error {

@@ -67,7 +67,11 @@ func overlapsCommitted(slice fileview.Slice, log fileview.File, block *logfile.B
 
 func checkWritesPresent(slice fileview.Slice, writes *blockQueue) error {
 	for _, log := range slice.Logs {
-		for _, write := range committedWrites(slice, log) {
+		expected := committedWrites(slice, log)
+		if !slice.Accounted(log) && !slice.SharesLogs() && (slice.Base == nil || log.Instant != slice.Base.Instant) {
+			expected = append(expected, fileview.Write{Instant: log.Instant, Bytes: 1}) // archived, and named for its commit
+		}
+		for _, write := range expected {
 			if write.Bytes > 0 && !slices.ContainsFunc(writes.blocks[write.Instant], func(b *logfile.Block) bool { return b.File().Name == log.Path }) {
 				return fault.Damaged(log.Path, fmt.Errorf("the blocks that commit %s wrote to it are gone or cancelled", write.Instant))
 			}

@@ -1,0 +1,78 @@
+package interop
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// sparkStory is a table that Spark SQL makes. In its statements, @ stands for the table's name.
+type sparkStory struct {
+	name, columns, properties string
+	statements                []string
+}
+
+const mergedByTime = "type = 'mor', primaryKey = 'id', preCombineField = 'ts'"
+
+var sparkStories = []sparkStory{
+	{"nested_fields_renamed", "id int, ts long, home struct<street: string, zip: int>, stops array<struct<place: string, wait: int>>", mergedByTime, []string{
+		"set hoodie.schema.on.read.enable = true",
+		"insert into @ values (1, 1, struct('elm', 10), array(struct('dock', 3))), (2, 1, struct('oak', 20), null), (3, 1, null, array())",
+		"update @ set ts = 2, home = struct('ash', 30) where id = 2",
+		"alter table @ rename column home.street to road",
+		"alter table @ drop column home.zip",
+		"alter table @ add columns (home.zip string)",
+		"alter table @ rename column stops to halts",
+		"update @ set ts = 3 where id = 3",
+	}},
+	{"nulls_filled", "id int, a string, b string, ts long", mergedByTime + ", payloadClass = 'org.apache.hudi.common.model.PartialUpdateAvroPayload'", []string{
+		"insert into @ values (1, 'a1', 'b1', 5), (2, 'a1', null, 5), (3, 'a1', 'b1', 5)",
+		"insert into @ values (1, null, 'b2', 6), (2, 'late', 'late', 4)",
+		"insert into @ values (1, null, null, 7), (3, null, null, 1)",
+	}},
+	{"two_ordering_columns", "id int, v string, ts long, seq string, _hoodie_is_deleted boolean", "type = 'mor', primaryKey = 'id', orderingFields = 'ts,seq'", []string{
+		"insert into @ values (1, 'old', 5, 'm', false), (2, 'old', 5, 'm', false), (3, 'old', 5, 'm', false), (4, 'old', 5, 'm', false)",
+		"insert into @ values (1, 'new', 5, 'n', false), (2, 'late', 5, 'a', false), (3, 'gone', 5, 'z', true), (4, 'late', 4, 'z', true)",
+	}},
+	{"deletes_by_timestamp", "id int, v string, ts timestamp, _hoodie_is_deleted boolean", mergedByTime, []string{
+		"insert into @ values (1, 'old', timestamp '2026-01-02', false), (2, 'old', timestamp '2026-01-02', false)",
+		"insert into @ values (1, 'gone', timestamp '2026-01-03', true), (2, 'late', timestamp '2026-01-01', true)",
+	}},
+	{"deletes_by_decimal", "id int, v string, ts decimal(10,2), _hoodie_is_deleted boolean", mergedByTime, []string{
+		"insert into @ values (1, 'old', 5.25, false), (2, 'old', 5.25, false)",
+		"insert into @ values (1, 'gone', 5.26, true), (2, 'late', 5.24, true)",
+	}},
+	{"no_meta_fields", "id int, v string, ts long", mergedByTime + ", hoodie.populate.meta.fields = 'false'", []string{
+		"insert into @ values (1, 'old', 5), (2, 'old', 5), (3, 'old', 5)",
+		"insert into @ values (1, 'new', 6), (2, 'late', 4), (3, 'new', 5)",
+	}},
+	{"logs_compacted", "id int, v string, ts long", mergedByTime + ", hoodie.log.compaction.enable = 'true', hoodie.log.compaction.inline = 'true', hoodie.log.compaction.blocks.threshold = '2'", []string{
+		"insert into @ values (1, 'old', 5), (2, 'old', 5), (3, 'old', 5)",
+		"insert into @ values (1, 'first', 6), (2, 'first', 6)",
+		"insert into @ values (1, 'second', 6), (3, 'late', 4)",
+		"insert into @ values (2, 'third', 6)",
+	}},
+}
+
+func TestCollectMergesAsSparkDoes(t *testing.T) {
+	for i, story := range sparkStories {
+		t.Run(story.name, func(t *testing.T) {
+			if i > 1 {
+				fullOnly(t)
+			}
+			spark, table := sparkWith(t, Hudi12), filepath.Join(t.TempDir(), story.name)
+			spark.sql("create table %s (%s) using hudi location '%s' tblproperties (%s, hoodie.metadata.enable = 'false')",
+				story.name, story.columns, table, story.properties)
+			spark.sql("set hoodie.spark.sql.insert.into.operation = upsert")
+			defer spark.sql("reset hoodie.spark.sql.insert.into.operation")
+			defer spark.sql("reset hoodie.schema.on.read.enable")
+			for _, statement := range story.statements {
+				spark.sql("%s", strings.ReplaceAll(statement, "@", story.name))
+			}
+			if logs, _ := filepath.Glob(filepath.Join(table, ".*.log.*")); len(logs) == 0 {
+				t.Error("Spark wrote no log")
+			}
+			sameRows(t, "collect", collected(t, table), spark.sql("select * from %s", story.name))
+		})
+	}
+}
