@@ -34,6 +34,13 @@ type Group struct {
 	minKey, maxKey string
 }
 
+const (
+	// RowOverhead is about what a file spends on a row beside its group's chunks: its numbers and its share of the filter.
+	RowOverhead = 7
+	// chunkOverhead is about what the footer spends on a chunk.
+	chunkOverhead = 150
+)
+
 // NewEncoder returns an empty encoder.
 func (f *Format) NewEncoder() *Encoder {
 	return &Encoder{format: f, rows: f.layout.NewRows(), pages: pqwrite.Encoder{NoDelta: f.noDelta}}
@@ -87,10 +94,11 @@ func (e *Encoder) Encode(keyField int) (g *Group, body []byte) {
 		default:
 			e.body, g.chunks[leaf] = e.pages.Append(e.body, e.rows, leaf)
 		}
-		g.Size += g.chunks[leaf].Size
+		g.Size += g.chunks[leaf].Size + chunkOverhead
 	}
 	if e.format.metaFields {
 		e.indexKeys(g)
+		g.Size += g.Rows * RowOverhead
 	}
 	return g, e.body
 }
@@ -104,7 +112,6 @@ func (e *Encoder) indexKeys(g *Group) {
 	start := len(e.body)
 	e.body = bloom.AppendRow(e.body, c.Values, c.Lengths)
 	g.filter = pqwrite.Chunk{Offset: int64(start), Size: int64(len(e.body) - start)}
-	g.Size += g.filter.Size * 4 / 3
 
 	// Without characters from U+E000 to U+FFFF, Java's order is that of the bytes.
 	if least, greatest, exact := g.chunks[keyColumn].Bounds(); exact &&

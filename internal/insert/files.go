@@ -94,13 +94,12 @@ func (b *Buffer) plan(stamp basefile.Stamp) (files []*plannedFile) {
 	return files
 }
 
-// fileSize estimates what the group adds to a file, with the columns that phase 2 makes.
+// fileSize estimates what the group adds to a file.
 func (g *group) fileSize() int64 {
-	const seqnoSize = 2
 	if g.Group == nil {
-		return g.size + g.rows*(seqnoSize+4)
+		return g.size + g.rows*basefile.RowOverhead
 	}
-	return g.Size + g.rows*seqnoSize
+	return g.Size
 }
 
 func (b *Buffer) writeFile(ctx context.Context, target datafile.Target, f *plannedFile, stamp basefile.Stamp) (timeline.WriteStat, error) {
