@@ -69,7 +69,7 @@ func (l *Log) Add(rows *Rows) error {
 	for _, column := range rows.Columns {
 		l.partial = l.partial || column == nil
 	}
-	if err := l.plan.markDeletes(rows); err != nil {
+	if err := l.plan.MarkDeletes(rows); err != nil {
 		return err
 	}
 	return l.add(rows, false)

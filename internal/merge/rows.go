@@ -72,19 +72,19 @@ func (r Rules) Over(fields []schema.Field) *Plan {
 // OrderingColumns returns the positions of the columns that decide between a base row and a logged one.
 func (p *Plan) OrderingColumns() []int { return p.ordering }
 
-// markDeletes finds the rows that say that they are deletes.
-func (p *Plan) markDeletes(rows *Rows) error {
+// MarkDeletes finds the rows that say that they are deletes.
+func (p *Plan) MarkDeletes(rows *Rows) error {
 	mark := func(column int, markers ...string) error {
-		if column < 0 || rows.Columns[column] == nil || rows.Columns[column].NullN() == rows.Keys.Len() {
+		if column < 0 || rows.Columns[column] == nil || rows.Columns[column].NullN() == rows.Columns[column].Len() {
 			return nil
 		}
 		text, err := textOf(rows.Columns[column])
 		if err != nil {
 			return fmt.Errorf("column %s cannot mark deletes: %w", p.fields[column].Name, err)
 		}
-		for row := range rows.Keys.Len() {
+		for row := range rows.Columns[column].Len() {
 			if rows.Columns[column].IsValid(row) && (text(row) == markers[0] || text(row) == markers[len(markers)-1]) {
-				p.markDelete(rows, row)
+				p.markDelete(rows, row, rows.Columns[column].Len())
 			}
 		}
 		return nil
@@ -109,9 +109,9 @@ func textOf(column arrow.Array) (func(row int) string, error) {
 	return text.ValueStr, nil
 }
 
-func (p *Plan) markDelete(rows *Rows, row int) {
+func (p *Plan) markDelete(rows *Rows, row, count int) {
 	if rows.states == nil {
-		rows.states = make([]state, rows.Keys.Len())
+		rows.states = make([]state, count)
 	}
 	rows.states[row] = ordered
 	if len(p.ordering) != 1 {
@@ -147,4 +147,9 @@ func (p *Plan) deleteRows(deletes []logfile.Delete) *Rows {
 		rows.Columns[column] = builder.NewArray()
 	}
 	return rows
+}
+
+// Deletes reports whether MarkDeletes found a row to be a delete, and one that applies whatever the ordering values.
+func (r *Rows) Deletes(row int) (isDelete, isAbsolute bool) {
+	return r.state(int32(row)) != live, r.state(int32(row)) == absolute
 }

@@ -23,6 +23,8 @@ type Index struct {
 	Count int
 	// Fields are the key columns that are hashed.
 	Fields []string
+	// FixedIDs says that the table is written under non-blocking concurrency.
+	FixedIDs bool
 }
 
 // Of returns the bucket of a record key.

@@ -1,0 +1,288 @@
+// Package keyed changes the rows that a table has: upserts, deletes and overwrites.
+//
+// A Buffer holds the input. Writing it has two steps. The first finds the stored rows of the input's keys, a shard at
+// a time, and notes for each file group which rows go and which come; it writes nothing to the table. The second gives
+// each such group a log, or a new base file of the rows that stay followed by those that come.
+//
+// Only keys and ordering values are ever held whole, and only those of a few shards. Rows stream, or wait in a spill.
+package keyed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/insert"
+	"github.com/hudictl/hudictl/internal/keyed/bucket"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/where"
+)
+
+// Op is a way to write rows, as the command line spells it.
+type Op string
+
+// The operations. Insert belongs here only on a table with buckets, where it continues file groups.
+const (
+	Upsert         Op = "upsert"
+	Delete         Op = "delete"
+	Insert         Op = "insert"
+	Overwrite      Op = "overwrite"
+	OverwriteTable Op = "overwrite-table"
+)
+
+// Replaces reports whether the operation's commit is a replacecommit.
+func (o Op) Replaces() bool { return o == Overwrite || o == OverwriteTable }
+
+// ByKey reports whether the operation matches rows with those that are stored.
+func (o Op) ByKey() bool { return o == Upsert || o == Delete }
+
+var hudiOperations = map[Op]string{
+	Upsert: "UPSERT", Delete: "DELETE", Insert: "INSERT", Overwrite: "INSERT_OVERWRITE", OverwriteTable: "INSERT_OVERWRITE_TABLE",
+}
+
+// Missing says what an upsert means by a column that it lacks.
+type Missing string
+
+// The meanings. With none, the input has every column.
+const (
+	MissingNull Missing = "null"
+	// MissingKeep takes the stored value wherever rows.Batch.Lacks says so.
+	MissingKeep Missing = "keep"
+)
+
+// Options configure a write.
+type Options struct {
+	Op      Op
+	Missing Missing
+	// Where confines an Overwrite to the rows that match, in place of the input's partitions.
+	Where string
+	// Buckets is nil unless the table has a bucket index. See FindBuckets.
+	Buckets *bucket.Index
+	Keys    keys.Options
+
+	Store *store.Store
+	// Memory is for the whole process, of which a write plans to use about half.
+	Memory int64
+	// MaxFileSize is the size up to which a base file is filled. It is 120 MiB if zero.
+	MaxFileSize int64
+	TempDir     string
+	NewID       func() string
+}
+
+func (o Options) withDefaults() Options {
+	o.Memory, o.MaxFileSize = cmp.Or(o.Memory, 512<<20), cmp.Or(o.MaxFileSize, 120<<20)
+	return o
+}
+
+// Counts say what became of the input's rows.
+type Counts struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	// Deleted counts stored rows.
+	Deleted  int64 `json:"deleted"`
+	NotFound int64 `json:"not_found"`
+	// Stale counts rows that lost to a stored row, or to another of the input.
+	Stale int64 `json:"stale"`
+}
+
+// Add adds other counts to these.
+func (c *Counts) Add(other Counts) {
+	c.Inserted, c.Updated, c.Deleted = c.Inserted+other.Inserted, c.Updated+other.Updated, c.Deleted+other.Deleted
+	c.NotFound, c.Stale = c.NotFound+other.NotFound, c.Stale+other.Stale
+}
+
+// Buffer holds the rows of one write.
+type Buffer struct {
+	opts    Options
+	cfg     *config.Table
+	columns *schema.Schema
+	rules   rules
+	// filter is Options.Where.
+	filter *where.Filter
+	// Rows are in direct if all that they need is new file groups, and else in held.
+	held     *holding
+	direct   *insert.Buffer
+	numbered atomic.Int64
+	counts   Counts
+}
+
+// New returns a buffer for batches of these columns: the table's, or for a Delete those that DeleteColumns names.
+func New(cfg *config.Table, columns *schema.Schema, opts Options) (_ *Buffer, err error) {
+	b := &Buffer{opts: opts.withDefaults(), cfg: cfg, columns: columns}
+	if b.rules, err = rulesFor(cfg, columns, opts.Op); err != nil {
+		return nil, err
+	}
+	if opts.Where != "" {
+		if b.filter, err = where.Compile(opts.Where, columns); err != nil {
+			return nil, err
+		}
+	}
+	if opts.Op.Replaces() && opts.Buckets == nil && !b.displacesKeys() {
+		b.direct, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
+	} else {
+		b.held, err = b.newHolding(columns, opts.Missing == MissingKeep)
+	}
+	return b, err
+}
+
+// displacesKeys reports whether the rows that an overwrite leaves may have the keys of those that it brings.
+func (b *Buffer) displacesKeys() bool {
+	if b.opts.Op != Overwrite || len(b.cfg.KeyFields) == 0 || !b.cfg.MetaFields {
+		return false
+	}
+	return b.cfg.GlobalKeys ||
+		b.filter != nil && slices.ContainsFunc(b.filter.Columns(), func(name string) bool { return !slices.Contains(b.cfg.PartitionFields, name) })
+}
+
+// Add checks a batch and keeps its rows. It is safe for concurrent use: between rows that tie, Seq decides.
+func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
+	batch, err := b.screen(batch)
+	switch {
+	case err != nil:
+		return err
+	case b.direct != nil:
+		return b.direct.Add(ctx, batch)
+	case batch.Record.NumRows() == 0:
+		return nil
+	}
+	return b.held.add(batch)
+}
+
+// Rows returns how many rows are held.
+func (b *Buffer) Rows() int64 {
+	if b.direct != nil {
+		return b.direct.Rows()
+	}
+	return b.held.rows()
+}
+
+// Partitions returns the paths of the rows' partitions, in order.
+func (b *Buffer) Partitions() []string {
+	if b.direct != nil {
+		return b.direct.Partitions()
+	}
+	return b.held.partitions()
+}
+
+// Claim returns what the writer must claim, of the table as it now is.
+func (b *Buffer) Claim(ctx context.Context, table Base) (coordinator.Claim, error) {
+	switch {
+	case b.opts.Op == OverwriteTable, b.cfg.GlobalKeys && b.opts.Op != Insert:
+		return coordinator.Claim{Table: true}, nil
+	case b.filter == nil:
+		return coordinator.ClaimOf(b.Partitions()...), nil
+	}
+	affected, _, err := affectedPartitions(ctx, b.opts.Store, table, b.columns, b.filter)
+	return coordinator.ClaimOf(append(affected, b.Partitions()...)...), err
+}
+
+// Preview returns what Write would count, or what it would refuse, and changes nothing.
+func (b *Buffer) Preview(ctx context.Context, table Base, claim coordinator.Claim) (Counts, error) {
+	j, err := b.plan(ctx, table, claim, true)
+	return j.counts, errors.Join(err, j.close())
+}
+
+// Write makes the files of a writer that has begun with the claim. It uses the rows up.
+func (b *Buffer) Write(ctx context.Context, writer *txn.Writer, table Base, claim coordinator.Claim) (txn.Outcome, error) {
+	j, err := b.plan(ctx, table, claim, false)
+	defer j.close()
+	if err != nil {
+		return txn.Outcome{}, err
+	}
+	b.counts = j.counts
+	outcome, err := j.write(ctx, writer.Target())
+	outcome.Operation = hudiOperations[b.opts.Op]
+	return outcome, err
+}
+
+// Counts returns what Write did.
+func (b *Buffer) Counts() Counts { return b.counts }
+
+// Close frees the rows.
+func (b *Buffer) Close() error {
+	if b.direct != nil {
+		return b.direct.Close()
+	}
+	return b.held.close()
+}
+
+// plan is the first step. Its job is to be closed even if it fails.
+func (b *Buffer) plan(ctx context.Context, table Base, claim coordinator.Claim, preview bool) (*job, error) {
+	j := newJob(b.cfg, table, b.opts, preview)
+	columns, err := b.writtenColumns(table.Columns)
+	if err != nil {
+		return j, err
+	}
+	if err := j.open(ctx, columns, claim); err != nil {
+		return j, err
+	}
+	if b.opts.Op.Replaces() {
+		if err := j.erase(ctx, b.filter, b.erased(claim)); err != nil {
+			return j, err
+		}
+		j.counts.Deleted = 0 // whole groups go uncounted
+	}
+	if err := b.route(ctx, j); err != nil {
+		return j, err
+	}
+	return j, j.checkUnplanned()
+}
+
+// route gives the job the rows.
+func (b *Buffer) route(ctx context.Context, j *job) (err error) {
+	if b.direct != nil {
+		if j.counts.Inserted = b.Rows(); !j.preview {
+			j.fresh, j.numbered = b.direct, &b.numbered
+		}
+		return nil
+	}
+	if err := j.indexBuckets(); err != nil {
+		return err
+	}
+	held := b.held
+	if held.partial {
+		if held, err = b.complete(ctx, j); err != nil {
+			return err
+		}
+		defer held.close()
+	}
+	return j.resolve(ctx, held)
+}
+
+// erased returns the partitions of which an overwrite takes the place.
+func (b *Buffer) erased(claim coordinator.Claim) func(partition string) bool {
+	if b.opts.Op == OverwriteTable || b.filter != nil {
+		return claim.Covers
+	}
+	given := map[string]bool{}
+	for _, partition := range b.Partitions() {
+		given[partition] = true
+	}
+	return func(partition string) bool { return given[partition] }
+}
+
+// writtenColumns returns the columns of the files. The table may have gained some since the input was read, and rows
+// that are carried over must not lose them.
+func (b *Buffer) writtenColumns(table *schema.Schema) (*schema.Schema, error) {
+	if b.opts.Op == Delete {
+		return cmp.Or(table, b.columns), nil
+	}
+	merged, err := schema.Merge(table, b.columns)
+	if err != nil || b.opts.Op == Upsert && b.opts.Missing != MissingNull && len(merged.Fields) > len(b.columns.Fields) ||
+		CheckPromotions(b.cfg, b.columns, merged) != nil {
+		return nil, fault.Busy.New("table_changed", "the table's columns changed while this write ran; run it again")
+	}
+	if merged.Equal(b.columns) {
+		return b.columns, nil
+	}
+	return merged, nil
+}

@@ -1,0 +1,99 @@
+package keyed
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// contender is an input row that may stand for its key.
+type contender struct {
+	key  string
+	rank []byte
+	entry
+}
+
+// buildIndex picks the row that stands for each key: the one of highest rank, and of those the last.
+func (r *resolver) buildIndex(ctx context.Context) error {
+	x := newIndex(r.shard.rows.Load(), r.shard.textBytes())
+	r.index = x
+	err := r.eachContender(ctx, func(c *contender) {
+		position, isNew := x.obtain(c.key)
+		if e := &x.entries[position]; isNew || x.outranks(c, e) {
+			x.install(c, e)
+		}
+	})
+	switch repeats := r.shard.rows.Load() - int64(len(x.entries)); {
+	case r.Op == Delete:
+		r.found.NotFound += repeats
+	case r.Op == Upsert && repeats > 0 && err == nil:
+		r.found.Stale += repeats
+		return r.undoAbsoluteDeletes(ctx)
+	}
+	return err
+}
+
+// undoAbsoluteDeletes lets the rows that follow a delete without an ordering value contend, as only they may.
+// It takes a second pass because a shard's rows are in no order.
+func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
+	x, deletedAt := r.index, map[int32]int64{}
+	for i := range x.entries {
+		if x.entries[i].is(absolute) {
+			deletedAt[int32(i)] = x.entries[i].seq
+		}
+	}
+	if len(deletedAt) == 0 {
+		return nil
+	}
+	return r.eachContender(ctx, func(c *contender) {
+		position := x.find(c.key)
+		if at, deleted := deletedAt[position]; deleted && c.seq > at {
+			if e := &x.entries[position]; e.is(absolute) || x.outranks(c, e) {
+				x.install(c, e)
+			}
+		}
+	})
+}
+
+// eachContender lends visit each row of the shard. Any but an upsert's is an unconditional delete of what is stored.
+func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) error {
+	var c contender
+	return r.shard.each(ctx, func(batch heldBatch) error {
+		var ranked []arrow.Array
+		asked := func(int) marks { return deletes | absolute }
+		if r.Op == Upsert {
+			columns, err := r.conformed(batch)
+			if err != nil {
+				return err
+			}
+			ranked = pick(columns, r.rules.ranked)
+			if asked, err = r.rules.askedDeletes(columns); err != nil {
+				return err
+			}
+		}
+		for row := range batch.keys.Len() {
+			c.key, c.rank = batch.keys.Value(row), appendRank(c.rank[:0], ranked, row)
+			c.seq, c.partition, c.marks = batch.seq[row], batch.partition[row], asked(row)
+			visit(&c)
+			c.row++
+		}
+		return nil
+	})
+}
+
+func (x *index) outranks(c *contender, held *entry) bool {
+	order := bytes.Compare(c.rank, x.rank(held))
+	switch {
+	case c.is(absolute) != held.is(absolute):
+		return c.is(absolute)
+	case c.is(absolute) || order == 0:
+		return c.seq > held.seq
+	}
+	return order > 0
+}
+
+func (x *index) install(c *contender, e *entry) {
+	e.seq, e.row, e.partition, e.marks = c.seq, c.row, c.partition, c.marks
+	x.setRank(e, c.rank)
+}

@@ -1,0 +1,164 @@
+package keyed
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/keyed/bucket"
+	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// FindBuckets returns a table's bucket index, or nil if it has none. A count other than 0 is what the user says.
+// For a table without one, it reads no more than the latest commit that has files.
+func FindBuckets(ctx context.Context, st *store.Store, table Base, count int) (*bucket.Index, error) {
+	cfg := table.Config
+	latest, err := table.latestFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	declared := strings.EqualFold(cfg.Get("hoodie.index.type"), "BUCKET")
+	inBucket := func(file timeline.WriteStat) bool { _, ok := bucket.InFileID(file.FileID); return ok }
+	if count == 0 && !declared && !slices.ContainsFunc(latest, inBucket) {
+		return nil, nil
+	}
+	var stored []fileview.Slice
+	if table.History != nil {
+		view, err := table.View(ctx, st, nil)
+		if err != nil {
+			return nil, err
+		}
+		stored = view.Slices()
+	}
+	if i := slices.IndexFunc(stored, func(s fileview.Slice) bool { _, ok := bucket.InFileID(s.FileID); return !ok }); i >= 0 || len(cfg.KeyFields) == 0 {
+		return nil, notBucketed(count != 0 || declared, stored, i)
+	}
+	if recorded, _ := strconv.Atoi(cfg.Get("hoodie.bucket.index.num.buckets")); declared {
+		count = cmp.Or(count, recorded)
+	}
+	index, err := inferBuckets(ctx, st, table, stored, count)
+	if err != nil {
+		return nil, err
+	}
+	index.FixedIDs = slices.ContainsFunc(stored, func(s fileview.Slice) bool { return bucket.IsFixed(s.FileID) })
+	return &index, nil
+}
+
+// notBucketed returns no error if all that spoke of buckets was an id that may have been random.
+func notBucketed(claimed bool, stored []fileview.Slice, stray int) error {
+	switch {
+	case !claimed:
+		return nil
+	case stray < 0:
+		return fault.Refused.New("no_key", "the table has no key, so its rows cannot be hashed into buckets")
+	}
+	return fault.Refused.New("bucket_mismatch", "the table has no bucket index: file group %s of partition %q is in no bucket",
+		stored[stray].FileID, stored[stray].Partition)
+}
+
+// latestFiles returns the files of the latest write that has any.
+func (b Base) latestFiles(ctx context.Context) ([]timeline.WriteStat, error) {
+	for _, write := range slices.Backward(b.Staged) {
+		if files := write.Commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	if b.History == nil {
+		return nil, nil
+	}
+	for _, instant := range slices.Backward(b.History.Active.Writes().Completed()) {
+		commit, err := b.History.Commit(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		if files := commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	return nil, nil
+}
+
+func inferBuckets(ctx context.Context, st *store.Store, table Base, stored []fileview.Slice, count int) (bucket.Index, error) {
+	if kinds, err := st.Keys(ctx, ".hoodie/.bucket_index/"); err != nil || len(kinds) > 0 {
+		return bucket.Index{}, cmp.Or(err, unsupported("a consistent-hashing or partition-level bucket index"))
+	}
+	fields := table.Config.List("hoodie.bucket.index.hash.field")
+	if fields == nil {
+		fields = table.Config.KeyFields
+	}
+	samples, err := sampleKeys(ctx, st, table, stored)
+	if err != nil {
+		return bucket.Index{}, err
+	}
+	fits := bucket.Fitting(samples, fields, count)
+	switch {
+	case len(fits) == 1:
+		return fits[0], nil
+	case count == 0:
+		return bucket.Index{}, fault.Refused.New("bucket_count_unknown",
+			"the table has a bucket index, and its keys do not tell how many buckets: give --buckets with its writers' hoodie.bucket.index.num.buckets")
+	case len(fits) == 0:
+		return bucket.Index{}, fault.Refused.New("bucket_mismatch",
+			"the table's keys do not lie where %d buckets would put them: correct --buckets, or leave it out", count)
+	}
+	return bucket.Index{}, unsupported("a bucket index on a part of its key that cannot be told")
+}
+
+// sampleKeys reads some keys of the smallest groups. Each key rules out about half of the wrong counts that remain.
+func sampleKeys(ctx context.Context, st *store.Store, table Base, stored []fileview.Slice) (samples []bucket.Sample, _ error) {
+	const enough, perGroup = 256, 64
+	if len(stored) == 0 {
+		return nil, nil
+	}
+	if !table.Config.MetaFields {
+		return nil, unsupported("a bucket index without meta fields")
+	}
+	scanner, err := scan.New(ctx, st, table.Config, table.History, table.Columns, scan.Options{Columns: []string{recordKeyColumn}})
+	if err != nil {
+		return nil, err
+	}
+	stored = slices.SortedFunc(slices.Values(stored), func(a, b fileview.Slice) int { return cmp.Compare(sizeOf(a), sizeOf(b)) })
+	for i := 0; i < len(stored) && len(samples) < enough; i++ {
+		number, _ := bucket.InFileID(stored[i].FileID)
+		for batch, err := range scanner.Batches(ctx, stored[i:i+1], 0) {
+			if err != nil {
+				return nil, err
+			}
+			for row := range min(perGroup, int(batch.Record.NumRows())) {
+				samples = append(samples, bucket.Sample{Key: keysOf(batch.Record).Value(row), Bucket: number})
+			}
+			break
+		}
+	}
+	return samples, nil
+}
+
+// StoredKey returns any one record key of the table, or "" if it has no row.
+func (b Base) StoredKey(ctx context.Context, st *store.Store) (string, error) {
+	view, err := b.View(ctx, st, nil)
+	if err != nil {
+		return "", err
+	}
+	scanner, err := scan.New(ctx, st, b.Config, b.History, b.Columns, scan.Options{Columns: []string{recordKeyColumn}})
+	if err != nil {
+		return "", err
+	}
+	for _, slice := range view.Slices() {
+		if slice.Base != nil {
+			slice.Logs = nil
+		}
+		for batch, err := range scanner.Batches(ctx, []fileview.Slice{slice}, 0) {
+			if err != nil {
+				return "", err
+			}
+			return keysOf(batch.Record).Value(0), nil
+		}
+	}
+	return "", nil
+}

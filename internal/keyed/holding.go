@@ -1,0 +1,301 @@
+package keyed
+
+import (
+	"context"
+	"hash/maphash"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hudictl/hudictl/internal/arrays"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/spill"
+)
+
+// maxShards bounds the pieces that a batch is cut into. Past it partitions share shards, until those are split.
+const maxShards = 64
+
+// holding is input rows, each with its key, its partition and its place in the input.
+type holding struct {
+	schema    *schema.Schema
+	generator *keys.Generator
+	store     *spill.Store
+	// global says that a key is looked for in all partitions, and partial that rows may lack columns.
+	global, partial bool
+	// types are those of a piece: place, partition, the key unless a column is that, what a partial row lacks,
+	// and from first on the rows' own columns.
+	types      []arrow.DataType
+	key, first int
+
+	mu      sync.Mutex
+	paths   []string
+	numbers map[string]int32
+	shards  []*shard
+}
+
+const seqColumn, partitionColumn = 0, 1
+
+func (b *Buffer) newHolding(columns *schema.Schema, partial bool) (_ *holding, err error) {
+	h := &holding{
+		schema: columns, global: b.cfg.GlobalKeys && b.opts.Op != Insert, partial: partial, numbers: map[string]int32{},
+		types: []arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32},
+	}
+	options := b.opts.Keys
+	options.KeysOnly = h.global && (partial || b.opts.Op == Delete)
+	if h.generator, err = keys.New(b.cfg, columns, options); err != nil {
+		return nil, err
+	}
+	own, isOwn := h.generator.KeyColumn()
+	if !isOwn {
+		h.key, h.types = len(h.types), append(h.types, arrow.BinaryTypes.String)
+	}
+	if partial {
+		h.types = append(h.types, arrow.BinaryTypes.Binary)
+	}
+	if h.first = len(h.types); isOwn {
+		h.key = h.first + own
+	}
+	h.types, h.store = append(h.types, typesOf(columns.Arrow().Fields())...), spill.New(b.opts.Memory/12, b.opts.TempDir)
+	return h, nil
+}
+
+func (h *holding) add(batch rows.Batch) error {
+	located, err := h.generator.Locate(batch)
+	if err != nil {
+		return err
+	}
+	count := len(located.Partition)
+	seq, partitions := make([]int64, count), make([]int32, count)
+	numbers, shards := h.admit(located.Paths)
+	chosen := make([][]int32, len(shards))
+	for row, path := range located.Partition {
+		if path != keys.Rejected {
+			seq[row], partitions[row] = batch.Seq<<32|int64(row), numbers[path]
+			i := int(numbers[path]) % len(shards)
+			chosen[i] = append(chosen[i], int32(row))
+		}
+	}
+	columns := []arrow.Array{
+		flatArray(arrow.PrimitiveTypes.Int64, count, arrays.Buffer(seq)), flatArray(arrow.PrimitiveTypes.Int32, count, arrays.Buffer(partitions)),
+	}
+	if h.key < h.first {
+		columns = append(columns, located.Keys)
+	}
+	if h.partial {
+		columns = append(columns, lackedColumns(batch))
+	}
+	return scatter(h.view(append(columns, batch.Record.Columns()...)), chosen, shards)
+}
+
+func flatArray(dataType arrow.DataType, count int, buffers ...*memory.Buffer) arrow.Array {
+	return array.MakeFromData(array.NewData(dataType, count, append([]*memory.Buffer{nil}, buffers...), nil, 0, 0))
+}
+
+// lackedColumns gives each row a bit for each column.
+func lackedColumns(batch rows.Batch) arrow.Array {
+	count, width := int(batch.Record.NumRows()), (int(batch.Record.NumCols())+7)/8
+	offsets, bits := make([]int32, count+1), make([]byte, count*width)
+	for row := range count {
+		offsets[row+1] = int32((row + 1) * width)
+		for column := range batch.Missing {
+			if batch.Lacks(row, column) {
+				bits[row*width+column/8] |= 1 << (column % 8)
+			}
+		}
+	}
+	return flatArray(arrow.BinaryTypes.Binary, count, arrays.Buffer(offsets), memory.NewBufferBytes(bits))
+}
+
+// admit numbers the partitions. A partition's shard is its number modulo the number of shards.
+func (h *holding) admit(paths []string) ([]int32, []*shard) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	numbers := make([]int32, len(paths))
+	for i, path := range paths {
+		number, known := h.numbers[path]
+		if !known {
+			number = int32(len(h.paths))
+			h.paths, h.numbers[path] = append(h.paths, path), number
+		}
+		switch numbers[i] = number; {
+		case known, h.global && number > 0:
+		case number < maxShards:
+			h.shards = append(h.shards, h.newShard(path, false))
+		default:
+			h.shards[number%maxShards].mixed = true
+		}
+	}
+	return numbers, h.shards
+}
+
+// path is for when no more rows are being added.
+func (h *holding) path(partition int32) string { return h.paths[partition] }
+
+func (h *holding) partitions() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Sorted(slices.Values(h.paths))
+}
+
+func (h *holding) rows() (count int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.shards {
+		count += s.rows.Load()
+	}
+	return count
+}
+
+func (h *holding) close() error { return h.store.Close() }
+
+// heldBatch is some rows of a shard, which are lent.
+type heldBatch struct {
+	*holding
+	all       []arrow.Array
+	keys      *array.String
+	seq       []int64
+	partition []int32
+}
+
+//nolint:forcetypeassert // the holding's own types
+func (h *holding) view(all []arrow.Array) heldBatch {
+	return heldBatch{
+		holding: h, all: all, keys: all[h.key].(*array.String),
+		seq: all[seqColumn].(*array.Int64).Int64Values(), partition: all[partitionColumn].(*array.Int32).Int32Values(),
+	}
+}
+
+// columns returns the rows' own.
+func (b heldBatch) columns() []arrow.Array { return b.all[b.first:] }
+
+func (b heldBatch) lacks(row, column int) bool {
+	return b.all[b.first-1].(*array.Binary).Value(row)[column/8]>>(column%8)&1 == 1 //nolint:forcetypeassert // the holding's own type
+}
+
+func (b heldBatch) clone() (heldBatch, error) {
+	all, err := take(b.all, []arrays.Run{{Rows: int32(b.keys.Len())}})
+	if err != nil {
+		return b, err
+	}
+	return b.view(all), nil
+}
+
+// shard holds every input row of some keys.
+type shard struct {
+	*pile
+	holding *holding
+	// partition is that of all its rows, unless the shard is mixed or its holding is global.
+	partition string
+	mixed     bool
+	// temporary says that the shard is a copy of a part of another.
+	temporary bool
+	keyBytes  atomic.Int64
+}
+
+func (h *holding) newShard(partition string, temporary bool) *shard {
+	return &shard{pile: newPile(h.store, h.types), holding: h, partition: partition, temporary: temporary}
+}
+
+func (s *shard) each(ctx context.Context, visit func(heldBatch) error) error {
+	return s.pile.each(ctx, func(all []arrow.Array) error { return visit(s.holding.view(all)) })
+}
+
+// textBytes estimates what an index needs for the rows' keys and ranks.
+func (s *shard) textBytes() int64 {
+	const rankBytes = 9
+	return s.keyBytes.Load() + s.rows.Load()*rankBytes
+}
+
+// scatter adds to each shard its chosen rows.
+func scatter(batch heldBatch, chosen [][]int32, shards []*shard) error {
+	for i, rows := range chosen {
+		if len(rows) == 0 {
+			continue
+		}
+		size := 0
+		for _, row := range rows {
+			size += batch.keys.ValueLen(int(row))
+		}
+		shards[i].keyBytes.Add(int64(size))
+		if err := shards[i].add(batch.all, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split returns the rows in shards of one partition, each cut by the hash of its keys into as many as parts says.
+// With preserve, the holding's own shards stay whole.
+func (h *holding) split(ctx context.Context, parts func(*shard) int, preserve bool) ([]*shard, error) {
+	results, positions := make([][]*shard, len(h.shards)), make([]int, len(h.shards))
+	for i := range positions {
+		positions[i] = i
+	}
+	err := inParallel(ctx, positions, int64(runtime.GOMAXPROCS(0)), func(int) int64 { return 1 }, func(ctx context.Context, i int) (err error) {
+		unmixed := h.shards[i : i+1]
+		if h.shards[i].mixed {
+			if unmixed, err = h.byPartition(ctx, i, preserve); err != nil {
+				return err
+			}
+		}
+		for _, s := range unmixed {
+			pieces, err := s.byHash(ctx, parts(s), preserve)
+			if err != nil {
+				return err
+			}
+			results[i] = append(results[i], pieces...)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(slices.Concat(results...), func(s *shard) bool { return s.rows.Load() == 0 }), err
+}
+
+func (h *holding) byPartition(ctx context.Context, position int, preserve bool) ([]*shard, error) {
+	var into []*shard
+	for number := position; number < len(h.paths); number += maxShards {
+		into = append(into, h.newShard(h.paths[number], true))
+	}
+	return into, h.shards[position].pour(ctx, into, preserve, func(batch heldBatch, row int) int { return int(batch.partition[row]) / maxShards })
+}
+
+func (s *shard) byHash(ctx context.Context, parts int, preserve bool) ([]*shard, error) {
+	if parts <= 1 {
+		return []*shard{s}, nil
+	}
+	into, seed := make([]*shard, parts), maphash.MakeSeed()
+	for i := range into {
+		into[i] = s.holding.newShard(s.partition, true)
+	}
+	return into, s.pour(ctx, into, preserve, func(batch heldBatch, row int) int {
+		return int(maphash.String(seed, batch.keys.Value(row)) % uint64(parts))
+	})
+}
+
+func (s *shard) pour(ctx context.Context, into []*shard, preserve bool, choose func(batch heldBatch, row int) int) error {
+	defer s.release(preserve)
+	chosen := make([][]int32, len(into))
+	return s.each(ctx, func(batch heldBatch) error {
+		for i := range chosen {
+			chosen[i] = chosen[i][:0]
+		}
+		for row := range batch.keys.Len() {
+			i := choose(batch, row)
+			chosen[i] = append(chosen[i], int32(row))
+		}
+		return scatter(batch, chosen, into)
+	})
+}
+
+// release frees the rows, unless they are the only copy and are to be preserved.
+func (s *shard) release(preserve bool) {
+	if s.temporary || !preserve {
+		s.list.Drop()
+	}
+}

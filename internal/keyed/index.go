@@ -1,0 +1,135 @@
+package keyed
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"unsafe"
+)
+
+// index is a hash table of the keys of a shard. It holds no pointer a key, so the collector has nothing to trace.
+type index struct {
+	// entries are in the order in which their keys first came.
+	entries []entry
+	// text holds each entry's key, and after it its rank.
+	text []byte
+	// A slot holds 32 bits of the hash, and then the position in entries plus one.
+	slots []uint64
+	seed  maphash.Seed
+}
+
+// entry is the input row that stands for a key, and what is known of the stored rows with that key.
+type entry struct {
+	// seq is the row's place in the input, and row its place in the shard.
+	seq int64
+	row int32
+
+	at, keyBytes, rankBytes uint32
+	// partition is the number of the row's partition, and target that of the edit which takes the row.
+	partition, target int32
+	marks             marks
+}
+
+// The targets that are no edit.
+const (
+	nowhere  = -1
+	newGroup = -2
+)
+
+type marks uint8
+
+const (
+	// deletes says that the row asks for a delete, and absolute that it does so whatever the ordering values.
+	deletes marks = 1 << iota
+	absolute
+	// won and lost say that the row beats a stored row, and that one beats it.
+	won
+	lost
+	// barred says that what the target's files hold for the key would hide the row if it went into a log.
+	barred
+)
+
+func (e *entry) is(oneOf marks) bool { return e.marks&oneOf != 0 }
+
+// homeless reports whether the row is to be written, and replaces no row of its partition.
+func (e *entry) homeless() bool {
+	return e.target == nowhere && !e.is(deletes) && (e.is(won) || !e.is(lost))
+}
+
+// indexBytes estimates the size of an index, and of what a shard keeps beside it.
+func indexBytes(rows, textBytes int64) int64 {
+	const perRow = 40 + 12 + 4
+	return rows*perRow + textBytes
+}
+
+// newIndex returns an index for at most so many rows.
+func newIndex(rows, textBytes int64) *index {
+	return &index{
+		entries: make([]entry, 0, rows), text: make([]byte, 0, textBytes),
+		// A small table is kept sparse, since most lookups in it are of stored keys that it lacks.
+		slots: make([]uint64, max(rows*3/2+1, min(8*rows, 1<<16))), seed: maphash.MakeSeed(),
+	}
+}
+
+// key returns an entry's key, which shares the index's memory. Keys are never overwritten.
+func (x *index) key(e *entry) string {
+	return unsafe.String(unsafe.SliceData(x.text[e.at:]), e.keyBytes) //nolint:gosec // see above
+}
+
+func (x *index) rank(e *entry) []byte { return x.text[e.at+e.keyBytes:][:e.rankBytes] }
+
+// find returns the position of a key's entry, or -1.
+func (x *index) find(key string) int32 {
+	slot, _ := x.slot(key)
+	return int32(*slot) - 1
+}
+
+// slot returns the slot that has the key, or the empty one that would.
+func (x *index) slot(key string) (*uint64, uint32) {
+	hash := maphash.String(x.seed, key)
+	for i, _ := bits.Mul64(hash, uint64(len(x.slots))); ; i++ {
+		if i == uint64(len(x.slots)) {
+			i = 0
+		}
+		held := x.slots[i]
+		if held == 0 || uint32(held>>32) == uint32(hash) && x.key(&x.entries[int32(held)-1]) == key {
+			return &x.slots[i], uint32(hash)
+		}
+	}
+}
+
+// obtain returns the position of a key's entry, and whether it is new. A new one is to be given its rank at once.
+func (x *index) obtain(key string) (position int32, isNew bool) {
+	slot, hash := x.slot(key)
+	if *slot != 0 {
+		return int32(*slot) - 1, false
+	}
+	x.entries = append(x.entries, entry{at: uint32(len(x.text)), keyBytes: uint32(len(key)), target: nowhere})
+	x.text = append(x.text, key...)
+	*slot = uint64(hash)<<32 | uint64(len(x.entries))
+	return int32(len(x.entries) - 1), true
+}
+
+func (x *index) setRank(e *entry, rank []byte) {
+	end := int(e.at + e.keyBytes)
+	switch {
+	case end+int(e.rankBytes) == len(x.text):
+		x.text = append(x.text[:end], rank...)
+	case len(rank) <= int(e.rankBytes):
+		copy(x.text[end:], rank)
+	default:
+		key := x.key(e)
+		e.at = uint32(len(x.text))
+		x.text = append(append(x.text, key...), rank...)
+	}
+	e.rankBytes = uint32(len(rank))
+}
+
+// any reports whether one of the keys passes a test.
+func (x *index) any(test func(key string) bool) bool {
+	for i := range x.entries {
+		if test(x.key(&x.entries[i])) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,196 @@
+package keyed
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Base is what a write builds on: the committed files, and those that its own pipeline has reported.
+type Base struct {
+	Config  *config.Table
+	History *history.History
+	Staged  []fileview.Staged
+	// Columns is nil while the table has no schema.
+	Columns *schema.Schema
+	// Instant is the write's, and empty before it has one.
+	Instant timeline.Time
+}
+
+// BaseOf returns the table as a snapshot shows it to a writer of the pipeline. It can fail with txn.ErrStale.
+func BaseOf(ctx context.Context, snapshot txn.Snapshot, pipeline string) (Base, error) {
+	staged, err := snapshot.Staged(ctx, pipeline)
+	if err != nil {
+		return Base{}, err
+	}
+	return newBase(ctx, snapshot, staged, "")
+}
+
+// BaseFor returns what a writer builds on, once it has begun with a claim.
+func BaseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
+	return newBase(ctx, writer.Snapshot, writer.Staged, writer.Target().Instant())
+}
+
+func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, instant timeline.Time) (Base, error) {
+	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant}
+	committed, err := base.History.Schema(ctx)
+	if err != nil {
+		return base, err
+	}
+	schemas := []string{committed}
+	for _, write := range staged {
+		base.Staged = append(base.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
+		schemas = append(schemas, write.Commit.Extra[timeline.SchemaKey])
+	}
+	for _, text := range slices.DeleteFunc(schemas, func(text string) bool { return text == "" }) {
+		columns, err := schema.ParseAvro(text)
+		if err != nil {
+			return base, err
+		}
+		if base.Columns, err = schema.Merge(base.Columns, columns); err != nil {
+			return base, err
+		}
+	}
+	return base, nil
+}
+
+// View returns the files of some partitions, or with nil of all.
+func (b Base) View(ctx context.Context, st *store.Store, partitions []string) (*fileview.View, error) {
+	return fileview.Load(ctx, st, b.Config, b.History, fileview.Options{Partitions: partitions, Staged: b.Staged})
+}
+
+// job is one write to one state of a table.
+type job struct {
+	Options
+	cfg  *config.Table
+	base Base
+	// preview says that the job only counts, and so keeps no row.
+	preview bool
+	// columns are those of the files to be written, and rules are for them.
+	columns *schema.Schema
+	rules   rules
+	// plans holds the pending compaction or clustering of each file group that has one.
+	plans map[groupID]timeline.Instant
+	waiting
+
+	// mu guards what follows, and the edits.
+	mu         sync.Mutex
+	edits      []*edit
+	partitions map[string][]*edit
+	buckets    map[bucketID]*edit
+	counts     Counts
+}
+
+type groupID struct{ partition, fileID string }
+
+func newJob(cfg *config.Table, base Base, opts Options, preview bool) *job {
+	return &job{
+		Options: opts, cfg: cfg, base: base, preview: preview, waiting: waiting{numbered: new(atomic.Int64)},
+		plans: map[groupID]timeline.Instant{}, partitions: map[string][]*edit{}, buckets: map[bucketID]*edit{},
+	}
+}
+
+// open finds the file groups of the claimed partitions.
+func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinator.Claim) (err error) {
+	j.columns = columns
+	if j.rules, err = rulesFor(j.cfg, columns, j.Op); err != nil {
+		return err
+	}
+	if j.prepareWaiting(); j.base.History == nil || claim.IsZero() {
+		return nil
+	}
+	if err := j.readPlans(ctx); err != nil {
+		return err
+	}
+	view, err := j.base.View(ctx, j.Store, claim.Partitions)
+	if err != nil {
+		return err
+	}
+	files := map[groupID][]fileview.File{}
+	for _, group := range view.Groups() {
+		files[groupID{group.Partition, group.FileID}] = group.Files
+	}
+	for _, slice := range view.Slices() {
+		id := groupID{slice.Partition, slice.FileID}
+		e := &edit{slice: slice, listed: files[id], plan: j.plans[id]}
+		// A replacecommit's base files are all of new groups.
+		e.frozen = !j.Op.Replaces() && (e.plan.Time != "" || j.hasLateLog(slice))
+		j.addEdit(e)
+	}
+	return nil
+}
+
+func (j *job) addEdit(e *edit) {
+	j.edits, j.partitions[e.slice.Partition] = append(j.edits, e), append(j.partitions[e.slice.Partition], e)
+}
+
+func (j *job) readPlans(ctx context.Context) error {
+	for _, instant := range j.base.History.Active.Writes().Pending() {
+		planned, _, err := j.base.History.Planned(ctx, instant)
+		if err != nil {
+			return err
+		}
+		for _, slice := range planned {
+			j.plans[groupID{slice.Partition, slice.FileID}] = instant
+		}
+	}
+	return nil
+}
+
+// hasLateLog reports whether a log of the slice completes after this write's instant. From version 8 on, such a log
+// would join a base file of that instant, and be applied a second time, over newer rows.
+func (j *job) hasLateLog(slice fileview.Slice) bool {
+	return j.cfg.Version >= 8 && j.base.Instant != "" && slices.ContainsFunc(slice.Logs, func(log fileview.File) bool {
+		write, active := j.base.History.Active.Find(log.Instant)
+		return active && log.Instant != j.base.Instant && (write.Pending() || write.Completed >= j.base.Instant)
+	})
+}
+
+// checkUnplanned refuses to change a file group that a pending clustering would bring back as it was.
+func (j *job) checkUnplanned() error {
+	for _, e := range j.edits {
+		if e.plan.Time != "" && e.changed() && !e.compacting() {
+			return e.planned()
+		}
+	}
+	return nil
+}
+
+func (e *edit) planned() error {
+	kind := "clustering"
+	if e.compacting() {
+		kind = "compaction"
+	}
+	return fault.Refused.New("pending_"+kind,
+		"the pending %s %s holds file group %s of partition %q, which this write would change: finish or cancel that first",
+		kind, e.plan.Time, e.slice.FileID, e.slice.Partition)
+}
+
+// HasPlans reports whether a compaction or clustering is pending, so that a write may come to be refused.
+func (b Base) HasPlans(ctx context.Context) (bool, error) {
+	j := newJob(b.Config, b, Options{}, true)
+	err := j.readPlans(ctx)
+	return len(j.plans) > 0, err
+}
+
+func (j *job) scanner(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
+	return scan.New(ctx, j.Store, j.cfg, j.base.History, j.columns, options)
+}
+
+func (j *job) count(more Counts) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.counts.Add(more)
+}

@@ -1,0 +1,189 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hudictl/hudictl/internal/arrays"
+	"github.com/hudictl/hudictl/internal/datafile"
+	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/logfile"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// blockBytes is about how much of its rows a log block takes. Readers hold a block whole.
+const blockBytes = 4 << 20
+
+// planLog names a new log that sorts after all that the group has.
+func (w *writing) planLog(out *output) {
+	named, token := w.stamp.Instant, fmt.Sprintf("%d-0-0", w.stamp.Slot)
+	if w.cfg.Version < 8 {
+		// The name has the slice's instant, so the token keeps it apart from what a failed write may yet leave.
+		day, _ := strconv.Atoi(string(named[:8]))
+		moment, _ := strconv.Atoi(string(named[8:]))
+		token, out.Kind = fmt.Sprintf("%d-%d-%d", w.stamp.Slot, day, moment), markers.Append
+		if named = out.slice.Start; out.plan.Action == timeline.ActionCompaction {
+			named = out.plan.Time
+		}
+	}
+	version := 1
+	for _, file := range out.listed {
+		if file.IsLog() && file.Instant == named {
+			version = max(version, file.Version+1)
+		}
+	}
+	out.Name = filename.Log(out.slice.FileID, token, named, version)
+	out.stat.PrevCommit, out.stat.LogVersion, out.stat.LogFiles = string(named), int32(version), []string{out.Name}
+	if base := out.slice.Base; base != nil && base.Instant == named {
+		out.stat.BaseFile = base.Name.String()
+	}
+}
+
+// logWriter writes one log.
+type logWriter struct {
+	*writing
+	*output
+	file  datafile.File
+	avro  string
+	block []byte
+}
+
+func (w *writing) writeLog(ctx context.Context, file datafile.File, out *output) error {
+	l := &logWriter{writing: w, output: out, file: file, avro: w.columns.AvroWithMeta(w.cfg.Name)}
+	if err := l.writeDeletes(ctx); err != nil {
+		return err
+	}
+	return l.writeRows(ctx)
+}
+
+func (l *logWriter) flush() error {
+	l.stat.FileSize += int64(len(l.block))
+	_, err := l.file.Write(l.block)
+	l.block = l.block[:0]
+	return err
+}
+
+// writeDeletes gives each delete the ordering value of the row that it deletes: the only one that all readers obey.
+func (l *logWriter) writeDeletes(ctx context.Context) error {
+	if l.deleted == nil {
+		return nil
+	}
+	const blockDeletes = 1 << 15
+	// Deletes with an ordering value and those without cannot share a block.
+	var kinds [2][]logfile.Delete
+	flush := func(least int) error {
+		for i, deletes := range kinds {
+			if len(deletes) >= least {
+				l.block, kinds[i] = logfile.AppendDeletes(l.block, l.stamp.Instant, l.avro, deletes), deletes[:0]
+			}
+		}
+		return l.flush()
+	}
+	err := l.deleted.each(ctx, func(lent []arrow.Array) error {
+		columns, err := take(lent, []arrays.Run{{Rows: int32(lent[0].Len())}})
+		if err != nil {
+			return err
+		}
+		for row := range columns[0].Len() {
+			entry := logfile.Delete{Key: columns[0].ValueStr(row), Partition: l.Partition}
+			if l.rules.eventTime {
+				entry.Order = logfile.OrderOf(columns[1:], row)
+			}
+			kind := &kinds[min(len(entry.Order), 1)]
+			*kind = append(*kind, entry)
+		}
+		return flush(blockDeletes)
+	})
+	if err != nil {
+		return err
+	}
+	return flush(1)
+}
+
+func (l *logWriter) writeRows(ctx context.Context) error {
+	if l.rows == nil {
+		return nil
+	}
+	encoder, err := logfile.NewEncoder(l.avro)
+	if err != nil {
+		return err
+	}
+	stored, blockRows := l.columns.WithMeta().Arrow(), blockBytes*l.rows.rows.Load()/l.rowBytes()
+	var batches []arrow.RecordBatch
+	var held int64
+	flush := func() (err error) {
+		if l.block, err = encoder.AppendRows(l.block, l.stamp.Instant, batches...); err != nil {
+			return err
+		}
+		l.stat.Writes, batches, held = l.stat.Writes+held, nil, 0
+		return l.flush()
+	}
+	err = l.eachRows(ctx, func(keys *array.String, lent []arrow.Array) error {
+		count := keys.Len()
+		columns, err := take(append([]arrow.Array{keys}, lent...), []arrays.Run{{Rows: int32(count)}})
+		if err != nil {
+			return err
+		}
+		batches = append(batches, array.NewRecordBatch(stored, append(l.metaColumns(columns[0]), columns[1:]...), int64(count)))
+		if held += int64(count); held < blockRows {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil || held == 0 {
+		return err
+	}
+	return flush()
+}
+
+func (l *logWriter) metaColumns(keys arrow.Array) []arrow.Array {
+	count := keys.Len()
+	prefix, first := fmt.Sprintf("%s_%d_", l.stamp.Instant, l.stamp.Slot), l.stamp.Take(int64(count))
+	offsets, seqnos := make([]int32, count+1), make([]byte, 0, count*(len(prefix)+8))
+	for row := range count {
+		seqnos = strconv.AppendInt(append(seqnos, prefix...), first+int64(row), 10)
+		offsets[row+1] = int32(len(seqnos))
+	}
+	return []arrow.Array{
+		repeated(string(l.stamp.Instant), count), flatArray(arrow.BinaryTypes.String, count, arrays.Buffer(offsets), memory.NewBufferBytes(seqnos)),
+		keys, repeated(l.Partition, count), repeated(l.slice.FileID, count),
+	}
+}
+
+func repeated(text string, count int) arrow.Array {
+	offsets := make([]int32, count+1)
+	for row := range offsets {
+		offsets[row] = int32(row * len(text))
+	}
+	return flatArray(arrow.BinaryTypes.String, count, arrays.Buffer(offsets), memory.NewBufferBytes(slices.Repeat([]byte(text), count)))
+}
+
+// eachLoggedDelete visits the entries of all delete blocks in a slice's logs.
+func eachLoggedDelete(ctx context.Context, st *store.Store, slice fileview.Slice, visit func(logfile.Delete) error) error {
+	for _, log := range slice.Logs {
+		reader, err := st.NewReader(ctx, log.Path, log.Size)
+		if err != nil {
+			return err
+		}
+		blocks, err := (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size}).Blocks()
+		for _, block := range blocks {
+			if err == nil && block.Kind == logfile.Deletes {
+				err = block.EachDelete(visit)
+			}
+		}
+		if err := errors.Join(err, reader.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

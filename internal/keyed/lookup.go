@@ -1,0 +1,158 @@
+package keyed
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/scan"
+)
+
+const recordKeyColumn = "_hoodie_record_key"
+
+// hits are the rows of a stored batch whose keys an index has. The batch's first column is the key.
+type hits struct {
+	scan.Batch
+	edit          *edit
+	rows, entries []int32
+}
+
+func keysOf(record arrow.RecordBatch) *array.String {
+	return record.Column(0).(*array.String) //nolint:forcetypeassert // meta columns are text
+}
+
+// fewKeys is how many keys the scanner is told of, so that it skips row groups and pages. More would hit them all.
+const fewKeys = 512
+
+// probe visits, in order, the stored rows that have the index's keys, with their key and some more columns.
+// With baseOnly it looks at base files as they are, and so also finds rows that logs have deleted.
+func (j *job) probe(ctx context.Context, x *index, edits []*edit, columns []string, baseOnly bool, visit func(hits) error) error {
+	options := scan.Options{Columns: append([]string{recordKeyColumn}, columns...)}
+	edits, err := j.mayHold(ctx, x, edits, baseOnly)
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	for i := 0; len(x.entries) <= fewKeys && i < len(x.entries); i++ {
+		options.RecordKeys = append(options.RecordKeys, x.key(&x.entries[i]))
+	}
+	scanner, err := j.scanner(ctx, options)
+	if err != nil {
+		return err
+	}
+	all := make([]fileview.Slice, len(edits))
+	for i, e := range edits {
+		if all[i] = e.slice; baseOnly {
+			all[i].Logs = nil
+		}
+	}
+	for found, err := range scan.Map(ctx, scanner, all, 0, func(batch scan.Batch) (hits, error) {
+		found, keys := hits{Batch: batch, edit: edits[batch.Slice]}, keysOf(batch.Record)
+		for row := range keys.Len() {
+			if position := x.find(keys.Value(row)); position >= 0 {
+				found.rows, found.entries = append(found.rows, int32(row)), append(found.entries, position)
+			}
+		}
+		return found, nil
+	}) {
+		if err == nil && len(found.rows) > 0 {
+			err = visit(found)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayHold leaves out the groups of other buckets, and those whose key range or bloom filter rules every key out.
+func (j *job) mayHold(ctx context.Context, x *index, edits []*edit, baseOnly bool) ([]*edit, error) {
+	if j.Buckets != nil {
+		edits = j.inBuckets(x, edits)
+	}
+	if len(x.entries) <= fewKeys {
+		return edits, nil // the scanner reads the footers
+	}
+	possible, positions := slices.Clone(edits), make([]int, 0, len(edits))
+	for i, e := range edits {
+		if baseOnly || len(e.slice.Logs) == 0 {
+			positions = append(positions, i)
+		}
+	}
+	// A footer is mostly its bloom filter, which is a small share of the file.
+	weight := func(i int) int64 { return edits[i].slice.Base.Size / 8 }
+	err := inParallel(ctx, positions, j.Memory/32, weight, func(ctx context.Context, i int) error {
+		footer, err := scan.Footer(ctx, j.Store, *edits[i].slice.Base)
+		if err == nil && !x.any(footer.MayContain) {
+			possible[i] = nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(possible, func(e *edit) bool { return e == nil }), err
+}
+
+func (j *job) orderingNames() []string {
+	var names []string
+	for _, column := range j.rules.ranked {
+		names = append(names, j.columns.Fields[column].Name)
+	}
+	return names
+}
+
+// lookUp sets each stored row against the input row of its key.
+func (r *resolver) lookUp(ctx context.Context, candidates []*edit) error {
+	var columns []string
+	if r.Op == Upsert || r.logsDeletes() {
+		columns = r.orderingNames()
+	}
+	return r.probe(ctx, r.index, candidates, columns, false, func(found hits) error {
+		return r.addDeletes(found.edit, found.Record, r.settle(found))
+	})
+}
+
+// logsDeletes reports whether a row that goes may have to be named in a log.
+func (j *job) logsDeletes() bool { return j.cfg.Type == config.MergeOnRead && !j.Op.Replaces() }
+
+// settle drops the stored rows that are beaten, and returns those that no input row takes the place of.
+// Inserts can have stored a key more than once: then one copy is replaced, and the others that are beaten go.
+func (r *resolver) settle(found hits) (gone []int32) {
+	group, stored := found.edit, found.Record.Columns()[1:]
+	target := r.number(group)
+	var rank []byte
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, row := range found.rows {
+		e := &r.index.entries[found.entries[i]]
+		lower := false
+		if len(stored) > 0 && !e.is(absolute) {
+			rank = appendRank(rank[:0], stored, int(row))
+			lower = bytes.Compare(r.index.rank(e), rank) < 0
+			// Hudi 0.15 lets the larger ordering value win between logs even by commit time, and a null is 0 to readers.
+			group.needsBase = group.needsBase || lower && !r.rules.eventTime && len(group.slice.Logs) > 0 || rank[0] == 0
+		}
+		if lower && r.rules.eventTime {
+			e.marks |= lost
+			continue
+		}
+		e.marks |= won
+		group.drop(found.Position(int(row)))
+		switch {
+		case e.target == nowhere && !e.is(deletes) && r.held.path(e.partition) == group.slice.Partition:
+			e.target = target
+			group.updates++
+		case e.target == target:
+			group.needsBase = true // a log cannot tell the copies apart
+			group.deletes++
+		default:
+			gone = append(gone, row)
+			if group.deletes++; e.is(deletes) && r.Op.ByKey() {
+				r.found.Deleted++
+			}
+		}
+	}
+	return gone
+}

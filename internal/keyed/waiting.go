@@ -1,0 +1,116 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/insert"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/spill"
+)
+
+// waiting holds what a job has decided to write, until it writes.
+type waiting struct {
+	spill *spill.Store
+	// rowTypes are a key and the table's columns, and deleteTypes a key and the ordering columns.
+	rowTypes, deleteTypes []arrow.DataType
+	arrow                 *arrow.Schema
+	// numbered counts the rows that have been given sequence numbers.
+	numbered *atomic.Int64
+
+	// fresh takes the rows of new file groups. It is made at first need.
+	fresh      *insert.Buffer
+	freshMutex sync.Mutex
+	freshSeq   int64
+}
+
+func (j *job) prepareWaiting() {
+	j.spill, j.arrow = spill.New(j.Memory/12, j.TempDir), j.columns.Arrow()
+	text := []arrow.DataType{arrow.BinaryTypes.String}
+	j.rowTypes = append(text[:1:1], typesOf(j.arrow.Fields())...)
+	j.deleteTypes = append(text[:1:1], typesOf(j.columns.Select(j.rules.ranked).Arrow().Fields())...)
+}
+
+// conformed returns the batch's columns as the table now has them.
+func (j *job) conformed(batch heldBatch) (_ []arrow.Array, err error) {
+	given := batch.columns()
+	if batch.schema == j.columns {
+		return given, nil
+	}
+	columns := make([]arrow.Array, len(j.columns.Fields))
+	for i, field := range j.columns.Fields {
+		if from, has := batch.schema.Find(field.Name); !has {
+			columns[i] = field.Fill(batch.keys.Len())
+		} else if columns[i], err = schema.Conform(given[from], field.Type); err != nil {
+			return nil, fmt.Errorf("column %s: %w", field.Name, err)
+		}
+	}
+	return columns, nil
+}
+
+func (j *job) pileOf(slot **pile, types []arrow.DataType) *pile {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if *slot == nil {
+		*slot = newPile(j.spill, types)
+	}
+	return *slot
+}
+
+func (j *job) addRows(e *edit, batch heldBatch, chosen []int32) error {
+	columns, err := j.conformed(batch)
+	if err != nil {
+		return err
+	}
+	return j.pileOf(&e.rows, j.rowTypes).add(append([]arrow.Array{batch.keys}, columns...), chosen)
+}
+
+// addDeletes takes stored rows whose first columns are their key and ordering values.
+func (j *job) addDeletes(e *edit, stored arrow.RecordBatch, chosen []int32) error {
+	if len(chosen) == 0 || j.preview || !j.logsDeletes() {
+		return nil
+	}
+	return j.pileOf(&e.deleted, j.deleteTypes).add(stored.Columns()[:len(j.deleteTypes)], chosen)
+}
+
+func (j *job) addNew(ctx context.Context, batch heldBatch, chosen []int32) error {
+	columns, err := j.conformed(batch)
+	if err == nil && len(chosen) < batch.keys.Len() {
+		columns, err = take(columns, runsOf(chosen))
+	}
+	if err != nil {
+		return err
+	}
+	j.freshMutex.Lock()
+	if j.fresh == nil {
+		j.fresh, err = insert.New(j.cfg, j.columns, j.insertOptions(j.Memory/2, j.numbered))
+	}
+	seq := j.freshSeq
+	j.freshSeq++
+	j.freshMutex.Unlock()
+	if err != nil {
+		return err
+	}
+	return j.fresh.Add(ctx, rows.Batch{Record: array.NewRecordBatch(j.arrow, columns, int64(len(chosen))), Seq: seq})
+}
+
+func (o Options) insertOptions(memory int64, numbered *atomic.Int64) insert.Options {
+	return insert.Options{Memory: memory, MaxFileSize: o.MaxFileSize, TempDir: o.TempDir, NewID: o.NewID, Keys: o.Keys, Numbered: numbered}
+}
+
+func (w *waiting) close() (err error) {
+	if w.fresh != nil {
+		err = w.fresh.Close()
+	}
+	if w.spill != nil {
+		err = errors.Join(err, w.spill.Close())
+	}
+	return err
+}
