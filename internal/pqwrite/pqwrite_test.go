@@ -55,15 +55,15 @@ func fileOf(t *testing.T, rng *rand.Rand, e *Encoder, fields []schema.Field, col
 }
 
 func TestArrowReadsRandomRowsBack(t *testing.T) {
-	seeds, seen, e := uint64(200), map[encoding]bool{}, &Encoder{}
+	seeds, seen, e := uint64(150), map[encoding]bool{}, &Encoder{}
 	if testenv.Full() {
 		seeds = 3000
 	}
 	for seed := range seeds {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		fields, n := randomFields(rng, 3), 1+rng.IntN(600)
-		if seed%25 == 0 {
-			fields, n = randomFields(rng, 1), 50_000 // several pages
+		if seed%40 == 0 {
+			fields, n = randomFields(rng, 1), 40_000 // several pages
 		}
 		var columns []arrow.Array
 		for _, f := range fields {

@@ -67,15 +67,19 @@ func (r *Rows) endAtNulls(n *node, values arrow.Array, s slots, depth int) (slot
 	at := append(r.working(depth).at, s.at...)
 	r.spare[depth].at = at
 	valid, offset, ended := values.NullBitmapBytes(), uint(values.Data().Offset()), ^int32(n.def-1)
+	// Nulls fall at random, so the loops over them have no branch that depends on one.
+	var anyNull int32
 	for i, index := range at {
-		if bit := uint(index) + offset; index >= 0 && valid[bit/8]>>(bit%8)&1 == 0 {
-			if !n.optional {
-				return s, fault.BadInput.New("bad_value", "a row has a null in %q, which the table's schema does not allow", n.name)
-			}
-			at[i], s.gaps = ended, true
+		if index >= 0 {
+			bit := uint(index) + offset
+			null := int32(valid[bit/8]>>(bit%8)&1) - 1
+			at[i], anyNull = index&^null|ended&null, anyNull|null
 		}
 	}
-	s.at = at
+	if anyNull != 0 && !n.optional {
+		return s, fault.BadInput.New("bad_value", "a row has a null in %q, which the table's schema does not allow", n.name)
+	}
+	s.at, s.gaps = at, s.gaps || anyNull != 0
 	return s, nil
 }
 
@@ -107,15 +111,8 @@ func (r *Rows) appendLeaf(leaf *leaf, values arrow.Array, s slots) error {
 	c, present := &r.Columns[leaf.index], s.at
 	c.rep = append(c.rep, s.rep...)
 	if s.gaps {
-		c.def, present = padded(c.def, c.slots, leaf.maxDef), r.kept[:0]
-		for _, index := range s.at {
-			if index < 0 {
-				c.def = append(c.def, byte(^index))
-			} else {
-				c.def, present = append(c.def, leaf.maxDef), append(present, index)
-			}
-		}
-		r.kept, c.slots, c.present = present, c.slots+len(s.at), c.present+len(present)
+		r.kept = slices.Grow(r.kept[:0], len(s.at))[:len(s.at)]
+		present = c.addLevels(s.at, r.kept, leaf.maxDef)
 	} else {
 		c.addSlots(len(present), len(present), nil, leaf.maxDef)
 	}
@@ -126,6 +123,19 @@ func (r *Rows) appendLeaf(leaf *leaf, values arrow.Array, s slots) error {
 		return fault.BadInput.New("bad_value", "column %q: %w", strings.Join(leaf.path, "."), err)
 	}
 	return nil
+}
+
+// addLevels adds slots, and returns the places of those that have a value, in kept.
+func (c *Column) addLevels(at, kept []int32, maxDef byte) []int32 {
+	c.def = slices.Grow(padded(c.def, c.slots, maxDef), len(at))[:c.slots+len(at)]
+	def, present := c.def[c.slots:], 0
+	for i, index := range at {
+		ended := index >> 31
+		def[i], kept[present] = byte(^index&ended)|maxDef&^byte(ended), index
+		present += int(1 + ended)
+	}
+	c.slots, c.present = c.slots+len(at), c.present+present
+	return kept[:present]
 }
 
 func (c *Column) appendValues(leaf *leaf, values arrow.Array, at []int32) error {
