@@ -213,8 +213,8 @@ func (c *cut) groupNeeds(g *group) depth {
 		switch {
 		case archived && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
 			return archivedCommits // it may be a stray
-		case archived && file.Instant > c.first:
-			needs = archivedInstants
+		case c.first < c.firstUnsaved && file.Instant < c.firstUnsaved:
+			needs = archivedInstants // it may hold rows of a write that was archived past a savepoint
 		}
 		switch {
 		case file.IsLog():

@@ -22,6 +22,7 @@ type story struct {
 	listing  string
 	through  timeline.Time
 	staged   []string
+	saved    timeline.Time
 
 	// want is the slices, or else the code of the error and words that it has.
 	want  string
@@ -104,6 +105,9 @@ func (s story) cut(reach depth) *cut {
 		if !instant.Pending() && (!archived || reach == archivedCommits) {
 			known.commits[instant.Time] = commit
 		}
+		if instant.Time == s.saved {
+			known.active = append(known.active, timeline.Instant{Time: s.saved, Action: timeline.ActionSavepoint, State: timeline.Completed})
+		}
 		if instant.Time == s.through {
 			options.Include = Through(instant)
 		}
@@ -135,6 +139,9 @@ var stories = map[string]story{
 	"archived files are visible": {timeline: lines("archived 10>11 a@10; 20>21"), listing: "a@10", want: "a@10"},
 	"the archive chooses between attempts": {
 		timeline: lines("archived 10>11 a@10; 20>21"), listing: "a@10 a@10'", want: "a@10", needs: archivedCommits,
+	},
+	"and tells what was archived past a savepoint from a failed write": {
+		timeline: lines("10>11 a@10; archived 20>21 b@20; 40>41"), saved: "10", listing: "a@10 b@20 c@30", want: "a@10 b@20", needs: archivedInstants,
 	},
 	"and knows a copy from a partition without metadata": {
 		timeline: lines("archived 10>11 a@10 bare/b@10; 20>21"), listing: "a@10 copy/a@10 bare/b@10", want: "bare/b@10 a@10", needs: archivedCommits,
