@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -153,7 +154,7 @@ func texts(a arrow.Array) func(int) string {
 		return func(i int) string { return javaFloat(a.Value(i), 64) }
 	case *array.Decimal128:
 		scale := a.DataType().(arrow.DecimalType).GetScale()
-		return func(i int) string { return a.Value(i).ToString(scale) }
+		return func(i int) string { return DecimalText(a.Value(i).BigInt(), scale) }
 	case *array.Date32, *array.Time32, *array.Time64, array.ExtensionArray:
 		return a.ValueStr
 	}
@@ -220,7 +221,7 @@ func decimalAppender(a arrow.Array, to Type, b *array.Decimal128Builder) appendF
 				return scaled, nil
 			}
 		}
-		return v, fmt.Errorf("%s does not fit %s", v.ToString(scale), to)
+		return v, fmt.Errorf("%s does not fit %s", DecimalText(v.BigInt(), scale), to)
 	})
 }
 
@@ -246,4 +247,10 @@ func timestampAppender(a arrow.Array, to Type, b *array.TimestampBuilder) append
 		}
 		return arrow.Timestamp(v * factor), nil
 	})
+}
+
+// DecimalText spells unscaled × 10^-scale exactly.
+func DecimalText(unscaled *big.Int, scale int32) string {
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return new(big.Rat).SetFrac(unscaled, unit).FloatString(int(scale))
 }

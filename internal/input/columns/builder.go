@@ -1,0 +1,119 @@
+package columns
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+// Missing says what a record means that does not mention one of the table's columns.
+type Missing uint8
+
+// The meanings.
+const (
+	MissingNull   Missing = iota // null
+	MissingTrack                 // null for now, with a note of which rows lacked what
+	MissingRefuse                // a bad record
+)
+
+// Builder fills one batch of columns at a time, a record at a time: values are added, and then the record
+// is ended or dropped. It serves one goroutine.
+type Builder struct {
+	root    *column
+	schema  *arrow.Schema
+	missing Missing
+	stored  int       // how many of the first columns are the table's
+	absent  [][]int32 // for each of those, the rows that lacked it
+	// Implied gives the text of the columns that a record takes from outside itself, unless it has them.
+	Implied map[int][]byte
+}
+
+// NewBuilder returns an empty builder. The first stored columns are those that the table already has.
+func (p *Plan) NewBuilder(missing Missing, stored int) *Builder {
+	return &Builder{root: newColumn(p, p.root), schema: p.Schema.Arrow(), missing: missing, stored: stored, absent: make([][]int32, stored)}
+}
+
+// AddText adds a column's value to the open record.
+func (b *Builder) AddText(column int, text []byte, form Form) error {
+	return b.root.kids[column].addText(text, form)
+}
+
+// AddJSON adds the members of the object at text[i] to the open record. It returns where the object ends, or where it is at fault.
+func (b *Builder) AddJSON(text []byte, i int) (int, error) {
+	if text[i] != '{' {
+		return i, errNotObject
+	}
+	return b.root.addMembers(text, i)
+}
+
+// ErrMissing is the cause for a record that MissingRefuse turns away.
+var ErrMissing = errors.New("the input lacks it; say what that means with --missing-columns null or --missing-columns keep")
+
+// End closes the open record. After an error from it, or from adding a value, call Drop.
+func (b *Builder) End() error {
+	for i, c := range b.root.kids {
+		if c.n == b.root.n {
+			if err := b.fill(i, c); err != nil {
+				return err
+			}
+		}
+	}
+	b.root.n++
+	return nil
+}
+
+func (b *Builder) fill(i int, c *column) error {
+	if text, ok := b.Implied[i]; ok {
+		return c.addText(text, Bare)
+	}
+	if i >= b.stored {
+		return c.addAbsent()
+	}
+	b.absent[i] = append(b.absent[i], int32(c.n))
+	switch b.missing {
+	case MissingRefuse:
+		return c.fail(ErrMissing)
+	case MissingTrack:
+		c.forceNull()
+		return nil
+	default:
+		return c.addAbsent()
+	}
+}
+
+// Drop takes back the open record.
+func (b *Builder) Drop() { b.truncate(b.root.n) }
+
+// Reset empties the builder, and with it the record batch that Finish returned.
+func (b *Builder) Reset() { b.truncate(0) }
+
+func (b *Builder) truncate(n int) {
+	b.root.truncate(n)
+	for i, rows := range b.absent {
+		kept, _ := slices.BinarySearch(rows, int32(n))
+		b.absent[i] = rows[:kept]
+	}
+}
+
+// Finish returns the records, and for each column the rows that lacked it, as rows.Batch has them.
+func (b *Builder) Finish() (record arrow.RecordBatch, missing [][]bool) {
+	arrays := make([]arrow.Array, len(b.root.kids))
+	for i, c := range b.root.kids {
+		arrays[i] = array.MakeFromData(c.finish(b.schema.Field(i).Type))
+	}
+	for i, rows := range b.absent {
+		if len(rows) == 0 {
+			continue
+		}
+		if missing == nil {
+			missing = make([][]bool, len(arrays))
+		}
+		missing[i] = make([]bool, b.root.n)
+		for _, row := range rows {
+			missing[i][row] = true
+		}
+	}
+	return array.NewRecordBatch(b.schema, arrays, int64(b.root.n)), missing
+}

@@ -1,0 +1,274 @@
+package columns
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/input/literal"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// chooseQuick enables the quick path where it cannot overlook a rule or a reason to revise the plan.
+func (c *column) chooseQuick() {
+	if c.declared != nil && widths[c.kind] == 0 || c.seen != nil && c.seen.all(allText) {
+		c.seen = nil
+	}
+	switch c.quick = c.kind; {
+	case c.kind == schema.String && (c.seen != nil || c.Type.Symbols != nil),
+		c.kind == schema.Timestamp && (c.Type.Millis || c.plan.Times.Zone != nil),
+		c.kind != schema.String && c.plan.Times.HasPattern(),
+		len(c.plan.Nulls) > 0:
+		c.quick = 0
+	}
+}
+
+// addText adds a value that is written as text.
+func (c *column) addText(b []byte, form Form) error {
+	switch c.quick {
+	case schema.String:
+		if len(b) > 0 {
+			c.addBytes(b)
+			return nil
+		}
+	case schema.Long:
+		if v, ok := literal.PlainInt(b); ok {
+			c.add64(uint64(v))
+			return nil
+		}
+	case schema.Int:
+		if v, ok := literal.PlainInt(b); ok && v == int64(int32(v)) {
+			c.add32(uint32(v))
+			return nil
+		}
+	case schema.Double:
+		if v, ok := literal.PlainDouble(b); ok && (c.mark == '.' || form == Native) {
+			c.add64(math.Float64bits(v))
+			return nil
+		}
+	case schema.Boolean:
+		if v := string(b) == "true"; v || string(b) == "false" {
+			c.addBool(v)
+			return nil
+		}
+	case schema.Timestamp:
+		if v, _, ok := literal.PlainTime(b); ok {
+			c.add64(uint64(v))
+			return nil
+		}
+	case schema.Date:
+		if v, ok := literal.PlainDate(b); ok {
+			c.add32(uint32(v))
+			return nil
+		}
+	default:
+	}
+	if len(b) == 0 && form == Bare {
+		return c.addNull()
+	}
+	return c.addUnusual(b, form)
+}
+
+func (c *column) addUnusual(b []byte, form Form) error {
+	if c.quick == schema.Double && (c.mark == '.' || form == Native) && c.addLongDouble(b) {
+		return nil
+	}
+	if c.seen != nil {
+		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.declared) != c.reading {
+			return ErrRevise
+		}
+		c.chooseQuick()
+	}
+	var err error
+	switch trimmed := literal.Trim(b); {
+	case c.kind == schema.String || c.kind == schema.Bytes:
+		if form != Quoted && form != JSONString && c.plan.namedNull(b) {
+			return c.addNull()
+		}
+		err = c.addString(b)
+	case literal.IsNull(trimmed) || c.plan.namedNull(trimmed):
+		return c.addNull()
+	case c.kind.Nested():
+		return c.addEmbedded(trimmed)
+	default:
+		err = c.addTyped(trimmed, form)
+	}
+	if err != nil {
+		return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
+	}
+	return nil
+}
+
+// addLongDouble takes the 17 digits and exponents that programs print, without weighing them as evidence.
+func (c *column) addLongDouble(b []byte) bool {
+	var n literal.Number
+	if !n.Scan(b, '.') || n.Code || n.Grouped || n.Whole() {
+		return false
+	}
+	v, ok := n.Float(64)
+	if ok = ok && (c.seen == nil || c.declared != nil || n.Survives(v, 64)); ok {
+		c.add64(math.Float64bits(v))
+	}
+	return ok
+}
+
+func (c *column) addString(b []byte) (err error) {
+	if c.kind == schema.Bytes {
+		var decoded []byte
+		// b may lie in c.scratch, so the spare end of c.data takes the result.
+		c.data = slices.Grow(c.data, len(b))
+		if decoded, err = base64.RawStdEncoding.AppendDecode(c.data[len(c.data):], bytes.TrimRight(b, "=")); err != nil {
+			return errors.New("is not base64, which is how text holds bytes")
+		}
+		b = decoded
+	}
+	return c.addRaw(b)
+}
+
+func (c *column) addRaw(b []byte) error {
+	if t := &c.Type; t.Size > 0 && len(b) != t.Size || t.Symbols != nil && !slices.Contains(t.Symbols, string(b)) {
+		return c.errType()
+	}
+	c.addBytes(b)
+	return nil
+}
+
+func (c *column) errType() error { return fmt.Errorf("does not fit the column's type, %s", c.Type) }
+
+// addEmbedded adds a nested value that stands as JSON inside text.
+func (c *column) addEmbedded(b []byte) error {
+	if b[0] != '[' && b[0] != '{' {
+		return c.fail(fmt.Errorf("%s is not the JSON of a %s", Excerpt(b), c.Type))
+	}
+	end, err := c.addJSON(bytes.Clone(b), 0)
+	if err == nil && end < len(b) {
+		err = syntaxError(b, end, "the end of the value")
+	}
+	if _, named := errors.AsType[*Error](err); err != nil && !named {
+		return c.fail(err)
+	}
+	return err
+}
+
+func (c *column) addTyped(b []byte, form Form) error {
+	switch c.kind {
+	case schema.Boolean:
+		v, ok := literal.Bool(b)
+		if !ok {
+			return errors.New("is not a boolean")
+		}
+		c.addBool(v)
+		return nil
+	case schema.Date, schema.Timestamp:
+		return c.addTime(b)
+	default:
+		var n literal.Number
+		if err := c.scanNumber(&n, b, form); err != nil {
+			return err
+		}
+		return c.addNumber(&n)
+	}
+}
+
+var errNotNumber = errors.New("is not a number")
+
+func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
+	mark := c.mark
+	if form == Native {
+		mark = '.'
+	}
+	if mark != 0 && n.Scan(b, mark) {
+		return nil
+	}
+	var other literal.Number
+	asComma, asPoint := other.Scan(b, ','), n.Scan(b, '.')
+	switch {
+	case !asComma && !asPoint:
+		return errNotNumber
+	case mark != 0:
+		return fmt.Errorf("is not a number whose decimal mark is %q; check --decimal", mark)
+	case asComma && asPoint && n.Mark != other.Mark:
+		return errors.New("may be a fraction or be in the thousands; give the decimal mark with --decimal . or --decimal ,")
+	case asComma:
+		*n = other
+	}
+	return nil
+}
+
+func (c *column) addNumber(n *literal.Number) error {
+	switch c.kind {
+	case schema.Int, schema.Long:
+		if v, ok := n.Int(); ok && c.kind == schema.Long {
+			c.add64(uint64(v))
+			return nil
+		} else if ok && v == int64(int32(v)) {
+			c.add32(uint32(v))
+			return nil
+		}
+	case schema.Decimal:
+		if v, ok := n.Decimal(c.precision, c.scale); ok {
+			c.add64(v.LowBits())
+			c.add64(uint64(v.HighBits()))
+			c.n--
+			return nil
+		}
+	default:
+		// Whoever declares a float accepts that fractions are rounded, but not that an integer changes.
+		v, ok := n.Float(c.width * 8)
+		if ok = ok && (!n.Whole() || n.Survives(v, c.width*8)); ok && c.kind == schema.Double {
+			c.add64(math.Float64bits(v))
+			return nil
+		} else if ok {
+			c.add32(math.Float32bits(float32(v)))
+			return nil
+		}
+	}
+	return c.errType()
+}
+
+func (c *column) addTime(b []byte) error {
+	var s literal.Stamp
+	format := &c.plan.Times
+	if !format.Scan(&s, b) && !format.ScanNumeric(&s, b) {
+		return fmt.Errorf("is not a %s in a known spelling; describe it with --date-format", c.kind)
+	}
+	days, err := c.days(&s)
+	switch {
+	case err != nil:
+		return err
+	case c.kind == schema.Date && (s.Nanos != 0 || s.Offset != 0):
+		return errors.New("has a time of day or a zone, which a date cannot hold")
+	case c.kind == schema.Date:
+		c.add32(uint32(days))
+		return nil
+	case s.Nanos%1000 != 0 || c.Type.Millis && s.Nanos%1e6 != 0:
+		return fmt.Errorf("is finer than a %s holds; round it, or keep it in a string column", c.Type)
+	case c.Type.Local && s.Offset != 0:
+		return fmt.Errorf("has a zone, which a %s cannot hold", c.Type)
+	}
+	s.Zoned = s.Zoned || c.Type.Local
+	micros, err := format.Instant(&s, days)
+	if err == nil {
+		c.add64(uint64(micros))
+	}
+	return err
+}
+
+func (c *column) days(s *literal.Stamp) (int64, error) {
+	dayFirst, canDayFirst := s.Days(literal.DayFirst)
+	monthFirst, canMonthFirst := s.Days(literal.MonthFirst)
+	canDayFirst = canDayFirst && c.order != literal.MonthFirst
+	canMonthFirst = canMonthFirst && c.order != literal.DayFirst
+	switch {
+	case canDayFirst && canMonthFirst && s.Swappable:
+		return 0, errors.New("may have the day first or the month; say which with --date-format dmy or --date-format mdy")
+	case canDayFirst:
+		return dayFirst, nil
+	case canMonthFirst:
+		return monthFirst, nil
+	}
+	return 0, errors.New("has day and month the other way round than --date-format or the other dates say")
+}
