@@ -209,6 +209,12 @@ func eachElement(b []byte, i int, visit func(i int) (int, error)) (_ int, err er
 	return i, err
 }
 
+// CheckJSON returns what is malformed about the value at b[i], if anything.
+func CheckJSON(b []byte, i int) error {
+	_, err := skipValue(b, i, 0)
+	return err
+}
+
 // skipValue checks a value that lies inside depth others.
 func skipValue(b []byte, i, depth int) (end int, err error) {
 	var scratch []byte

@@ -186,3 +186,6 @@ func (p *Plan) find(n *node, name string) (int, error) {
 		Err:    fmt.Errorf("%w (%s); --add-columns adds it", ErrUnknown, schema.Hint(n.Type.Fields, name)),
 	}
 }
+
+// Width returns how many plain values a record has, counting a list's as one.
+func (p *Plan) Width() int { return max(p.nodes, 1) }

@@ -1,0 +1,124 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/bits"
+
+	"github.com/hudictl/hudictl/internal/input/columns"
+)
+
+// Cell is one value of a row, without its quotes.
+type Cell struct {
+	Text []byte
+	Form columns.Form
+}
+
+// Blank reports whether the cell holds nothing but white space.
+func (c Cell) Blank() bool { return len(bytes.TrimSpace(c.Text)) == 0 }
+
+// Scanner splits rows into cells.
+type Scanner struct {
+	// Cells are those of the last row scanned, and last until the next.
+	Cells []Cell
+
+	*Dialect
+	unescaped []byte
+}
+
+// NewScanner returns a scanner for the rows of a dialect.
+func NewScanner(d *Dialect) *Scanner { return &Scanner{Dialect: d} }
+
+var (
+	errUnclosed   = errors.New("a quote is never closed; close it, or pass --quote none if quotes are ordinary text here")
+	errAfterQuote = errors.New("text follows a closing quote; double each quote inside a cell, or pass --quote none if quotes are ordinary text here")
+)
+
+// Scan reads the row at b[i], and returns where it ends and where the next begins, even if it is malformed.
+func (s *Scanner) Scan(b []byte, i int) (end, next int, err error) {
+	cells := s.Cells[:0]
+	s.unescaped = s.unescaped[:0]
+	for ; ; i++ {
+		for s.Padded && i < len(b) && b[i] == ' ' {
+			i++
+		}
+		var cell Cell
+		if i < len(b) && b[i] == '"' && !s.NoQuotes {
+			var fault error
+			if cell, i, fault = s.scanQuoted(b, i); fault != nil {
+				err = fault
+			}
+		} else {
+			end := s.cellEnd(b, i)
+			if cell.Text, i = b[i:end], end; s.Sheet && len(cell.Text) > 0 {
+				cell.Form = columns.Native
+			}
+		}
+		if len(cells) <= 2*columns.MaxColumns {
+			cells = append(cells, cell)
+		}
+		if i >= len(b) || b[i] != s.Delimiter {
+			s.Cells = cells
+			return i, afterLineEnd(b, i), err
+		}
+	}
+}
+
+// cellEnd finds the next delimiter or line end, eight bytes at a time.
+func (d *Dialect) cellEnd(b []byte, i int) int {
+	const low, high = 0x0101010101010101, 0x8080808080808080
+	delimiters := low * uint64(d.Delimiter)
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		x, y, z := word^delimiters, word^(low*'\n'), word^(low*'\r')
+		if found := ((x-low)&^x | (y-low)&^y | (z-low)&^z) & high; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(b) && b[i] != d.Delimiter && b[i] != '\n' && b[i] != '\r' {
+		i++
+	}
+	return i
+}
+
+func (s *Scanner) scanQuoted(b []byte, i int) (cell Cell, end int, err error) {
+	closed := quotedEnd(b, i)
+	if closed < 0 {
+		return Cell{Text: b[i:]}, len(b), errUnclosed
+	}
+	cell = Cell{Text: b[i+1 : closed-1], Form: columns.Quoted}
+	if quote := bytes.IndexByte(cell.Text, '"'); quote >= 0 {
+		start, rest := len(s.unescaped), cell.Text
+		for ; quote >= 0; quote = bytes.IndexByte(rest, '"') {
+			s.unescaped, rest = append(s.unescaped, rest[:quote+1]...), rest[quote+2:]
+		}
+		s.unescaped = append(s.unescaped, rest...)
+		cell.Text = s.unescaped[start:]
+	}
+	if end = s.cellEnd(b, closed); end > closed && len(bytes.TrimLeft(b[closed:end], " ")) > 0 {
+		err = errAfterQuote
+	}
+	return cell, end, err
+}
+
+// quotedEnd returns the position after the quote that closes the one at b[i], or -1.
+func quotedEnd(b []byte, i int) int {
+	for i++; ; i++ {
+		n := bytes.IndexByte(b[i:], '"')
+		if n < 0 {
+			return -1
+		}
+		if i += n + 1; i == len(b) || b[i] != '"' {
+			return i
+		}
+	}
+}
+
+// opensCell reports whether the quote at b[i] begins a cell. Elsewhere it is text, as in 5" disk.
+func (d *Dialect) opensCell(b []byte, i int) bool {
+	for d.Padded && i > 0 && b[i-1] == ' ' {
+		i--
+	}
+	return i == 0 || b[i-1] == d.Delimiter || b[i-1] == '\n' || b[i-1] == '\r'
+}

@@ -1,0 +1,257 @@
+package dialect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// Hints are what is known of a text beforehand. Zero values are found out.
+type Hints struct {
+	Format    string // as the user gave it
+	Extension string // a format that the file's name suggests
+	Delimiter byte
+	NoQuotes  bool
+	SkipRows  *int  // lines above the header
+	Header    *bool // whether there is one
+	Sheet     bool
+	Table     *schema.Schema // whose names a header would have
+}
+
+// ErrShort means that more of the text is needed.
+var ErrShort = errors.New("the first record is not complete")
+
+// Detect decides the dialect from the head of a text. whole says that nothing follows the head.
+func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
+	d := &Dialect{Format: h.Format, Delimiter: h.Delimiter, NoQuotes: h.NoQuotes, Sheet: h.Sheet}
+	if bytes.HasPrefix(head, []byte("\ufeff")) {
+		d.Start = len("\ufeff")
+	}
+	first := d.Start
+	if h.Format == "" || h.Format == CSV {
+		d.readSepLine(head)
+	}
+	if h.SkipRows != nil && *h.SkipRows > 0 {
+		d.Start = first
+		for n := 0; n < *h.SkipRows && d.Start < len(head); n++ {
+			_, d.Start = LineEnd(head, d.Start)
+		}
+	}
+	if !whole && len(bytes.TrimSpace(head[d.Start:])) == 0 {
+		return nil, ErrShort
+	}
+	if d.Format == "" && h.Delimiter == 0 && looksLikeJSON(head[d.Start:], h.Extension) {
+		d.Format = JSON
+	}
+	var err error
+	if d.IsJSON() {
+		if h.Format == "" && isLines(head[d.Start:], whole) || h.Format == JSONLines && !isArray(head[d.Start:]) {
+			d.Format = JSONLines
+		} else {
+			d.Format = JSON
+		}
+	} else {
+		err = d.detectCells(head, whole, h)
+	}
+	d.StartLine = 1 + d.Lines(head[first:d.Start])
+	return d, err
+}
+
+// readSepLine obeys a first line such as sep=; which tells Excel the delimiter.
+func (d *Dialect) readSepLine(head []byte) {
+	end, next := LineEnd(head, d.Start)
+	line := bytes.Trim(head[d.Start:end], `"`)
+	if len(line) >= 5 && bytes.EqualFold(line[:4], []byte("sep=")) && len(bytes.Trim(line[5:], string(line[4:5]))) == 0 {
+		if d.Start = next; d.Delimiter == 0 {
+			d.Delimiter = line[4]
+		}
+	}
+}
+
+func looksLikeJSON(b []byte, extension string) bool {
+	b = bytes.TrimSpace(b)
+	if len(b) < 2 || extension == JSON || extension == JSONLines {
+		return extension == JSON || extension == JSONLines
+	}
+	second := bytes.TrimSpace(b[1:])[0]
+	return b[0] == '{' && strings.IndexByte(`"}'`, second) >= 0 || b[0] == '[' && strings.IndexByte(`{][`, second) >= 0
+}
+
+func isArray(b []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(b), []byte("[")) }
+
+// isLines reports whether no object seems to span lines. A damaged line then costs only itself.
+func isLines(b []byte, whole bool) bool {
+	if isArray(b) {
+		return false
+	}
+	lines := 0
+	for i := 0; i < len(b); {
+		end, next := LineEnd(b, i)
+		if end == len(b) && !whole {
+			return lines > 0
+		}
+		line := bytes.TrimSpace(b[i:end])
+		if bytes.HasPrefix(line, []byte("{")) && ValueEnd(line, 0) < 0 {
+			following := bytes.TrimSpace(b[next:])
+			if len(following) > 0 && (following[0] != '{' || bytes.HasSuffix(line, []byte("["))) {
+				return false
+			}
+		}
+		i, lines = next, lines+min(len(line), 1)
+	}
+	return true
+}
+
+// sampleRows is how many rows detection looks at.
+const sampleRows = 200
+
+// row is a row of the head.
+type row struct {
+	cells       []Cell
+	start, next int
+	filled      int // cells that are not blank
+	malformed   bool
+	comment     bool
+}
+
+// sample is the head's rows under one delimiter.
+type sample struct {
+	delimiter byte
+	rows      []row
+	width     int // the commonest number of cells
+	agree     int // rows of that width
+}
+
+func takeSample(d Dialect, head []byte, whole bool) sample {
+	s := sample{delimiter: d.Delimiter}
+	counts := map[int]int{}
+	for i, cells, total := d.Start, NewScanner(&d), 0; i < len(head) && len(s.rows) < sampleRows && total < 1<<20; {
+		end, next, err := cells.Scan(head, i)
+		if end == len(head) && !whole {
+			break
+		}
+		r := row{cells: cells.Cells, start: i, next: next, malformed: err != nil, comment: head[i] == '#'}
+		cells = NewScanner(&d)
+		for _, c := range r.cells {
+			if !c.Blank() {
+				r.filled++
+			}
+		}
+		if width := len(r.cells); r.filled > 0 && !r.malformed && (!r.comment || width > 1) {
+			if counts[width]++; counts[width] > s.agree || counts[width] == s.agree && width > s.width {
+				s.width, s.agree = width, counts[width]
+			}
+		}
+		s.rows, i, total = append(s.rows, r), next, total+len(r.cells)
+	}
+	return s
+}
+
+// firstFilled returns the first row from i on that is not blank, or len(s.rows).
+func (s *sample) firstFilled(i int) int {
+	for i < len(s.rows) && s.rows[i].filled == 0 {
+		i++
+	}
+	return i
+}
+
+// isPadded reports whether a space follows every delimiter, as in a list typed by hand.
+func (s *sample) isPadded() bool {
+	padded, bare := 0, 0
+	for _, r := range s.rows {
+		for _, c := range r.cells[1:] {
+			if c.Form == columns.Bare && bytes.HasPrefix(c.Text, []byte(" ")) {
+				padded++
+			} else if len(c.Text) > 0 {
+				bare++
+			}
+		}
+	}
+	if first := s.firstFilled(0); first < len(s.rows) && !s.rows[first].comment {
+		for _, c := range s.rows[first].cells[1:] {
+			if len(c.Text) > 0 && (c.Text[0] != ' ' || c.Form != columns.Bare) {
+				return false
+			}
+		}
+	}
+	return padded > 2*bare
+}
+
+func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
+	if d.Delimiter == 0 && d.Format == TSV {
+		d.Delimiter = '\t'
+	}
+	if d.Delimiter == 0 {
+		d.Delimiter = d.chooseDelimiter(head, whole, h)
+	}
+	if d.Format = CSV; d.Delimiter == '\t' {
+		d.Format = TSV
+	}
+	s := takeSample(*d, head, whole)
+	if d.Padded = d.Delimiter != ' ' && !d.Sheet && s.isPadded(); d.Padded {
+		s = takeSample(*d, head, whole)
+	}
+	if s.firstFilled(0) == len(s.rows) {
+		if !whole && len(s.rows) < sampleRows {
+			return ErrShort
+		}
+		if len(s.rows) == sampleRows {
+			return fmt.Errorf("its first %d rows are blank; skip them with --skip-rows", sampleRows)
+		}
+		d.Start = len(head)
+		return nil
+	}
+	if bytes.IndexByte(head[:s.rows[s.firstFilled(0)].next], 0) >= 0 {
+		return errors.New("it is not text, or not in an encoding that could be told; name that with --encoding")
+	}
+	return d.readHeader(&s, h)
+}
+
+// chooseDelimiter takes the delimiter under which most rows have the same number of cells.
+// In a tie the comma loses, because it is common inside values.
+func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
+	candidates := []byte("\t;,|")
+	var best sample
+	for _, delimiter := range candidates {
+		trial := *d
+		trial.Delimiter, trial.Padded = delimiter, true
+		s := takeSample(trial, head, whole)
+		if s.width < 2 || s.underOneName(h) {
+			continue
+		}
+		if s.agree > best.agree || s.agree == best.agree && s.width > 2*best.width {
+			best = s
+		}
+	}
+	if best.delimiter != 0 {
+		return best.delimiter
+	}
+	// One column, or rows too uneven to tell: the first row decides, and an uneven one is an error later.
+	text := bytes.TrimSpace(head[d.Start:])
+	end, _ := LineEnd(text, 0)
+	if i := slices.IndexFunc(candidates, func(c byte) bool { return bytes.IndexByte(text[:end], c) >= 0 }); i >= 0 && text[0] != '"' {
+		return candidates[i]
+	}
+	if h.Extension == TSV {
+		return '\t'
+	}
+	for _, delimiter := range []byte(",;\t") {
+		trial := *d
+		trial.Delimiter = delimiter
+		if s := takeSample(trial, head, whole); !slices.ContainsFunc(s.rows, func(r row) bool { return len(r.cells) > 1 }) {
+			return delimiter
+		}
+	}
+	return ','
+}
+
+// underOneName reports whether the text is rather one named column whose values hold the delimiter, such as 1,5 or "Doe, Jane".
+func (s *sample) underOneName(h Hints) bool {
+	first := s.firstFilled(0)
+	return len(s.rows[first].cells) == 1 && !s.rows[first].comment && s.findHeader(h) == first
+}

@@ -1,0 +1,224 @@
+package dialect
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/input/literal"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// maxTitleRows is how far down a header is looked for.
+const maxTitleRows = 50
+
+// look is what a cell seems to hold.
+type look uint8
+
+const (
+	nothing look = iota
+	words
+	value // a number, date or boolean
+)
+
+func lookOf(c Cell) look {
+	var n literal.Number
+	var t literal.Stamp
+	b := literal.Trim(c.Text)
+	_, isBool := literal.TrueOrFalse(b)
+	switch {
+	case literal.IsNull(b):
+		return nothing
+	case isBool || (n.Scan(b, '.') || n.Scan(b, ',')) && !n.Special || t.Scan(b):
+		return value
+	}
+	return words
+}
+
+// contrast compares row i with the rows below it. Among the columns that hold values there,
+// it counts those where the row has words and those where it has a value too.
+func (s *sample) contrast(i int) (named, alike int) {
+	below := s.rows[i+1 : min(i+21, len(s.rows))]
+	for column, cell := range s.rows[i].cells {
+		var looks [3]int
+		for _, r := range below {
+			if column < len(r.cells) {
+				looks[lookOf(r.cells[column])]++
+			}
+		}
+		if looks[value] <= looks[words] {
+			continue
+		}
+		switch lookOf(cell) {
+		case words:
+			named++
+		case value:
+			alike++
+		default:
+		}
+	}
+	return named, alike
+}
+
+// known counts the cells of row i that name a column of the table.
+func (s *sample) known(i int, table *schema.Schema) (n int) {
+	if table == nil || len(s.rows[i].cells) > columns.MaxColumns {
+		return 0
+	}
+	index := schema.NewIndex(table.Fields)
+	for _, c := range s.rows[i].cells {
+		if len(c.Text) < 1000 && !c.Blank() {
+			if _, ok := index.Find(string(c.Text)); ok {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// findHeader returns the row where the table begins. Rows are passed over only
+// if they have fewer cells than a row below them that shows itself to be a header.
+func (s *sample) findHeader(h Hints) int {
+	first := s.firstFilled(0)
+	if h.SkipRows != nil || s.known(first, h.Table)*2 > s.width {
+		return first
+	}
+	widest, apart := 0, true // of the rows above; whether they are comments or end in a blank row
+	for i := first; i < min(len(s.rows), first+maxTitleRows); i++ {
+		r := s.rows[i]
+		switch {
+		case r.filled == 0:
+			apart = true
+			continue
+		case r.comment && (r.filled <= 1 || len(r.cells) != s.width):
+			continue
+		}
+		if r.filled > widest && r.filled*2 > s.usedColumns(i) && len(r.cells) >= s.width-1 {
+			named, alike := s.contrast(i)
+			plain := !slices.ContainsFunc(r.cells, func(c Cell) bool { return lookOf(c) == value })
+			titled := apart && widest == 0 || widest*2 <= r.filled && apart || widest <= 1 && r.filled > 2
+			switch {
+			case i == first && s.isGroupRow(i):
+			case i == first, s.known(i, h.Table)*2 > r.filled, plain && (named > 0 || titled), alike > 0 && widest == 0,
+				titled && apart && r.filled > 2:
+				return i
+			}
+		}
+		widest, apart = max(widest, r.filled), false
+	}
+	return first
+}
+
+// usedColumns counts the columns that hold something from row i on.
+func (s *sample) usedColumns(i int) (n int) {
+	for column := range s.width {
+		if slices.ContainsFunc(s.rows[i:], func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }) {
+			n++
+		}
+	}
+	return n
+}
+
+// isGroupRow reports whether row i has gaps, and the next row names the columns.
+func (s *sample) isGroupRow(i int) bool {
+	if i+1 >= len(s.rows) || s.rows[i].filled >= s.rows[i+1].filled {
+		return false
+	}
+	named, alike := s.contrast(i + 1)
+	return named > 0 && alike == 0
+}
+
+// isData reports whether row i is like the rows below it, and so no header.
+func (s *sample) isData(i int, table *schema.Schema) bool {
+	r := s.rows[i]
+	if s.known(i, table) > 0 {
+		return false
+	}
+	if s.firstFilled(i+1) == len(s.rows) {
+		return slices.ContainsFunc(r.cells, func(c Cell) bool { return lookOf(c) == value }) && !s.isSeries(i)
+	}
+	named, alike := s.contrast(i)
+	return named == 0 && alike > 0 && !s.isSeries(i)
+}
+
+// isSeries reports whether the values of row i are years or dates in order, and those below are not: the header of a wide table.
+func (s *sample) isSeries(i int) bool {
+	series := func(r row) bool {
+		var points []int64
+		for _, c := range r.cells {
+			if lookOf(c) != value {
+				continue
+			}
+			day, isDate := literal.PlainDate(literal.Trim(c.Text))
+			year, isInt := literal.PlainInt(literal.Trim(c.Text))
+			if !isDate && (!isInt || year < 1800 || year > 2200) {
+				return false
+			}
+			points = append(points, day+year)
+		}
+		return len(points) > 0 && len(slices.Compact(slices.Sorted(slices.Values(points)))) == len(points)
+	}
+	next := s.firstFilled(i + 1)
+	return series(s.rows[i]) && (next == len(s.rows) || !series(s.rows[next]))
+}
+
+func (d *Dialect) readHeader(s *sample, h Hints) error {
+	at := s.findHeader(h)
+	header := s.rows[at]
+	if len(header.cells) > columns.MaxColumns {
+		return columns.ErrTooWide
+	}
+	if at > s.firstFilled(0) {
+		d.TitleRows = at
+		d.remark("passed over %d row(s) above the table, starting with %s; --skip-rows says how many there are",
+			at, columns.Excerpt(s.rows[s.firstFilled(0)].cells[0].Text))
+	}
+	if d.HasHeader = h.Header == nil && !s.isData(at, h.Table) || h.Header != nil && *h.Header; !d.HasHeader {
+		d.Start = header.start
+		return d.nameByPosition(header, h)
+	}
+	if header.malformed {
+		return fmt.Errorf("its header is malformed: %w", errAfterQuote)
+	}
+	d.Start = header.next
+	for _, c := range header.cells {
+		d.Names = append(d.Names, strings.TrimSpace(string(c.Text)))
+	}
+	// A delimiter may trail the header, the rows or both.
+	for d.MinCells = len(d.Names); d.Names[d.MinCells-1] == ""; {
+		d.MinCells--
+	}
+	if s.width == len(d.Names)+1 && !slices.ContainsFunc(s.rows[at+1:], func(r row) bool {
+		return len(r.cells) == s.width && !r.cells[s.width-1].Blank() || r.filled > 0 && len(r.cells) == s.width-1
+	}) {
+		d.Names = append(d.Names, "")
+	}
+	return nil
+}
+
+func (d *Dialect) nameByPosition(first row, h Hints) error {
+	width := len(first.cells)
+	d.Names, d.MinCells = make([]string, width), width
+	names := "column_1 and so on"
+	if h.Table != nil && len(h.Table.Fields) > 0 {
+		if width == len(h.Table.Fields)+1 && first.cells[width-1].Blank() {
+			d.MinCells--
+		}
+		if d.MinCells != len(h.Table.Fields) {
+			return errors.New(fmt.Sprintf("it has no header, and its rows have %d cells for the table's %d columns; ", width, len(h.Table.Fields)) +
+				"add a header, or pass --header if the first row is one")
+		}
+		copy(d.Names, h.Table.Names())
+		names = "the table's, in order"
+	}
+	if h.Header == nil {
+		d.remark("the first row looks like data, so the columns are %s; --header or --no-header says for sure", names)
+	}
+	return nil
+}
+
+func (d *Dialect) remark(format string, args ...any) {
+	d.Remarks = append(d.Remarks, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,250 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/input/dialect"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+var urlStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/(/[^/]*)?`)
+
+func notFound(name string, cause any) error {
+	return fault.BadInput.New("input_not_found", "cannot read %s: %v", name, cause)
+}
+
+// find adds the files that one name means.
+func (s *Source) find(ctx context.Context, name string) (err error) {
+	before := len(s.files)
+	switch {
+	case name == "-":
+		if s.Stdin == nil || slices.ContainsFunc(s.files, func(f *file) bool { return f.name == "stdin" && f.size < 0 }) {
+			return fault.Usage.New("bad_input_name", "name the files to read, or - once for standard input")
+		}
+		s.addStream("stdin", s.Stdin)
+	case urlStart.MatchString(name):
+		err = s.findInStore(ctx, name)
+	default:
+		err = s.findLocal(name)
+	}
+	if err == nil && len(s.files) == before {
+		return notFound(name, "no file is there")
+	}
+	return err
+}
+
+func (s *Source) addStream(name string, r io.Reader) {
+	kept := &spool{stream: r, tempDir: s.TempDir}
+	s.files, s.closers = append(s.files, &file{name: name, size: -1, open: kept.open}), append(s.closers, kept)
+}
+
+// globRoot splits a slashed pattern after the directories that have no wildcard.
+func globRoot(pattern string) (root, rest string) {
+	wild := strings.IndexAny(pattern, "*?[")
+	if wild < 0 {
+		wild = len(pattern)
+	}
+	cut := strings.LastIndexByte(pattern[:wild], '/') + 1
+	return pattern[:cut], pattern[cut:]
+}
+
+func (s *Source) findLocal(name string) error {
+	info, err := os.Stat(name)
+	root, pattern := name, "**"
+	switch {
+	case err == nil && !info.IsDir():
+		return s.addLocal(name, info, nil)
+	case err != nil && !strings.ContainsAny(name, "*?["):
+		return notFound(name, errors.Unwrap(err))
+	case err != nil:
+		root, pattern = globRoot(filepath.ToSlash(name))
+	}
+	keys, err := walk(root, "", pattern, 0)
+	if err == nil {
+		keys, err = selectKeys(keys, pattern)
+	}
+	for _, key := range keys {
+		full := filepath.Join(root, key)
+		if info, err = os.Stat(full); err != nil {
+			break
+		}
+		if err := s.addLocal(full, info, impliedBy(key)); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return notFound(name, err)
+	}
+	return nil
+}
+
+// walk lists the files under root/dir that the pattern could match, following links. A hidden directory is listed, not entered.
+func walk(root, dir, pattern string, depth int) (keys []string, err error) {
+	entries, err := os.ReadDir(filepath.Join(root, dir, "."))
+	for _, entry := range entries {
+		key := path.Join(dir, entry.Name())
+		isDir := entry.IsDir()
+		if entry.Type()&fs.ModeSymlink != 0 {
+			info, err := os.Stat(filepath.Join(root, key))
+			isDir = err == nil && info.IsDir()
+		}
+		parts := strings.Split(pattern, "/")
+		if !isDir || isHidden(entry.Name()) {
+			keys = append(keys, key)
+		} else if matches(parts[:min(depth+1, len(parts))], strings.Split(key, "/")) {
+			below, err := walk(root, key, pattern, depth+1)
+			if keys = append(keys, below...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return keys, err
+}
+
+func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue) error {
+	if rejects, err := os.Stat(s.Rejects); err == nil && os.SameFile(info, rejects) {
+		return fault.Usage.New("bad_flag_value", "--rejects %s would overwrite one of the inputs; name another file", s.Rejects)
+	}
+	if !info.Mode().IsRegular() {
+		pipe, err := os.Open(name)
+		if err != nil {
+			return notFound(name, errors.Unwrap(err))
+		}
+		s.addStream(name, pipe)
+		s.closers = append(s.closers, pipe)
+		return nil
+	}
+	s.files = append(s.files, &file{name: name, size: info.Size(), implied: implied, open: func(context.Context) (content, error) {
+		f, err := os.Open(name)
+		if err != nil {
+			return nil, notFound(name, errors.Unwrap(err))
+		}
+		return f, nil
+	}})
+	return nil
+}
+
+func (s *Source) findInStore(ctx context.Context, name string) error {
+	location, query, _ := strings.Cut(name, "?")
+	bucket := urlStart.FindString(location)
+	root, pattern := globRoot(location[len(bucket):])
+	root = strings.TrimSuffix(bucket+root, "/") + "/"
+	st, err := store.Open(ctx, strings.TrimSuffix(root+"?"+query, "?"), s.Store)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, st)
+	add := func(o store.Object, implied []impliedValue) {
+		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, implied: implied, open: func(ctx context.Context) (content, error) {
+			return st.NewReader(ctx, o.Key, o.Size)
+		}})
+	}
+	if pattern != "" && !strings.Contains(pattern, "*") {
+		if o, err := st.Stat(ctx, pattern); err == nil {
+			add(o, nil)
+			return nil
+		} else if !errors.Is(err, store.ErrNotFound) && !st.IsLocal() {
+			return err
+		}
+	}
+	objects, err := st.List(ctx, pattern[:strings.IndexAny(pattern+"*", "*[")])
+	if err != nil {
+		return err
+	}
+	byKey := map[string]store.Object{}
+	var keys []string
+	for _, o := range objects {
+		byKey[o.Key], keys = o, append(keys, o.Key)
+	}
+	if keys, err = selectKeys(keys, pattern); err != nil {
+		return notFound(location, err)
+	}
+	for _, key := range keys {
+		add(byKey[key], impliedBy(key))
+	}
+	return nil
+}
+
+// matches reports whether a pattern matches a path or a directory above it. ** stands for any directories.
+func matches(pattern, parts []string) bool {
+	switch {
+	case len(pattern) == 0 || pattern[0] == "":
+		return true
+	case len(parts) == 0:
+		return false
+	case pattern[0] == "**":
+		return matches(pattern[1:], parts) || matches(pattern, parts[1:])
+	}
+	ok, _ := path.Match(pattern[0], parts[0])
+	return ok && matches(pattern[1:], parts[1:])
+}
+
+// isHidden reports whether a name is one of those that tools leave beside data: _SUCCESS, .DS_Store, Excel's ~$ locks.
+func isHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") || strings.HasPrefix(name, "~$")
+}
+
+// selectKeys keeps the data files that the pattern matches. It refuses those of a table, which hold old and uncommitted rows too.
+func selectKeys(keys []string, pattern string) (selected []string, err error) {
+	var tables []string
+	for _, key := range keys {
+		parts := strings.Split(key, "/")
+		if i := slices.IndexFunc(parts, func(p string) bool { return strings.HasPrefix(p, ".hoodie") || p == "_delta_log" }); i >= 0 {
+			if dir := path.Join(parts[:i]...); !slices.Contains(tables, dir) {
+				tables = append(tables, dir)
+			}
+		}
+		if !slices.ContainsFunc(parts, isHidden) && !strings.HasSuffix(key, "/") && matches(strings.Split(pattern, "/"), parts) {
+			selected = append(selected, key)
+		}
+	}
+	for _, dir := range tables {
+		if i := slices.IndexFunc(selected, func(key string) bool { return dir == "" || strings.HasPrefix(key, dir+"/") }); i >= 0 {
+			return nil, fmt.Errorf("%s belongs to a table, whose files hold old rows too; export the table and write that", selected[i])
+		}
+	}
+	slices.Sort(selected)
+	return selected, nil
+}
+
+// impliedBy reads the column values in a path such as city=lima/part-0.parquet, where Spark and Hive put them and nowhere else.
+func impliedBy(key string) (implied []impliedValue) {
+	for part := range strings.SplitSeq(path.Dir(key), "/") {
+		name, text, ok := strings.Cut(part, "=")
+		if !ok || name == "" {
+			continue
+		}
+		if decoded, err := url.PathUnescape(text); err == nil {
+			text = decoded
+		}
+		if text == "__HIVE_DEFAULT_PARTITION__" {
+			text = ""
+		}
+		implied = append(implied, impliedValue{name, text})
+	}
+	return implied
+}
+
+// formatOfName returns the format of text that a name suggests, if any.
+func formatOfName(name string) string {
+	name = strings.ToLower(name)
+	for _, suffix := range []string{".gz", ".zst", ".zstd"} {
+		name = strings.TrimSuffix(name, suffix)
+	}
+	return map[string]string{
+		".csv": dialect.CSV, ".tsv": dialect.TSV, ".tab": dialect.TSV,
+		".json": dialect.JSON, ".jsonl": dialect.JSONLines, ".ndjson": dialect.JSONLines,
+	}[path.Ext(name)]
+}

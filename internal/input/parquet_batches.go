@@ -1,0 +1,173 @@
+package input
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/pierrec/lz4/v4"
+)
+
+// parquetBatches reads a file a column at a time. It goes by the rows that the row groups declare,
+// so that a column that ends early is an error and not the end of the file.
+type parquetBatches struct {
+	rows, read, size int64
+	fields           []arrow.Field
+	columns          []func(n int64) (arrow.Array, error)
+}
+
+func newParquetBatches(ctx context.Context, r *pqarrow.FileReader) (*parquetBatches, error) {
+	pf := r.ParquetReader()
+	b := &parquetBatches{size: r.Props.BatchSize}
+	groups, leaves := make([]int, pf.NumRowGroups()), make([]int, pf.MetaData().Schema.NumColumns())
+	for i := range groups {
+		groups[i], b.rows = i, b.rows+pf.MetaData().RowGroup(i).NumRows()
+	}
+	for i := range leaves {
+		leaves[i] = i
+	}
+	if b.rows == 0 {
+		return b, nil
+	}
+	readers, s, err := r.GetFieldReaders(ctx, leaves, groups)
+	if err != nil {
+		return nil, err
+	}
+	b.fields = s.Fields()
+	for i, reader := range readers {
+		next := func(n int64) (arrow.Array, error) {
+			parts, err := reader.NextBatch(n)
+			if err != nil {
+				return nil, err
+			}
+			if len(parts.Chunks()) == 1 {
+				return parts.Chunk(0), nil
+			}
+			return array.Concatenate(parts.Chunks(), memory.DefaultAllocator)
+		}
+		if leaf := pf.MetaData().Schema.ColumnIndexByName(b.fields[i].Name); leaf >= 0 {
+			if c := pf.MetaData().Schema.Column(leaf); c.PhysicalType() == parquet.Types.Int96 && c.MaxRepetitionLevel() == 0 {
+				next = (&int96Column{file: pf, leaf: leaf}).next
+			}
+		}
+		b.columns = append(b.columns, next)
+	}
+	return b, nil
+}
+
+func (b *parquetBatches) next() (_ arrow.RecordBatch, err error) {
+	n := min(b.size, b.rows-b.read)
+	arrays := make([]arrow.Array, len(b.columns))
+	for i, next := range b.columns {
+		if arrays[i], err = next(n); err == nil && int64(arrays[i].Len()) != n {
+			err = errShortColumn
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", b.fields[i].Name, err)
+		}
+		b.fields[i].Type = arrays[i].DataType()
+	}
+	b.read += n
+	return array.NewRecordBatch(arrow.NewSchema(b.fields, nil), arrays, n), nil
+}
+
+// int96Column reads Spark's and Impala's old timestamps. The library counts them in
+// nanoseconds, which cannot hold the years 1 and 9999 that stand for "always" in many tables.
+type int96Column struct {
+	file        *parquetfile.Reader
+	leaf, group int
+	reader      *parquetfile.Int96ColumnChunkReader
+}
+
+func (c *int96Column) next(n int64) (arrow.Array, error) {
+	values, levels := make([]parquet.Int96, n), make([]int16, n)
+	var rows int64
+	var read int
+	for rows < n {
+		if c.reader == nil || !c.reader.HasNext() {
+			if err := c.nextGroup(); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		moreRows, more, err := c.reader.ReadBatch(n-rows, values[read:], levels[rows:], nil)
+		if err != nil || moreRows == 0 {
+			return nil, errors.Join(err, errShortColumn)
+		}
+		rows, read = rows+moreRows, read+more
+	}
+	// Digits beyond the microsecond are kept, for whoever converts the batch to refuse.
+	dt := &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	for _, v := range values[:read] {
+		if binary.LittleEndian.Uint64(v[:8])%1000 != 0 {
+			dt.Unit = arrow.Nanosecond
+		}
+	}
+	b := array.NewTimestampBuilder(memory.DefaultAllocator, dt)
+	for _, level := range levels {
+		if level < c.reader.Descriptor().MaxDefinitionLevel() {
+			b.AppendNull()
+			continue
+		}
+		v, err := arrow.Timestamp(values[0].ToTime().UnixMicro()), error(nil)
+		if dt.Unit == arrow.Nanosecond {
+			if v, err = values[0].ToTimestamp(); err != nil {
+				return nil, err
+			}
+		}
+		b.Append(v)
+		values = values[1:]
+	}
+	return b.NewArray(), nil
+}
+
+func (c *int96Column) nextGroup() error {
+	if c.reader != nil && c.reader.Err() != nil {
+		return c.reader.Err()
+	}
+	if c.group == c.file.NumRowGroups() {
+		return errShortColumn
+	}
+	reader, err := c.file.RowGroup(c.group).Column(c.leaf)
+	if c.group++; err == nil {
+		c.reader = reader.(*parquetfile.Int96ColumnChunkReader)
+	}
+	return err
+}
+
+func init() {
+	if raw, err := compress.GetCodec(compress.Codecs.Lz4Raw); err == nil {
+		compress.RegisterCodec(compress.Codecs.Lz4, hadoopLZ4{raw})
+	}
+}
+
+// hadoopLZ4 reads Parquet's first LZ4 codec, which the library lacks: blocks that
+// each follow their two sizes, or from some writers one bare block.
+type hadoopLZ4 struct{ compress.Codec }
+
+func (h hadoopLZ4) Decode(dst, src []byte) []byte {
+	out, rest := dst[:0], src
+	for len(rest) >= 8 {
+		size, packed := int64(binary.BigEndian.Uint32(rest)), int64(binary.BigEndian.Uint32(rest[4:]))
+		if packed > int64(len(rest)-8) || size > int64(cap(out)-len(out)) {
+			break
+		}
+		n, err := lz4.UncompressBlock(rest[8:8+packed], out[len(out):len(out)+int(size)])
+		if err != nil || int64(n) != size {
+			break
+		}
+		out, rest = out[:len(out)+n], rest[8+packed:]
+	}
+	if len(rest) == 0 {
+		return out
+	}
+	return h.Codec.Decode(dst, src)
+}

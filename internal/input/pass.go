@@ -1,0 +1,147 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// maxWorkers bounds the memory of chunks in flight; more workers than this outrun one reader anyway.
+const maxWorkers = 16
+
+// pass is one reading of the input.
+type pass struct {
+	*Source
+	table *schema.Schema // helps to find headers
+	width int            // values that a record becomes
+	// sample ends the pass after the first chunk of text that has records.
+	sample bool
+	// skim gives one empty chunk for a Parquet file, whose types need no evidence.
+	skim bool
+}
+
+var errEnough = errors.New("no more chunks are wanted")
+
+// chunks reads the files in order. buffer supplies the memory of each chunk.
+func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk) error) error {
+	var seq, before int64
+	for _, f := range p.files {
+		next := func(c Chunk) error {
+			c.Seq, c.bytes, seq = seq, before+c.bytes, seq+1
+			return emit(c)
+		}
+		var err error
+		if f.info.Format == Parquet {
+			err = p.parquetChunks(ctx, f, next)
+		} else {
+			err = p.textChunks(ctx, f, buffer, next)
+		}
+		if errors.Is(err, errEnough) {
+			return nil
+		} else if err != nil {
+			return f.fail(err)
+		}
+		before += max(f.size, 0)
+	}
+	return nil
+}
+
+func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
+	t, err := p.openTextFile(ctx, f, p.table)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	for {
+		c, err := t.next(buffer(), p.chunkSize, p.width)
+		if err != nil {
+			return err
+		}
+		if c.bytes = t.raw.offset; f.sheet != nil {
+			c.bytes = int64(float64(f.size) * float64(t.raw.offset) / float64(max(f.sheet.size, 1)))
+		}
+		if err := emit(c); err != nil {
+			return err
+		}
+		if p.sample && (!c.last || c.Line > 1 || len(c.Data) > 0) && len(p.files) > smallFiles || p.sample && !c.last {
+			return errEnough
+		}
+		if c.last {
+			return nil
+		}
+	}
+}
+
+// smallFiles is how many files a sample may take in, if each is a single chunk.
+const smallFiles = 8
+
+// task is a chunk on its way through a worker.
+type task[T any] struct {
+	Chunk
+	result T
+	err    error
+	done   chan struct{}
+}
+
+// run works on the chunks in parallel, and gathers the results in input order. So of
+// several errors it returns the earliest, and the outcome does not depend on timing.
+func run[T any](ctx context.Context, p pass, newWorker func() func(context.Context, Chunk) (T, error), gather func(Chunk, T) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+
+	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	todo, ordered, spare := make(chan *task[T], 1), make(chan *task[T], workers+1), make(chan []byte, workers+4)
+	var readErr error
+	running.Go(func() {
+		defer close(todo)
+		defer close(ordered)
+		readErr = p.chunks(ctx, func() []byte { return takeSpare(spare) }, func(c Chunk) error {
+			t := &task[T]{Chunk: c, done: make(chan struct{})}
+			select {
+			case ordered <- t:
+				todo <- t
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for range workers {
+		running.Go(func() { work(ctx, todo, sync.OnceValue(newWorker)) })
+	}
+	for t := range ordered {
+		if <-t.done; t.err == nil {
+			t.err = gather(t.Chunk, t.result)
+		}
+		if t.err != nil {
+			return t.err
+		}
+		if t.Data != nil && cap(t.Data) <= 2*p.chunkSize && len(spare) < cap(spare) {
+			spare <- t.Data
+		}
+	}
+	return readErr
+}
+
+func work[T any](ctx context.Context, todo <-chan *task[T], worker func() func(context.Context, Chunk) (T, error)) {
+	for t := range todo {
+		if t.err = ctx.Err(); t.err == nil {
+			t.result, t.err = worker()(ctx, t.Chunk)
+		}
+		close(t.done)
+	}
+}
+
+func takeSpare(spare <-chan []byte) []byte {
+	select {
+	case b := <-spare:
+		return b
+	default:
+		return nil
+	}
+}

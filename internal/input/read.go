@@ -1,0 +1,227 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// Read delivers the input's rows to the sink that start returns for their schema.
+//
+// Types and spellings are decided from the first rows. If a later value calls for another decision, the whole input
+// is surveyed and start is called a second and last time: the caller then drops whatever the first sink was given.
+func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema) (Sink, error)) (Summary, error) {
+	goal, err := want.goal()
+	if err != nil {
+		return Summary{}, err
+	}
+	r := reading{Source: s, want: want, start: start, stored: len(goal.Known.Fields)}
+	if err := s.identify(ctx, &goal, want.Table); err != nil {
+		return Summary{}, err
+	}
+	plan, err := r.survey(ctx, goal)
+	if err != nil {
+		return Summary{}, err
+	}
+	if !plan.Unclear && len(plan.Schema.Fields) > 0 {
+		if summary, err := r.deliver(ctx, plan); !errors.Is(err, columns.ErrRevise) {
+			return summary, err
+		}
+		s.Log.Info("a late value changes how a column is read, so the input is read again")
+	}
+	goal.Final = true
+	if plan, err = r.survey(ctx, goal); err != nil {
+		return Summary{}, err
+	}
+	if len(plan.Schema.Fields) == 0 {
+		return Summary{}, r.explainNoColumns(ctx, plan)
+	}
+	return r.deliver(ctx, plan)
+}
+
+// identify tells the files that are not text, and adds the columns that Parquet files declare to the goal.
+func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema.Schema) error {
+	declared := declarations{goal: goal, stored: len(goal.Known.Fields)}
+	for _, f := range s.files {
+		c, err := f.open(ctx)
+		if err != nil {
+			return f.fail(err)
+		}
+		f.info.Name = f.name
+		magic := make([]byte, 5)
+		_, _ = c.ReadAt(magic, 0) // an error comes again when the file is read
+		switch {
+		case s.Format == Parquet || s.Format == "" && string(magic[:4]) == "PAR1" && magic[4] < ' ' && magic[4] != '\n':
+			f.info.Format = Parquet
+			err = declared.add(f, c)
+		case f.sheet == nil && (s.Format == XLSX || s.Format == "" && string(magic[:4]) == "PK\x03\x04"):
+			f.info.Format = XLSX
+			err = s.convertSheet(ctx, f, c, table)
+		}
+		if err = errors.Join(err, c.Close()); err != nil {
+			return f.fail(err)
+		}
+	}
+	return nil
+}
+
+// reading is one call of Read.
+type reading struct {
+	*Source
+	want   Want
+	start  func(*schema.Schema) (Sink, error)
+	stored int // how many of the wanted columns the table has
+}
+
+// survey draws up a plan from the first rows, or from all of them if it is to be final.
+func (r *reading) survey(ctx context.Context, goal columns.Goal) (*columns.Plan, error) {
+	all := columns.NewEvidence()
+	worker := func(_ context.Context, c Chunk) (*columns.Evidence, error) {
+		e, err := observe(&c, &r.rules)
+		return e, (&file{name: c.Name}).fail(err)
+	}
+	p := pass{Source: r.Source, table: r.want.Table, width: 1, sample: !goal.Final, skim: true}
+	err := run(ctx, p, func() func(context.Context, Chunk) (*columns.Evidence, error) { return worker }, func(c Chunk, e *columns.Evidence) error {
+		if goal.Final {
+			r.progress(0, c)
+		}
+		return (&file{name: c.Name}).fail(all.Merge(e))
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan, err := columns.NewPlan(goal, &r.rules, all)
+	return plan, (&file{name: r.title()}).fail(err)
+}
+
+// title names the input as a whole.
+func (s *Source) title() string {
+	if len(s.files) == 1 {
+		return s.files[0].name
+	}
+	return fmt.Sprintf("%s and %d more", s.files[0].name, len(s.files)-1)
+}
+
+func (r *reading) progress(rows int64, c Chunk) {
+	if r.Progress != nil {
+		r.Progress(rows, c.bytes, r.totalSize())
+	}
+}
+
+func (s *Source) totalSize() int64 {
+	if s.total == nil {
+		s.total = new(int64)
+		for _, f := range s.files {
+			if *s.total += f.size; f.size < 0 {
+				*s.total = 0
+				break
+			}
+		}
+	}
+	return *s.total
+}
+
+// explainNoColumns returns the fault of the first record, or else says that there is none.
+func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) error {
+	r.start = func(*schema.Schema) (Sink, error) { return discard, nil }
+	if _, err := r.decode(ctx, plan, nil); err != nil {
+		return err
+	}
+	return fault.BadInput.New("empty_input", "%s has no columns to make a table from; check that the export worked, or give --schema", r.title())
+}
+
+func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, error) {
+	var rejects *RejectsFile
+	var err error
+	if r.Rejects != "" {
+		if rejects, err = OpenRejects(r.Options, false); err != nil {
+			return Summary{}, err
+		}
+	}
+	summary, err := r.decode(ctx, plan, rejects)
+	if rejects != nil {
+		if closeErr := rejects.Close(); err == nil {
+			err = closeErr
+		}
+		summary.Rejected = rejects.Count
+	}
+	switch {
+	case err != nil:
+		return Summary{}, err
+	case summary.Rejected > 0 && summary.Rows == 0:
+		return Summary{}, fault.BadInput.New("no_good_record",
+			"all %d record(s) are bad; see %s. The first: %s", summary.Rejected, r.Rejects, rejects.first)
+	case summary.Rejected > 0:
+		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out and are in %s. The first: %s", summary.Rejected, r.Rejects, rejects.first))
+	case summary.Rows == 0:
+		r.warn("%s has no rows", r.title())
+	}
+	r.remark(plan)
+	for _, f := range r.files {
+		summary.Files = append(summary.Files, f.info)
+	}
+	return summary, nil
+}
+
+func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *RejectsFile) (Summary, error) {
+	sink, err := r.start(plan.Schema)
+	if err != nil {
+		return Summary{}, err
+	}
+	newWorker := func() func(context.Context, Chunk) (Decoded, error) {
+		d := r.newDecoder(plan, r.want.Missing, r.stored)
+		return func(ctx context.Context, c Chunk) (Decoded, error) { return d.Decode(ctx, c, sink) }
+	}
+	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, r.stored)
+	var blankKept, blankLost int64
+	err = run(ctx, pass{Source: r.Source, table: r.want.Table, width: plan.Width()}, newWorker, func(c Chunk, d Decoded) error {
+		summary.Rows, blankKept, blankLost = summary.Rows+d.Rows, blankKept+d.blankKept, blankLost+d.blankLost
+		for _, i := range d.missing {
+			lacked[i] = true
+		}
+		if d.totalsLine > 0 {
+			r.warn("%s, line %d looks like a row of totals, and is read as data; delete it if it is not", c.Name, d.totalsLine)
+		}
+		if r.progress(summary.Rows, c); rejects == nil {
+			return nil
+		}
+		return rejects.Add(d.Rejects)
+	})
+	for i, name := range plan.Schema.Names()[:r.stored] {
+		if lacked[i] {
+			summary.Missing = append(summary.Missing, name)
+		}
+	}
+	if err == nil && r.KeepBlank == nil && blankKept > 0 {
+		r.warn("%d blank line(s) of a one-column file are read as nulls; --blank-rows skip leaves them out", blankKept)
+	}
+	if err == nil && r.KeepBlank == nil && blankLost > 0 {
+		r.warn("%d row(s) with no value are left out; --blank-rows keep reads them as nulls", blankLost)
+	}
+	return summary, err
+}
+
+// remark tells the user of the decisions that they may not expect.
+func (r *reading) remark(plan *columns.Plan) {
+	var renamed []string
+	for _, f := range plan.Schema.Fields[r.stored:] {
+		if f.Original != "" {
+			renamed = append(renamed, fmt.Sprintf("%q is %s", f.Original, f.Name))
+		}
+	}
+	if len(renamed) > 0 {
+		const listed = 12
+		if len(renamed) > listed {
+			renamed = append(renamed[:listed], fmt.Sprintf("and %d more", len(renamed)-listed))
+		}
+		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", strings.Join(renamed, ", "))
+	}
+	for _, remark := range plan.Remarks {
+		r.warn("%s", remark)
+	}
+}

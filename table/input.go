@@ -1,0 +1,50 @@
+package table
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/hudictl/hudictl/internal/input"
+)
+
+// Input names rows to write, and says how to read them. Whatever is left at its zero value is found out.
+type Input struct {
+	// Files are paths, directories, globs or bucket URLs. "-", or none at all, means Stdin.
+	Files []string
+	Stdin io.Reader
+
+	Format    string // csv, tsv, jsonl, json, parquet or xlsx
+	Encoding  string // such as windows-1252
+	Delimiter string // one ASCII character
+	NoQuotes  bool   // a quote is ordinary text
+	SkipRows  *int   // lines above the header
+	Header    *bool  // whether the first row names the columns
+	KeepBlank *bool  // whether a row with no value is a row of nulls
+	Sheet     string // of a workbook: its name, or its number from 1
+
+	Nulls      []string // spellings that are null even in a text column
+	Decimal    string   // the decimal mark, "." or ","
+	DateFormat string   // dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, or a pattern such as %d/%m/%y
+	Timezone   string   // of times that have no zone; UTC by default
+
+	// Rejects is a file that takes the bad records as JSON Lines, so that the good ones are written.
+	Rejects string
+	// MaxRejects is how many bad records there may be.
+	MaxRejects *int64
+}
+
+func (in Input) options(log *slog.Logger) input.Options {
+	return input.Options{
+		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
+		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
+		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone,
+		Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
+	}
+}
+
+func (in Input) open(ctx context.Context, log *slog.Logger, progress func(rows, bytes, total int64)) (*input.Source, error) {
+	opts := in.options(log)
+	opts.Progress = progress
+	return input.Open(ctx, in.Files, opts)
+}
