@@ -14,6 +14,7 @@ var headings = []string{writing, reading, upkeep, other}
 func allCommands() []*command {
 	return []*command{
 		initCommand(),
+		writeCommand(),
 		checkpointCommand(),
 		commitCommand(),
 		collectCommand(),

@@ -1,0 +1,129 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/table"
+)
+
+func writeCommand() *command {
+	return &command{
+		name:    "write",
+		heading: writing,
+		args:    "TABLE [FILE...|-]",
+		summary: "write rows and commit them, or stage them for a later commit",
+		about: "Reads CSV, TSV, JSON Lines, JSON, Parquet or xlsx from files, or from stdin if none is named. " +
+			"Columns match the table's by name. After bad input the table is as it was.\n\n" +
+			"With --create a missing table is made from the flags of init. On a table that exists they are checked.",
+		examples: []string{
+			"hudictl write ./trips trips.csv --create --key id --partition-by city",
+			"# With an id, it happens once however often it is run",
+			"hudictl write ./trips day.jsonl --op insert --id 2026-03-01",
+			"# Stage from many processes, then publish together",
+			"ls day/*.csv | xargs -P 8 -I{} hudictl write ./trips {} --no-commit --id {}",
+			"hudictl commit ./trips --flush",
+		},
+		flags: slices.Concat(writeFlags(), markerFlags(), inputFlags(), specFlags()),
+		run:   runWrite,
+	}
+}
+
+func writeFlags() []cli.Flag {
+	return []cli.Flag{
+		choiceFlag("op", "", "the `OPERATION`, by default upsert with a key and else insert",
+			"upsert", "insert", "delete", "overwrite", "overwrite-table"),
+		boolFlag("create", "create the table if it is missing"),
+		textFlag("id", "", "make the write with this `ID` happen only once"),
+		boolFlag("no-commit", "stage the rows in the pipeline's open instant"),
+		textFlag("pipeline", "", "with --no-commit, the pipeline's `NAME` (default \"default\")"),
+		boolFlag("add-columns", "let the input add columns and widen types"),
+		durationFlag("wait", time.Minute, "wait this `TIME` for a write that is changing the same partitions"),
+		boolFlag("dry-run", "check the input, show its format and schema, and change nothing"),
+	}
+}
+
+func markerFlags() []cli.Flag {
+	return []cli.Flag{
+		choiceFlag("markers", "batched", "the marker `STRATEGY`", "batched", "direct"),
+		durationFlag("marker-interval", 50*time.Millisecond, "gather markers into one request for this `TIME`"),
+	}
+}
+
+func (s *session) writeOptions() (table.WriteOptions, error) {
+	spec, err := s.spec()
+	return table.WriteOptions{
+		Op: s.flags.String("op"), Create: s.flags.Bool("create"), Spec: spec, ID: s.flags.String("id"),
+		Stage: s.flags.Bool("no-commit"), Pipeline: s.flags.String("pipeline"),
+		AddColumns: s.flags.Bool("add-columns"), Wait: s.flags.Duration("wait"), DryRun: s.flags.Bool("dry-run"),
+		DirectMarkers:  s.flags.String("markers") == "direct",
+		MarkerInterval: max(s.flags.Duration("marker-interval"), time.Nanosecond), // the library takes zero for its default
+	}, err
+}
+
+func runWrite(ctx context.Context, s *session) error {
+	if len(s.args) == 1 && screenOf(os.Stdin).terminal {
+		return fault.Usage.New("missing_argument", "there is no input: name a FILE, pipe rows in, or give - to type them")
+	}
+	opts, err := s.writeOptions()
+	if err != nil {
+		return err
+	}
+	in, err := inputFrom(s.flags, s.args[1:])
+	if err != nil {
+		return err
+	}
+	in.Stdin = s.stdin
+	done, err := table.Write(ctx, s.arg(0), in, opts, s.tableOptions())
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printJSON(struct {
+			table.WriteResult
+			DryRun bool `json:"dry_run"`
+		}{done, opts.DryRun})
+	case done.AlreadyDone:
+		s.say("Already done: the write %q is in %s.", opts.ID, describeInstants(done.Instants))
+	case opts.DryRun:
+		return s.printFacts(plannedWrite(done))
+	default:
+		s.sayWritten(done)
+	}
+	return nil
+}
+
+func (s *session) sayWritten(done table.WriteResult) {
+	if len(done.AddedColumns) > 0 {
+		s.say("Added %s: %s.", plural(len(done.AddedColumns), "column"), strings.Join(done.AddedColumns, ", "))
+	}
+	switch {
+	case len(done.Instants) == 0:
+		s.say("Nothing to write.")
+	case done.Pipeline != "":
+		s.say("Staged %s in pipeline %s.", describeRows(done.Rows, done.Files, done.Instants), done.Pipeline)
+	default:
+		s.say("Committed %s.", describeRows(done.Rows, done.Files, done.Instants))
+	}
+}
+
+func plannedWrite(done table.WriteResult) []entry {
+	facts := []entry{{"Schema", done.Schema}}
+	if done.Created {
+		facts = append(facts, entry{"Would create", "the table"})
+	}
+	if len(done.AddedColumns) > 0 {
+		facts = append(facts, entry{"Would add", strings.Join(done.AddedColumns, ", ")})
+	}
+	if done.Rejected > 0 {
+		facts = append(facts, entry{"Would reject", plural(done.Rejected, "record")})
+	}
+	return append(facts, entry{"Would " + done.Op, fmt.Sprintf("%s in %s", plural(done.Rows, "row"), plural(done.Partitions, "partition"))})
+}

@@ -1,0 +1,254 @@
+// Package ingest runs one `write`: from the input, through a data path, to a report or a commit.
+//
+// A write has two phases. The first reads and checks the whole input and holds its rows, and touches no table.
+// The second makes the files. So bad input leaves nothing behind, and a table is created only for rows that fit.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hudictl/hudictl/internal/blueprint"
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/input"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Request is one write.
+type Request struct {
+	// Op is empty for the table's default.
+	Op string
+	// Create makes a missing table from Spec. Of an existing table, Spec is asserted.
+	Create     bool
+	Spec       blueprint.Spec
+	AddColumns bool
+	DryRun     bool
+	Memory     int64
+	Writer     txn.WriteOptions
+	// Writing is called when the input has been read, and the files are begun.
+	Writing func(rows int64)
+}
+
+// Result is what a write did, or in a dry run would do.
+type Result struct {
+	Op      string
+	Instant timeline.Time
+	Input   input.Summary
+	// Known is the schema that the table had, or nil.
+	Known      *schema.Schema
+	Partitions int
+	Outcome    txn.Outcome
+	Created    bool
+	// Done is set if the write's id had been used, so that nothing was written.
+	Done *txn.Done
+}
+
+// run is a write under way.
+type run struct {
+	Request
+	client *txn.Client
+	source *input.Source
+
+	// snapshot is nil while there is no table.
+	snapshot *txn.Snapshot
+	writer   *txn.Writer
+	change   Change
+	digest   string
+	result   Result
+}
+
+// Run writes the source's rows. A nil error means that they are committed, or durably staged.
+func Run(ctx context.Context, client *txn.Client, source *input.Source, req Request) (Result, error) {
+	r := &run{Request: req, client: client, source: source}
+	defer r.close(ctx)
+	done, err := r.run(ctx)
+	if err != nil || done == nil {
+		return r.result, err
+	}
+	return Result{Op: r.result.Op, Instant: done.Instant, Done: done}, r.checkSameInput(ctx, done)
+}
+
+func (r *run) run(ctx context.Context) (*txn.Done, error) {
+	if done, err := r.open(ctx); err != nil || done != nil {
+		return done, err
+	}
+	if err := r.read(ctx); err != nil || r.DryRun {
+		return nil, err
+	}
+	if r.snapshot == nil {
+		if err := r.create(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.change.Empty() {
+		return nil, nil
+	}
+	if claim := r.change.Claim(); r.writer == nil || !claim.IsZero() {
+		if done, err := r.begin(ctx, claim); err != nil || done != nil {
+			return done, err
+		}
+	}
+	r.Writing(r.result.Input.Rows)
+	outcome, err := r.change.Write(ctx, r.writer)
+	if err != nil {
+		return r.writer.Explain(ctx, err)
+	}
+	outcome.Schema, outcome.Rows, outcome.Digest = r.result.Input.Schema, r.result.Input.Rows, r.digest
+	r.result.Instant, r.result.Outcome = r.writer.Target().Instant(), outcome
+	return r.writer.Finish(ctx, outcome)
+}
+
+// open looks at the table, if there is one, and does all that can be done before the input is read.
+func (r *run) open(ctx context.Context) (*txn.Done, error) {
+	err := r.look(ctx)
+	if r.Create && errors.Is(err, fault.NoTable) {
+		r.result.Op, err = r.ChooseOp(len(r.Spec.Key) > 0)
+		return nil, err
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Writer.Pipeline != "" && !r.DryRun:
+		// A staged write registers first, so that a checkpoint waits for it, and notices if it dies.
+		return r.begin(ctx, coordinator.Claim{})
+	case r.Writer.WriteID != "":
+		return r.snapshot.Lookup(ctx, r.Writer.WriteID)
+	}
+	return nil, nil
+}
+
+func (r *run) look(ctx context.Context) error {
+	snapshot, err := r.client.Peek(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.Spec.Assert(ctx, snapshot); err != nil {
+		return err
+	}
+	if err := CheckWritable(ctx, snapshot); err != nil {
+		return err
+	}
+	r.snapshot = &snapshot
+	r.result.Op, err = r.ChooseOp(len(snapshot.Config.KeyFields) > 0)
+	return err
+}
+
+func (r *run) begin(ctx context.Context, claim coordinator.Claim) (*txn.Done, error) {
+	if r.writer == nil {
+		r.writer = r.snapshot.NewWriter(r.Writer)
+	}
+	done, err := r.writer.Begin(ctx, claim)
+	r.snapshot = &r.writer.Snapshot
+	return done, err
+}
+
+// read is the first phase.
+func (r *run) read(ctx context.Context) (err error) {
+	if r.Writer.WriteID != "" {
+		if r.digest, err = r.source.Digest(ctx); err != nil {
+			return err
+		}
+	}
+	known, err := r.columns(ctx)
+	if err != nil {
+		return err
+	}
+	cfg, err := r.config(known)
+	if err != nil {
+		return err
+	}
+	want, err := r.Want(cfg, known)
+	if err != nil {
+		return err
+	}
+	r.result.Input, err = r.source.Read(ctx, want, func(columns *schema.Schema) (input.Sink, error) {
+		cfg, err := r.config(columns)
+		if err != nil {
+			return nil, err
+		}
+		r.dropChange()
+		if r.change, err = r.NewChange(ctx, r.client, r.snapshot, cfg, columns); err != nil {
+			return nil, err
+		}
+		return r.change.Add, nil
+	})
+	if err == nil {
+		r.result.Partitions = len(r.change.Partitions())
+	}
+	return err
+}
+
+// columns returns the schema that the input is read against, or nil if it is to be inferred.
+func (r *run) columns(ctx context.Context) (columns *schema.Schema, err error) {
+	if r.snapshot == nil {
+		return r.Spec.Columns()
+	}
+	// A commit of the pipeline may take away the reports that hold its new columns. The table has them then.
+	for snapshot, attempt := *r.snapshot, 0; ; attempt++ {
+		if r.result.Known, err = snapshot.Schema(ctx, r.Writer.Pipeline); !errors.Is(err, txn.ErrStale) || attempt == coordinator.MaxPending {
+			return r.result.Known, err
+		}
+		if snapshot, err = r.client.Pin(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *run) config(columns *schema.Schema) (*config.Table, error) {
+	if r.snapshot != nil {
+		return r.snapshot.Config, nil
+	}
+	return r.Spec.Config(r.client.Store.Location(), columns)
+}
+
+// create makes the table for the rows that are held. If a rival was first, they must suit the table that it made.
+func (r *run) create(ctx context.Context) (err error) {
+	planned, err := r.config(r.result.Input.Schema)
+	if err != nil {
+		return err
+	}
+	if r.result.Created, err = r.Spec.Create(ctx, r.client, r.result.Input.Schema); err != nil {
+		return err
+	}
+	if err := r.look(ctx); err != nil {
+		return err
+	}
+	if r.result.Created || string(planned.Encode()) == string(r.snapshot.Config.Encode()) {
+		return nil
+	}
+	return r.read(ctx)
+}
+
+func (r *run) checkSameInput(ctx context.Context, done *txn.Done) (err error) {
+	if done.Digest != "" && r.digest == "" {
+		if r.digest, err = r.source.Digest(ctx); err != nil {
+			return err
+		}
+	}
+	if done.Digest != "" && done.Digest != r.digest {
+		return fault.Refused.New("id_reused", "id %q was used for other input, in instant %s: give this input an id of its own", done.WriteID, done.Instant)
+	}
+	if done.Pipeline != "" && done.Pipeline != r.Writer.Pipeline {
+		r.client.Log.Warn(fmt.Sprintf("id %q is staged in pipeline %q, and its rows appear when that commits", done.WriteID, done.Pipeline), "code", "id_staged")
+	}
+	return nil
+}
+
+func (r *run) dropChange() {
+	if r.change != nil {
+		r.change.Close()
+		r.change = nil
+	}
+}
+
+func (r *run) close(ctx context.Context) {
+	r.dropChange()
+	if r.writer != nil {
+		r.writer.Close(ctx)
+	}
+}

@@ -1,0 +1,130 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/blueprint"
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// WriteOptions configures a write. The zero value commits the rows in the table's default way.
+type WriteOptions struct {
+	// Op is "insert".
+	Op string
+	// Create makes a missing table from Spec.
+	Create bool
+	// Spec is asserted of a table that exists.
+	Spec Spec
+	// Stage leaves the rows in the open instant of Pipeline, for Checkpoint and Commit to publish.
+	Stage    bool
+	Pipeline string
+	// ID makes the write happen once in the table, however often it is run.
+	ID string
+	// AddColumns lets the input add columns to the table, and widen their types.
+	AddColumns bool
+	// DirectMarkers stores an object for each marker, rather than one for all.
+	DirectMarkers bool
+	// MarkerInterval is how long a marker waits for others to join its batch. It is 50 ms if zero.
+	MarkerInterval time.Duration
+	// Wait bounds the wait for another write that is changing the same partitions. Zero does not wait.
+	Wait time.Duration
+	// DryRun reads and checks the input, and writes nothing.
+	DryRun bool
+}
+
+// WriteResult is what a write did, or in a dry run would do.
+type WriteResult struct {
+	// Instants holds the write's instant, or nothing if there was nothing to write.
+	Instants []timeline.Time `json:"instants"`
+	Op       string          `json:"op"`
+	// Rows counts the input records that were taken, and Rejected those that were set aside.
+	Rows       int64 `json:"rows"`
+	Rejected   int64 `json:"rejected"`
+	Files      int   `json:"files"`
+	Bytes      int64 `json:"bytes"`
+	Partitions int   `json:"partitions"`
+	// Pipeline is set if the rows are staged and not yet committed.
+	Pipeline string `json:"pipeline,omitempty"`
+	// AlreadyDone says that the ID had been used, in the instant that Instants holds, and nothing was written now.
+	AlreadyDone bool `json:"already_done"`
+	Created     bool `json:"created"`
+	// Schema is the table's after the write, in the form that Spec takes, and AddedColumns are new in it.
+	Schema       string   `json:"schema,omitempty"`
+	AddedColumns []string `json:"added_columns,omitempty"`
+}
+
+// Write writes rows to the table at a location, which with WriteOptions.Create need not exist.
+func Write(ctx context.Context, location string, in Input, write WriteOptions, opts Options) (WriteResult, error) {
+	t, err := locate(ctx, location, opts)
+	if err != nil {
+		return WriteResult{}, err
+	}
+	defer t.Close()
+	return t.Write(ctx, in, write)
+}
+
+// Write writes rows, and commits or stages them. A nil error means that they are durable.
+// After an error that is not ErrUnknownOutcome, none of them is in the table.
+func (t *Table) Write(ctx context.Context, in Input, opts WriteOptions) (WriteResult, error) {
+	req, err := t.writeRequest(opts)
+	if err != nil {
+		return WriteResult{}, err
+	}
+	source, err := in.open(ctx, t.opts.Logger, func(rows, bytes, total int64) {
+		t.opts.Progress(Progress{Phase: "reading", Rows: rows, Bytes: bytes, TotalBytes: total})
+	})
+	if err != nil {
+		return WriteResult{}, err
+	}
+	defer source.Close()
+	done, err := ingest.Run(ctx, t.client, source, req)
+	if err != nil {
+		return WriteResult{}, err
+	}
+	return writeResult(req, done), nil
+}
+
+func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
+	pipeline, err := pipelineName(opts.Pipeline)
+	if !opts.Stage {
+		if pipeline = ""; opts.Pipeline != "" {
+			err = fault.Usage.New("usage", "--pipeline is for staged writes: give --no-commit too")
+		}
+	}
+	return ingest.Request{
+		Op: opts.Op, Create: opts.Create, Spec: blueprint.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
+		Writer: txn.WriteOptions{
+			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,
+			DirectMarkers: opts.DirectMarkers, MarkerInterval: cmp.Or(opts.MarkerInterval, 50*time.Millisecond),
+		},
+		Writing: func(rows int64) { t.opts.Progress(Progress{Phase: "writing", Rows: rows}) },
+	}, errors.Join(err, checkText("the id", opts.ID, maxNameBytes))
+}
+
+func writeResult(req ingest.Request, done ingest.Result) WriteResult {
+	result := WriteResult{
+		Instants: []timeline.Time{}, Op: done.Op, Rows: done.Input.Rows, Rejected: done.Input.Rejected, Files: len(done.Outcome.Files),
+		Partitions: done.Partitions, Pipeline: req.Writer.Pipeline, Created: done.Created,
+	}
+	if done.Instant != "" {
+		result.Instants = append(result.Instants, done.Instant)
+	}
+	if done.Done != nil {
+		result.AlreadyDone, result.Pipeline = true, done.Done.Pipeline
+		return result
+	}
+	for _, file := range done.Outcome.Files {
+		result.Bytes += file.FileSize
+	}
+	result.Schema = done.Input.Schema.String()
+	if done.Known != nil {
+		result.AddedColumns = done.Input.Schema.Names()[len(done.Known.Fields):]
+	}
+	return result
+}
