@@ -90,7 +90,7 @@ func benchmark(b *testing.B, s *schema.Schema, count int, addRow func([]array.Bu
 			}
 		}
 		must(buffer.WriteFiles(b.Context(), out))
-		buffer.Close()
+		_ = buffer.Close()
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/row")
 	b.ReportMetric(float64(out.size.Load())/float64(b.N*count), "B/row")

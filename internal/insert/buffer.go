@@ -223,15 +223,15 @@ func (b *Buffer) distribute(pieces []piece, data []byte) error {
 			return err
 		}
 		data, g.rows, g.size = data[piece.size:], g.rows+int64(piece.rows), g.size+int64(piece.size)
-		if g.size+g.rows*numberSize >= b.groupSize {
+		if max(g.size, g.rows*numberSize) >= b.groupSize {
 			b.full, p.open = append(b.full, g), nil
 		}
 	}
 	return nil
 }
 
-// numberSize is the memory that phase 2 needs for a row's sequence number, in proportion to a group's.
-const numberSize = 8
+// numberSize is the memory that phase 2 needs for a row's sequence number. It bounds a group of narrow rows.
+const numberSize = 32
 
 // encodeFull has every caller help until no group waits, which holds the input back to the encoders' pace.
 func (b *Buffer) encodeFull(ctx context.Context) error {

@@ -75,14 +75,14 @@ func checkDirectories(path string, named bool) error {
 func (f *pathFinder) admit(path string) error {
 	column := f.columns[0].name
 	if len(path) > maxPathBytes {
-		return badValue{column, fmt.Errorf("the partition path %.80q is longer than %d bytes", path, maxPathBytes)}
+		return rowError{column, fmt.Errorf("the partition path %.80q is longer than %d bytes", path, maxPathBytes)}
 	}
 	if f.tree == nil {
 		return nil
 	}
 	other, err := f.tree.add(path)
 	if other != "" {
-		return badValue{column, fmt.Errorf("of the partitions %q and %q one would lie inside the other, where Hudi does not look", path, other)}
+		return rowError{column, fmt.Errorf("of the partitions %q and %q one would lie inside the other, where Hudi does not look", path, other)}
 	}
 	return err
 }

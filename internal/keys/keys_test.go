@@ -51,7 +51,7 @@ func (c table) config() *config.Table {
 
 func (c table) batch(json string) rows.Batch {
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, must(schema.Parse(c.columns)).Arrow(),
-		strings.NewReader("["+json+"]"), array.WithUseNumber())
+		strings.NewReader("["+json+"]"))
 	return rows.Batch{Record: must(record, err)}
 }
 

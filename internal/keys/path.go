@@ -69,8 +69,8 @@ type pathFinder struct {
 	buf     []byte
 }
 
-// badValue is a row's fault, as opposed to a failure to list the table.
-type badValue struct {
+// rowError is a row's fault, as opposed to a failure to list the table.
+type rowError struct {
 	column string
 	error
 }
@@ -92,7 +92,7 @@ func (g *Generator) locatePaths(batch rows.Batch, located *Located) error {
 		}
 		id, err := f.find(row)
 		if err != nil {
-			if bad, ok := errors.AsType[badValue](err); ok {
+			if bad, ok := errors.AsType[rowError](err); ok {
 				id, err = Rejected, batch.Reject(row, bad.column, bad.error)
 			}
 			if err != nil {
@@ -150,12 +150,12 @@ func (c *column) appendIdentity(dst []byte, row int) []byte {
 }
 
 func (f *pathFinder) spell(row int) (string, error) {
-	var path string
+	segments := make([]string, 0, 4)
 	for i := range f.columns {
 		c := &f.columns[i]
 		segment, err := f.spellValue(c, row)
 		if err != nil {
-			return "", badValue{c.name, err}
+			return "", rowError{c.name, err}
 		}
 		if f.cfg.HiveStyle {
 			segment = c.name + "=" + segment
@@ -164,14 +164,11 @@ func (f *pathFinder) spell(row int) (string, error) {
 			segment = strings.ReplaceAll(segment, "-", "/")
 		}
 		if err := checkDirectories(segment, f.cfg.HiveStyle); err != nil {
-			return "", badValue{c.name, err}
+			return "", rowError{c.name, err}
 		}
-		if i > 0 {
-			segment = "/" + segment
-		}
-		path += segment
+		segments = append(segments, segment)
 	}
-	return path, nil
+	return strings.Join(segments, "/"), nil
 }
 
 func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
@@ -201,7 +198,11 @@ func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
 }
 
 func needsEscape(r rune) bool {
-	return r < ' ' || r == 0x7F || strings.ContainsRune(`"#%'*/:=?\{[]^`, r)
+	switch r {
+	case '"', '#', '%', '\'', '*', '/', ':', '=', '?', '\\', '{', '[', ']', '^', 0x7F:
+		return true
+	}
+	return r < ' '
 }
 
 func escape(text string) string {

@@ -64,7 +64,8 @@ func (r *Rows) shred(n *node, values arrow.Array, s slots, depth int) (err error
 }
 
 func (r *Rows) endAtNulls(n *node, values arrow.Array, s slots, depth int) (slots, error) {
-	at := append(r.working(depth).at, s.at...)
+	at := r.working(depth).at
+	at = append(at, s.at...)
 	r.spare[depth].at = at
 	valid, offset, ended := values.NullBitmapBytes(), uint(values.Data().Offset()), ^int32(n.def-1)
 	// Nulls fall at random, so the loops over them have no branch that depends on one.
