@@ -119,7 +119,7 @@ func (d *declarations) add(f *file, c content) error {
 		if columns.IsMeta(af.Name) || !known && !d.goal.Add {
 			continue
 		}
-		t, err := schema.TypeFromArrow(af.Type)
+		t, err := schema.TypeFromArrow(mendType(af.Type))
 		switch {
 		case known && err == nil:
 			fields[i].Type = widen(fields[i].Type, t, d.goal.Promote || i >= d.stored, d.goal.Add)

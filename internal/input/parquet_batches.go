@@ -73,10 +73,55 @@ func (b *parquetBatches) next() (_ arrow.RecordBatch, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", b.fields[i].Name, err)
 		}
+		if dt := mendType(arrays[i].DataType()); !arrow.TypeEqual(dt, arrays[i].DataType()) {
+			arrays[i] = array.MakeFromData(mendData(arrays[i].Data()))
+		}
 		b.fields[i].Type = arrays[i].DataType()
 	}
 	b.read += n
 	return array.NewRecordBatch(arrow.NewSchema(b.fields, nil), arrays, n), nil
+}
+
+// isOldInnerList reports whether a list's element is itself a list in the two-level
+// layout of parquet-avro, which the library takes for a struct around one.
+func isOldInnerList(list *arrow.ListType) bool {
+	inner, ok := list.Elem().(*arrow.StructType)
+	return ok && list.ElemField().Name == "array" && inner.NumFields() == 1 &&
+		inner.Field(0).Name == "array" && inner.Field(0).Type.ID() == arrow.LIST && !inner.Field(0).Nullable
+}
+
+// mendType removes the structs that isOldInnerList finds, and mendData does the same to values.
+func mendType(dt arrow.DataType) arrow.DataType {
+	switch dt := dt.(type) {
+	case *arrow.MapType:
+		return arrow.MapOf(dt.KeyType(), mendType(dt.ItemType()))
+	case *arrow.ListType:
+		if isOldInnerList(dt) {
+			return arrow.ListOf(mendType(dt.Elem().(*arrow.StructType).Field(0).Type))
+		}
+		return arrow.ListOf(mendType(dt.Elem()))
+	case *arrow.StructType:
+		fields := dt.Fields()
+		for i := range fields {
+			fields[i].Type = mendType(fields[i].Type)
+		}
+		return arrow.StructOf(fields...)
+	}
+	return dt
+}
+
+func mendData(data arrow.ArrayData) arrow.ArrayData {
+	if len(data.Children()) == 0 {
+		return data
+	}
+	var children []arrow.ArrayData
+	for _, child := range data.Children() {
+		if list, ok := data.DataType().(*arrow.ListType); ok && isOldInnerList(list) {
+			child = child.Children()[0]
+		}
+		children = append(children, mendData(child))
+	}
+	return array.NewData(mendType(data.DataType()), data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
 }
 
 // int96Column reads Spark's and Impala's old timestamps. The library counts them in

@@ -3,6 +3,7 @@ package literal
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -145,7 +146,7 @@ func (n *Number) mantissa() (v uint64) {
 }
 
 // Float returns the nearest float of 32 or 64 bits, and false if the number is beyond that type's range.
-func (n *Number) Float(bits int) (v float64, ok bool) {
+func (n *Number) Float(size int) (v float64, ok bool) {
 	switch {
 	case n.nan:
 		return math.NaN(), true
@@ -153,13 +154,13 @@ func (n *Number) Float(bits int) (v float64, ok bool) {
 		v, ok = math.Inf(1), true
 	case n.count == 0:
 		ok = true
-	case bits == 64 && n.count <= 15 && n.exp <= 0 && -n.exp < len(powersOfTen):
+	case size == 64 && n.count <= 15 && n.exp <= 0 && -n.exp < len(powersOfTen):
 		v, ok = float64(n.mantissa())/powersOfTen[-n.exp], true
 	default:
 		text := append(make([]byte, 0, 64), n.digits[:n.count]...)
 		text = strconv.AppendInt(append(text, 'e'), int64(n.exp), 10)
 		var err error
-		v, err = strconv.ParseFloat(string(text), bits)
+		v, err = strconv.ParseFloat(string(text), size)
 		ok = err == nil && v != 0
 	}
 	if n.neg {
@@ -169,13 +170,13 @@ func (n *Number) Float(bits int) (v float64, ok bool) {
 }
 
 // Survives reports whether v, the result of Float, gives back every digit that was written.
-func (n *Number) Survives(v float64, bits int) bool {
-	if n.count == 0 || bits == 64 && n.count <= 15 && n.exp > -300 {
+func (n *Number) Survives(v float64, size int) bool {
+	if n.count == 0 || size == 64 && n.count <= 15 && n.exp > -300 {
 		return true
 	}
 	var buf [64]byte
 	for _, precision := range [...]int{-1, n.count - 1} {
-		text := strconv.AppendFloat(buf[:0], math.Abs(v), 'e', precision, bits)
+		text := strconv.AppendFloat(buf[:0], math.Abs(v), 'e', precision, size)
 		text = text[:bytes.IndexByte(text, 'e')]
 		if text[0] == n.digits[0] && bytes.Equal(text[min(2, len(text)):], n.digits[1:n.count]) {
 			return true
@@ -237,28 +238,55 @@ func PlainInt(b []byte) (v int64, ok bool) {
 	return v, true
 }
 
-// PlainDouble reads the commonest fractions quickly: up to 15 digits around an optional point, with no leading zero.
+// PlainDouble reads the commonest fractions quickly: digits around an optional point, with no leading zero.
+// It takes only what Number.Double would.
 func PlainDouble(b []byte) (v float64, ok bool) {
 	neg := len(b) > 1 && b[0] == '-'
 	if neg {
 		b = b[1:]
 	}
-	if len(b) == 0 || len(b) > 16 || !isDigit(b[0]) || len(b) > 1 && b[0] == '0' && b[1] != '.' {
+	if len(b) == 0 || len(b) > len(powersOfTen) || !isDigit(b[0]) || len(b) > 1 && b[0] == '0' && b[1] != '.' {
 		return 0, false
 	}
-	mantissa, scale := int64(0), -1
+	mantissa, scale := uint64(0), -1
 	for i, c := range b {
 		switch {
-		case isDigit(c):
-			mantissa = mantissa*10 + int64(c-'0')
+		case isDigit(c) && mantissa < 1e17:
+			mantissa = mantissa*10 + uint64(c-'0')
 		case c == '.' && scale < 0:
 			scale = len(b) - i - 1
 		default:
 			return 0, false
 		}
 	}
-	if v = float64(mantissa) / powersOfTen[max(scale, 0)]; neg {
+	if mantissa < 1e15 {
+		v, ok = float64(mantissa)/powersOfTen[max(scale, 0)], true
+	} else if scale > 0 {
+		v, ok = divide(mantissa, scale)
+	}
+	if neg {
 		v = -v
 	}
-	return v, mantissa < 1e15
+	return v, ok
+}
+
+var powersOfFive = func() (powers [len(powersOfTen)]uint64) {
+	powers[0] = 1
+	for i := 1; i < len(powers); i++ {
+		powers[i] = 5 * powers[i-1]
+	}
+	return powers
+}()
+
+// divide returns the double nearest to mantissa / 10^scale, and whether it gives the mantissa back.
+// For the 17 digits that programs print it is several times as fast as parsing and printing again.
+func divide(mantissa uint64, scale int) (float64, bool) {
+	five := powersOfFive[scale]
+	up, down := bits.LeadingZeros64(mantissa)-2, bits.LeadingZeros64(five)
+	quotient, remainder := bits.Div64(mantissa<<up, 0, five<<down) // 62 or 63 bits
+	rounded := float64(int64(quotient | min(remainder, 1)))
+	// The error, in halves of the last digit, is |rounded - exact quotient| × divisor / 2^(63+up).
+	off := int64(uint64(rounded) - quotient)
+	worst, _ := bits.Mul64(uint64(max(off, 1-off)), five<<down)
+	return math.Ldexp(rounded, down-up-64-scale), 2*(worst+1) <= 1<<up
 }
