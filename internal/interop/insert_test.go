@@ -1,0 +1,77 @@
+package interop
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hudictl/hudictl/internal/clitest"
+	"github.com/hudictl/hudictl/internal/testenv"
+)
+
+var versions = []int{6, 8, 9}
+
+func TestEveryTypeComesBackUnchanged(t *testing.T) {
+	for _, f := range append([]fixture{allTypes, nullElements}, layouts...) {
+		t.Run(f.name, func(t *testing.T) {
+			out := clitest.Run(t, "collect", f.create(t, 9))
+			sameRows(t, "collect", strings.Split(strings.TrimSuffix(out, "\n"), "\n"), f.rows)
+		})
+	}
+}
+
+// cannotHave reports the one layout that version 6 and 8 leave ambiguous: releases disagree on how its key is spelled.
+func (f fixture) cannotHave(version int) bool {
+	return f.name == "one-key-two-partitions" && version < 9
+}
+
+func TestHudiRSReadsOurTables(t *testing.T) {
+	for _, version := range versions {
+		for _, f := range append([]fixture{flatTable, allTypes, nullElements}, layouts...) {
+			if f.cannotHave(version) {
+				continue
+			}
+			t.Run(fmt.Sprintf("v%d/%s", version, f.name), func(t *testing.T) {
+				table := f.create(t, version)
+				sameRows(t, "hudi-rs", hudiRS(t, table), collected(t, table))
+			})
+		}
+	}
+}
+
+func TestSparkReadsOurTablesAndUpsertsIntoThem(t *testing.T) {
+	// The upserts of a sample run. Every table is read.
+	sample := map[int][]string{6: {"all-types"}, 8: {"all-types", "complex-key"}, 9: {"one-key-two-partitions"}}
+	for _, version := range versions {
+		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
+			for _, f := range append([]fixture{allTypes, nullElements}, layouts...) {
+				if f.cannotHave(version) {
+					continue
+				}
+				t.Run(f.name, func(t *testing.T) {
+					spark := engine{spark.Peer, t}
+					table := f.create(t, version)
+					before := collected(t, table)
+					if sameRows(t, "Spark", spark.read(table, nil), before); len(before) != len(f.rows) {
+						t.Fatalf("collect gives %d rows of %d", len(before), len(f.rows))
+					}
+					if f.keyed() && (testenv.Full() || slices.Contains(sample[version], f.name)) {
+						upsertFirstRow(t, spark, f, table, before)
+					}
+				})
+			}
+		})
+	}
+}
+
+// upsertFirstRow has Spark change one row with its default settings. It must carry the rest of that file over unharmed.
+func upsertFirstRow(t *testing.T, spark engine, f fixture, table string, before []string) {
+	spark.write(table, strings.Replace(f.rows[0], `"first"`, `"by Spark"`, 1), nil)
+	want := strings.Split(strings.Replace(strings.Join(before, "\n"), `"first"`, `"by Spark"`, 1), "\n")
+	if slices.Equal(want, before) {
+		t.Fatal("the fixture's first row has no note to change")
+	}
+	sameRows(t, "Spark after its upsert", spark.read(table, nil), want)
+	sameRows(t, "collect after Spark's upsert", collected(t, table), want)
+}
