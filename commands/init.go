@@ -45,6 +45,7 @@ func specFlags() []cli.Flag {
 		choiceFlag("merge-mode", "", "the `MODE` that picks between two rows, by default event-time with --order-by", "event-time", "commit-time"),
 		choiceFlag("path-style", "", "the `STYLE` of partition paths, city=lima (the default) or lima", "hive", "plain"),
 		choiceFlag("path-encoding", "", "the `ENCODING` of partition values, by default url", "url", "none"),
+		countFlag("buckets", 0, "hash keys into this `NUMBER` of file groups a partition, as Hudi's bucket index does"),
 	}
 }
 
@@ -55,7 +56,7 @@ func (s *session) spec() (table.Spec, error) {
 		Name: s.flags.String("name"), Type: s.flags.String("type"), Version: version, Schema: schema,
 		Key: s.list("key"), PartitionBy: s.list("partition-by"), OrderBy: s.list("order-by"),
 		KeyScope: s.flags.String("key-scope"), MergeMode: s.flags.String("merge-mode"),
-		PathStyle: s.flags.String("path-style"), PathEncoding: s.flags.String("path-encoding"),
+		PathStyle: s.flags.String("path-style"), PathEncoding: s.flags.String("path-encoding"), Buckets: int(s.flags.Int64("buckets")),
 	}, err
 }
 

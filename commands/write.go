@@ -25,13 +25,16 @@ func writeCommand() *command {
 			"With --create a missing table is made from the flags of init. On a table that exists they are checked.",
 		examples: []string{
 			"hudictl write ./trips trips.csv --create --key id --partition-by city",
+			"# Upsert: a row replaces the stored one of its key, unless that has a larger ordering value",
+			"hudictl write ./trips changes.jsonl",
+			"hudictl write ./trips gone.csv --op delete",
 			"# With an id, it happens once however often it is run",
 			"hudictl write ./trips day.jsonl --op insert --id 2026-03-01",
 			"# Stage from many processes, then publish together",
 			"ls day/*.csv | xargs -P 8 -I{} hudictl write ./trips {} --no-commit --id {}",
 			"hudictl commit ./trips --flush",
 		},
-		flags: slices.Concat(writeFlags(), markerFlags(), inputFlags(), specFlags()),
+		flags: slices.Concat(writeFlags(), stagingFlags(), markerFlags(), inputFlags(), specFlags()),
 		run:   runWrite,
 	}
 }
@@ -41,12 +44,20 @@ func writeFlags() []cli.Flag {
 		choiceFlag("op", "", "the `OPERATION`, by default upsert with a key and else insert",
 			"upsert", "insert", "delete", "overwrite", "overwrite-table"),
 		boolFlag("create", "create the table if it is missing"),
-		textFlag("id", "", "make the write with this `ID` happen only once"),
-		boolFlag("no-commit", "stage the rows in the pipeline's open instant"),
-		textFlag("pipeline", "", "with --no-commit, the pipeline's `NAME` (default \"default\")"),
 		boolFlag("add-columns", "let the input add columns and widen types"),
-		durationFlag("wait", time.Minute, "wait this `TIME` for a write that is changing the same partitions"),
+		choiceFlag("missing-columns", "", "the `VALUE` of a column that an upsert lacks; keep takes the stored one", "null", "keep"),
+		textFlag("where", "", "with --op overwrite, replace the rows that match this SQL `CONDITION`"),
+		boolFlag("allow-empty", "let an overwrite have no rows"),
 		boolFlag("dry-run", "check the input, show its format and schema, and change nothing"),
+	}
+}
+
+func stagingFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("id", "", "make the write with this `ID` happen only once"),
+		boolFlag("no-commit", "stage the write in the pipeline's open instant"),
+		textFlag("pipeline", "", "with --no-commit, the pipeline's `NAME` (default \"default\")"),
+		durationFlag("wait", time.Minute, "wait this `TIME` for a write that is changing the same partitions"),
 	}
 }
 
@@ -57,15 +68,22 @@ func markerFlags() []cli.Flag {
 	}
 }
 
-func (s *session) writeOptions() (table.WriteOptions, error) {
-	spec, err := s.spec()
+// stagingOptions reads the flags that write and delete share.
+func (s *session) stagingOptions() table.WriteOptions {
 	return table.WriteOptions{
-		Op: s.flags.String("op"), Create: s.flags.Bool("create"), Spec: spec, ID: s.flags.String("id"),
-		Stage: s.flags.Bool("no-commit"), Pipeline: s.flags.String("pipeline"),
-		AddColumns: s.flags.Bool("add-columns"), Wait: s.flags.Duration("wait"), DryRun: s.flags.Bool("dry-run"),
+		ID: s.flags.String("id"), Stage: s.flags.Bool("no-commit"), Pipeline: s.flags.String("pipeline"),
+		Wait: s.flags.Duration("wait"), DryRun: s.flags.Bool("dry-run"),
 		DirectMarkers:  s.flags.String("markers") == "direct",
 		MarkerInterval: max(s.flags.Duration("marker-interval"), time.Nanosecond), // the library takes zero for its default
-	}, err
+	}
+}
+
+func (s *session) writeOptions() (_ table.WriteOptions, err error) {
+	opts := s.stagingOptions()
+	opts.Op, opts.Create, opts.AddColumns = s.flags.String("op"), s.flags.Bool("create"), s.flags.Bool("add-columns")
+	opts.MissingColumns, opts.Where, opts.AllowEmpty = s.flags.String("missing-columns"), s.flags.String("where"), s.flags.Bool("allow-empty")
+	opts.Spec, err = s.spec()
+	return opts, err
 }
 
 func runWrite(ctx context.Context, s *session) error {
@@ -108,14 +126,32 @@ func (s *session) sayWritten(done table.WriteResult) {
 	case len(done.Instants) == 0:
 		s.say("Nothing to write.")
 	case done.Pipeline != "":
-		s.say("Staged %s in pipeline %s.", describeRows(done.Rows, done.Files, done.Instants), done.Pipeline)
+		s.say("Staged %s in pipeline %s.", describeRows(done.Rows, done.Files, done.Instants), done.Pipeline+describeCounts(done))
 	default:
-		s.say("Committed %s.", describeRows(done.Rows, done.Files, done.Instants))
+		s.say("Committed %s.", describeRows(done.Rows, done.Files, done.Instants)+describeCounts(done))
 	}
 }
 
+// describeCounts says what became of the rows of a write by key.
+func describeCounts(done table.WriteResult) string {
+	var parts []string
+	names := []string{"inserted", "updated", "deleted", "not found", "ignored as stale"}
+	for i, count := range []int64{done.Inserted, done.Updated, done.Deleted, done.NotFound, done.Stale} {
+		if count > 0 {
+			parts = append(parts, formatCount(count)+" "+names[i])
+		}
+	}
+	if len(parts) == 0 || done.Op != "upsert" && done.Op != "delete" {
+		return ""
+	}
+	return ": " + strings.Join(parts, ", ")
+}
+
 func plannedWrite(done table.WriteResult) []entry {
-	facts := []entry{{"Schema", done.Schema}}
+	var facts []entry
+	if done.Schema != "" {
+		facts = append(facts, entry{"Schema", done.Schema})
+	}
 	if done.Created {
 		facts = append(facts, entry{"Would create", "the table"})
 	}
@@ -125,5 +161,5 @@ func plannedWrite(done table.WriteResult) []entry {
 	if done.Rejected > 0 {
 		facts = append(facts, entry{"Would reject", plural(done.Rejected, "record")})
 	}
-	return append(facts, entry{"Would " + done.Op, fmt.Sprintf("%s in %s", plural(done.Rows, "row"), plural(done.Partitions, "partition"))})
+	return append(facts, entry{"Would " + done.Op, fmt.Sprintf("%s in %s", plural(done.Rows, "row"), plural(done.Partitions, "partition")+describeCounts(done))})
 }

@@ -29,6 +29,9 @@ type Spec struct {
 	PathStyle string
 	// PathEncoding is "url" (the default) or "none".
 	PathEncoding string
+	// Buckets is the count of a bucket index, under which a key's hash names its file group. Of another engine's table
+	// it is needed only when the stored keys do not tell it.
+	Buckets int
 }
 
 // Create makes a table, and reports whether it did. A table that is there already is opened if it matches the spec,

@@ -9,13 +9,14 @@ import (
 	"github.com/hudictl/hudictl/internal/blueprint"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // WriteOptions configures a write. The zero value commits the rows in the table's default way.
 type WriteOptions struct {
-	// Op is "insert".
+	// Op is "upsert", "insert", "delete", "overwrite" or "overwrite-table". It is upsert if empty, or insert without a key.
 	Op string
 	// Create makes a missing table from Spec.
 	Create bool
@@ -28,6 +29,13 @@ type WriteOptions struct {
 	ID string
 	// AddColumns lets the input add columns to the table, and widen their types.
 	AddColumns bool
+	// MissingColumns says what an upsert means by a column that a record lacks: "null", or "keep" for the stored value.
+	// If it is empty, such a record is bad input.
+	MissingColumns string
+	// Where makes an overwrite replace the rows that match this SQL condition, which all of its own must.
+	Where string
+	// AllowEmpty lets an overwrite have no rows.
+	AllowEmpty bool
 	// DirectMarkers stores an object for each marker, rather than one for all.
 	DirectMarkers bool
 	// MarkerInterval is how long a marker waits for others to join its batch. It is 50 ms if zero.
@@ -49,12 +57,19 @@ type WriteResult struct {
 	Files      int   `json:"files"`
 	Bytes      int64 `json:"bytes"`
 	Partitions int   `json:"partitions"`
+	// These say what became of the rows. Deleted counts stored rows, but not those that an overwrite replaces.
+	// Stale counts the rows that lost to a stored row, or to another of the input.
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
+	NotFound int64 `json:"not_found"`
+	Stale    int64 `json:"stale"`
 	// Pipeline is set if the rows are staged and not yet committed.
 	Pipeline string `json:"pipeline,omitempty"`
 	// AlreadyDone says that the ID had been used, in the instant that Instants holds, and nothing was written now.
 	AlreadyDone bool `json:"already_done"`
 	Created     bool `json:"created"`
-	// Schema is the table's after the write, in the form that Spec takes, and AddedColumns are new in it.
+	// Schema is the table's after the write, in the form that Spec takes, and AddedColumns are new in it. A delete has neither.
 	Schema       string   `json:"schema,omitempty"`
 	AddedColumns []string `json:"added_columns,omitempty"`
 }
@@ -98,7 +113,8 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 		}
 	}
 	return ingest.Request{
-		Op: opts.Op, Create: opts.Create, Spec: blueprint.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
+		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where, AllowEmpty: opts.AllowEmpty,
+		Create: opts.Create, Spec: blueprint.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
 		Writer: txn.WriteOptions{
 			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,
 			DirectMarkers: opts.DirectMarkers, MarkerInterval: cmp.Or(opts.MarkerInterval, 50*time.Millisecond),
@@ -109,8 +125,10 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 
 func writeResult(req ingest.Request, done ingest.Result) WriteResult {
 	result := WriteResult{
-		Instants: []timeline.Time{}, Op: done.Op, Rows: done.Input.Rows, Rejected: done.Input.Rejected, Files: len(done.Outcome.Files),
+		Instants: []timeline.Time{}, Op: string(done.Op), Rows: done.Input.Rows, Rejected: done.Input.Rejected, Files: len(done.Outcome.Files),
 		Partitions: done.Partitions, Pipeline: req.Writer.Pipeline, Created: done.Created,
+		Inserted: done.Counts.Inserted, Updated: done.Counts.Updated, Deleted: done.Counts.Deleted,
+		NotFound: done.Counts.NotFound, Stale: done.Counts.Stale,
 	}
 	if done.Instant != "" {
 		result.Instants = append(result.Instants, done.Instant)
@@ -121,6 +139,9 @@ func writeResult(req ingest.Request, done ingest.Result) WriteResult {
 	}
 	for _, file := range done.Outcome.Files {
 		result.Bytes += file.FileSize
+	}
+	if done.Op == keyed.Delete {
+		return result
 	}
 	result.Schema = done.Input.Schema.String()
 	if done.Known != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/keyed/bucket"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/txn"
 )
@@ -30,6 +31,7 @@ type Spec struct {
 	MergeMode    string
 	PathStyle    string
 	PathEncoding string
+	Buckets      int
 }
 
 // Of returns the words for an existing table, but for its schema.
@@ -82,6 +84,9 @@ func (s Spec) Columns() (*schema.Schema, error) {
 			return nil, fault.Usage.New("usage", "--%s is %q, and not one of %s", given.flag, given.value, strings.Join(given.choices, ", "))
 		}
 	}
+	if s.Buckets < 0 || s.Buckets > bucket.MaxCount {
+		return nil, fault.Usage.New("usage", "--buckets is %d, and not from 1 to %d", s.Buckets, bucket.MaxCount)
+	}
 	if s.Schema == "" {
 		return nil, nil
 	}
@@ -99,6 +104,7 @@ func (s Spec) Config(location string, columns *schema.Schema) (*config.Table, er
 		KeyFields: s.Key, PartitionFields: s.PartitionBy, OrderingFields: s.OrderBy,
 		Type:       map[string]config.Type{"mor": config.MergeOnRead}[s.Type],
 		MergeMode:  map[string]config.MergeMode{"event-time": config.EventTime, "commit-time": config.CommitTime}[s.MergeMode],
+		Buckets:    s.Buckets,
 		GlobalKeys: s.KeyScope == "table", BarePaths: s.PathStyle == "plain", RawPaths: s.PathEncoding == "none",
 	}
 	if columns != nil {
@@ -182,6 +188,9 @@ func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
 	}
 	if named, err := s.resolved(columns); err == nil {
 		s = named
+	}
+	if count, _ := snapshot.Config.Buckets(); count != 0 && s.Buckets != 0 && count != s.Buckets {
+		return mismatch("buckets", strconv.Itoa(count), strconv.Itoa(s.Buckets))
 	}
 	actual := Of(snapshot.Config).settings()
 	for i, wanted := range s.settings() {

@@ -28,6 +28,8 @@ type Spec struct {
 	OrderingFields  []string
 	MergeMode       MergeMode
 	GlobalKeys      bool
+	// Buckets is the count of a bucket index, or 0 for none.
+	Buckets int
 	// BarePaths spells a partition as value, not as field=value.
 	BarePaths bool
 	// RawPaths leaves partition values unescaped.
@@ -59,6 +61,9 @@ func New(spec Spec) (*Table, error) {
 	if spec.GlobalKeys {
 		properties[keyKeyScope] = "table"
 	}
+	if spec.Buckets > 0 {
+		properties[keyIndexType], properties[keyBuckets] = "BUCKET", strconv.Itoa(spec.Buckets)
+	}
 	maps.Copy(properties, spec.versionedProperties())
 	maps.DeleteFunc(properties, func(_, value string) bool { return value == "" })
 	return FromProperties(properties)
@@ -86,6 +91,8 @@ func (s Spec) check() error {
 		return fault.Usage.New("usage", "several ordering columns need table version 9")
 	case s.MergeMode == EventTime && len(s.OrderingFields) == 0:
 		return fault.Usage.New("usage", "merging by event time needs an ordering column: give --order-by")
+	case s.Buckets > 0 && (len(s.KeyFields) == 0 || s.GlobalKeys):
+		return fault.Usage.New("usage", "buckets need a key whose scope is the partition")
 	case s.GlobalKeys && len(s.KeyFields) == 0:
 		return fault.Usage.New("usage", "a key scope needs a key: give --key")
 	}

@@ -47,6 +47,8 @@ const (
 	keyMergeMode       = "hoodie.record.merge.mode"
 	keyPayloadClass    = "hoodie.compaction.payload.class"
 	keyMetadataParts   = "hoodie.table.metadata.partitions"
+	keyIndexType       = "hoodie.index.type"
+	keyBuckets         = "hoodie.bucket.index.num.buckets"
 	keyKeyScope        = "hudictl.key.scope"
 )
 
@@ -112,7 +114,9 @@ func knownVersion(version int) bool { return version == 6 || version == 8 || ver
 func (t *Table) Get(key string) string { return t.properties[key] }
 
 // Bool reports whether a property is true.
-func (t *Table) Bool(key string) bool { return strings.EqualFold(strings.TrimSpace(t.Get(key)), "true") }
+func (t *Table) Bool(key string) bool {
+	return strings.EqualFold(strings.TrimSpace(t.Get(key)), "true")
+}
 
 // List returns the items of a property that holds a comma-separated list.
 func (t *Table) List(key string) []string {
@@ -163,6 +167,15 @@ func (t *Table) WriteAction() timeline.Action {
 // HasMetadataTable reports whether readers or writers rely on a metadata table, or one is being built.
 func (t *Table) HasMetadataTable() bool {
 	return t.List(keyMetadataParts) != nil || t.List(keyMetadataParts+".inflight") != nil
+}
+
+// Buckets reports whether the properties name the bucket index, as few tables with one do, and its count or else 0.
+func (t *Table) Buckets() (count int, declared bool) {
+	if !strings.EqualFold(t.Get(keyIndexType), "BUCKET") {
+		return 0, false
+	}
+	count, _ = strconv.Atoi(t.Get(keyBuckets))
+	return count, true
 }
 
 const keyGeneratorPackage = "org.apache.hudi.keygen."

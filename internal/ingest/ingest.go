@@ -14,6 +14,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input"
+	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/timeline"
@@ -22,27 +23,32 @@ import (
 // Request is one write.
 type Request struct {
 	// Op is empty for the table's default.
-	Op string
+	Op keyed.Op
 	// Create makes a missing table from Spec. Of an existing table, Spec is asserted.
 	Create     bool
 	Spec       blueprint.Spec
 	AddColumns bool
-	DryRun     bool
-	Memory     int64
-	Writer     txn.WriteOptions
+	Missing    keyed.Missing
+	// Where confines an overwrite, and AllowEmpty lets one have no rows.
+	Where               string
+	AllowEmpty          bool
+	DryRun              bool
+	Memory, MaxFileSize int64
+	Writer              txn.WriteOptions
 	// Writing is called when the input has been read, and the files are begun.
 	Writing func(rows int64)
 }
 
 // Result is what a write did, or in a dry run would do.
 type Result struct {
-	Op      string
+	Op      keyed.Op
 	Instant timeline.Time
 	Input   input.Summary
 	// Known is the schema that the table had, or nil.
 	Known      *schema.Schema
 	Partitions int
 	Outcome    txn.Outcome
+	Counts     keyed.Counts
 	Created    bool
 	// Done is set if the write's id had been used, so that nothing was written.
 	Done *txn.Done
@@ -77,10 +83,13 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 	if done, err := r.open(ctx); err != nil || done != nil {
 		return done, err
 	}
-	if err := r.read(ctx); err != nil || r.DryRun {
+	if err := r.read(ctx); err != nil {
 		return nil, err
 	}
-	if r.snapshot == nil {
+	if r.result.Op.Replaces() && r.result.Input.Rows == 0 && !r.AllowEmpty {
+		return nil, fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+	}
+	if r.result.Created = r.snapshot == nil; r.result.Created && !r.DryRun {
 		if err := r.create(ctx); err != nil {
 			return nil, err
 		}
@@ -88,7 +97,20 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 	if r.change.Empty() {
 		return nil, nil
 	}
-	if claim := r.change.Claim(); r.writer == nil || !claim.IsZero() {
+	defer func() { r.result.Counts = r.change.Counts() }()
+	claim, err := r.change.Claim(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.DryRun:
+		return nil, r.change.Preview(ctx)
+	}
+	return r.write(ctx, claim)
+}
+
+// write is the second phase.
+func (r *run) write(ctx context.Context, claim coordinator.Claim) (*txn.Done, error) {
+	if r.writer == nil || !claim.IsZero() {
 		if done, err := r.begin(ctx, claim); err != nil || done != nil {
 			return done, err
 		}
@@ -98,7 +120,7 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 	if err != nil {
 		return r.writer.Explain(ctx, err)
 	}
-	outcome.Schema, outcome.Rows, outcome.Digest = r.result.Input.Schema, r.result.Input.Rows, r.digest
+	outcome.Rows, outcome.Digest = r.result.Input.Rows, r.digest
 	r.result.Instant, r.result.Outcome = r.writer.Target().Instant(), outcome
 	return r.writer.Finish(ctx, outcome)
 }
@@ -106,20 +128,36 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 // open looks at the table, if there is one, and does all that can be done before the input is read.
 func (r *run) open(ctx context.Context) (*txn.Done, error) {
 	err := r.look(ctx)
-	if r.Create && errors.Is(err, fault.NoTable) {
-		r.result.Op, err = r.ChooseOp(len(r.Spec.Key) > 0)
+	if r.Create && r.Op != keyed.Delete && errors.Is(err, fault.NoTable) {
+		return nil, r.chooseOp(len(r.Spec.Key) > 0)
+	}
+	if err != nil {
 		return nil, err
 	}
-	switch {
-	case err != nil:
+	if err := r.chooseOp(len(r.snapshot.Config.KeyFields) > 0); err != nil {
 		return nil, err
-	case r.Writer.Pipeline != "" && !r.DryRun:
+	}
+	if err := keyed.Check(r.snapshot.Config, r.result.Op); err != nil {
+		return nil, err
+	}
+	if r.Writer.Pipeline != "" && !r.DryRun {
 		// A staged write registers first, so that a checkpoint waits for it, and notices if it dies.
 		return r.begin(ctx, coordinator.Claim{})
-	case r.Writer.WriteID != "":
-		return r.snapshot.Lookup(ctx, r.Writer.WriteID)
 	}
-	return nil, nil
+	return r.lookUpID(ctx)
+}
+
+func (r *run) chooseOp(hasKey bool) (err error) {
+	r.result.Op, err = r.ChooseOp(hasKey)
+	r.Writer.Replaces = r.result.Op.Replaces()
+	return err
+}
+
+func (r *run) lookUpID(ctx context.Context) (*txn.Done, error) {
+	if r.Writer.WriteID == "" {
+		return nil, nil
+	}
+	return r.snapshot.Lookup(ctx, r.Writer.WriteID)
 }
 
 func (r *run) look(ctx context.Context) error {
@@ -134,8 +172,7 @@ func (r *run) look(ctx context.Context) error {
 		return err
 	}
 	r.snapshot = &snapshot
-	r.result.Op, err = r.ChooseOp(len(snapshot.Config.KeyFields) > 0)
-	return err
+	return nil
 }
 
 func (r *run) begin(ctx context.Context, claim coordinator.Claim) (*txn.Done, error) {
@@ -188,15 +225,8 @@ func (r *run) columns(ctx context.Context) (columns *schema.Schema, err error) {
 	if r.snapshot == nil {
 		return r.Spec.Columns()
 	}
-	// A commit of the pipeline may take away the reports that hold its new columns. The table has them then.
-	for snapshot, attempt := *r.snapshot, 0; ; attempt++ {
-		if r.result.Known, err = snapshot.Schema(ctx, r.Writer.Pipeline); !errors.Is(err, txn.ErrStale) || attempt == coordinator.MaxPending {
-			return r.result.Known, err
-		}
-		if snapshot, err = r.client.Pin(ctx); err != nil {
-			return nil, err
-		}
-	}
+	r.result.Known, err = afresh(ctx, r.client, *r.snapshot, func(s txn.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
+	return r.result.Known, err
 }
 
 func (r *run) config(columns *schema.Schema) (*config.Table, error) {
@@ -221,6 +251,9 @@ func (r *run) create(ctx context.Context) (err error) {
 	if r.result.Created || string(planned.Encode()) == string(r.snapshot.Config.Encode()) {
 		return nil
 	}
+	if err := r.chooseOp(len(r.snapshot.Config.KeyFields) > 0); err != nil {
+		return err
+	}
 	return r.read(ctx)
 }
 
@@ -241,7 +274,7 @@ func (r *run) checkSameInput(ctx context.Context, done *txn.Done) (err error) {
 
 func (r *run) dropChange() {
 	if r.change != nil {
-		r.change.Close()
+		_ = r.change.Close() // only a temporary file
 		r.change = nil
 	}
 }

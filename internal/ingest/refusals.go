@@ -2,10 +2,17 @@ package ingest
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const (
+	operationField = `"` + merge.OperationColumn + `"`
+	changelog      = "Flink's changelog mode"
 )
 
 // CheckWritable refuses, by name, a table that no write of ours would be faithful to.
@@ -35,6 +42,8 @@ func unsupportedFeature(ctx context.Context, snapshot txn.Snapshot) (string, err
 		return "dropped partition columns", nil
 	case cfg.Bool("hoodie.table.cdc.enabled"):
 		return "change data capture", nil
+	case cfg.Bool("hoodie.allow.operation.metadata.field"), strings.Contains(cfg.CreateSchema, operationField):
+		return changelog, nil
 	case cfg.Bool("hoodie.partition.metafile.use.base.format"):
 		return "partition metadata in the base file format", nil
 	}
@@ -43,8 +52,13 @@ func unsupportedFeature(ctx context.Context, snapshot txn.Snapshot) (string, err
 		return "", nil
 	}
 	latest, err := snapshot.History.Commit(ctx, writes[len(writes)-1])
-	if err == nil && latest.Extra["latest_schema"] != "" {
+	switch {
+	case err != nil:
+		return "", err
+	case latest.Extra["latest_schema"] != "":
 		return "schema-on-read", nil
+	case strings.Contains(latest.Extra[timeline.SchemaKey], operationField):
+		return changelog, nil
 	}
-	return "", err
+	return "", nil
 }

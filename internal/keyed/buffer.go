@@ -52,7 +52,7 @@ var hudiOperations = map[Op]string{
 // Missing says what an upsert means by a column that it lacks.
 type Missing string
 
-// The meanings. With none, the input has every column.
+// The meanings. With none, a row of which rows.Batch.Lacks says so is rejected.
 const (
 	MissingNull Missing = "null"
 	// MissingKeep takes the stored value wherever rows.Batch.Lacks says so.
@@ -102,8 +102,11 @@ func (c *Counts) Add(other Counts) {
 
 // Buffer holds the rows of one write.
 type Buffer struct {
-	opts    Options
+	opts Options
+	// base is the table as it was before the input was read.
+	base    Base
 	cfg     *config.Table
+	claim   coordinator.Claim
 	columns *schema.Schema
 	rules   rules
 	// filter is Options.Where.
@@ -115,9 +118,11 @@ type Buffer struct {
 	counts   Counts
 }
 
-// New returns a buffer for batches of these columns: the table's, or for a Delete those that DeleteColumns names.
-func New(cfg *config.Table, columns *schema.Schema, opts Options) (_ *Buffer, err error) {
-	b := &Buffer{opts: opts.withDefaults(), cfg: cfg, columns: columns}
+// New returns a buffer for batches of these columns: the table's and perhaps more, or for a Delete those that
+// DeleteColumns names. Of a table that is yet to be created, the base needs only the Config.
+func New(base Base, columns *schema.Schema, opts Options) (_ *Buffer, err error) {
+	cfg := base.Config
+	b := &Buffer{opts: opts.withDefaults(), base: base, cfg: cfg, columns: columns}
 	if b.rules, err = rulesFor(cfg, columns, opts.Op); err != nil {
 		return nil, err
 	}
@@ -145,7 +150,7 @@ func (b *Buffer) displacesKeys() bool {
 
 // Add checks a batch and keeps its rows. It is safe for concurrent use: between rows that tie, Seq decides.
 func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
-	batch, err := b.screen(batch)
+	batch, err := b.Screen(batch)
 	switch {
 	case err != nil:
 		return err
@@ -173,34 +178,59 @@ func (b *Buffer) Partitions() []string {
 	return b.held.partitions()
 }
 
-// Claim returns what the writer must claim, of the table as it now is.
-func (b *Buffer) Claim(ctx context.Context, table Base) (coordinator.Claim, error) {
-	switch {
-	case b.opts.Op == OverwriteTable, b.cfg.GlobalKeys && b.opts.Op != Insert:
-		return coordinator.Claim{Table: true}, nil
-	case b.filter == nil:
-		return coordinator.ClaimOf(b.Partitions()...), nil
-	}
-	affected, _, err := affectedPartitions(ctx, b.opts.Store, table, b.columns, b.filter)
-	return coordinator.ClaimOf(append(affected, b.Partitions()...)...), err
+// Empty reports whether there is nothing to write. An overwrite that does not go by the input's partitions always has.
+func (b *Buffer) Empty() bool {
+	return b.Rows() == 0 && b.opts.Op != OverwriteTable && b.filter == nil && (b.opts.Op != Overwrite || len(b.cfg.PartitionFields) > 0)
 }
 
-// Preview returns what Write would count, or what it would refuse, and changes nothing.
-func (b *Buffer) Preview(ctx context.Context, table Base, claim coordinator.Claim) (Counts, error) {
-	j, err := b.plan(ctx, table, claim, true)
-	return j.counts, errors.Join(err, j.close())
+// Claim returns what the writer must claim. While a table service is pending it also tries the write out, so that a
+// refusal leaves no trace on the timeline.
+func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
+	partitions := b.Partitions()
+	switch {
+	case b.opts.Op == OverwriteTable, b.cfg.GlobalKeys && b.opts.Op != Insert:
+		b.claim = coordinator.Claim{Table: true}
+	case len(b.cfg.PartitionFields) == 0:
+		b.claim = coordinator.ClaimOf("")
+	case b.filter != nil:
+		affected, _, err := affectedPartitions(ctx, b.opts.Store, b.base, b.columns, b.filter)
+		if err != nil {
+			return b.claim, err
+		}
+		partitions = append(partitions, affected...)
+		fallthrough
+	default:
+		b.claim = coordinator.ClaimOf(partitions...)
+	}
+	risky, err := b.base.mayRefuse(ctx, b.claim, b.opts.Buckets != nil)
+	if risky {
+		err = b.Preview(ctx)
+	}
+	return b.claim, err
+}
+
+// Preview follows Claim. It counts what Write would, or refuses as it would, and changes nothing.
+func (b *Buffer) Preview(ctx context.Context) error {
+	j, err := b.plan(ctx, b.base, true)
+	b.counts = j.counts
+	return errors.Join(err, j.close())
 }
 
 // Write makes the files of a writer that has begun with the claim. It uses the rows up.
-func (b *Buffer) Write(ctx context.Context, writer *txn.Writer, table Base, claim coordinator.Claim) (txn.Outcome, error) {
-	j, err := b.plan(ctx, table, claim, false)
-	defer j.close()
+func (b *Buffer) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error) {
+	table, err := baseFor(ctx, writer)
 	if err != nil {
 		return txn.Outcome{}, err
 	}
-	b.counts = j.counts
+	j, err := b.plan(ctx, table, false)
+	defer j.close()
+	if b.counts = j.counts; err != nil {
+		return txn.Outcome{}, err
+	}
 	outcome, err := j.write(ctx, writer.Target())
-	outcome.Operation = hudiOperations[b.opts.Op]
+	if outcome.Operation = hudiOperations[b.opts.Op]; b.opts.Op == Delete {
+		outcome.Schema = table.Columns
+	}
 	return outcome, err
 }
 
@@ -216,17 +246,17 @@ func (b *Buffer) Close() error {
 }
 
 // plan is the first step. Its job is to be closed even if it fails.
-func (b *Buffer) plan(ctx context.Context, table Base, claim coordinator.Claim, preview bool) (*job, error) {
+func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, error) {
 	j := newJob(b.cfg, table, b.opts, preview)
 	columns, err := b.writtenColumns(table.Columns)
 	if err != nil {
 		return j, err
 	}
-	if err := j.open(ctx, columns, claim); err != nil {
+	if err := j.open(ctx, columns, b.claim); err != nil {
 		return j, err
 	}
 	if b.opts.Op.Replaces() {
-		if err := j.erase(ctx, b.filter, b.erased(claim)); err != nil {
+		if err := j.erase(ctx, b.filter, b.erased()); err != nil {
 			return j, err
 		}
 		j.counts.Deleted = 0 // whole groups go uncounted
@@ -259,9 +289,9 @@ func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 }
 
 // erased returns the partitions of which an overwrite takes the place.
-func (b *Buffer) erased(claim coordinator.Claim) func(partition string) bool {
-	if b.opts.Op == OverwriteTable || b.filter != nil {
-		return claim.Covers
+func (b *Buffer) erased() func(partition string) bool {
+	if b.opts.Op == OverwriteTable || b.filter != nil || len(b.cfg.PartitionFields) == 0 {
+		return b.claim.Covers
 	}
 	given := map[string]bool{}
 	for _, partition := range b.Partitions() {

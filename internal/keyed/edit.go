@@ -41,8 +41,8 @@ func (e *edit) changed() bool { return e.erased || e.inserts+e.updates+e.deletes
 
 func (e *edit) isNew() bool { return e.slice.Base == nil && len(e.slice.Logs) == 0 }
 
-func (e *edit) compacting() bool {
-	return e.plan.Action == timeline.ActionCompaction || e.plan.Action == timeline.ActionLogCompaction
+func compacts(plan timeline.Instant) bool {
+	return plan.Action == timeline.ActionCompaction || plan.Action == timeline.ActionLogCompaction
 }
 
 func (e *edit) drop(position int64) {

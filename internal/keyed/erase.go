@@ -101,9 +101,8 @@ func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*e
 type Erasure struct {
 	// Claim holds the partitions that may have such rows. It is zero if there are none.
 	Claim coordinator.Claim
-	// Whole says that those are dropped whole, unread, which takes a replacecommit.
-	Whole bool
 
+	base Base
 	opts Options
 }
 
@@ -114,54 +113,81 @@ type Erased struct {
 	Partitions []string
 }
 
-// NewErasure plans the deletion of the rows that match Options.Where.
-func NewErasure(ctx context.Context, table Base, opts Options) (*Erasure, error) {
-	if table.Columns == nil {
-		return &Erasure{}, nil
+// eraseRows is the operation of an Erasure that needs no replacecommit. Unlike Delete, it needs no key column.
+const eraseRows Op = "erase"
+
+// NewErasure plans the deletion of the rows that match Options.Where, and refuses what it can foresee Write refusing.
+func NewErasure(ctx context.Context, base Base, opts Options) (*Erasure, error) {
+	e := &Erasure{base: base, opts: opts.withDefaults()}
+	if e.opts.Op = eraseRows; base.Columns == nil {
+		return e, nil
 	}
-	filter, err := where.Compile(opts.Where, table.Columns)
+	filter, err := where.Compile(opts.Where, base.Columns)
 	if err != nil {
 		return nil, err
 	}
-	affected, whole, err := affectedPartitions(ctx, opts.Store, table, table.Columns, filter)
-	if err == nil && !whole {
-		err = checkMergeable(table.Config)
+	affected, whole, err := affectedPartitions(ctx, opts.Store, base, base.Columns, filter)
+	if err != nil || len(affected) == 0 {
+		return e, err
 	}
-	if opts.Op = eraseRows; whole {
-		opts.Op = Overwrite
+	if e.Claim = coordinator.ClaimOf(affected...); whole {
+		e.opts.Op = Overwrite
+	} else if err := checkMergeable(base.Config); err != nil {
+		return nil, err
 	}
-	return &Erasure{Claim: coordinator.ClaimOf(affected...), Whole: whole, opts: opts.withDefaults()}, err
+	risky, err := base.mayRefuse(ctx, e.Claim, false)
+	if risky {
+		_, err = e.Preview(ctx)
+	}
+	return e, err
 }
 
-// eraseRows is the operation of an Erasure that needs no replacecommit. Unlike Delete, it needs no key column.
-const eraseRows Op = "delete --where"
+// Replaces reports whether whole partitions are dropped, which takes a replacecommit.
+func (e *Erasure) Replaces() bool { return e.opts.Op.Replaces() }
 
-// Run makes the files of a writer that has begun with the Claim. With no writer it only counts.
-func (e *Erasure) Run(ctx context.Context, writer *txn.Writer, table Base) (outcome txn.Outcome, erased Erased, _ error) {
-	filter, err := where.Compile(e.opts.Where, table.Columns)
+// Preview returns what Write would do, and changes nothing.
+func (e *Erasure) Preview(ctx context.Context) (Erased, error) {
+	j := newJob(e.base.Config, e.base, e.opts, true)
+	defer j.close()
+	return e.plan(ctx, j)
+}
+
+// Write makes the files of a writer that has begun with the Claim.
+func (e *Erasure) Write(ctx context.Context, writer *txn.Writer) (outcome txn.Outcome, erased Erased, _ error) {
+	table, err := baseFor(ctx, writer)
 	if err != nil {
 		return outcome, erased, err
 	}
-	j := newJob(table.Config, table, e.opts, writer == nil)
+	j := newJob(table.Config, table, e.opts, false)
 	defer j.close()
-	if err := j.open(ctx, table.Columns, e.Claim); err != nil {
-		return outcome, erased, err
+	if erased, err = e.plan(ctx, j); err == nil && !e.Claim.IsZero() {
+		outcome, err = j.write(ctx, writer.Target())
 	}
-	if err := j.erase(ctx, filter, e.Claim.Covers); err != nil {
-		return outcome, erased, err
-	}
-	erased = Erased{Rows: j.counts.Deleted, Partitions: []string{}}
-	for _, edit := range j.edits {
-		if edit.erased {
-			erased.Partitions = slices.Compact(append(erased.Partitions, edit.slice.Partition))
-		}
-	}
-	if err := j.checkUnplanned(); err != nil || writer == nil {
-		return outcome, erased, err
-	}
-	outcome, err = j.write(ctx, writer.Target())
-	if outcome.Operation = hudiOperations[Delete]; e.Whole {
+	if outcome.Operation = hudiOperations[Delete]; e.Replaces() {
 		outcome.Operation = "DELETE_PARTITION"
 	}
 	return outcome, erased, err
+}
+
+func (e *Erasure) plan(ctx context.Context, j *job) (erased Erased, _ error) {
+	if e.Claim.IsZero() {
+		return erased, nil
+	}
+	filter, err := where.Compile(e.opts.Where, j.base.Columns)
+	if err != nil {
+		return erased, err
+	}
+	if err := j.open(ctx, j.base.Columns, e.Claim); err != nil {
+		return erased, err
+	}
+	if err := j.erase(ctx, filter, e.Claim.Covers); err != nil {
+		return erased, err
+	}
+	for _, edit := range j.edits {
+		if edit.erased {
+			erased.Partitions = append(erased.Partitions, edit.slice.Partition)
+		}
+	}
+	erased.Rows, erased.Partitions = j.counts.Deleted, slices.Compact(erased.Partitions)
+	return erased, j.checkUnplanned()
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
@@ -23,7 +21,10 @@ func FindBuckets(ctx context.Context, st *store.Store, table Base, count int) (*
 	if err != nil {
 		return nil, err
 	}
-	declared := strings.EqualFold(cfg.Get("hoodie.index.type"), "BUCKET")
+	recorded, declared := cfg.Buckets()
+	if count != 0 && recorded != 0 && count != recorded {
+		return nil, fault.Refused.New("bucket_mismatch", "the table has %d buckets, not %d: leave --buckets out", recorded, count)
+	}
 	inBucket := func(file timeline.WriteStat) bool { _, ok := bucket.InFileID(file.FileID); return ok }
 	if count == 0 && !declared && !slices.ContainsFunc(latest, inBucket) {
 		return nil, nil
@@ -39,10 +40,7 @@ func FindBuckets(ctx context.Context, st *store.Store, table Base, count int) (*
 	if i := slices.IndexFunc(stored, func(s fileview.Slice) bool { _, ok := bucket.InFileID(s.FileID); return !ok }); i >= 0 || len(cfg.KeyFields) == 0 {
 		return nil, notBucketed(count != 0 || declared, stored, i)
 	}
-	if recorded, _ := strconv.Atoi(cfg.Get("hoodie.bucket.index.num.buckets")); declared {
-		count = cmp.Or(count, recorded)
-	}
-	index, err := inferBuckets(ctx, st, table, stored, count)
+	index, err := inferBuckets(ctx, st, table, stored, cmp.Or(count, recorded))
 	if err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ func BaseOf(ctx context.Context, snapshot txn.Snapshot, pipeline string) (Base, 
 	return newBase(ctx, snapshot, staged, "")
 }
 
-// BaseFor returns what a writer builds on, once it has begun with a claim.
-func BaseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
+// baseFor returns what a writer builds on, once it has begun with a claim.
+func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
 	return newBase(ctx, writer.Snapshot, writer.Staged, writer.Target().Instant())
 }
 
@@ -98,7 +98,7 @@ type groupID struct{ partition, fileID string }
 func newJob(cfg *config.Table, base Base, opts Options, preview bool) *job {
 	return &job{
 		Options: opts, cfg: cfg, base: base, preview: preview, waiting: waiting{numbered: new(atomic.Int64)},
-		plans: map[groupID]timeline.Instant{}, partitions: map[string][]*edit{}, buckets: map[bucketID]*edit{},
+		partitions: map[string][]*edit{}, buckets: map[bucketID]*edit{},
 	}
 }
 
@@ -111,7 +111,7 @@ func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinato
 	if j.prepareWaiting(); j.base.History == nil || claim.IsZero() {
 		return nil
 	}
-	if err := j.readPlans(ctx); err != nil {
+	if j.plans, err = j.base.plans(ctx); err != nil {
 		return err
 	}
 	view, err := j.base.View(ctx, j.Store, claim.Partitions)
@@ -136,17 +136,19 @@ func (j *job) addEdit(e *edit) {
 	j.edits, j.partitions[e.slice.Partition] = append(j.edits, e), append(j.partitions[e.slice.Partition], e)
 }
 
-func (j *job) readPlans(ctx context.Context) error {
-	for _, instant := range j.base.History.Active.Writes().Pending() {
-		planned, _, err := j.base.History.Planned(ctx, instant)
+// plans returns the pending compaction or clustering of each file group that has one.
+func (b Base) plans(ctx context.Context) (map[groupID]timeline.Instant, error) {
+	plans := map[groupID]timeline.Instant{}
+	for _, instant := range b.History.Active.Writes().Pending() {
+		planned, _, err := b.History.Planned(ctx, instant)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, slice := range planned {
-			j.plans[groupID{slice.Partition, slice.FileID}] = instant
+			plans[groupID{slice.Partition, slice.FileID}] = instant
 		}
 	}
-	return nil
+	return plans, nil
 }
 
 // hasLateLog reports whether a log of the slice completes after this write's instant. From version 8 on, such a log
@@ -161,7 +163,7 @@ func (j *job) hasLateLog(slice fileview.Slice) bool {
 // checkUnplanned refuses to change a file group that a pending clustering would bring back as it was.
 func (j *job) checkUnplanned() error {
 	for _, e := range j.edits {
-		if e.plan.Time != "" && e.changed() && !e.compacting() {
+		if e.plan.Time != "" && e.changed() && !compacts(e.plan) {
 			return e.planned()
 		}
 	}
@@ -170,7 +172,7 @@ func (j *job) checkUnplanned() error {
 
 func (e *edit) planned() error {
 	kind := "clustering"
-	if e.compacting() {
+	if compacts(e.plan) {
 		kind = "compaction"
 	}
 	return fault.Refused.New("pending_"+kind,
@@ -178,11 +180,18 @@ func (e *edit) planned() error {
 		kind, e.plan.Time, e.slice.FileID, e.slice.Partition)
 }
 
-// HasPlans reports whether a compaction or clustering is pending, so that a write may come to be refused.
-func (b Base) HasPlans(ctx context.Context) (bool, error) {
-	j := newJob(b.Config, b, Options{}, true)
-	err := j.readPlans(ctx)
-	return len(j.plans) > 0, err
+// mayRefuse reports whether a pending plan may stand in the way of a write.
+func (b Base) mayRefuse(ctx context.Context, claim coordinator.Claim, hasBuckets bool) (bool, error) {
+	if b.History == nil {
+		return false, nil
+	}
+	plans, err := b.plans(ctx)
+	for group, plan := range plans {
+		if claim.Covers(group.partition) && (hasBuckets || !compacts(plan)) {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 func (j *job) scanner(ctx context.Context, options scan.Options) (*scan.Scanner, error) {

@@ -6,17 +6,21 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/rows"
 )
 
 var (
-	errOutside     = errors.New("the row does not match --where, and so is outside what is being overwritten")
-	errNoOrdering  = errors.New("the ordering value is null, so the row cannot be compared with a stored one")
+	errOutside    = errors.New("the row does not match --where, and so is outside what is being overwritten")
+	errNoOrdering = errors.New("the ordering value is null, so the row cannot be compared with a stored one")
+	errLacking    = errors.New("the record lacks this column, and an upsert replaces the whole row: " +
+		"give --missing-columns keep for the stored value, or --missing-columns null")
+	errNoKey       = errors.New("the record lacks this key column")
 	errNoPartition = errors.New("the record lacks this partition column, without which its stored row cannot be found")
 )
 
-// screen rejects the rows that the operation cannot take, and returns the rest.
-func (b *Buffer) screen(batch rows.Batch) (rows.Batch, error) {
+// Screen rejects the rows that the operation cannot take, and returns the rest. Add does so too.
+func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
 	var rejected []bool
 	count := int(batch.Record.NumRows())
 	err := b.eachFlaw(batch, func(row int, column string, cause error) error {
@@ -41,52 +45,71 @@ func (b *Buffer) screen(batch rows.Batch) (rows.Batch, error) {
 	return rest.batch()
 }
 
-func (b *Buffer) eachFlaw(batch rows.Batch, reject func(row int, column string, cause error) error) error {
+type rejecter func(row int, column string, cause error) error
+
+func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 	if b.filter != nil {
-		for row, matches := range b.filter.Match(batch.Record) {
-			if matches {
-				continue
-			}
-			if err := reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside); err != nil {
-				return err
-			}
-		}
+		return b.eachOutside(batch, reject)
 	}
-	if b.opts.Op != Upsert {
+	if !b.opts.Op.ByKey() {
 		return nil
 	}
-	for _, name := range b.cfg.PartitionFields {
-		column, found := b.columns.Find(name)
-		for row := 0; found && batch.Missing != nil && !b.cfg.GlobalKeys && row < int(batch.Record.NumRows()); row++ {
-			if !batch.Lacks(row, column) {
-				continue
-			}
-			if err := reject(row, name, errNoPartition); err != nil {
-				return err
+	asked, err := b.rules.askedDeletes(batch.Record.Columns())
+	if err != nil {
+		return err
+	}
+	for column, lacks := range batch.Missing {
+		cause, always := b.ifLacking(column)
+		for row := 0; cause != nil && row < len(lacks) && err == nil; row++ {
+			if lacks[row] && (always || asked(row) == 0) {
+				err = reject(row, b.columns.Fields[column].Name, cause)
 			}
 		}
 	}
-	return b.eachUnordered(batch, reject)
-}
-
-// eachUnordered finds the rows with a null ordering value, which Hudi's writers refuse too. A delete needs none.
-func (b *Buffer) eachUnordered(batch rows.Batch, reject func(row int, column string, cause error) error) error {
+	if err != nil || b.opts.Op == Delete || !b.rules.eventTime {
+		return err
+	}
+	// Hudi's writers refuse a null ordering value too. A delete needs none.
 	for _, column := range b.rules.ranked {
 		values := batch.Record.Column(column)
-		if !b.rules.eventTime || values.NullN() == 0 {
-			continue
-		}
-		asked, err := b.rules.askedDeletes(batch.Record.Columns())
-		for row := 0; row < values.Len() && err == nil; row++ {
-			if values.IsNull(row) && asked(row) == 0 && !batch.Lacks(row, column) {
+		for row := 0; values.NullN() > 0 && row < values.Len() && err == nil; row++ {
+			if values.IsNull(row) && asked(row) == 0 && (b.opts.Missing != MissingKeep || !batch.Lacks(row, column)) {
 				err = reject(row, b.columns.Fields[column].Name, errNoOrdering)
 			}
 		}
-		if err != nil {
+	}
+	return err
+}
+
+func (b *Buffer) eachOutside(batch rows.Batch, reject rejecter) error {
+	for row, matches := range b.filter.Match(batch.Record) {
+		if matches {
+			continue
+		}
+		if err := reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ifLacking returns why a record must have a column, if it must, and whether that goes for a delete too.
+func (b *Buffer) ifLacking(column int) (cause error, always bool) {
+	name, stored := b.columns.Fields[column].Name, false
+	if b.base.Columns != nil {
+		_, stored = b.base.Columns.Find(name)
+	}
+	switch isPartition := slices.Contains(b.cfg.PartitionFields, name); {
+	case slices.Contains(b.cfg.KeyFields, name):
+		return errNoKey, true
+	case !stored:
+		return nil, false // there is no value to lose
+	case isPartition && !b.cfg.GlobalKeys:
+		return errNoPartition, true
+	case b.opts.Missing == "" && name != merge.DeletedColumn:
+		return errLacking, false
+	}
+	return nil, false
 }
 
 // remainder is some rows of a batch. It is their origin.

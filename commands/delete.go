@@ -1,0 +1,75 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/table"
+)
+
+func deleteCommand() *command {
+	return &command{
+		name:    "delete",
+		heading: writing,
+		args:    "TABLE",
+		summary: "delete the rows that match a condition",
+		about: "A condition that holds for whole partitions, and for no other row, drops them without reading them. " +
+			"To delete by key, use `hudictl write --op delete`.",
+		examples: []string{
+			`hudictl delete ./trips --where "fare < 0" --dry-run`,
+			`hudictl delete ./trips --where "city = 'lima'"`,
+		},
+		flags: slices.Concat([]cli.Flag{
+			textFlag("where", "", "delete the rows that match this SQL `CONDITION`"),
+			boolFlag("dry-run", "count the rows, and change nothing"),
+		}, stagingFlags(), markerFlags()),
+		run: onTable(runDelete),
+	}
+}
+
+func runDelete(ctx context.Context, s *session, t *table.Table) error {
+	write := s.stagingOptions()
+	done, err := t.Delete(ctx, table.DeleteOptions{
+		Where: s.flags.String("where"), Stage: write.Stage, Pipeline: write.Pipeline, ID: write.ID,
+		DirectMarkers: write.DirectMarkers, MarkerInterval: write.MarkerInterval, Wait: write.Wait, DryRun: write.DryRun,
+	})
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printJSON(struct {
+			table.DeleteResult
+			DryRun bool `json:"dry_run"`
+		}{done, write.DryRun})
+	case done.AlreadyDone:
+		s.say("Already done: the delete %q is in %s.", write.ID, describeInstants(done.Instants))
+	case done.Deleted == 0 && len(done.DroppedPartitions) == 0:
+		s.say("No row matches.")
+	default:
+		s.sayPlan("drop", slices.DeleteFunc(slices.Clone(done.DroppedPartitions), func(path string) bool { return path == "" }))
+		s.say("%s.", describeDelete(done))
+	}
+	return nil
+}
+
+func describeDelete(done table.DeleteResult) string {
+	what := plural(done.Deleted, "row")
+	switch whole := "all rows of " + plural(len(done.DroppedPartitions), "partition"); {
+	case slices.Equal(done.DroppedPartitions, []string{""}):
+		what = "all rows"
+	case done.Deleted == 0:
+		what = whole
+	case len(done.DroppedPartitions) > 0:
+		what = whole + " and " + what
+	}
+	switch {
+	case len(done.Instants) == 0:
+		return "Would delete " + what
+	case done.Pipeline != "":
+		return fmt.Sprintf("Staged the deletion of %s in %s of pipeline %s", what, describeInstants(done.Instants), done.Pipeline)
+	}
+	return fmt.Sprintf("Deleted %s in %s", what, describeInstants(done.Instants))
+}

@@ -1,0 +1,63 @@
+package table
+
+import (
+	"context"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// DeleteOptions says which rows to delete. Its other fields are those of WriteOptions.
+type DeleteOptions struct {
+	// Where is an SQL condition, such as "city = 'lima' and fare > 20".
+	Where string
+
+	Stage          bool
+	Pipeline       string
+	ID             string
+	DirectMarkers  bool
+	MarkerInterval time.Duration
+	Wait           time.Duration
+	DryRun         bool
+}
+
+// DeleteResult is what a delete did, or in a dry run would do.
+type DeleteResult struct {
+	// Instants holds the delete's instant, or nothing if no row matched.
+	Instants []timeline.Time `json:"instants"`
+	// Deleted counts rows, but for those of DroppedPartitions, which were not read.
+	Deleted           int64    `json:"deleted"`
+	DroppedPartitions []string `json:"dropped_partitions"`
+	// Files counts those that were written.
+	Files int `json:"files"`
+	// Pipeline is set if the delete is staged and not yet committed.
+	Pipeline    string `json:"pipeline,omitempty"`
+	AlreadyDone bool   `json:"already_done"`
+}
+
+// Delete deletes the rows that match a condition. To delete by key, use Write.
+// If the condition holds for whole partitions and for no other row, they are dropped without being read.
+func (t *Table) Delete(ctx context.Context, opts DeleteOptions) (DeleteResult, error) {
+	req, err := t.writeRequest(WriteOptions{
+		Where: opts.Where, Stage: opts.Stage, Pipeline: opts.Pipeline, ID: opts.ID,
+		DirectMarkers: opts.DirectMarkers, MarkerInterval: opts.MarkerInterval, Wait: opts.Wait, DryRun: opts.DryRun,
+	})
+	if err != nil {
+		return DeleteResult{}, err
+	}
+	done, err := ingest.Erase(ctx, t.client, req)
+	if err != nil {
+		return DeleteResult{}, err
+	}
+	result := DeleteResult{
+		Instants: []timeline.Time{}, Deleted: done.Rows, DroppedPartitions: append([]string{}, done.Partitions...), Files: done.Files,
+	}
+	if done.Instant != "" {
+		result.Instants, result.Pipeline = append(result.Instants, done.Instant), req.Writer.Pipeline
+	}
+	if done.Done != nil {
+		result.AlreadyDone, result.Pipeline = true, done.Done.Pipeline
+	}
+	return result, nil
+}
