@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hudictl/hudictl/internal/clitest"
 )
 
 // sparkStory is a table that Spark SQL makes. In its statements, @ stands for the table's name.
@@ -12,11 +14,15 @@ type sparkStory struct {
 	statements                []string
 }
 
-const mergedByTime = "type = 'mor', primaryKey = 'id', preCombineField = 'ts'"
+const (
+	mergedByTime = "type = 'mor', primaryKey = 'id', preCombineField = 'ts'"
+	allowDrops   = "hoodie.datasource.write.schema.allow.auto.evolution.column.drop"
+)
 
 var sparkStories = []sparkStory{
 	{"nested_fields_renamed", "id int, ts long, home struct<street: string, zip: int>, stops array<struct<place: string, wait: int>>", mergedByTime, []string{
 		"set hoodie.schema.on.read.enable = true",
+		"set " + allowDrops + " = true",
 		"insert into @ values (1, 1, struct('elm', 10), array(struct('dock', 3))), (2, 1, struct('oak', 20), null), (3, 1, null, array())",
 		"update @ set ts = 2, home = struct('ash', 30) where id = 2",
 		"alter table @ rename column home.street to road",
@@ -30,9 +36,9 @@ var sparkStories = []sparkStory{
 		"insert into @ values (1, null, 'b2', 6), (2, 'late', 'late', 4)",
 		"insert into @ values (1, null, null, 7), (3, null, null, 1)",
 	}},
-	{"two_ordering_columns", "id int, v string, ts long, seq string, _hoodie_is_deleted boolean", "type = 'mor', primaryKey = 'id', orderingFields = 'ts,seq'", []string{
-		"insert into @ values (1, 'old', 5, 'm', false), (2, 'old', 5, 'm', false), (3, 'old', 5, 'm', false), (4, 'old', 5, 'm', false)",
-		"insert into @ values (1, 'new', 5, 'n', false), (2, 'late', 5, 'a', false), (3, 'gone', 5, 'z', true), (4, 'late', 4, 'z', true)",
+	{"ordered_by_an_inner_field", "id int, v string, event struct<at: long>", "type = 'mor', primaryKey = 'id', preCombineField = 'event.at'", []string{
+		"insert into @ values (1, 'old', struct(5)), (2, 'old', struct(5))",
+		"insert into @ values (1, 'new', struct(6)), (2, 'late', struct(4))",
 	}},
 	{"deletes_by_timestamp", "id int, v string, ts timestamp, _hoodie_is_deleted boolean", mergedByTime, []string{
 		"insert into @ values (1, 'old', timestamp '2026-01-02', false), (2, 'old', timestamp '2026-01-02', false)",
@@ -57,7 +63,7 @@ var sparkStories = []sparkStory{
 func TestCollectMergesAsSparkDoes(t *testing.T) {
 	for i, story := range sparkStories {
 		t.Run(story.name, func(t *testing.T) {
-			if i > 1 {
+			if i > 0 {
 				fullOnly(t)
 			}
 			spark, table := sparkWith(t, Hudi12), filepath.Join(t.TempDir(), story.name)
@@ -66,13 +72,38 @@ func TestCollectMergesAsSparkDoes(t *testing.T) {
 			spark.sql("set hoodie.spark.sql.insert.into.operation = upsert")
 			defer spark.sql("reset hoodie.spark.sql.insert.into.operation")
 			defer spark.sql("reset hoodie.schema.on.read.enable")
+			defer spark.sql("reset " + allowDrops)
 			for _, statement := range story.statements {
 				spark.sql("%s", strings.ReplaceAll(statement, "@", story.name))
 			}
 			if logs, _ := filepath.Glob(filepath.Join(table, ".*.log.*")); len(logs) == 0 {
 				t.Error("Spark wrote no log")
 			}
+			plans, _ := filepath.Glob(filepath.Join(table, ".hoodie", "timeline", "*.logcompaction.requested"))
+			if strings.Contains(story.properties, "log.compaction") && len(plans) == 0 {
+				t.Error("Spark compacted no log")
+			}
 			sameRows(t, "collect", collected(t, table), spark.sql("select * from %s", story.name))
 		})
+	}
+}
+
+func TestCollectOrdersBySeveralColumnsAsSparkDoes(t *testing.T) {
+	fullOnly(t)
+	spark, table := sparkWith(t, Hudi12), filepath.Join(t.TempDir(), "t")
+	clitest.Run(t, "init", table, "--type", "mor", "--key", "id", "--order-by", "ts,seq",
+		"--schema", "id:int,v:string,ts:long,seq:string,_hoodie_is_deleted:boolean")
+	settings := options{"hoodie.metadata.enable": "false", "hoodie.datasource.write.table.type": "MERGE_ON_READ"}
+	spark.write(table, `{"id":1,"v":"old","ts":5,"seq":"m"}
+{"id":2,"v":"old","ts":5,"seq":"m"}
+{"id":3,"v":"old","ts":5,"seq":"m"}
+{"id":4,"v":"old","ts":5,"seq":"m"}`, settings)
+	spark.write(table, `{"id":1,"v":"new","ts":5,"seq":"n"}
+{"id":2,"v":"late","ts":5,"seq":"a"}
+{"id":3,"ts":5,"seq":"z","_hoodie_is_deleted":true}
+{"id":4,"ts":4,"seq":"z","_hoodie_is_deleted":true}`, settings)
+	rows := collected(t, table)
+	if sameRows(t, "collect", rows, spark.read(table, nil)); len(rows) != 3 {
+		t.Errorf("got %v", rows)
 	}
 }

@@ -36,8 +36,28 @@ func (t *table) newLayout(name, partition string, stored []string, writtenAt tim
 	}
 }
 
-// locate returns the position of a column in the file, or -1.
+// inner resolves a name such as "event.time", with which a table's properties can name a field inside a struct.
+// It returns the column, the way down to the field, and the field under the whole name.
+func (t *table) inner(name string) (column schema.Field, path []int, field schema.Field, ok bool) {
+	if !strings.Contains(name, ".") {
+		return column, nil, field, false
+	}
+	within := schema.StructOf(t.own.Fields...)
+	for part := range strings.SplitSeq(name, ".") {
+		i, found := within.Find(part)
+		if !found {
+			return column, nil, field, false
+		}
+		path, within = append(path, i), within.Fields[i].Type
+	}
+	return t.own.Fields[path[0]], path[1:], schema.Field{Name: name, Type: within, Nullable: true}, true
+}
+
+// locate returns the position in the file of a column, or of the one that holds an inner field, or -1.
 func (l *layout) locate(field schema.Field) int {
+	if column, _, _, ok := l.inner(field.Name); ok {
+		field = column
+	}
 	if l.inPathOnly(field) {
 		return -1
 	}
@@ -76,6 +96,13 @@ func (l *layout) partitionField(field schema.Field) int {
 func (l *layout) conform(field schema.Field, stored arrow.Array, rows int) (arrow.Array, error) {
 	if stored == nil {
 		return l.absent(field, rows)
+	}
+	if column, path, _, ok := l.inner(field.Name); ok {
+		values, err := l.conform(column, stored, rows)
+		for i := 0; i < len(path) && err == nil; i++ {
+			values = values.(*array.Struct).Field(path[i]) //nolint:forcetypeassert // the path leads through structs
+		}
+		return values, err
 	}
 	if now, then := l.counterparts(field); then != nil && field.Type.Kind.Nested() {
 		stored = array.MakeFromData(renamed(stored.Data(), &then.Type, &now.Type))

@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/logfile"
 	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/schema"
 )
 
 func version(a string) row { return row{"id": "k", "ts": int64(1), "a": a} }
@@ -133,4 +134,13 @@ func TestACustomMergerIsRefusedWhereLogsNeedIt(t *testing.T) {
 			t.Errorf("%s, without logs: got %v, %v", key, rows, err)
 		}
 	}
+}
+
+func TestOrderingByAFieldInsideAStruct(t *testing.T) {
+	b := newBuilder(t, 9, config.EventTime, map[string]string{"hoodie.table.ordering.fields": "event.at"})
+	event := schema.StructOf(schema.Column("at", schema.Of(schema.Long)))
+	b.columns = b.columns.WithFields(append(b.columns.Fields, schema.Column("event", event)))
+	b.writeBase([]row{{"id": "1", "a": "old", "event": `{"at":5}`}, {"id": "2", "a": "old", "event": `{"at":5}`}, {"id": "3", "a": "old"}})
+	b.logRows(row{"id": "1", "a": "new", "event": `{"at":6}`}, row{"id": "2", "a": "late", "event": `{"at":4}`}, row{"id": "3", "a": "new", "event": `{"at":1}`})
+	b.expect("new", "old", "new")
 }

@@ -7,7 +7,6 @@ package scan
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -136,11 +135,12 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 
 // need returns a column's position in fields, where it is added if it is new, or -1 if the table lacks it.
 func (s *Scanner) need(index *schema.Index, name string) int {
-	i, ok := index.Find(name)
-	if !ok || name == "" {
+	_, _, field, ok := s.inner(name)
+	if i, whole := index.Find(name); whole && name != "" {
+		field = s.stored.Fields[i]
+	} else if !ok {
 		return -1
 	}
-	field := s.stored.Fields[i]
 	if column := slices.IndexFunc(s.fields, func(f schema.Field) bool { return f.Name == field.Name }); column >= 0 {
 		return column
 	}
@@ -161,11 +161,6 @@ func (s *Scanner) checkMergeable(all []fileview.Slice) error {
 	}
 	if len(s.keys) == 0 || slices.Contains(s.keys, -1) {
 		return fault.Refused.New("unsupported_key", "the table has logs, and neither meta fields nor key columns to merge them by")
-	}
-	for _, name := range s.rules.Ordering {
-		if _, ok := s.all.Find(name); !ok && strings.Contains(name, ".") {
-			return fault.Refused.New("unsupported_merger", "the table's rows are ordered by the nested field %s, which hudictl cannot follow", name)
-		}
 	}
 	return nil
 }
