@@ -151,7 +151,9 @@ func (d *Decoder) bindImplied() error {
 func (d *Decoder) decodeRows() error {
 	c := d.chunk
 	if d.scanner == nil || d.scanner.Dialect != c.Dialect {
-		d.scanner = nil
+		if d.scanner = nil; c.Dialect.Delimiter == ';' && !d.plan.Final && !d.plan.Semicolons() {
+			return columns.ErrRevise
+		}
 		names := make([]string, len(c.Dialect.Names))
 		for i := range names {
 			names[i] = nameAt(c.Dialect, i)

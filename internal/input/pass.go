@@ -17,11 +17,13 @@ type pass struct {
 	*Source
 	table *schema.Schema // helps to find headers
 	width int            // values that a record becomes
-	// sample ends the pass after the first chunk of text that has records.
+	// sample ends the pass after a chunk's worth of input, or after sampleFiles small files.
 	sample bool
 	// skim gives one empty chunk for a Parquet file, whose types need no evidence.
 	skim bool
 }
+
+const sampleFiles = 32
 
 var errEnough = errors.New("no more chunks are wanted")
 
@@ -31,7 +33,13 @@ func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk)
 	for _, f := range p.files {
 		next := func(c Chunk) error {
 			c.Seq, c.bytes, seq = seq, before+c.bytes, seq+1
-			return emit(c)
+			if err := emit(c); err != nil || !p.sample {
+				return err
+			}
+			if c.bytes >= int64(p.chunkSize) || seq == sampleFiles || c.record == nil && !c.last {
+				return errEnough
+			}
+			return nil
 		}
 		var err error
 		if f.info.Format == Parquet {
@@ -66,17 +74,11 @@ func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emi
 		if err := emit(c); err != nil {
 			return err
 		}
-		if p.sample && (!c.last || c.Line > 1 || len(c.Data) > 0) && len(p.files) > smallFiles || p.sample && !c.last {
-			return errEnough
-		}
 		if c.last {
 			return nil
 		}
 	}
 }
-
-// smallFiles is how many files a sample may take in, if each is a single chunk.
-const smallFiles = 8
 
 // task is a chunk on its way through a worker.
 type task[T any] struct {

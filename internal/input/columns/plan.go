@@ -189,3 +189,6 @@ func (p *Plan) find(n *node, name string) (int, error) {
 
 // Width returns how many plain values a record has, counting a list's as one.
 func (p *Plan) Width() int { return max(p.nodes, 1) }
+
+// Semicolons reports whether the plan allows for the habits that go with that delimiter.
+func (p *Plan) Semicolons() bool { return p.semicolons }

@@ -180,6 +180,10 @@ func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
 	if form == Native {
 		mark = '.'
 	}
+	// A point that was only assumed says nothing about a comma that no evidence foresaw.
+	if mark == '.' && c.plan.Decimal == 0 && !c.plan.point && !c.node.seen.any(onlyPoint) && bytes.IndexByte(b, ',') >= 0 {
+		mark = 0
+	}
 	if mark != 0 && n.Scan(b, mark) {
 		return nil
 	}
