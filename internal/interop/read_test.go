@@ -61,9 +61,9 @@ var sparkStories = []sparkStory{
 }
 
 func TestCollectMergesAsSparkDoes(t *testing.T) {
-	for i, story := range sparkStories {
+	for _, story := range sparkStories {
 		t.Run(story.name, func(t *testing.T) {
-			if i > 0 {
+			if story.name != "nulls_filled" {
 				fullOnly(t)
 			}
 			spark, table := sparkWith(t, Hudi12), filepath.Join(t.TempDir(), story.name)
