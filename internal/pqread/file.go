@@ -1,7 +1,8 @@
 // Package pqread decodes Parquet files into Arrow arrays, a column and a few thousand rows at a time.
 //
 // Footers and codecs are arrow-go's. Pages are decoded here, because pqarrow fetches a column chunk whole,
-// cannot skip pages, misreads the two-level lists of lists that Hudi writes, and is slower (BenchmarkRead).
+// cannot skip pages, misreads the two-level lists of lists that Hudi writes, and takes 1.7 (numbers) to 3 (text)
+// times as long in BenchmarkRead.
 package pqread
 
 import (
