@@ -28,6 +28,8 @@ func (e *csvEncoder) begin(columns *arrow.Schema) error {
 	})()
 }
 
+func (e *csvEncoder) jobs(record arrow.RecordBatch) []job { return chunks(record, e.prepare) }
+
 func (e *csvEncoder) prepare(record arrow.RecordBatch, from, to int) func() error {
 	cells := make([]appender, record.NumCols())
 	for i, column := range record.Columns() {

@@ -13,6 +13,8 @@ type jsonEncoder struct{ lines }
 
 func (jsonEncoder) begin(*arrow.Schema) error { return nil }
 
+func (e jsonEncoder) jobs(record arrow.RecordBatch) []job { return chunks(record, e.prepare) }
+
 func (e jsonEncoder) prepare(record arrow.RecordBatch, from, to int) func() error {
 	object := jsonObjects(record.Schema().Fields(), record.Column, from, to)
 	return e.print(func(dst []byte) []byte {

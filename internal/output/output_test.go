@@ -10,6 +10,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,7 +102,14 @@ false,,,NaN,-Infinity,0.0500,,1969-12-31T23:59:59.999999Z,"","",[],{},"{""x"":nu
 }
 
 func TestBinaryFormatsReadBack(t *testing.T) {
-	rows := everyType(t)
+	local := record(t, `{"type":"record","name":"r","fields":[{"name":"at","type":{"type":"array","items":{"type":"long","logicalType":"local-timestamp-micros"}}}]}`,
+		`[{"at":[1]}]`)
+	for _, rows := range []arrow.RecordBatch{everyType(t), local, texts(slices.Repeat([]string{"a", "b"}, rowGroupRows/2)...)} {
+		readBack(t, rows)
+	}
+}
+
+func readBack(t *testing.T, rows arrow.RecordBatch) {
 	want := printed(t, Options{Format: JSONL}, rows, rows)
 	stream, err := ipc.NewReader(strings.NewReader(printed(t, Options{Format: Arrow}, rows, rows)))
 	if err != nil {
@@ -118,7 +126,7 @@ func TestBinaryFormatsReadBack(t *testing.T) {
 			got += printed(t, Options{Format: JSONL}, reader.RecordBatch())
 		}
 		if got != want {
-			t.Errorf("%T:\n got %s\nwant %s", reader, got, want)
+			t.Errorf("%T:\n got %.900s\nwant %.900s", reader, got, want)
 		}
 	}
 }

@@ -65,6 +65,8 @@ func (e *tableEncoder) begin(columns *arrow.Schema) error {
 	return nil
 }
 
+func (e *tableEncoder) jobs(record arrow.RecordBatch) []job { return chunks(record, e.prepare) }
+
 func (e *tableEncoder) prepare(record arrow.RecordBatch, from, to int) func() error {
 	rows := make([][]string, to-from)
 	var text []byte

@@ -16,15 +16,18 @@ import (
 const (
 	// chunkRows is how many rows are formatted at a time: few enough that their text stays in a core's cache.
 	chunkRows = 2048
-	// maxChunks bounds the queue, however many cores there are.
+	// These bound the queue, however many cores there are. A binary format queues whole batches or row groups.
 	maxChunks = 32
+	maxGroups = 4
 )
 
-// An encoder prints one format.
+// A job formats some rows, on any goroutine, and returns the step that prints them.
+type job func() (step func() error)
+
+// An encoder prints one format. Steps, begin, flush and end run one at a time and in order.
 type encoder interface {
-	// prepare may run on any goroutine. It returns the step that prints rows from..to of the record.
-	// Steps, and the other methods, run one at a time and in order.
-	prepare(record arrow.RecordBatch, from, to int) func() error
+	// jobs divides a batch, on the caller's goroutine. It may hold rows back until it is given a nil batch.
+	jobs(record arrow.RecordBatch) []job
 	// begin is called before the first rows, and again when the columns change.
 	begin(columns *arrow.Schema) error
 	flush() error
@@ -47,7 +50,7 @@ type Writer struct {
 func NewWriter(out io.Writer, options Options) *Writer {
 	ahead := min(2*runtime.GOMAXPROCS(0), maxChunks)
 	if options.Format.Binary() {
-		ahead = 2 // whole batches, which one goroutine encodes
+		ahead = min(runtime.GOMAXPROCS(0), maxGroups)
 	}
 	w := &Writer{format: options.Format, queue: make(chan chan func() error, ahead)}
 	w.failed, w.fail = context.WithCancelCause(context.Background())
@@ -57,7 +60,7 @@ func NewWriter(out io.Writer, options Options) *Writer {
 	case CSV:
 		w.encoder = &csvEncoder{lines{out}, options}
 	case Parquet:
-		w.encoder = newParquet(out)
+		w.encoder = &parquetEncoder{out: out}
 	case Arrow:
 		w.encoder = newArrow(out)
 	default:
@@ -73,16 +76,16 @@ func (w *Writer) Write(record arrow.RecordBatch) error {
 	if err := w.setColumns(record.Schema()); err != nil {
 		return err
 	}
-	rows, chunk := int(record.NumRows()), chunkRows
-	if w.format.Binary() {
-		chunk = rows
-	}
-	for from := 0; from < rows; from += chunk {
+	return w.start(w.encoder.jobs(record))
+}
+
+func (w *Writer) start(jobs []job) error {
+	for _, job := range jobs {
 		ready := make(chan func() error, 1)
 		if err := w.enqueue(ready); err != nil {
 			return err
 		}
-		go func() { ready <- w.encoder.prepare(record, from, min(from+chunk, rows)) }()
+		go func() { ready <- job() }()
 	}
 	return nil
 }
@@ -91,7 +94,12 @@ func (w *Writer) Write(record arrow.RecordBatch) error {
 func (w *Writer) Flush() error { return w.await(w.encoder.flush) }
 
 // Finish prints what ends the output. Write must have been called.
-func (w *Writer) Finish() error { return w.await(w.encoder.end) }
+func (w *Writer) Finish() error {
+	if err := w.start(w.encoder.jobs(nil)); err != nil {
+		return err
+	}
+	return w.await(w.encoder.end)
+}
 
 // Stop drops what is queued, and does not wait for a destination that is blocked.
 func (w *Writer) Stop() { w.fail(io.ErrClosedPipe) }
@@ -181,6 +189,15 @@ func (w *Writer) await(step func() error) error {
 	case <-w.failed.Done():
 		return context.Cause(w.failed)
 	}
+}
+
+// chunks divides a batch, which may be nil, among jobs that each prepare rows from..to.
+func chunks(record arrow.RecordBatch, prepare func(record arrow.RecordBatch, from, to int) func() error) []job {
+	var jobs []job
+	for from := 0; record != nil && from < int(record.NumRows()); from += chunkRows {
+		jobs = append(jobs, func() func() error { return prepare(record, from, min(from+chunkRows, int(record.NumRows()))) })
+	}
+	return jobs
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
