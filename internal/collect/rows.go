@@ -80,6 +80,9 @@ func textColumn(record arrow.RecordBatch, name string) *array.String {
 // scanner returns a scanner of these columns, which skips row groups that the filter or the origin excludes.
 func (s *step) scanner(ctx context.Context, columns []string, from *origin) (*scan.Scanner, error) {
 	options := scan.Options{Columns: columns, SchemaAt: s.shape.schemaAt}
+	if s.shape.filter != nil {
+		options.RecordKeys = s.shape.filter.RecordKeys(s.pinned.Config, s.shape.table)
+	}
 	if filter := s.shape.filter; filter != nil || from != nil {
 		options.Skip = func(stats scan.Stats) bool {
 			return from.excludes(stats) || filter != nil && filter.Excludes(where.StatsFacts(stats))
@@ -136,8 +139,8 @@ func remaining(all []fileview.Slice, at token.Position, upserts bool) ([]filevie
 	case at.Upserts != upserts, at.FileID == "":
 		return all, 0, nil
 	}
-	i, found := slices.BinarySearchFunc(all, group{at.Partition, at.FileID}, func(s fileview.Slice, g group) int { return groupOf(s).compare(g) })
-	if !found || baseHash(all[i]) != at.Base {
+	i := slices.IndexFunc(all, func(s fileview.Slice) bool { return groupOf(s) == group{at.Partition, at.FileID} })
+	if i < 0 || baseHash(all[i]) != at.Base {
 		return nil, 0, moved("the files of group " + at.FileID + " are no longer the ones that the token points into")
 	}
 	return all[i:], at.Row, nil

@@ -16,13 +16,17 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// A group is a file group. Steps go through groups in their order.
+// A group is a file group.
 type group struct{ partition, fileID string }
 
 func groupOf(slice fileview.Slice) group { return group{slice.Partition, slice.FileID} }
 
-func (g group) compare(other group) int {
-	return cmp.Or(cmp.Compare(g.partition, other.partition), cmp.Compare(g.fileID, other.fileID))
+// inReadingOrder sorts slices by partition and then by age, so that appended rows come out as they went in.
+// Tokens depend on this order.
+func inReadingOrder(all []fileview.Slice) []fileview.Slice {
+	return slices.SortedFunc(slices.Values(all), func(a, b fileview.Slice) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Start, b.Start), cmp.Compare(a.FileID, b.FileID))
+	})
 }
 
 // step reads what is left of a token's step.
@@ -154,12 +158,11 @@ func (s *step) slicesOf(ctx context.Context, files []timeline.WriteStat, staged 
 			written = append(written, fileview.Slice{Partition: file.Partition, FileID: file.FileID, Start: name.Instant, Base: base})
 		}
 	}
-	slices.SortFunc(written, func(a, b fileview.Slice) int { return groupOf(a).compare(groupOf(b)) })
-	return written, nil
+	return inReadingOrder(written), nil
 }
 
 // view returns the slices of some groups, or of all if that is nil, as of a set of commits. It leaves out
-// those that the filter excludes, and those that the step is past: they may have been cleaned.
+// the partitions that the filter excludes, and those that the step is past: they may have been cleaned.
 func (s *step) view(ctx context.Context, groups map[group]bool, set token.Set, staged []fileview.Staged) ([]fileview.Slice, error) {
 	if groups != nil && len(groups) == 0 {
 		return nil, nil
@@ -171,14 +174,14 @@ func (s *step) view(ctx context.Context, groups map[group]bool, set token.Set, s
 	view, err := listing.View(ctx, fileview.Options{
 		Include: s.pinned.including(set), Staged: staged, ReadOptimized: s.token.Query.ReadOptimized,
 		Keep: func(partition, fileID string) bool {
-			g := group{partition, fileID}
-			return (groups == nil || groups[g]) && (!s.At.Upserts || g.compare(group{s.At.Partition, s.At.FileID}) >= 0) && s.mayMatch(partition)
+			passed := s.At.Upserts && partition < s.At.Partition
+			return (groups == nil || groups[group{partition, fileID}]) && !passed && s.mayMatch(partition)
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	return view.Slices(), nil
+	return inReadingOrder(view.Slices()), nil
 }
 
 func (s *step) mayMatch(partition string) bool {

@@ -79,7 +79,7 @@ type Step struct {
 	At    Position `json:"a,omitzero"`
 }
 
-// Position is the next row of a step, which gives its deleted rows first, and then goes by partition and file group.
+// Position is the next row of a step, which gives its deleted rows first, and goes through file groups in a fixed order.
 // The zero Position is the start.
 type Position struct {
 	Upserts   bool   `json:"u,omitempty"`

@@ -2,6 +2,7 @@ package where
 
 import (
 	"cmp"
+	"fmt"
 	"math/big"
 	"slices"
 	"strings"
@@ -111,6 +112,18 @@ type valueTest[T any] struct {
 	test   func(T) truth
 	// within gives the span for the values from low to high.
 	within func(low, high T) span
+	// only, unless it is nil, holds every value that passes.
+	only []T
+}
+
+func (v valueTest[T]) pinned(name string) []string {
+	var values []string
+	if len(v.column.path) == 1 && v.column.path[0] == name {
+		for _, value := range v.only {
+			values = append(values, fmt.Sprint(value))
+		}
+	}
+	return values
 }
 
 func (v valueTest[T]) evaluate(record arrow.RecordBatch, out []truth) {
@@ -152,8 +165,12 @@ func (o ordered[T]) against(c *column, op operator, literal token) (condition, b
 		}
 		return at.tie
 	}
+	var only []T
+	if op == equal {
+		only = []T{at.value}
+	}
 	return valueTest[T]{
-		ordered: o, column: c,
+		ordered: o, column: c, only: only,
 		test: func(value T) truth { return op.accepts(order(value)) },
 		within: func(low, high T) span {
 			result := span{yes, no}
@@ -174,7 +191,7 @@ func (o ordered[T]) among(c *column, literals []token) condition {
 	}
 	slices.SortFunc(set, o.compare)
 	return valueTest[T]{
-		ordered: o, column: c,
+		ordered: o, column: c, only: set,
 		test: func(value T) truth {
 			_, found := slices.BinarySearchFunc(set, value, o.compare)
 			return truthOf(found)

@@ -21,6 +21,27 @@ func StatsFacts(stats scan.Stats) Facts {
 	}
 }
 
+// RecordKeys returns the record keys of all rows that can match, or nil if the filter does not tell them.
+func (f *Filter) RecordKeys(cfg *config.Table, s *schema.Schema) []string {
+	root := allOf{f.root}
+	if keys := root.pinned("_hoodie_record_key"); keys != nil {
+		return keys
+	}
+	if len(cfg.KeyFields) != 1 || !statesKeyGenerator(cfg) || cfg.KeyGenerator != "SIMPLE" && cfg.KeyGenerator != "NON_PARTITION" {
+		return nil
+	}
+	i, found := s.Find(cfg.KeyFields[0])
+	if !found || s.Fields[i].Type.Kind != schema.String && !isInteger(s.Fields[i].Type.Kind) {
+		return nil
+	}
+	return root.pinned(s.Fields[i].Name)
+}
+
+// statesKeyGenerator reports whether the table's generator is more than a guess from its fields.
+func statesKeyGenerator(cfg *config.Table) bool {
+	return cfg.Get("hoodie.table.keygenerator.class")+cfg.Get("hoodie.table.keygenerator.type") != ""
+}
+
 // exactInPaths holds the kinds whose values a path gives back whoever wrote it. Timestamps depend on a writer's zone.
 var exactInPaths = []schema.Kind{schema.String, schema.Boolean, schema.Int, schema.Long, schema.Date}
 
@@ -28,7 +49,7 @@ var exactInPaths = []schema.Kind{schema.String, schema.Boolean, schema.Int, sche
 func PartitionFacts(cfg *config.Table, s *schema.Schema, path string) Facts {
 	ranges := map[string]Range{}
 	values, _ := keys.ParsePartition(cfg, s, path)
-	if cfg.Get("hoodie.table.keygenerator.class")+cfg.Get("hoodie.table.keygenerator.type") == "" {
+	if !statesKeyGenerator(cfg) {
 		values = nil // the paths may be formatted times
 	}
 	for i, value := range values {

@@ -1,6 +1,7 @@
 package where
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/config"
@@ -27,6 +28,26 @@ func TestPartitionFacts(t *testing.T) {
 		facts := PartitionFacts(cfg, s, c.path)
 		if err != nil || filter.Excludes(facts) != (c.want == "none") || filter.Includes(facts) != (c.want == "all") {
 			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestRecordKeys(t *testing.T) {
+	s := parseSchema(t, "id:long,n:long")
+	cfg, err := config.New(config.Spec{Name: "t", KeyFields: []string{"id"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for source, want := range map[string]string{
+		"id = 007": "7", "n > 1 and (ID in (2, 1.0))": "1,2", "_hoodie_record_key = 'k'": "k",
+		"id = 1 or n = 2": "", "not id = 1": "", "id >= 1": "", "n = 1": "", "id in (1, n)": "",
+	} {
+		filter, err := Compile(source, s.WithMeta())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := filter.RecordKeys(cfg, s); strings.Join(got, ",") != want || want == "" && got != nil {
+			t.Errorf("%s: %q", source, got)
 		}
 	}
 }

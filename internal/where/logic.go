@@ -100,6 +100,23 @@ func (a allOf) judge(facts Facts) span {
 	return all
 }
 
+// A pinner is a condition that may hold only for certain values of a column.
+type pinner interface {
+	// pinned returns the text of those values, or nil if they are not known.
+	pinned(column string) []string
+}
+
+func (a allOf) pinned(column string) []string {
+	for _, term := range a {
+		if p, ok := term.(pinner); ok {
+			if values := p.pinned(column); values != nil {
+				return values
+			}
+		}
+	}
+	return nil
+}
+
 // A column is one of the table's, or a field inside it.
 type column struct {
 	schema.Type
