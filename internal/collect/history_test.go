@@ -225,11 +225,12 @@ func TestNewCompletionTimesRepeatNoCommit(t *testing.T) {
 	equalRows(t, "after the copy", rows, nil)
 }
 
-// Whatever a table's partition paths look like, pruning by them and by statistics loses no row.
-func TestAFilterFindsEveryValueOfAPartitionColumn(t *testing.T) {
+// Whatever a table's paths and keys look like, pruning by them, by statistics and by bloom filters loses no row.
+func TestAFilterFindsTheValuesOfPartitionAndKeyColumns(t *testing.T) {
 	eachCase(t, whole, func(t *testing.T, _ tableCase, dir string) {
 		tbl := open(t, dir, noLease)
-		for _, field := range pastOf(t, dir).config.PartitionFields {
+		cfg := pastOf(t, dir).config
+		for _, field := range slices.Concat(cfg.PartitionFields, cfg.KeyFields) {
 			rows, _ := read(t, tbl, table.CollectOptions{Columns: []string{field}})
 			counts := map[string]int64{}
 			for _, line := range rows {
@@ -239,7 +240,12 @@ func TestAFilterFindsEveryValueOfAPartitionColumn(t *testing.T) {
 					counts[field+" = '"+strings.ReplaceAll(fmt.Sprint(value), "'", "''")+"'"]++
 				}
 			}
-			for filter, want := range counts {
+			filters := slices.Sorted(maps.Keys(counts))
+			if slices.Contains(cfg.KeyFields, field) && !testenv.Full() {
+				filters = filters[:min(2, len(filters))]
+			}
+			for _, filter := range filters {
+				want := counts[filter]
 				if got, err := tbl.Count(t.Context(), table.CollectOptions{Where: filter}); err != nil || got != want {
 					t.Errorf("%s: %d rows, want %d: %v", filter, got, want, err)
 				}

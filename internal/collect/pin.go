@@ -15,7 +15,6 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-
 // pinned is the table at one moment, as far as one token needs it.
 type pinned struct {
 	txn.Snapshot
