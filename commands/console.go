@@ -45,11 +45,13 @@ const (
 	yellow style = "33"
 )
 
+const reset = "\x1b[0m"
+
 func (sc screen) paint(st style, text string) string {
 	if !sc.colour || st == plain || text == "" {
 		return text
 	}
-	return "\x1b[" + string(st) + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(st) + "m" + text + reset
 }
 
 // printable escapes control characters other than line ends, so that stored text cannot drive the terminal.

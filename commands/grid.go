@@ -49,7 +49,8 @@ func (s *session) printTable(columns []column, rows [][]string) error {
 	}
 	var lines []string
 	for line := range strings.Lines(text.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
+		// tablewriter resets the colour again after a coloured cell's padding, which would keep that from being trimmed.
+		lines = append(lines, strings.TrimRight(strings.ReplaceAll(line, " "+reset, " "), " \n"))
 	}
 	return s.printLines(lines)
 }

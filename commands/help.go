@@ -120,7 +120,7 @@ func flagEntry(flag cli.DocGenerationFlag) entry {
 		value = named[1]
 	}
 	e.term += " " + value
-	if choices := choicesOf(flag); choices != nil {
+	if choices := choicesOf(flag); choices != nil && !strings.Contains(e.meaning, ": "+choices[0]) {
 		e.meaning += ": " + either(choices)
 	}
 	if fallback := strings.Trim(flag.GetDefaultText(), `"`); fallback != "" && fallback != "0" && fallback != "0s" {

@@ -71,6 +71,15 @@ func TestTablesFitATerminalAndAreWholeInAPipe(t *testing.T) {
 	}
 }
 
+func TestAColouredLineHasNoTrailingPadding(t *testing.T) {
+	got := printed(t, screen{terminal: true, colour: true, width: 80}, func(s *session) error {
+		return s.printTable([]column{{title: "PATH"}}, [][]string{{"a long path"}})
+	})
+	if want := "\x1b[1mPATH\x1b[0m\na long path\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestProgressShowsRowsBytesRateAndTimeLeft(t *testing.T) {
 	var m meter
 	m.begin("reading", 600<<20, time.Now())

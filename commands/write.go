@@ -149,6 +149,9 @@ func describeCounts(done table.WriteResult) string {
 
 func plannedWrite(done table.WriteResult) []entry {
 	var facts []entry
+	for _, in := range done.Inputs {
+		facts = append(facts, entry{"Input", describeInput(in)})
+	}
 	if done.Schema != "" {
 		facts = append(facts, entry{"Schema", done.Schema})
 	}
@@ -162,4 +165,21 @@ func plannedWrite(done table.WriteResult) []entry {
 		facts = append(facts, entry{"Would reject", plural(done.Rejected, "record")})
 	}
 	return append(facts, entry{"Would " + done.Op, fmt.Sprintf("%s in %s", plural(done.Rows, "row"), plural(done.Partitions, "partition")+describeCounts(done))})
+}
+
+func describeInput(in table.InputFormat) string {
+	parts := []string{in.Format, in.Compression, in.Encoding}
+	if in.Delimiter != "" {
+		parts = append(parts, fmt.Sprintf("delimiter %q", in.Delimiter))
+	}
+	if in.Sheet != "" {
+		parts = append(parts, fmt.Sprintf("sheet %q", in.Sheet))
+	}
+	if in.TitleRows > 0 {
+		parts = append(parts, plural(in.TitleRows, "title row"))
+	}
+	if in.NoHeader {
+		parts = append(parts, "no header")
+	}
+	return in.Name + ": " + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/blueprint"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/input"
 	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/timeline"
@@ -72,7 +73,12 @@ type WriteResult struct {
 	// Schema is the table's after the write, in the form that Spec takes, and AddedColumns are new in it. A delete has neither.
 	Schema       string   `json:"schema,omitempty"`
 	AddedColumns []string `json:"added_columns,omitempty"`
+	// Inputs says how each file was read. Only a dry run sets it.
+	Inputs []InputFormat `json:"inputs,omitempty"`
 }
+
+// InputFormat is what was found out about one input file.
+type InputFormat = input.FileInfo
 
 // Write writes rows to the table at a location, which with WriteOptions.Create need not exist.
 func Write(ctx context.Context, location string, in Input, write WriteOptions, opts Options) (WriteResult, error) {
@@ -129,6 +135,9 @@ func writeResult(req ingest.Request, done ingest.Result) WriteResult {
 		Partitions: done.Partitions, Pipeline: req.Writer.Pipeline, Created: done.Created,
 		Inserted: done.Counts.Inserted, Updated: done.Counts.Updated, Deleted: done.Counts.Deleted,
 		NotFound: done.Counts.NotFound, Stale: done.Counts.Stale,
+	}
+	if req.DryRun {
+		result.Inputs = done.Input.Files
 	}
 	if done.Instant != "" {
 		result.Instants = append(result.Instants, done.Instant)
