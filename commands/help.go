@@ -155,7 +155,7 @@ func (s section) lines() []string {
 
 func wrap(text string, width int) []string {
 	var lines []string
-	for _, word := range strings.Fields(text) {
+	for word := range strings.FieldsSeq(text) {
 		if last := len(lines) - 1; last >= 0 && displayWidth(lines[last]+" "+word) <= width {
 			lines[last] += " " + word
 		} else {

@@ -141,12 +141,11 @@ func (s *session) nextCommand(name string, args ...string) string {
 	if base, _, hasQuery := strings.Cut(location, "?"); hasQuery && strings.Contains(base, "://") {
 		location = base + "?..."
 	}
-	line := "hudictl " + name
-	for _, word := range append([]string{location}, args...) {
+	words := append([]string{location}, args...)
+	for i, word := range words {
 		if !needsNoQuotes.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
-		line += " " + word
 	}
-	return line
+	return "hudictl " + name + " " + strings.Join(words, " ")
 }
