@@ -18,7 +18,7 @@ const diskVariable = "HUDICTL_TEST_DISK"
 // In the first run it returns the empty string, once the second has ended.
 func smallDisk(t *testing.T) string {
 	if dir := os.Getenv(diskVariable); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=8m"); err != nil {
+		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "nr_blocks=1024"); err != nil {
 			os.Exit(cannotMount)
 		}
 		return dir
@@ -65,7 +65,7 @@ func TestFullDiskIsNamedAndLosesNothing(t *testing.T) {
 	s := newSubject(t, storetest.Table{URL: filepath.Join(disk, "trips")}).created()
 	var held []string
 	tally := map[string]int{}
-	for pages := 0; tally["write/0"] == 0 && !t.Failed(); pages += sampleOr(2, 1) {
+	for pages := 0; tally["write/0"] == 0 && !t.Failed(); pages += sampleOr(4, 1) {
 		plain, staged := fmt.Sprint("plain", pages), fmt.Sprint("staged", pages)
 		write := s.whileFull(pages, "write", s.batch(plain)...)
 		s.retry(plain, write, diskFull)

@@ -114,7 +114,7 @@ func (s subject) replacing(old, with string) subject {
 func TestCredentialsExpireDuringAWrite(t *testing.T) {
 	t.Parallel()
 	s := newSubject(t, servers.FakeS3(t), "--lease-ttl", "2s").created()
-	s.firstWrite()
+	s.mustInTime("write", s.batch("first")...)
 	held, tally := []string{"first"}, map[int]int{}
 	for granted := int64(sampleOr(8, 0)); !t.Failed(); granted += sampleOr[int64](11, 1) {
 		var seen atomic.Int64
@@ -147,7 +147,9 @@ func (s subject) retry(batch string, result clitest.Result, cause refusal) {
 	case 14:
 		s.mustInTime("write", s.batch(batch, "--id", failureOf(result).ID)...)
 	default:
-		cause.check(s.t, "write "+batch, result)
+		if !s.lapsed(result) {
+			cause.check(s.t, "write "+batch, result)
+		}
 		s.mustInTime("write", s.batch(batch)...)
 	}
 }

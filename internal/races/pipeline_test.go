@@ -178,17 +178,7 @@ func (r *race) pickFate(rng *rand.Rand, command string) fate {
 }
 
 func (r *race) mayRetry(ended outcome) bool {
-	// Only with a short lease can a live process be taken for dead.
-	canLapse := slices.Contains(r.flags, "--lease-ttl")
-	switch code := failureOf(ended.Result).Code; ended.Code {
-	case clitest.Killed, 11:
-		return true
-	case 12:
-		return code == "pending_limit" || code == "fenced" && canLapse
-	case 14:
-		return canLapse
-	}
-	return false
+	return ended.Code == clitest.Killed || ended.Code == 11 || failureOf(ended.Result).Code == "pending_limit" || r.lapsed(ended.Result)
 }
 
 func (r *race) count(command string, ended outcome) {

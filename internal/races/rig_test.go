@@ -80,7 +80,7 @@ func directory(t testing.TB) storetest.Table {
 
 func (s subject) created() subject {
 	s.t.Helper()
-	s.must("init", layout...)
+	s.mustInTime("init", layout...)
 	return s
 }
 
@@ -104,7 +104,13 @@ func (s subject) must(name string, args ...string) string {
 	return result.Stdout
 }
 
-// mustInTime is must for a table with a short lease, which a loaded machine may let lapse.
+// lapsed reports whether a command failed because it was taken for dead, which takes a short lease and a pause.
+// A loaded machine makes such pauses by itself.
+func (s subject) lapsed(result clitest.Result) bool {
+	return slices.Contains(s.flags, "--lease-ttl") && (result.Code == 11 || result.Code == 14 || failureOf(result).Code == "fenced")
+}
+
+// mustInTime is must, but runs a command again that has lapsed.
 func (s subject) mustInTime(name string, args ...string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(patience); ; {
@@ -113,7 +119,7 @@ func (s subject) mustInTime(name string, args ...string) {
 		switch {
 		case result.Code == 0:
 			return
-		case time.Now().After(deadline), result.Code != 11 && result.Code != 14 && got.Code != "fenced":
+		case time.Now().After(deadline), !s.lapsed(result):
 			s.t.Fatalf("%s %s: exit %d\n%s", name, strings.Join(args, " "), result.Code, result.Stderr)
 		case got.ID != "" && !slices.Contains(args, "--id"):
 			args = append(args, "--id", got.ID)

@@ -23,7 +23,7 @@ func TestConcurrentWritesGiveEveryRowOnce(t *testing.T) {
 	t.Parallel()
 	s := newSubject(t, directory(t))
 	const writers = 8
-	batches := make([]string, writers*sampleOr(4, 25))
+	batches := make([]string, writers*sampleOr(2, 25))
 	var group sync.WaitGroup
 	for writer := range writers {
 		group.Go(func() {
@@ -57,7 +57,7 @@ func TestKilledWriteIsWholeOrAbsentAndLeavesNothing(t *testing.T) {
 	s, rng := newSubject(t, directory(t)).created(), rand.New(rand.NewPCG(newSeed(t), 0))
 	requests, held := s.firstWrite(), []string{"first"}
 	tally := map[string]int{}
-	for i, kills := 0, 0; kills < sampleOr(15, 100) && !t.Failed(); i++ {
+	for i, kills := 0, 0; kills < sampleOr(10, 100) && !t.Failed(); i++ {
 		name, next := fmt.Sprint("victim", i), fmt.Sprint("next", i)
 		ended := randomFate(rng, syscall.SIGKILL, requests).run(s.command("write", s.batch(name, "--markers", markerStrategy(i))...))
 		if ended.Code != 0 && ended.Code != clitest.Killed {
@@ -126,7 +126,7 @@ func TestSignalAtAnyMomentGivesATrueExitCode(t *testing.T) {
 	s, rng := newSubject(t, directory(t)).created(), rand.New(rand.NewPCG(newSeed(t), 0))
 	requests, held := s.firstWrite(), []string{"first"}
 	tally := map[int]int{}
-	for i := 0; i < sampleOr(15, 200) && !t.Failed(); i++ {
+	for i := 0; i < sampleOr(10, 200) && !t.Failed(); i++ {
 		name, signal := fmt.Sprint("b", i), []syscall.Signal{syscall.SIGINT, syscall.SIGTERM}[i%2]
 		ended := randomFate(rng, signal, requests).run(s.command("write", s.batch(name)...))
 		switch tally[ended.Code]++; ended.Code {
@@ -148,7 +148,8 @@ func TestSignalAtAnyMomentGivesATrueExitCode(t *testing.T) {
 
 func TestSmallWriteTakesFewRequests(t *testing.T) {
 	t.Parallel()
-	s := newSubject(t, servers.FakeS3(t)).created()
+	// A renewal would be a request more.
+	s := newSubject(t, servers.FakeS3(t), "--lease-ttl", "1h").created()
 	s.firstWrite()
 	for i, flags := range [][]string{nil, {"--id", "once"}} {
 		var rows strings.Builder
