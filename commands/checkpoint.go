@@ -50,20 +50,27 @@ func (s *session) checkpointID() (int64, error) {
 	return id, nil
 }
 
-func (s *session) checkpoint(ctx context.Context, t *table.Table) (table.PipelineResult, error) {
+func (s *session) checkpoint(ctx context.Context, t *table.Table, pipeline string) (table.PipelineResult, error) {
 	id, err := s.checkpointID()
 	if err != nil {
 		return table.PipelineResult{}, err
 	}
-	opts := table.CheckpointOptions{Pipeline: s.flags.String("pipeline"), ID: id, Wait: s.flags.Duration("wait")}
+	opts := table.CheckpointOptions{Pipeline: pipeline, ID: id, Wait: s.flags.Duration("wait")}
 	if s.flags.IsSet("position") {
 		opts.Position = new(s.flags.String("position"))
 	}
 	return t.Checkpoint(ctx, opts)
 }
 
+func (s *session) givenPipeline() string {
+	if !s.flags.IsSet("pipeline") {
+		return ""
+	}
+	return s.flags.String("pipeline")
+}
+
 func runCheckpoint(ctx context.Context, s *session, t *table.Table) error {
-	done, err := s.checkpoint(ctx, t)
+	done, err := s.checkpoint(ctx, t, s.givenPipeline())
 	switch {
 	case err != nil:
 		return err
@@ -71,6 +78,8 @@ func runCheckpoint(ctx context.Context, s *session, t *table.Table) error {
 		return s.printJSON(done)
 	case done.AlreadyDone:
 		s.say("Already done: pipeline %s is at checkpoint %d%s.", done.Pipeline, done.Checkpoint, atPosition(done.Position))
+	case done.Stream:
+		s.say("The stream took checkpoint %d%s.", done.Checkpoint, atPosition(done.Position))
 	case len(done.Instants) == 0:
 		s.say("Checkpoint %d holds no new rows%s.", done.Checkpoint, atPosition(done.Position))
 	default:

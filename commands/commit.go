@@ -40,7 +40,7 @@ func runCommit(ctx context.Context, s *session, t *table.Table) error {
 		return err
 	}
 	if s.flags.Bool("flush") {
-		_, err = s.checkpoint(ctx, t)
+		_, err = s.checkpoint(ctx, t, s.flags.String("pipeline"))
 	} else {
 		err = s.onlyWith("--flush", "position")
 	}

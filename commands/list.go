@@ -15,6 +15,7 @@ func allCommands() []*command {
 	return []*command{
 		initCommand(),
 		writeCommand(),
+		streamCommand(),
 		deleteCommand(),
 		checkpointCommand(),
 		commitCommand(),

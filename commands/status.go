@@ -34,6 +34,7 @@ func runStatus(ctx context.Context, s *session, t *table.Table) error {
 	return errors.Join(
 		s.printFacts(tableFacts(status)),
 		s.printPipelines(status.Pipelines),
+		s.printStreams(status.Pipelines),
 		s.printPending(status.Pending),
 		s.printNextSteps(status),
 	)
@@ -73,6 +74,19 @@ func (s *session) printPipelines(pipelines []table.PipelineStatus) error {
 	}, rows)
 }
 
+func (s *session) printStreams(pipelines []table.PipelineStatus) error {
+	var rows [][]string
+	for _, p := range pipelines {
+		if p.Stream != nil {
+			rows = append(rows, []string{p.Name, p.Stream.Phase, cmp.Or(p.Stream.Trigger, "-"), formatCount(p.Stream.Backlog)})
+		}
+	}
+	return s.printPart([]column{
+		{title: "STREAM", shrink: true}, {title: "PHASE", styles: map[string]style{"running": green, "held": yellow}},
+		{title: "TRIGGER"}, {title: "BACKLOG", right: true},
+	}, rows)
+}
+
 func (s *session) printPending(pending []table.PendingInstant) error {
 	var rows [][]string
 	for _, p := range pending {
@@ -103,6 +117,11 @@ func describeWriters(p table.PendingInstant) string {
 func (s *session) printNextSteps(status table.Status) error {
 	var lines []string
 	for _, p := range status.Pending {
+		if slices.ContainsFunc(status.Pipelines, func(owner table.PipelineStatus) bool {
+			return owner.Name == p.Pipeline && owner.Stream != nil && owner.Stream.Phase != "stopped"
+		}) {
+			continue // the stream sees to it
+		}
 		if why, command := s.nextStep(p); why != "" && !slices.Contains(lines, "  "+command) {
 			lines = append(lines, why, "  "+command)
 		}

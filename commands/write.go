@@ -34,18 +34,24 @@ func writeCommand() *command {
 			"ls day/*.csv | xargs -P 8 -I{} hudictl write ./trips {} --no-commit --id {}",
 			"hudictl commit ./trips --flush",
 		},
-		flags: slices.Concat(writeFlags(), stagingFlags(), markerFlags(), inputFlags(), specFlags()),
+		flags: slices.Concat(rowFlags(), writeFlags(), stagingFlags(), markerFlags(), inputFlags(), specFlags()),
 		run:   runWrite,
 	}
 }
 
-func writeFlags() []cli.Flag {
+// rowFlags say what is done with the rows, in write and in stream.
+func rowFlags() []cli.Flag {
 	return []cli.Flag{
 		choiceFlag("op", "", "the `OPERATION`, by default upsert with a key and else insert",
 			"upsert", "insert", "delete", "overwrite", "overwrite-table"),
 		boolFlag("create", "create the table if it is missing"),
 		boolFlag("add-columns", "let the input add columns and widen types"),
 		choiceFlag("missing-columns", "", "the `VALUE` of a column that an upsert lacks; keep takes the stored one", "null", "keep"),
+	}
+}
+
+func writeFlags() []cli.Flag {
+	return []cli.Flag{
 		textFlag("where", "", "with --op overwrite, replace the rows that match this SQL `CONDITION`"),
 		boolFlag("allow-empty", "let an overwrite have no rows"),
 		boolFlag("dry-run", "check the input, show its format and schema, and change nothing"),

@@ -18,6 +18,7 @@ const DefaultPipeline = "default"
 
 // CheckpointOptions configures Checkpoint.
 type CheckpointOptions struct {
+	// Pipeline is DefaultPipeline if empty, unless the table's only pipeline is a stream's.
 	Pipeline string
 	// ID is the checkpoint's number, or 0 for the one after the last. One that is not above the last changes nothing.
 	ID int64
@@ -38,12 +39,14 @@ type PipelineResult struct {
 	AlreadyDone bool   `json:"already_done"`
 	Checkpoint  int64  `json:"checkpoint"`
 	Position    string `json:"position"`
+	// Stream says that a running stream took the checkpoint, and commits it.
+	Stream bool `json:"stream,omitempty"`
 	// RowsPending counts the rows that the pipeline has staged and not committed.
 	RowsPending int64 `json:"rows_pending"`
 }
 
 // Checkpoint closes a pipeline's open instant to new writers, and durably records its files together with the position.
-// From then on nothing of ours rolls those rows back unasked.
+// From then on nothing of ours rolls those rows back unasked. Of a stream it asks for one, which may be declined.
 func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (PipelineResult, error) {
 	name, err := pipelineName(opts.Pipeline)
 	if err != nil {
@@ -51,6 +54,15 @@ func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (Pipelin
 	}
 	if err := checkCheckpoint(opts); err != nil {
 		return PipelineResult{}, err
+	}
+	if opts.Pipeline == "" && opts.ID == 0 && opts.Position == nil {
+		state, err := t.client.ReadState(ctx)
+		if err != nil {
+			return PipelineResult{}, err
+		}
+		if names := state.PipelineNames(); len(names) == 1 && state.Pipelines[names[0]].Stream.Owns {
+			name = names[0]
+		}
 	}
 	var summary txn.Summary
 	err = t.confirming(func(confirmed bool) (err error) {
@@ -92,7 +104,7 @@ func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult,
 
 func pipelineResult(name string, summary txn.Summary) PipelineResult {
 	result := PipelineResult{
-		Pipeline: name, Instants: []timeline.Time{},
+		Pipeline: name, Instants: []timeline.Time{}, Stream: summary.Stream,
 		AlreadyDone: summary.Repeated, Checkpoint: summary.Checkpoint, Position: summary.Progress.Position,
 	}
 	for _, instant := range summary.Instants {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/blueprint"
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/stream"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -45,6 +46,8 @@ type PipelineStatus struct {
 	RecordsDurable int64 `json:"records_durable"`
 	// Instants holds the pipeline's pending instants.
 	Instants []timeline.Time `json:"instants"`
+	// Stream is nil for a pipeline of scripts.
+	Stream *StreamStatus `json:"stream,omitempty"`
 }
 
 // PendingInstant is an instant that has not completed.
@@ -80,6 +83,13 @@ func (t *Table) Status(ctx context.Context) (Status, error) {
 		Name: cfg.Name, Location: t.Location(), Type: blueprint.Of(cfg).Type, Version: cfg.Version, MetadataTable: cfg.HasMetadataTable(),
 		Key: append([]string{}, cfg.KeyFields...), PartitionBy: append([]string{}, cfg.PartitionFields...), OrderBy: append([]string{}, cfg.OrderingFields...),
 		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snapshot, state, health),
+	}
+	for i, entry := range status.Pipelines {
+		if pipeline := state.Pipelines[entry.Name]; pipeline.Stream.Owns {
+			if status.Pipelines[i].Stream, err = stream.StatusOf(ctx, t.client, entry.Name, pipeline); err != nil {
+				return Status{}, err
+			}
+		}
 	}
 	if writes := snapshot.History.Active.Writes().ByCompletion(); len(writes) > 0 {
 		last := writes[len(writes)-1]

@@ -32,6 +32,11 @@ func Gather(dataType arrow.DataType, sources []arrow.Array, runs []Run) (arrow.A
 	if len(runs) == 1 && int(runs[0].Rows) == sources[runs[0].Source].Len() {
 		return sources[runs[0].Source], nil
 	}
+	return Copy(dataType, sources, runs)
+}
+
+// Copy is Gather for sources that are lent: its result is never one of them.
+func Copy(dataType arrow.DataType, sources []arrow.Array, runs []Run) (arrow.Array, error) {
 	data := make([]arrow.ArrayData, len(sources))
 	for i, source := range sources {
 		if source != nil {

@@ -147,7 +147,7 @@ func (s *Source) findInStore(ctx context.Context, name string) error {
 	}
 	s.closers = append(s.closers, st)
 	add := func(o store.Object, implied []impliedValue) {
-		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, implied: implied, open: func(ctx context.Context) (content, error) {
+		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, modified: o.ModTime, implied: implied, open: func(ctx context.Context) (content, error) {
 			return st.NewReader(ctx, o.Key, o.Size)
 		}})
 	}

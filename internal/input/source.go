@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
 )
@@ -27,6 +28,8 @@ type Source struct {
 type file struct {
 	name string
 	size int64 // or -1 while it is unknown
+	// modified is set for an object in a bucket.
+	modified time.Time
 	// open returns the bytes. What a file gains after it was found is not read, so every pass sees the same.
 	open func(context.Context) (content, error)
 	// implied are the columns that the file's directories give, as in city=lima/.

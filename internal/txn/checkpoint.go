@@ -26,6 +26,8 @@ type Summary struct {
 	Progress   coordinator.Progress
 	// Repeated says that the checkpoint had been taken before.
 	Repeated bool
+	// Stream says that a stream took it.
+	Stream bool
 	// Left holds the pipeline's instants that are still pending.
 	Left []*coordinator.Instant
 }

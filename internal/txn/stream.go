@@ -143,6 +143,7 @@ func (c *Client) askStream(ctx context.Context, req CheckpointRequest) (Summary,
 		return Summary{}, declined(req.Pipeline, reason)
 	}
 	summary := summarize(answered, req.Pipeline, nil)
+	summary.Stream = true
 	for _, instant := range summary.Left {
 		if instant.Checkpoint > asked.Checkpoint {
 			summary.Instants = append(summary.Instants, instant)

@@ -53,14 +53,14 @@ type Exchange[T, P any] struct {
 	// epoch counts the cuts, and taken has the size of the last two epochs.
 	epoch int64
 	taken [2]Load
-	// pushed counts the input rows since the last cut.
-	pushed int64
 }
 
 // Load is an amount of items.
 type Load struct{ Items, Rows, Bytes int64 }
 
-func (l *Load) add(rows, bytes int64) { l.Items, l.Rows, l.Bytes = l.Items+1, l.Rows+rows, l.Bytes+bytes }
+func (l *Load) add(rows, bytes int64) {
+	l.Items, l.Rows, l.Bytes = l.Items+1, l.Rows+rows, l.Bytes+bytes
+}
 
 // New returns an exchange whose channels each hold about capacity bytes of input.
 func New[T, P any](writers int, capacity int64, position P) *Exchange[T, P] {
@@ -101,7 +101,7 @@ func (x *Exchange[T, P]) Push(items map[int]Item[T], advance func(*P)) bool {
 	}
 	for i, c := range x.channels {
 		if item, ok := items[i]; ok {
-			c.input, c.bytes, x.pushed = append(c.input, x.stamp(item)), c.bytes+item.Bytes, x.pushed+item.Rows
+			c.input, c.bytes = append(c.input, x.stamp(item)), c.bytes+item.Bytes
 		}
 	}
 	advance(&x.position)
@@ -185,16 +185,14 @@ type State struct {
 	Cutting bool
 	// Open is what the writers have taken since they passed it.
 	Open Load
-	// Pushed counts the input rows since the last cut.
-	Pushed int64
-	Held   bool
+	Held bool
 }
 
 // State describes the exchange.
 func (x *Exchange[T, P]) State() State {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	state := State{Open: x.taken[x.epoch%2], Pushed: x.pushed, Held: x.held}
+	state := State{Open: x.taken[x.epoch%2], Held: x.held}
 	for _, c := range x.channels {
 		state.Recovering, state.Cutting = state.Recovering || c.recovering, state.Cutting || c.epoch < x.epoch
 		for i, e := range slices.Concat(c.recovered, c.input) {
@@ -226,16 +224,25 @@ const (
 	Recovering Declined = "a channel is still recovering"
 )
 
+// Barrier says how a cut is made.
+type Barrier struct {
+	Trigger Trigger
+	// Unaligned lets the barrier overtake the queued items, which are then stored.
+	Unaligned bool
+	// ThenHold applies back-pressure from the barrier on.
+	ThenHold bool
+}
+
 // Cut is the one hook that starts a checkpoint: first the recovery trigger, then each channel's own step.
 // The last cut must be whole. capture copies the position, and may reset what it has taken over.
-func (x *Exchange[T, P]) Cut(trigger Trigger, unaligned bool, capture func(*P) P) (Cut[T, P], Declined) {
+func (x *Exchange[T, P]) Cut(barrier Barrier, capture func(*P) P) (Cut[T, P], Declined) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	inserters := make([]barrierTarget, len(x.channels))
 	for i, c := range x.channels {
 		inserters[i] = c
 	}
-	if reason := trigger.onCheckpoint(inserters); reason != "" {
+	if reason := barrier.Trigger.onCheckpoint(inserters); reason != "" {
 		return Cut[T, P]{}, reason
 	}
 	if slices.ContainsFunc(x.channels, func(c *channel[T]) bool { return c.recovering && !c.hasRecoveryBarrier() }) {
@@ -244,11 +251,11 @@ func (x *Exchange[T, P]) Cut(trigger Trigger, unaligned bool, capture func(*P) P
 	cut := Cut[T, P]{Epoch: x.epoch, Position: capture(&x.position)}
 	for _, c := range x.channels {
 		// Held writers have no instant to drain into, so the barrier overtakes then too.
-		cut.Stored = append(cut.Stored, c.startCheckpoint(unaligned || x.held)...)
+		cut.Stored = append(cut.Stored, c.startCheckpoint(barrier.Unaligned || x.held)...)
 	}
 	slices.SortFunc(cut.Stored, func(a, b Item[T]) int { return cmp.Compare(a.serial, b.serial) })
-	x.epoch++
-	x.taken[x.epoch%2], x.pushed = Load{}, 0
+	x.epoch, x.held = x.epoch+1, x.held || barrier.ThenHold
+	x.taken[x.epoch%2] = Load{}
 	x.announce()
 	return cut, ""
 }

@@ -90,7 +90,7 @@ func (j *job) Checkpoint(t *rapid.T) {
 	if rapid.IntRange(0, 3).Draw(t, "stale trigger") > 0 {
 		j.trigger = exchange.TriggerFor(len(j.unfiltered) == 0, before.Recovering, j.duringRecovery)
 	}
-	cut, declined := j.x.Cut(j.trigger, rapid.Bool().Draw(t, "unaligned"), func(position *int) int { return *position })
+	cut, declined := j.x.Cut(exchange.Barrier{Trigger: j.trigger, Unaligned: rapid.Bool().Draw(t, "unaligned")}, func(position *int) int { return *position })
 	j.seen[j.trigger.String()] = true
 	// R4: a checkpoint is always answered, and only one that is not ready says no.
 	if (declined != "") != (j.trigger == exchange.NotReadyTrigger{}) {
@@ -161,7 +161,7 @@ func TestRecoveryEndsOnConsumedNotOnDelivered(t *testing.T) {
 	if !x.State().Recovering {
 		t.Fatal("an item in a writer's hand counts as consumed")
 	}
-	if _, declined := x.Cut(exchange.NoopTrigger{}, false, func(p *int) int { return *p }); declined != exchange.Recovering {
+	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger{}}, func(p *int) int { return *p }); declined != exchange.Recovering {
 		t.Errorf("a recovering channel without a barrier answers %q", declined)
 	}
 	if x.Take(0); x.State().Recovering {

@@ -1,0 +1,116 @@
+package stream
+
+import (
+	"context"
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/arrays"
+	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/stream/exchange"
+)
+
+// parcel is rows that own their memory, and that the table is known to accept. So stored channel state never holds
+// a record that would stop every later start.
+type parcel struct {
+	record  arrow.RecordBatch
+	missing [][]bool
+}
+
+// items holds at most one item for each writer.
+type items = map[int]exchange.Item[parcel]
+
+// router shares rows out among the writers. All rows of one key go to one writer, which keeps their order.
+type router struct {
+	keys *keys.Generator
+	// screen takes no rows. It only says which the data path would reject.
+	screen  ingest.Change
+	writers int
+	// byKey is false for inserts, whose order does not matter, so that a batch can go to one writer whole.
+	byKey bool
+	seed  maphash.Seed
+	turn  atomic.Int64
+}
+
+func newRouter(ctx context.Context, s *session) (*router, error) {
+	op, err := s.Write.ChooseOp(len(s.snapshot.Config.KeyFields) > 0)
+	if err != nil {
+		return nil, err
+	}
+	generator, err := s.Write.NewLocator(ctx, s.client, &s.snapshot, s.columns)
+	if err != nil {
+		return nil, err
+	}
+	screen, err := s.Write.NewChange(ctx, s.client, &s.snapshot, s.snapshot.Config, s.columns)
+	if err != nil {
+		return nil, err
+	}
+	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: op.ByKey(), seed: maphash.MakeSeed()}, nil
+}
+
+// parcelOverhead keeps a channel of tiny parcels short.
+const parcelOverhead = 8 << 10
+
+func (r *router) route(batch rows.Batch) (items, error) {
+	batch, err := r.screen.Screen(batch)
+	if err != nil {
+		return nil, err
+	}
+	located, err := r.keys.Locate(batch)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([][]arrays.Run, r.writers)
+	writer := int(r.turn.Add(1) % int64(r.writers))
+	for row, partition := range located.Partition {
+		if partition == keys.Rejected {
+			continue
+		}
+		if r.byKey {
+			writer = int(maphash.String(r.seed, located.Keys.Value(row)) % uint64(r.writers)) //nolint:gosec // less than writers
+		}
+		runs[writer] = arrays.AppendRow(runs[writer], 0, int32(row)) //nolint:gosec // a batch's rows fit
+	}
+	routed := items{}
+	for writer, own := range runs {
+		if len(own) == 0 {
+			continue
+		}
+		taken, err := take(batch, own)
+		if err != nil {
+			return nil, err
+		}
+		item := exchange.Item[parcel]{Value: taken, Rows: taken.record.NumRows(), Bytes: parcelOverhead}
+		for _, column := range taken.record.Columns() {
+			item.Bytes += int64(column.Data().SizeInBytes()) //nolint:gosec // it is in memory
+		}
+		routed[writer] = item
+	}
+	return routed, nil
+}
+
+func take(batch rows.Batch, runs []arrays.Run) (taken parcel, err error) {
+	columns := make([]arrow.Array, batch.Record.NumCols())
+	for i, column := range batch.Record.Columns() {
+		if columns[i], err = arrays.Copy(column.DataType(), []arrow.Array{column}, runs); err != nil {
+			return taken, err
+		}
+	}
+	taken.record = array.NewRecordBatch(batch.Record.Schema(), columns, int64(columns[0].Len()))
+	if batch.Missing != nil {
+		taken.missing = make([][]bool, len(batch.Missing))
+	}
+	for i, lacking := range batch.Missing {
+		for _, run := range runs {
+			if lacking != nil {
+				taken.missing[i] = append(taken.missing[i], lacking[run.Start:run.Start+run.Rows]...)
+			}
+		}
+	}
+	return taken, nil
+}

@@ -1,0 +1,178 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/stream/exchange"
+	"github.com/hudictl/hudictl/internal/stream/source"
+	"github.com/hudictl/hudictl/internal/txn"
+)
+
+// place is the reader's position.
+type place struct {
+	records  int64
+	position string
+	// marks holds the files that have been read from since the last cut, by id.
+	marks map[int64]source.Mark
+}
+
+// session is a stream from one checkpoint on, until it ends or fails.
+type session struct {
+	*stream
+	snapshot txn.Snapshot
+	columns  *schema.Schema
+	// start is where the session began.
+	start  source.From
+	router *router
+	x      *exchange.Exchange[parcel, place]
+	gate   *gate
+
+	epochsMu sync.Mutex
+	epochs   map[int64]*epoch
+
+	// filtered is closed once the stored backlog is in the channels, and readEnded takes the reader's outcome.
+	filtered  chan struct{}
+	readEnded chan error
+	// boundary takes, from the reader, a channel to close once a barrier is behind its last piece.
+	boundary chan chan struct{}
+	// requested is the last request of another process that has been seen, and nudge says that it has grown.
+	requested atomic.Int64
+	nudge     chan struct{}
+	// awaited says that another writer has been seen waiting for our claims.
+	awaited atomic.Bool
+	// commits takes each checkpoint that has files.
+	commits chan int64
+}
+
+// runSession recovers from the last checkpoint, and runs until the stream ends or fails.
+func (s *stream) runSession(ctx context.Context) error {
+	snapshot, committed, err := s.owner.Open(ctx)
+	if err != nil {
+		return err
+	}
+	s.opened = true
+	pipeline := snapshot.State.Pipelines[s.owner.Pipeline]
+	s.durable(pipeline.Progress)
+	s.emitCommits(committed)
+	point, err := decodeResume(pipeline.Progress.Resume)
+	if err != nil {
+		return err
+	}
+	ses := &session{
+		stream: s, snapshot: snapshot, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
+		boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1), commits: make(chan int64, coordinator.MaxPending),
+	}
+	if err := ses.prepare(ctx, pipeline, point); err != nil || ses.columns == nil {
+		s.result.Drained = err == nil && !s.stopping()
+		return err
+	}
+	return ses.run(ctx, newCheckpointer(ses, pipeline, point))
+}
+
+// channelShare is the part of the memory that the channels hold, and the rest goes to the two epochs that may be open.
+const channelShare = 16
+
+func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, point resume) (err error) {
+	if err := ingest.CheckWritable(ctx, s.snapshot); err != nil {
+		return err
+	}
+	s.start = source.From{Records: pipeline.Progress.Records}
+	if s.start.Files, err = point.Files.Load(ctx, s.client.Store); err != nil {
+		return err
+	}
+	table, err := s.currentColumns(ctx, point)
+	if err != nil || table == nil {
+		return err
+	}
+	req := s.Write
+	req.AddColumns = req.AddColumns || s.inferred
+	if s.start.Want, err = req.Want(s.snapshot.Config, table); err != nil {
+		return err
+	}
+	if s.columns, err = s.start.Want.Columns(); err != nil {
+		return err
+	}
+	s.start.Every = s.Rows
+	if s.router, err = newRouter(ctx, s); err != nil {
+		return err
+	}
+	s.x = exchange.New[parcel](s.Writers, s.Write.Memory/channelShare/int64(s.Writers),
+		place{records: s.start.Records, position: pipeline.Progress.Position})
+	limit := coordinator.MaxPending
+	if cfg := s.snapshot.Config; cfg.Type == config.MergeOnRead && cfg.Version < 8 || s.Hooks.WaitForCommits {
+		limit = 1
+	}
+	s.gate = newGate(s.x.Hold, limit, s.MaxLag)
+	return s.measureLag(ctx)
+}
+
+// currentColumns returns the table's columns, with those that the input or the stored backlog needs besides.
+func (s *session) currentColumns(ctx context.Context, point resume) (*schema.Schema, error) {
+	columns, err := s.snapshot.Schema(ctx, s.owner.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := point.Backlog.columns(ctx, s.client.Store)
+	for _, more := range []*schema.Schema{stored, s.widened} {
+		if err == nil && more != nil {
+			columns, err = schema.Merge(columns, more)
+		}
+	}
+	if err != nil || columns != nil {
+		return columns, err
+	}
+	return s.infer(ctx, s.start)
+}
+
+func (s *session) run(ctx context.Context, c *checkpointer) error {
+	defer s.closeEpochs()
+	group, ctx := errgroup.WithContext(ctx)
+	working, rest := context.WithCancel(ctx)
+	defer rest()
+	background := func(task func(context.Context) error) {
+		group.Go(func() error {
+			if err := task(working); working.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	backlog := c.point.Backlog
+	background(func(ctx context.Context) error { return s.recoverThenRead(ctx, backlog) })
+	background(s.watch)
+	for writer := range s.Writers {
+		background(func(ctx context.Context) error { return s.write(ctx, writer) })
+	}
+	// What is checkpointed is committed even when the loop ends in an error, such as bad input.
+	group.Go(func() error { return s.commitAll(ctx) })
+	ended := c.loop(ctx)
+	rest()
+	close(s.commits)
+	return cmp.Or(group.Wait(), ended)
+}
+
+// commitAll publishes each checkpoint while the writers go on with the next.
+func (s *session) commitAll(ctx context.Context) error {
+	for checkpoint := range s.commits {
+		summary, err := s.owner.Commit(ctx, checkpoint)
+		s.emitCommits(summary)
+		if err != nil {
+			return err
+		}
+		// The lag grows before the pending count shrinks, so the gate never opens in between.
+		if err := s.measureLag(ctx); err != nil {
+			return err
+		}
+		s.gate.change(func() { s.gate.pending-- })
+	}
+	return nil
+}

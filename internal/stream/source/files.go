@@ -1,0 +1,216 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/input"
+)
+
+// files is a source that can be read again, so its position is only a mark for each file.
+type files struct {
+	*reading
+	names []string
+	// said holds the warnings that have been given, which a poll would repeat.
+	said map[string]bool
+}
+
+var isURL = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`).MatchString
+
+// newFiles makes paths absolute, so that a start from another directory knows the files again.
+func newFiles(shared *reading, names []string) (*files, error) {
+	f := &files{reading: shared, said: map[string]bool{}}
+	for _, name := range names {
+		if !isURL(name) {
+			var err error
+			if name, err = filepath.Abs(name); err != nil {
+				return nil, err
+			}
+		}
+		f.names = append(f.names, name)
+	}
+	return f, nil
+}
+
+func (f *files) IsPipe() bool { return false }
+
+func (f *files) Durable(int64) {}
+
+func (f *files) Close() error { return f.close() }
+
+func (f *files) warnOnce(code, format string, args ...any) {
+	const most = 10000
+	if message := fmt.Sprintf(format, args...); !f.said[message] && len(f.said) < most {
+		f.said[message] = true
+		f.Input.Log.Warn(message, "code", code)
+	}
+}
+
+// scan is one Read. It runs ahead of the checkpoints.
+type scan struct {
+	*files
+	from  From
+	emit  func(*Piece) error
+	pacer pacer
+
+	byName, byIdentity map[string]*Mark
+	lastID             int64
+	// settled holds each name as it was when nothing more could be read from it.
+	settled map[string]sighting
+	// rotated maps a name to where its last file went, if no listing shows that.
+	rotated map[string]string
+}
+
+// sighting is a file's state, as far as it can be told without reading.
+type sighting struct {
+	identity       string
+	size, modified int64
+}
+
+func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) error {
+	s := &scan{
+		files: f, from: from, emit: emit, pacer: pacer{every: from.Every},
+		byName: map[string]*Mark{}, byIdentity: map[string]*Mark{}, settled: map[string]sighting{}, rotated: map[string]string{},
+	}
+	for _, mark := range from.Files {
+		s.remember(&mark)
+		s.lastID = max(s.lastID, mark.ID)
+	}
+	for {
+		listing := time.Duration(0)
+		for _, name := range f.names {
+			if err := s.readName(ctx, name, &listing); err != nil {
+				return err
+			}
+		}
+		for _, name := range s.rotated {
+			if err := s.readRotated(ctx, name); err != nil {
+				return err
+			}
+		}
+		if !f.Follow {
+			return nil
+		}
+		// However many files there are, looking for new ones takes a small part of the time.
+		if err := sleep(ctx, max(f.Poll, 4*listing)); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *scan) remember(mark *Mark) {
+	s.byName[mark.Name] = mark
+	if mark.Identity != "" {
+		s.byIdentity[mark.Identity] = mark
+	}
+}
+
+func (s *scan) readName(ctx context.Context, name string, listing *time.Duration) error {
+	began := time.Now()
+	listed, done, err := s.parser.List(ctx, name)
+	*listing += time.Since(began)
+	// A landing place is empty between deliveries, and once its files have been read and taken away.
+	if err != nil && fault.CodeOf(err) == "input_not_found" && (s.Follow || len(s.from.Files) > 0) {
+		s.warnOnce("source_empty", "%v", err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer done() //nolint:errcheck // only read
+	for _, file := range listed {
+		if err := errors.Join(ctx.Err(), s.readFile(ctx, file)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readRotated goes on with a file that was renamed out of the listings, to which its writer may still add.
+func (s *scan) readRotated(ctx context.Context, name string) error {
+	if seen, err := sight(input.Listed{Name: name}); err != nil || s.byIdentity[seen.identity] == nil {
+		return nil //nolint:nilerr // it has been taken away
+	}
+	return s.readName(ctx, name, new(time.Duration))
+}
+
+func sight(file input.Listed) (sighting, error) {
+	if isURL(file.Name) {
+		return sighting{size: file.Size, modified: file.Modified.UnixNano()}, nil
+	}
+	info, err := os.Stat(file.Name)
+	if err != nil {
+		return sighting{}, err
+	}
+	return sighting{identity: identityOf(file.Name, info), size: info.Size(), modified: info.ModTime().UnixNano()}, nil
+}
+
+func (s *scan) readFile(ctx context.Context, file input.Listed) error {
+	seen, err := sight(file)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (seen == s.settled[file.Name] || file.Size < 0) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if mark := s.byName[file.Name]; mark != nil && (sighting{mark.Identity, mark.Size, mark.Modified}) == seen {
+		return nil
+	}
+	if err := s.finishRotated(ctx, file.Name, seen); err != nil {
+		return err
+	}
+	content, err := file.Open(ctx)
+	if err != nil {
+		if _, gone := os.Stat(file.Name); !isURL(file.Name) && errors.Is(gone, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	defer content.Close()
+	// The name may have passed to another file between the two looks, or the file grown. The next poll sees to it.
+	if again, err := sight(file); err != nil || again.identity != seen.identity {
+		return nil //nolint:nilerr // as above
+	}
+	r := &fileRead{scan: s, file: file, seen: seen, content: content}
+	if err = r.run(ctx); errors.Is(err, errChanged) && s.Follow {
+		return nil
+	}
+	return err
+}
+
+// finishRotated reads the rest of the file that had a name before, if that has been renamed within its directory.
+func (s *scan) finishRotated(ctx context.Context, name string, now sighting) error {
+	old := s.byName[name]
+	if old == nil || old.Identity == "" || old.Identity == now.identity {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Dir(name))
+	for _, entry := range entries {
+		moved := filepath.Join(filepath.Dir(name), entry.Name())
+		if info, err := entry.Info(); err == nil && identityOf(moved, info) == old.Identity {
+			s.Input.Log.Info(fmt.Sprintf("%s was rotated to %s", name, entry.Name()), "code", "source_rotated")
+			delete(s.byName, name)
+			s.rotated[name] = moved
+			return s.readRotated(ctx, moved)
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,98 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/stream"
+	"github.com/hudictl/hudictl/internal/stream/source"
+)
+
+// DefaultStreamPipeline is the pipeline of a stream that names none.
+const DefaultStreamPipeline = "stream"
+
+// StreamOptions configures Stream. The zero value ingests until the input ends.
+type StreamOptions struct {
+	// Write says what is done with the rows. Overwrites, ID and DryRun are refused, and Stage is implied.
+	Write WriteOptions
+	// Follow keeps reading files as they appear and grow.
+	Follow bool
+	// Writers is the number of channels and of their writers. It is the number of cores if zero.
+	Writers int
+	// CheckpointInterval is 10 seconds if zero.
+	CheckpointInterval time.Duration
+	// CheckpointRows also takes a checkpoint after each that many records.
+	CheckpointRows int64
+	// Unaligned lets a checkpoint overtake queued records and store them. If nil, it is true for a pipe.
+	Unaligned *bool
+	// DeclineDuringRecovery declines checkpoints until stored records have been consumed.
+	DeclineDuringRecovery bool
+	// MaxLag holds the stream while the slowest named consumer is that many commits behind, unless it is zero.
+	MaxLag int
+	// OnEvent is called one at a time.
+	OnEvent func(StreamEvent)
+}
+
+type (
+	// StreamEvent is a checkpoint that was taken or declined, a commit, or a change of the recovery trigger.
+	StreamEvent = stream.Event
+	// StreamResult is what a stream committed.
+	StreamResult = stream.Result
+	// StreamStatus is what a pipeline's stream is doing.
+	StreamStatus = stream.Status
+)
+
+const maxStreamWriters = 256
+
+// Stream ingests exactly once into the table at a location, which with WriteOptions.Create need not exist.
+// It runs until the input ends or ctx is done, and then checkpoints and commits what it has read.
+// A store that is down stalls it, and does not end it.
+func Stream(ctx context.Context, location string, in Input, streaming StreamOptions, opts Options) (StreamResult, error) {
+	if err := streaming.check(); err != nil {
+		return StreamResult{}, err
+	}
+	t, err := locate(ctx, location, opts)
+	if err != nil {
+		return StreamResult{}, err
+	}
+	defer t.Close()
+	streaming.Write.Stage, streaming.Write.Pipeline = true, cmp.Or(streaming.Write.Pipeline, DefaultStreamPipeline)
+	write, err := t.writeRequest(streaming.Write)
+	if err != nil {
+		return StreamResult{}, err
+	}
+	interval := cmp.Or(streaming.CheckpointInterval, 10*time.Second)
+	input, err := source.Open(in.Files, source.Options{
+		Input: in.options(t.opts.Logger), Follow: streaming.Follow, Poll: min(max(interval/4, 20*time.Millisecond), time.Second),
+	})
+	if err != nil {
+		return StreamResult{}, err
+	}
+	defer input.Close()
+	if streaming.OnEvent == nil {
+		streaming.OnEvent = func(StreamEvent) {}
+	}
+	return stream.Run(ctx, t.client, input, stream.Options{
+		Write: write, Writers: cmp.Or(streaming.Writers, runtime.GOMAXPROCS(0)), Interval: interval, Rows: streaming.CheckpointRows,
+		Unaligned: *cmp.Or(streaming.Unaligned, new(input.IsPipe())), DuringRecovery: !streaming.DeclineDuringRecovery,
+		MaxLag: streaming.MaxLag, OnEvent: streaming.OnEvent,
+	})
+}
+
+func (o StreamOptions) check() error {
+	switch {
+	case strings.HasPrefix(o.Write.Op, "overwrite"):
+		return fault.Refused.New("unsupported", "a stream cannot %s, since each checkpoint would replace the last: use `hudictl write`", o.Write.Op)
+	case o.Write.ID != "" || o.Write.DryRun:
+		return fault.Usage.New("usage", "a stream has neither an id nor a dry run: its checkpoints say what it has read")
+	case o.Writers < 0 || o.Writers > maxStreamWriters:
+		return fault.Usage.New("usage", "a stream has between 1 and %d writers", maxStreamWriters)
+	case o.CheckpointInterval < 0 || o.CheckpointRows < 0 || o.MaxLag < 0:
+		return fault.Usage.New("usage", "a stream's interval, rows and lag cannot be negative")
+	}
+	return nil
+}
