@@ -25,7 +25,7 @@ func must[T any](v T, err error) T {
 
 // parquetOf returns a file with one column, a, and a row group a row.
 func parquetOf(dt arrow.DataType, values string) string {
-	a, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(values))
 	s := arrow.NewSchema([]arrow.Field{{Name: "a", Type: dt, Nullable: true}}, nil)
 	table := array.NewTableFromSlice(s, [][]arrow.Array{{must(a, err)}})
 	var b bytes.Buffer
@@ -37,7 +37,7 @@ func int96Parquet(days ...uint32) string {
 	var b bytes.Buffer
 	w := parquetfile.NewParquetWriter(&b, must(parquetschema.NewGroupNode("s", parquet.Repetitions.Required, parquetschema.FieldList{leaf}, -1)))
 	for _, day := range days {
-		column := must(w.AppendRowGroup().NextColumn()).(*parquetfile.Int96ColumnChunkWriter)
+		column := must(must(w.AppendRowGroupChecked()).NextColumn()).(*parquetfile.Int96ColumnChunkWriter)
 		must(column.WriteBatch([]parquet.Int96{parquet.NewInt96([3]uint32{1000, 0, day})}, []int16{0, 1}, nil))
 	}
 	return must(&b, w.Close()).String()
@@ -91,4 +91,13 @@ func TestWorkbook(t *testing.T) {
 		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}}, err: `row 5, column "share"`},
 		{name: "cut short", text: text[:len(text)/2], err: "xlsx"},
 	})
+}
+
+func TestWorkbookTextIsNotTakenForANumberCell(t *testing.T) {
+	book := excelize.NewFile()
+	defer book.Close()
+	for cell, values := range map[string][]any{"A1": {"a", "b"}, "A2": {"1.234", 1.234}, "A3": {"0,5", 2}} {
+		must(0, book.SetSheetRow("Sheet1", cell, &values))
+	}
+	runCases(t, []textCase{{name: "decimal comma", text: must(book.WriteToBuffer()).String(), rows: "a:double,b:double\n1234|1.234\n0.5|2"}})
 }

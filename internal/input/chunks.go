@@ -120,9 +120,9 @@ func (t *textFile) errTooLong() error {
 		"look there for a quote or brace that is never closed", t.name, max(t.line, 1), MaxRecord>>20)
 }
 
-// next returns the next chunk, of about size bytes, in buffer. width is how many values a record becomes.
-func (t *textFile) next(buffer []byte, size, width int) (c Chunk, err error) {
-	b := append(buffer[:0], t.pending...)
+// next returns the next chunk, of about size bytes, in b's memory. width is how many values a record becomes.
+func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
+	b = append(b[:0], t.pending...)
 	cut := 0
 	for want := size; cut == 0; want = min(2*want, MaxRecord+2) {
 		if b, err = t.fill(b, want); err != nil {
@@ -168,7 +168,7 @@ func (t *textFile) checkArrays(c Chunk) error {
 		between := c.Data[i:object]
 		t.arrays += bytes.Count(between, []byte("[")) - bytes.Count(between, []byte("]"))
 		if i = dialect.ValueEnd(c.Data, object); t.arrays > 1 {
-			return fmt.Errorf("it holds an array of arrays, and a record must be a JSON object")
+			return errors.New("it holds an array of arrays, and a record must be a JSON object")
 		} else if object < len(c.Data) && (i < 0 || c.Data[object] != '{') {
 			t.arrays = -MaxRecord // the record is reported, and the count means nothing after it
 		}

@@ -54,11 +54,11 @@ func (s *settings) openText(raw io.Reader, info *FileInfo, warn func(string, ...
 		enc = s.encoding
 		name, _ = htmlindex.Name(enc)
 	}
-	switch info.Encoding = name; {
-	case enc == nil:
+	switch info.Encoding = name; enc {
+	case nil:
 		info.Encoding = "utf-8"
 		return &guessingReader{r: r, info: info, warn: warn}, done, nil
-	case enc == unicode.UTF8:
+	case unicode.UTF8:
 		return r, done, nil
 	}
 	return strictReader{enc.NewDecoder().Reader(r), name, !hasMark(head)}, done, nil

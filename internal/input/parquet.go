@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -76,7 +75,7 @@ func (p pass) parquetChunks(ctx context.Context, f *file, emit func(Chunk) error
 	if err != nil {
 		return err
 	}
-	defer c.Close() //nolint:errcheck // only read
+	defer c.Close()
 	defer catchPanic(&err)
 	r, _, err := openParquet(f, c)
 	if err != nil {
@@ -236,5 +235,3 @@ func rowText(record arrow.RecordBatch, row int) string {
 	text, _ := json.Marshal(values) // strings and nulls always encode
 	return string(text)
 }
-
-var errShortColumn = errors.New("a column has fewer values than the file has rows")

@@ -16,6 +16,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
+var errShortColumn = errors.New("a column has fewer values than the file has rows")
+
 // parquetBatches reads a file a column at a time. It goes by the rows that the row groups declare,
 // so that a column that ends early is an error and not the end of the file.
 type parquetBatches struct {
@@ -162,8 +164,9 @@ func (c *int96Column) next(n int64) (arrow.Array, error) {
 			b.AppendNull()
 			continue
 		}
-		v, err := arrow.Timestamp(values[0].ToTime().UnixMicro()), error(nil)
+		v := arrow.Timestamp(values[0].ToTime().UnixMicro())
 		if dt.Unit == arrow.Nanosecond {
+			var err error
 			if v, err = values[0].ToTimestamp(); err != nil {
 				return nil, err
 			}

@@ -49,8 +49,8 @@ func isBlank(cells []dialect.Cell, text []byte) bool {
 // eachObject calls read for each JSON record of a chunk, then done with what was wrong with it, if anything.
 func eachObject(c *Chunk, read func(b []byte, i int) (int, error), done func(at span, fault error) error) error {
 	valid, lines := utf8.Valid(c.Data), c.Dialect.Format == dialect.JSONLines
-	for i, next := 0, 0; i < len(c.Data); i = next {
-		b := c.Data
+	for next := 0; next < len(c.Data); {
+		b, i := c.Data, next
 		if next = len(b); lines {
 			var end int
 			end, next = dialect.LineEnd(b, i)

@@ -55,8 +55,10 @@ func (s *spool) fill(ctx context.Context, size int64) error {
 		done := make(chan error, 1)
 		go func() {
 			var err error
-			for read := 0; n < len(s.buffer) && err == nil; n += read {
-				read, err = s.stream.Read(s.buffer[n:])
+			for n < len(s.buffer) && err == nil {
+				var more int
+				more, err = s.stream.Read(s.buffer[n:])
+				n += more
 			}
 			done <- err
 		}()

@@ -178,6 +178,9 @@ func TestSpellings(t *testing.T) {
 		{name: "mark given", text: "a;b\n1.234;x\n", opts: Options{Decimal: ","}, rows: "a:long,b:string\n1234|x"},
 		{name: "list beside fractions", text: "a,b\n\"1,2\",0.5\n", rows: "a:string,b:double\n1,2|0.5"},
 		{name: "named null", text: "a,b\nNA,-999\n\"NA\",1\n", opts: Options{Nulls: []string{"NA", "-999"}}, rows: "a:string,b:long\n∅|∅\nNA|1"},
+		{name: "amounts", text: "a\n$1.50\n", rows: "a:string\n$1.50", notice: "have a unit"},
+		{name: "count of days", text: "day\n45322\n", rows: "day:long\n45322", notice: "--date-format excel"},
+		{name: "count of days, declared", text: "day\n45322.5\n", table: "day:timestamp", opts: Options{DateFormat: "excel"}, rows: "day:timestamp\n2024-01-31 12:00:00"},
 		{name: "dirty", text: "a\n1\n2\nabout 3\n", rows: "a:string\n1\n2\nabout 3", notice: "about 3"},
 		{
 			name: "typed", text: "a,b,c,d,e,f,g\n12.0,Yes,1 234.5,aGk=,\"[1,null]\",\"{\"\"k\"\":1.1}\",\\N\n",

@@ -48,13 +48,13 @@ func (s *Source) convertSheet(ctx context.Context, f *file, c content, table *sc
 	if err != nil {
 		return fmt.Errorf("it cannot be read as an xlsx workbook: %w", err)
 	}
-	defer book.Close() //nolint:errcheck // only read
+	defer book.Close()
 	if f.info.Sheet, err = s.chooseSheet(f, book, table); err != nil {
 		return err
 	}
 	text := &spool{tempDir: s.TempDir, err: io.EOF}
 	s.closers = append(s.closers, text)
-	if err := writeSheet(ctx, book, f.info.Sheet, text); err != nil {
+	if err := writeSheet(ctx, book, f.info.Sheet, s.rules.Decimal == ',', text); err != nil {
 		return err
 	}
 	f.sheet = text
@@ -102,7 +102,7 @@ func sheetScore(book *excelize.File, name string, table *schema.Schema) (score i
 	if err != nil {
 		return 0
 	}
-	defer rows.Close() //nolint:errcheck // only read
+	defer rows.Close()
 	for n := 0; n < 50 && rows.Next(); n++ {
 		cells, _ := rows.Columns(excelize.Options{RawCellValue: true})
 		cells = slices.DeleteFunc(cells, func(c string) bool { return c == "" })
@@ -154,7 +154,7 @@ func markStyles(book *excelize.File) {
 	}
 }
 
-func writeSheet(ctx context.Context, book *excelize.File, name string, to io.Writer) error {
+func writeSheet(ctx context.Context, book *excelize.File, name string, decimalComma bool, to io.Writer) error {
 	markStyles(book)
 	props, err := book.GetWorkbookProps()
 	if err != nil {
@@ -162,16 +162,21 @@ func writeSheet(ctx context.Context, book *excelize.File, name string, to io.Wri
 	}
 	since1904 := props.Date1904 != nil && *props.Date1904
 	// Rows end at their last value, so their width is known only after a first reading.
-	width := 0
-	err = eachSheetRow(ctx, book, name, false, func(stored, _ []string) { width = max(width, len(stored)) })
+	width, commas, row := 0, false, 0
+	err = eachSheetRow(ctx, book, name, false, func(stored, _ []string) {
+		width, commas = max(width, len(stored)), commas || slices.ContainsFunc(stored, hasDecimalComma)
+	})
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(to)
 	err = eachSheetRow(ctx, book, name, true, func(stored, shown []string) {
 		var line []byte
+		row++
 		for i := range stored {
-			line = append(appendCell(line, stored[i], shown[i], since1904), ',')
+			// Asking for a cell's type loads the whole sheet, so it is done only where text such as 1.234 may mean thousands.
+			isText := (commas || decimalComma) && isTextCell(book, name, i+1, row)
+			line = append(appendCell(line, stored[i], shown[i], isText, since1904), ',')
 		}
 		if len(stored) > 0 {
 			line = append(line, strings.Repeat(",", width-len(stored))...)
@@ -202,20 +207,31 @@ func eachSheetRow(ctx context.Context, book *excelize.File, name string, withSho
 	return errors.Join(err, raw.Error(), raw.Close())
 }
 
+func hasDecimalComma(text string) bool {
+	var n literal.Number
+	return n.Scan([]byte(text), ',') && n.Mark
+}
+
+func isTextCell(book *excelize.File, sheet string, column, row int) bool {
+	cell, _ := excelize.CoordinatesToCellName(column, row)
+	kind, _ := book.GetCellType(sheet, cell)
+	return kind == excelize.CellTypeSharedString || kind == excelize.CellTypeInlineString || kind == excelize.CellTypeFormula
+}
+
 // appendCell puts text in quotes, and numbers, dates and booleans without.
-func appendCell(line []byte, stored, shown string, since1904 bool) []byte {
+func appendCell(line []byte, stored, shown string, isText, since1904 bool) []byte {
 	var n literal.Number
 	if stored == "" {
 		return line
 	}
-	if !n.Scan([]byte(stored), '.') || n.Grouped || n.Special {
+	if isText || !n.Scan([]byte(stored), '.') || n.Grouped || n.Special {
 		return append(append(append(line, '"'), strings.ReplaceAll(stored, `"`, `""`)...), '"')
 	}
 	v, _ := n.Float(64)
 	switch {
 	case shown == "TRUE" || shown == "FALSE":
 		return append(line, strings.ToLower(shown)...)
-	case strings.HasSuffix(shown, "%") && v >= 0 && v < 3e6:
+	case strings.HasSuffix(shown, "%") && v >= 0 && v < literal.MaxSerial:
 		return appendSerial(line, v, since1904)
 	case n.Whole() && strings.TrimLeft(shown, "0") == strings.TrimLeft(stored, "0"):
 		return append(line, shown...)
@@ -227,20 +243,12 @@ func appendCell(line []byte, stored, shown string, since1904 bool) []byte {
 
 // appendSerial spells a count of days as a date, a time of day, or both.
 func appendSerial(line []byte, days float64, since1904 bool) []byte {
-	const millisADay = 86_400_000
-	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
-	if since1904 {
-		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
-	} else if days < 60 {
-		epoch = epoch.AddDate(0, 0, 1) // Excel counts a 29 February 1900
-	}
-	millis := int64(math.Round(days * millisADay))
-	t := time.UnixMilli(epoch.UnixMilli() + millis).UTC()
-	switch {
-	case millis < millisADay:
+	switch t := literal.FromSerial(days, since1904); {
+	case days < 1:
 		return t.AppendFormat(line, "15:04:05.999")
-	case millis%millisADay == 0:
+	case t.Truncate(24 * time.Hour).Equal(t):
 		return t.AppendFormat(line, time.DateOnly)
+	default:
+		return t.AppendFormat(line, "2006-01-02T15:04:05.999")
 	}
-	return t.AppendFormat(line, "2006-01-02T15:04:05.999")
 }

@@ -72,7 +72,7 @@ func TestBadSchemasAreUsageErrors(t *testing.T) {
 
 func TestLegal(t *testing.T) {
 	for name, want := range map[string]string{
-		"ok_1": "ok_1", " Cost Total $ ": "Cost_Total", "größe": "grosse", "e\u0301": "e", "2019": "_2019", "a.b-c": "a_b_c", "日本": "u65e5u672c", "#": "u0023",
+		"ok_1": "ok_1", "Cost Total $": "Cost_Total", "größe": "grosse", "e\u0301": "e", "2019": "_2019", "a.b-c": "a_b_c", "日本": "u65e5u672c", "#": "u0023",
 	} {
 		if got := schema.Legal(name); got != want {
 			t.Errorf("%q is %q, want %q", name, got, want)

@@ -192,7 +192,7 @@ func parseCompound(family, inner string, depth int) (t Type, err error) {
 	case family == "enum()" && len(args) > 0:
 		for _, symbol := range args {
 			if Legal(symbol) != symbol {
-				return t, fmt.Errorf("Avro forbids the enum symbol %q; use a string column", symbol) //nolint:staticcheck // a proper noun
+				return t, fmt.Errorf("Avro forbids the enum symbol %q; use a string column", symbol)
 			}
 		}
 		return Type{Kind: String, Symbols: args}, nil

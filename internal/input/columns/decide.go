@@ -2,6 +2,7 @@ package columns
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/hudictl/hudictl/internal/input/literal"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -157,8 +158,15 @@ func (j *judge) dateOrder(s *scalars) (order literal.Order, unclear bool) {
 	return literal.MonthFirst, false
 }
 
+// These match an example, which is in quotes. They lead to remarks, never to decisions.
+var (
+	amount     = regexp.MustCompile(`^"-?(\p{Sc} ?-?[\d.,]+|[\d.,]+ ?[%\p{Sc}]|\d+[.,]\d+ \pL{1,3})"$`)
+	serialDate = regexp.MustCompile(`^"[345]\d{4}(\.\d+)?"$`)
+	dateName   = regexp.MustCompile(`(?i)date($|_|time)|(^|_)(day|at|on|time|timestamp)$`)
+)
+
 // remark returns what a user should hear about a reading, or nothing.
-func (j *judge) remark(s *scalars, r reading, inferred bool) string {
+func (j *judge) remark(name string, s *scalars, r reading, inferred bool) string {
 	switch {
 	case r.mark == ',' && j.Decimal == 0 && s.any(onlyComma|unclearPoint|unclearComma):
 		return "is read with a decimal comma, so 1.234,5 is 1234.5; --decimal says otherwise"
@@ -166,6 +174,11 @@ func (j *judge) remark(s *scalars, r reading, inferred bool) string {
 		return "is read with commas between thousands, so 1,234 is 1234; --decimal says otherwise"
 	case r.order != j.Times.Order && s.any(unclearOrder) && !s.any(onlyDayFirst|onlyMonthFirst):
 		return "is read with day and month in the order that other columns show; --date-format says otherwise"
+	case inferred && r.kind == schema.String && amount.MatchString(s.examples[textClass]):
+		return fmt.Sprintf("is text, because values such as %s have a unit; remove it to store numbers", s.examples[textClass])
+	case inferred && r.kind != schema.String && dateName.MatchString(name) && serialDate.MatchString(s.examples[numberClass]):
+		return fmt.Sprintf("is read as numbers, though %s may be a spreadsheet's count of days; "+
+			"if so, declare it a date in --schema and pass --date-format excel", s.examples[numberClass])
 	case inferred && r.kind == schema.String:
 		return textRemark(s)
 	}

@@ -85,7 +85,7 @@ func (p *Plan) plan(f schema.Field, path string, e *Evidence) (*node, error) {
 		n.Type = schema.Type{Kind: n.kind, Precision: n.precision, Scale: n.scale}
 	}
 	p.Unclear = p.Unclear || n.unclear
-	if remark := p.remark(&n.seen, n.reading, n.declared == nil); remark != "" {
+	if remark := p.remark(f.Name, &n.seen, n.reading, n.declared == nil); remark != "" {
 		p.Remarks = append(p.Remarks, fmt.Sprintf("column %s %s", path, remark))
 	}
 	return n, nil

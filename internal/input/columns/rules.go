@@ -9,6 +9,7 @@ package columns
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,12 +34,7 @@ type Rules struct {
 }
 
 func (r *Rules) namedNull(b []byte) bool {
-	for _, null := range r.Nulls {
-		if string(b) == null {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.Nulls, func(null string) bool { return string(b) == null })
 }
 
 // Form is how a value stood in its file, which decides what it can mean.

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -207,8 +206,8 @@ func (d *Dialect) nameByPosition(first row, h Hints) error {
 			d.MinCells--
 		}
 		if d.MinCells != len(h.Table.Fields) {
-			return errors.New(fmt.Sprintf("it has no header, and its rows have %d cells for the table's %d columns; ", width, len(h.Table.Fields)) +
-				"add a header, or pass --header if the first row is one")
+			return fmt.Errorf("it has no header, and its rows have %d cells for the table's %d columns; "+
+				"add a header, or pass --header if the first row is one", width, len(h.Table.Fields))
 		}
 		copy(d.Names, h.Table.Names())
 		names = "the table's, in order"

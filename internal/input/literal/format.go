@@ -3,6 +3,7 @@ package literal
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -17,6 +18,7 @@ type TimeFormat struct {
 	clock       bool
 	epochDigits int // decimals of the epoch's unit that make a microsecond
 	epoch       bool
+	serial      bool // times are a spreadsheet's count of days
 }
 
 var (
@@ -34,10 +36,13 @@ var (
 	epochDigits = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0}
 )
 
-// ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, or a pattern such as %d/%m/%y or DD/MM/YY.
+// ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
 func ParseTimeFormat(text string) (TimeFormat, error) {
 	if digits, ok := epochDigits[text]; ok {
 		return TimeFormat{epoch: true, epochDigits: digits}, nil
+	}
+	if text == "excel" {
+		return TimeFormat{serial: true}, nil
 	}
 	if order, ok := map[string]Order{"": UnknownOrder, "dmy": DayFirst, "mdy": MonthFirst}[strings.ToLower(text)]; ok {
 		return TimeFormat{Order: order}, nil
@@ -50,7 +55,7 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 	probe := time.Date(2013, 11, 25, 0, 0, 0, 0, time.UTC)
 	back, err := time.Parse(f.layout, probe.Format(f.layout))
 	if err != nil || !back.Equal(probe) || strings.Contains(f.layout, "%") {
-		return f, errors.New("use dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, " +
+		return f, errors.New("use dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, excel, " +
 			"or a pattern with year, month and day such as '%d/%m/%y %H:%M'")
 	}
 	f.clock = probe.Add(time.Hour).Format(f.layout) != probe.Format(f.layout)
@@ -69,11 +74,8 @@ func (f *TimeFormat) HasPattern() bool { return f.layout != "" }
 func (f *TimeFormat) Scan(s *Stamp, b []byte) bool {
 	if f.layout != "" && len(b) <= 128 {
 		if t, err := time.Parse(f.layout, string(b)); err == nil {
-			hour, minute, second := t.Clock()
-			*s = Stamp{
-				year: t.Year(), month: int(t.Month()), day: t.Day(), Clock: f.clock, Zoned: strings.Contains(f.layout, "Z07"),
-				Nanos: int64(hour*3600+minute*60+second)*1e9 + int64(t.Nanosecond()),
-			}
+			*s = stampOf(t)
+			s.Clock, s.Zoned = f.clock, strings.Contains(f.layout, "Z07")
 			_, s.Offset = t.Zone()
 			return true
 		}
@@ -81,7 +83,7 @@ func (f *TimeFormat) Scan(s *Stamp, b []byte) bool {
 	return s.Scan(b)
 }
 
-// ScanNumeric reads what is a time only where one is expected: a count since 1970 in the user's unit, or else 20240131.
+// ScanNumeric reads what is a time only where one is expected: a count in the user's unit, or else 20240131.
 func (f *TimeFormat) ScanNumeric(s *Stamp, b []byte) bool {
 	var n Number
 	if !n.Scan(b, '.') {
@@ -89,10 +91,14 @@ func (f *TimeFormat) ScanNumeric(s *Stamp, b []byte) bool {
 	}
 	if f.epoch {
 		micros, ok := n.Decimal(18, f.epochDigits)
-		t := time.UnixMicro(int64(micros.LowBits())).UTC()
-		*s = Stamp{year: t.Year(), month: int(t.Month()), day: t.Day(), Clock: true, Zoned: true}
-		s.Nanos = int64(t.Sub(t.Truncate(secondsADay * time.Second)))
+		*s = stampOf(time.UnixMicro(int64(micros.LowBits())).UTC())
+		s.Zoned = true
 		return ok
+	}
+	if f.serial {
+		days, ok := n.Float(64)
+		*s = stampOf(FromSerial(days, false))
+		return ok && days >= 1 && days < MaxSerial
 	}
 	v, ok := PlainInt(b)
 	*s = Stamp{year: int(v / 10000), month: int(v / 100 % 100), day: int(v % 100)}
@@ -117,4 +123,24 @@ func (f *TimeFormat) Instant(s *Stamp, days int64) (int64, error) {
 		}
 	}
 	return 0, fmt.Errorf("is a time that the clocks in %s skipped; check --timezone", f.Zone)
+}
+
+func stampOf(t time.Time) Stamp {
+	hour, minute, second := t.Clock()
+	nanos := int64(hour*3600+minute*60+second)*1e9 + int64(t.Nanosecond())
+	return Stamp{year: t.Year(), month: int(t.Month()), day: t.Day(), Clock: true, Nanos: nanos}
+}
+
+// MaxSerial is a spreadsheet's count of days at the end of the year 9999.
+const MaxSerial = 2_958_466
+
+// FromSerial returns the clock reading, to the millisecond, that a spreadsheet means by a count of days.
+func FromSerial(days float64, since1904 bool) time.Time {
+	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
+	if since1904 {
+		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
+	} else if days < 60 {
+		epoch = epoch.AddDate(0, 0, 1) // Excel counts a 29 February 1900
+	}
+	return time.UnixMilli(epoch.UnixMilli() + int64(math.Round(days*secondsADay*1000))).UTC()
 }
