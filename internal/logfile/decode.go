@@ -78,14 +78,22 @@ func finishBatch(builders []array.Builder) []arrow.Array {
 		if isText {
 			textBytes = text.DataLen()
 		}
-		if batch[i] = builder.NewArray(); rows < batchRows {
+		if batch[i] = trimmed(builder.NewArray()); rows < batchRows {
 			continue
 		}
-		if builder.Reserve(rows); isText {
+		if builder.Resize(rows); isText {
 			text.ReserveData(textBytes + textBytes/16)
 		}
 	}
 	return batch
+}
+
+// trimmed copies an array out of its builder's buffers, which may be twice its size. Merging keeps it for long.
+func trimmed(built arrow.Array) arrow.Array {
+	if exact, err := array.Concatenate([]arrow.Array{built}, memory.DefaultAllocator); err == nil {
+		return exact
+	}
+	return built
 }
 
 type textBuilder interface {
