@@ -24,6 +24,10 @@ var workloads = []workload{
 	{"upsert-load", "load a new table by upsert, against insert", loadByUpsert},
 	{"upsert-all-cow", "update every row, copy-on-write", upsertAll("cow")},
 	{"upsert-all-mor", "update every row, merge-on-read", upsertAll("mor")},
+	{"stream-load", "stream with a checkpoint a second, against write", streamAgainstWrite},
+	{"stream-memory", "stream through 1,000 checkpoints, against 100", streamMemory},
+	{"stream-commits", "stream with each commit slowed by half the checkpoint interval", slowCommits},
+	{"stream-barriers", "checkpoint under full back-pressure", barriers},
 	{"s3-requests", "count the requests of a 1,000-row write into one partition", smallWriteRequests},
 	{"s3-markers", "write 10,000 files with each kind of markers, 20 ms a request", markerStrategies},
 }

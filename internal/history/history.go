@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -36,6 +37,15 @@ type recordKey struct {
 	kind     string
 }
 
+type cachedRecord struct {
+	record any
+	// idle counts the listings since it was last used.
+	idle atomic.Int32
+}
+
+// maxIdle keeps a long-running process from holding the record of every commit that it has seen.
+const maxIdle = 32
+
 // Load lists the active timeline.
 func Load(ctx context.Context, st *store.Store, cfg *config.Table) (*History, error) {
 	return (&History{store: st, records: new(sync.Map)}).Reload(ctx, cfg)
@@ -62,9 +72,10 @@ func (h *History) Reload(ctx context.Context, cfg *config.Table) (*History, erro
 		next.files[name] = object
 	}
 	next.Active = timeline.New(states)
-	h.records.Range(func(key, record any) bool {
-		if key, ok := key.(recordKey); ok && next.files[key.name].Key != "" {
-			next.records.Store(key, record)
+	h.records.Range(func(key, value any) bool {
+		cached, _ := value.(*cachedRecord)
+		if key, ok := key.(recordKey); ok && next.files[key.name].Key != "" && cached.idle.Add(1) <= maxIdle {
+			next.records.Store(key, cached)
 		}
 		return true
 	})
@@ -87,8 +98,10 @@ func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*
 	record := new(R)
 	object, _ := h.File(instant)
 	key := recordKey{instant.FileName(), object.Size, object.ModTime.UnixNano(), fmt.Sprintf("%T", record)}
-	if cached, ok := h.records.Load(key); ok {
-		return cached.(*R), nil //nolint:forcetypeassert // the key names the type
+	if value, ok := h.records.Load(key); ok {
+		cached, _ := value.(*cachedRecord)
+		cached.idle.Store(0)
+		return cached.record.(*R), nil //nolint:forcetypeassert // the key names the type
 	}
 	data, err := h.store.Get(ctx, h.Key(instant))
 	if errors.Is(err, store.ErrNotFound) {
@@ -101,7 +114,7 @@ func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*
 	if err := timeline.Decode(data, record); err != nil {
 		return nil, fault.Damaged(h.Key(instant), err)
 	}
-	h.records.Store(key, record)
+	h.records.Store(key, &cachedRecord{record: record})
 	return record, nil
 }
 

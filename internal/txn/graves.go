@@ -11,7 +11,14 @@ import (
 )
 
 func (tx *Tx) sweepDueGraves(ctx context.Context) error {
-	return tx.SweepGraves(ctx, func(grave coordinator.Grave) bool { return grave.SweepDue(tx.client.Now()) })
+	return tx.SweepGraves(ctx, func(grave coordinator.Grave) bool {
+		if due := grave.SweepDue(tx.client.Now()); due || !tx.client.Store.IsLocal() {
+			return due
+		}
+		// In a directory it costs next to nothing to see that the last writer has ended.
+		atRest, _ := tx.client.AtRest(ctx, grave)
+		return atRest
+	})
 }
 
 // SweepGraves deletes what writers that were given up have made since their instant ended.

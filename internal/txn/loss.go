@@ -33,7 +33,10 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 	for _, other := range gone {
 		times = append(times, other.Time)
 	}
-	err := tx.Decide(ctx, func(s *coordinator.State) error { return abortAll(s, tx.Moment(), times) })
+	err := tx.Decide(ctx, func(s *coordinator.State) error {
+		err := abortAll(s, tx.Moment(), times)
+		return errors.Join(err, tx.adoptRollbacks(ctx, s))
+	})
 	if tx.lossDecided = err == nil || errors.Is(err, fault.Unknown); !tx.lossDecided {
 		return err
 	}

@@ -121,7 +121,28 @@ func (s *Snapshot) judgeOurs(ctx context.Context, instant *coordinator.Instant, 
 		}
 		return nil, unconfirmed("rolling back %s%s discards %d acknowledged rows of pipeline %q", instant.Time, with, acknowledged, instant.Pipeline)
 	}
-	return func(state *coordinator.State) error { return state.Abort(instant.Time, s.Moment()) }, nil
+	return func(state *coordinator.State) error {
+		err := state.Abort(instant.Time, s.Moment())
+		return errors.Join(err, s.adoptRollbacks(ctx, state))
+	}, nil
+}
+
+// adoptRollbacks makes each undo the rollback that another engine has begun for its target, which would otherwise stay pending.
+func (s *Snapshot) adoptRollbacks(ctx context.Context, state *coordinator.State) error {
+	for i, undo := range state.Undos {
+		begun, found, err := rollback.Pending(ctx, s.History, undo.Target)
+		if err != nil {
+			return err
+		}
+		// Its plan may be older than our last file, so a grave has the markers swept again.
+		undo.Time, undo.Processes = begun, append(slices.Clone(undo.Processes), s.client.NewID())
+		if found {
+			if _, err := s.rollbackOf(undo).Plan(ctx); err == nil {
+				state.Undos[i] = undo
+			}
+		}
+	}
+	return nil
 }
 
 // judgeListed judges an instant that the coordinator does not hold: another engine's, or a completed one.
