@@ -5,6 +5,8 @@
 package fileview
 
 import (
+	"slices"
+
 	"github.com/hudictl/hudictl/internal/filename"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -80,6 +82,12 @@ type Slice struct {
 
 // Sees reports whether a log block of that instant is part of the view.
 func (s Slice) Sees(instant timeline.Time) bool { return s.cut == nil || s.cut.sees(instant) }
+
+// Disowns reports whether a staged instant has blocks in a log that its reports leave out: a dead writer's log, or one
+// that a later base file has superseded. Its commit will delete that log.
+func (s Slice) Disowns(log File, instant timeline.Time) bool {
+	return s.cut != nil && s.cut.staged[instant] && !slices.ContainsFunc(log.Writes, func(w Write) bool { return w.Instant == instant })
+}
 
 // Accounted reports whether all the commits that wrote to a log of the slice are in its Writes.
 func (s Slice) Accounted(log File) bool { return s.cut != nil && s.cut.accounted(log) }

@@ -27,7 +27,10 @@ func CheckWritable(ctx context.Context, snapshot txn.Snapshot) error {
 	if _, err := merge.RulesOf(snapshot.Config); err != nil {
 		return err
 	}
-	return snapshot.CheckChangeable()
+	if err := snapshot.CheckChangeable(); err != nil {
+		return err
+	}
+	return snapshot.CheckAlone(ctx)
 }
 
 func unsupportedFeature(ctx context.Context, snapshot txn.Snapshot) (string, error) {

@@ -31,7 +31,9 @@ func rulesFor(cfg *config.Table, columns *schema.Schema, op Op) (rules, error) {
 	r.ranked = r.plan.OrderingColumns()
 	if r.eventTime = len(r.ranked) > 0; !r.eventTime && cfg.Version < 8 {
 		// Before merge modes, the ordering column decided within a write whatever the payload class.
-		r.ranked = merge.Rules{Ordering: cfg.OrderingFields}.Over(columns.Fields).OrderingColumns()
+		table.Ordering = cfg.OrderingFields
+		r.plan = table.Over(columns.Fields)
+		r.ranked = r.plan.OrderingColumns()
 	}
 	return r, nil
 }

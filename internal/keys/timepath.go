@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a table's zone must resolve on a machine that has no zone files
@@ -57,7 +58,12 @@ func newTimePath(cfg *config.Table, fields []field) (p *timePath, err error) {
 }
 
 func (p *timePath) initInput(cfg *config.Table, f field) error {
-	switch f.typ.Kind {
+	kind := f.typ.Kind
+	// Spark SQL's UPDATE and DELETE record such a column of numbers as text.
+	if kind == schema.String && timeUnits[strings.ToUpper(timeSetting(cfg, "timestamp.type"))] != 0 {
+		kind = schema.Long
+	}
+	switch kind {
 	case schema.Timestamp, schema.Date:
 	case schema.String:
 		separator := cmp.Or(strings.TrimSpace(timeSetting(cfg, "input.dateformat.list.delimiter.regex")), ",")
@@ -134,7 +140,14 @@ func (p *timePath) timeOf(c *column, row int) (time.Time, error) {
 	}
 	switch a := c.values.(type) {
 	case *array.String:
-		return p.parse(a.Value(row))
+		if p.inputs != nil {
+			return p.parse(a.Value(row))
+		}
+		count, err := strconv.ParseInt(a.Value(row), 10, 64)
+		if err != nil {
+			return time.Time{}, fmt.Errorf("%q is not the whole number that the table's %stimestamp.type asks for", a.Value(row), timePrefix)
+		}
+		return p.fromCount(count), nil
 	case *array.Timestamp:
 		return time.UnixMicro(int64(a.Value(row))).UTC(), nil
 	case *array.Date32:

@@ -23,7 +23,7 @@ func blocksInForce(slice fileview.Slice, files [][]*logfile.Block) ([]*logfile.B
 			case block.Kind == logfile.Command:
 				writes.cancel(block.Target)
 				unowned = nil
-			case block.Kind == logfile.CDC:
+			case block.Kind == logfile.CDC, slice.Disowns(log, block.Instant):
 			case block.Kind != logfile.Corrupt && block.Instant == "":
 				return nil, block.Damaged(errors.New("it names no instant"))
 			case block.Kind != logfile.Corrupt:

@@ -186,13 +186,26 @@ func (w *Writer) request(ctx context.Context, tx *Tx, claim coordinator.Claim) (
 	return req, err
 }
 
-func (tx *Tx) refuseForeignPending(ctx context.Context) error {
-	for _, instant := range tx.History.Active.Writes().Pending() {
-		_, isPlan, err := tx.History.Planned(ctx, instant)
+// CheckAlone refuses early what Begin would, on a table where Begin would be the first to leave any object of ours.
+func (s *Snapshot) CheckAlone(ctx context.Context) error {
+	if s.exists || s.Config.Type != config.MergeOnRead || s.Config.Version >= 8 {
+		return nil
+	}
+	refusal := s.refuseForeignPending(ctx)
+	// An instant that was listed is surely another engine's only if there is still no state.
+	if later := (Snapshot{client: s.client}); refusal != nil && later.loadState(ctx) == nil && !later.exists {
+		return refusal
+	}
+	return nil
+}
+
+func (s *Snapshot) refuseForeignPending(ctx context.Context) error {
+	for _, instant := range s.History.Active.Writes().Pending() {
+		_, isPlan, err := s.History.Planned(ctx, instant)
 		if err != nil {
 			return err
 		}
-		if !isPlan && tx.State.Instant(instant.Time) == nil {
+		if !isPlan && s.State.Instant(instant.Time) == nil {
 			return fault.Refused.New("overlapping_instants",
 				"another engine's write %s is pending, and a version 6 merge-on-read table cannot take overlapping instants: "+
 					"let it finish, or undo it with `hudictl rollback %s`", instant.Time, instant.Time)
