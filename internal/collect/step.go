@@ -119,6 +119,7 @@ func (s *step) commit(ctx context.Context) error {
 func (s *step) reports(ctx context.Context) error {
 	var staged []fileview.Staged
 	var files []timeline.WriteStat
+	later := map[string]bool{}
 	for _, instant := range shownInstants(s.token) {
 		all, _, err := s.pinned.filesOf(ctx, instant)
 		if err != nil {
@@ -129,11 +130,18 @@ func (s *step) reports(ctx context.Context) error {
 			files, slots = within(all, s.Slots), slices.Concat(slots, s.Slots)
 		}
 		staged = append(staged, fileview.Staged{Instant: instant, Commit: commitOf(within(all, slots))})
+		for _, file := range without(all, slots) {
+			later[file.Path] = true
+		}
 	}
 	s.warnOfDeletes(s.Instant, files, nil)
 	written, err := s.slicesOf(ctx, files, staged)
 	if err != nil {
 		return err
+	}
+	// Once an instant has completed, a view has the logs of its later reports too.
+	for i := range written {
+		written[i].Logs = slices.DeleteFunc(slices.Clone(written[i].Logs), func(log fileview.File) bool { return later[log.Path] })
 	}
 	return s.upserts(ctx, written, s.ownRows())
 }
