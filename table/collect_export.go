@@ -65,7 +65,7 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 		return Exported{}, err
 	}
 	result, err := job.Run(ctx, collect.Read(ctx, t.client, read))
-	if aborted, ok := errors.AsType[*collect.Aborted](err); ok {
+	if aborted, ok := errors.AsType[*collect.AbortedError](err); ok {
 		err = errors.Join(err, deliver.WriteToken(opts.TokenPath, aborted.Token))
 	}
 	return Exported(result), err

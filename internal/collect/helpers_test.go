@@ -26,7 +26,7 @@ func open(t testing.TB, dir string, opts table.Options) *table.Table {
 	t.Helper()
 	tbl, err := table.Open(t.Context(), dir, opts)
 	check(t, err)
-	t.Cleanup(func() { tbl.Close() })
+	t.Cleanup(func() { _ = tbl.Close() })
 	return tbl
 }
 

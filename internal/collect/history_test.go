@@ -33,7 +33,7 @@ type past struct {
 func pastOf(t *testing.T, dir string) past {
 	st, err := store.Open(t.Context(), dir, store.Options{})
 	check(t, err)
-	t.Cleanup(func() { st.Close() })
+	t.Cleanup(func() { _ = st.Close() })
 	p := past{dir: dir, store: st}
 	p.config, err = config.Load(t.Context(), st)
 	check(t, err)

@@ -96,14 +96,14 @@ func next(t token.Token, line token.Line, staged []reported) (token.Token, bool)
 // finished returns the token after the last row of its step.
 func finished(t token.Token) token.Token {
 	step := t.Step
-	t.Step, t.Shown = nil, maps.Clone(t.Shown)
-	if step.Kind != token.Reports {
-		delete(t.Shown, step.Instant)
-	} else if t.Shown == nil {
-		t.Shown = map[timeline.Time][]int{step.Instant: step.Slots}
+	shown := map[timeline.Time][]int{}
+	maps.Copy(shown, t.Shown)
+	if step.Kind == token.Reports {
+		shown[step.Instant] = slices.Concat(shown[step.Instant], step.Slots)
 	} else {
-		t.Shown[step.Instant] = slices.Concat(t.Shown[step.Instant], step.Slots)
+		delete(shown, step.Instant)
 	}
+	t.Step, t.Shown = nil, shown
 	return t
 }
 

@@ -65,7 +65,7 @@ func TestOnlyWhatIsAskedForIsRead(t *testing.T) {
 		if read := requests.Load() / perFile; read == 0 || read > files/2 {
 			t.Errorf("%d of %d files were read for a consumer that takes nothing", read, files)
 		}
-		stalled.Close()
+		_ = stalled.Close()
 		if err := <-done; err == nil {
 			t.Error("rows that were never taken count as delivered")
 		}

@@ -65,8 +65,8 @@ func (p *pinned) filesOf(ctx context.Context, at timeline.Time) ([]timeline.Writ
 	return nil, false, nil
 }
 
-// Aborted ends an uncommitted read when rows that it may have shown have ceased to exist.
-type Aborted struct {
+// AbortedError ends an uncommitted read when rows that it may have shown have ceased to exist.
+type AbortedError struct {
 	// Instants are those whose rows the reader is to discard.
 	Instants []timeline.Time
 	// Token goes on from the rows that are left.
@@ -74,7 +74,7 @@ type Aborted struct {
 	pipeline string
 }
 
-func (a *Aborted) Error() string {
+func (a *AbortedError) Error() string {
 	discard := "none of its rows had been shown"
 	if len(a.Instants) > 0 {
 		discard = fmt.Sprintf("discard the rows of instant %s", strings.Trim(fmt.Sprint(a.Instants), "[]"))
@@ -83,11 +83,11 @@ func (a *Aborted) Error() string {
 }
 
 // Fields gives scripts the way on.
-func (a *Aborted) Fields() map[string]any {
+func (a *AbortedError) Fields() map[string]any {
 	return map[string]any{"token": a.Token, "instants": append([]timeline.Time{}, a.Instants...)}
 }
 
-// checkReports fails with Aborted if the token's pipeline has aborted a write, or dropped a file that was being read.
+// checkReports fails with AbortedError if the token's pipeline has aborted a write, or dropped a file that was being read.
 func (p *pinned) checkReports(ctx context.Context, t token.Token) error {
 	var gone []timeline.Time
 	for _, instant := range shownInstants(t) {
@@ -104,5 +104,5 @@ func (p *pinned) checkReports(ctx context.Context, t token.Token) error {
 		return nil
 	}
 	t.Aborts = p.aborts
-	return fault.HistoryChanged.New("aborted", "%w", &Aborted{gone, forgetting(t, gone).String(), t.Query.Pipeline})
+	return fault.HistoryChanged.New("aborted", "%w", &AbortedError{gone, forgetting(t, gone).String(), t.Query.Pipeline})
 }

@@ -26,7 +26,7 @@ func (f *follower) turn(t *testing.T, tbl *table.Table, limit int64) {
 	f.opts.Limit = limit
 	var out strings.Builder
 	done, err := tbl.Export(t.Context(), &out, table.ExportOptions{CollectOptions: f.opts})
-	if aborted, ok := errors.AsType[*collect.Aborted](err); ok {
+	if aborted, ok := errors.AsType[*collect.AbortedError](err); ok {
 		// A commit has dropped the staged file that the token was in. The rows of its instant come again.
 		f.opts.Token, f.seen = aborted.Token, map[string]bool{}
 		f.turn(t, tbl, limit)

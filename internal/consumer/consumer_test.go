@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 func newStore(t *testing.T) *store.Store {
 	t.Helper()
 	st := must(store.Open(t.Context(), "mem://"+uuid.NewString(), store.Options{}))
-	t.Cleanup(func() { st.Close() })
+	t.Cleanup(func() { _ = st.Close() })
 	return st
 }
 

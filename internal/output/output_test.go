@@ -38,7 +38,7 @@ func record(t testing.TB, columns, rows string) arrow.RecordBatch {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(rows), array.WithUseNumber())
+	r, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(rows))
 	if err != nil {
 		t.Fatal(err)
 	}
