@@ -62,6 +62,7 @@ func TestParquet(t *testing.T) {
 			rows: "a:timestamp\n1970-01-01 05:00:00",
 		},
 		{name: "INT96 far away", text: int96Parquet(1721426, 5373484), rows: "a:timestamp\n∅\n0001-01-01 00:00:00.000001\n∅\n9999-12-31 00:00:00.000001"},
+		{name: "far date", text: parquetOf(arrow.FixedWidthTypes.Date32, "[3000000]"), table: "a:string", rows: "a:string\n+10183-09-21"},
 		{name: "number keys", text: parquetOf(arrow.MapOf(longs, longs), `[[{"key":1,"value":2}]]`), table: "a:map<int>", rows: "a:map<int>\n[{1 2}]"},
 		{
 			name: "unknown nested field", text: parquetOf(arrow.StructOf(arrow.Field{Name: "x", Type: longs}), `[{"x":1}]`),

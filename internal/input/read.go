@@ -161,6 +161,9 @@ func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, err
 	case summary.Rows == 0:
 		r.warn("%s has no rows", r.title())
 	}
+	if r.want.Missing == MissingNull && len(summary.Missing) > 0 {
+		r.Log.Info(fmt.Sprintf("records of %s lack %s, and get null there", r.title(), listed(summary.Missing)))
+	}
 	r.remark(plan)
 	for _, f := range r.files {
 		summary.Files = append(summary.Files, f.info)
@@ -215,13 +218,17 @@ func (r *reading) remark(plan *columns.Plan) {
 		}
 	}
 	if len(renamed) > 0 {
-		const listed = 12
-		if len(renamed) > listed {
-			renamed = append(renamed[:listed], fmt.Sprintf("and %d more", len(renamed)-listed))
-		}
-		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", strings.Join(renamed, ", "))
+		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", listed(renamed))
 	}
 	for _, remark := range plan.Remarks {
 		r.warn("%s", remark)
 	}
+}
+
+func listed(items []string) string {
+	const most = 12
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
 }

@@ -99,7 +99,7 @@ func TestNames(t *testing.T) {
 		{name: "added", text: "b,id\nx,1\n", table: "id:int", want: Want{AddColumns: true}, rows: "id:int,b:string\n1|x"},
 		{name: "only", text: "b,id,c\nx,1,y\n", table: "b:int,id:int", want: Want{Only: []string{"id"}}, rows: "id:int\n1"},
 		{name: "meta", text: "_hoodie_record_key,id\nx,1\n", rows: "id:long\n1"},
-		{name: "missing", text: "a\n1\n", table: "a:int,b:int", rows: "a:int,b:int\n1|∅"},
+		{name: "missing", text: "a\n1\n", table: "a:int,b:int", rows: "a:int,b:int\n1|∅", notice: "lack b"},
 		{name: "missing refused", text: "a\n1\n", table: "a:int,b:int", want: Want{Missing: MissingRefuse}, err: "--missing-columns"},
 		{name: "required", text: "a,b\n1,\n", table: "a:int,b:int not null", err: `line 2, column "b": it needs a value`},
 	})
@@ -192,6 +192,7 @@ func TestSpellings(t *testing.T) {
 		{name: "decimal scale", text: "a\n1.255\n", table: "a:decimal(5,2)", err: "does not fit"},
 		{name: "id in a double", text: "a\n9007199254740993\n", table: "a:double", err: "does not fit"},
 		{name: "enum", text: "a\nz\n", table: "a:enum(x,y)", err: "does not fit"},
+		{name: "promotion would round", text: "a\n1.5\n0.1234567890123456789\n", table: "a:int", want: Want{Promote: true}, err: "does not fit"},
 		{name: "promoted", text: "a,b\n1,1\n2147483648,0.5\n", table: "a:int,b:int", want: Want{Promote: true}, rows: "a:long,b:double\n1|1\n2147483648|0.5"},
 	})
 }

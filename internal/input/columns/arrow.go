@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -125,13 +126,11 @@ func appendArrowText(dst []byte, a arrow.Array, i int, local bool) []byte {
 		return append(dst, schema.DecimalText(a.Value(i).BigInt(), a.DataType().(arrow.DecimalType).GetScale())...)
 	case *array.Duration:
 		return strconv.AppendInt(dst, int64(a.Value(i)), 10)
+	case *array.Date32:
+		return appendTime(dst, a.Value(i).ToTime(), time.DateOnly)
 	case *array.Timestamp:
 		dt := a.DataType().(*arrow.TimestampType)
-		t := a.Value(i).ToTime(dt.Unit)
-		if t.Year() > 9999 {
-			dst = append(dst, '+')
-		}
-		if dst = t.AppendFormat(dst, "2006-01-02T15:04:05.999999999"); dt.TimeZone != "" && !local {
+		if dst = appendTime(dst, a.Value(i).ToTime(dt.Unit), "2006-01-02T15:04:05.999999999"); dt.TimeZone != "" && !local {
 			dst = append(dst, 'Z')
 		}
 		return dst
@@ -139,6 +138,13 @@ func appendArrowText(dst []byte, a arrow.Array, i int, local bool) []byte {
 		return append(dst, a.Value(i)...)
 	}
 	return append(dst, a.ValueStr(i)...)
+}
+
+func appendTime(dst []byte, t time.Time, layout string) []byte {
+	if t.Year() > 9999 {
+		dst = append(dst, '+')
+	}
+	return t.AppendFormat(dst, layout)
 }
 
 func appendFloat(dst []byte, v float64, bits int) []byte {

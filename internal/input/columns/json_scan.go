@@ -25,7 +25,11 @@ func syntaxError(b []byte, i int, expected string) error {
 	if i >= len(b) {
 		return fmt.Errorf("%w: it ends where %s should be", ErrSyntax, expected)
 	}
-	return fmt.Errorf("%w: expected %s at %s", ErrSyntax, expected, Excerpt(b[i:min(len(b), i+20)]))
+	found := b[i:min(len(b), i+20)]
+	if end := bytes.IndexAny(found, "\r\n}{"); end >= 0 {
+		found = found[:max(end, 1)] // what follows may be another record's
+	}
+	return fmt.Errorf("%w: expected %s at %s", ErrSyntax, expected, Excerpt(found))
 }
 
 // SkipSpace returns the position of the next byte that is not JSON's white space.

@@ -109,7 +109,7 @@ func (c *column) addLongDouble(b []byte) bool {
 		return false
 	}
 	v, ok := n.Float(64)
-	if ok = ok && (c.seen == nil || c.declared != nil || n.Survives(v, 64)); ok {
+	if ok = ok && (c.seen == nil || c.declared != nil && c.declared.Kind == schema.Double || n.Survives(v, 64)); ok {
 		c.add64(math.Float64bits(v))
 	}
 	return ok
