@@ -56,6 +56,10 @@ func (w *world) archive(t *rapid.T) {
 	if len(w.active) < 2 || w.active[0].Pending() || w.active[1].Pending() || len(w.unannounced) > 0 && w.unannounced[0] < w.active[1].Time {
 		t.Skip()
 	}
+	// A token cannot know of a write that is older than the whole timeline it saw, unless it meets that write there.
+	if at, _ := token.Parse(w.text); w.active[0].Time < at.Version.Floor {
+		t.Skip()
+	}
 	w.archived, w.active = append(w.archived, w.active[0]), w.active[1:]
 }
 

@@ -56,6 +56,8 @@ type Version struct {
 	Sum   uint64        `json:"s,omitempty"`
 	// Below counts the covered commits under the floor that are active nonetheless, as savepoints are.
 	Below int `json:"b,omitempty"`
+	// Archived says that the digest takes in archived commits.
+	Archived bool `json:"a,omitempty"`
 	// Through is the latest completion time among the covered commits.
 	Through timeline.Time `json:"t,omitempty"`
 }
@@ -80,7 +82,7 @@ func start(active timeline.Timeline) timeline.Time {
 
 // ReachesArchive reports whether commits that matter to the token may have been archived.
 func (t Token) ReachesArchive(active timeline.Timeline) bool {
-	return t.Version.Floor < start(active) || t.Step != nil && t.Step.Kind == Range
+	return t.Version.Floor != start(active) || t.Version.Archived || t.Step != nil && t.Step.Kind == Range
 }
 
 // Covering returns the token that covers a set of the line's commits.
@@ -89,7 +91,7 @@ func (t Token) Covering(line Line, set Set) Token {
 	if t.Step != nil && t.Step.Kind == Commit {
 		floor = min(floor, t.Step.Instant)
 	}
-	t.Covers, t.Version = set, versionOf(line, set, max(floor, t.Version.Floor))
+	t.Covers, t.Version = set, versionOf(line, set, floor)
 	return t
 }
 
@@ -99,10 +101,10 @@ func versionOf(line Line, set Set, floor timeline.Time) Version {
 		if !instant.Action.IsWrite() || instant.Pending() || !set.Has(instant.Time) {
 			continue
 		}
-		if instant.Time >= floor {
+		if _, active := line.Active.Find(instant.Time); instant.Time >= floor {
 			hash.Write([]byte(instant.Time))
-			version.Count++
-		} else if _, active := line.Active.Find(instant.Time); active {
+			version.Count, version.Archived = version.Count+1, version.Archived || !active
+		} else if active {
 			version.Below++
 		}
 		version.Through = max(version.Through, instant.Completed)
@@ -129,16 +131,19 @@ func (t Token) Verify(line Line) (Token, bool) {
 	for _, owed := range [][]timeline.Time{pending, slices.Concat(pending, late)} {
 		now := versionOf(line, t.Covers.Without(owed...), t.Version.Floor)
 		if now.Count == t.Version.Count && now.Sum == t.Version.Sum && now.Below <= t.Version.Below {
-			return t.owing(owed), true
+			return t.owing(line, owed), true
 		}
 	}
 	return t, false
 }
 
-func (t Token) owing(commits []timeline.Time) Token {
-	t.Covers = t.Covers.Without(commits...)
+// owing also brings the version up to date, so that its floor lies under every commit that is owed.
+func (t Token) owing(line Line, commits []timeline.Time) Token {
+	if len(commits) == 0 {
+		return t
+	}
 	if t.Until != nil {
 		t.Until = new(t.Until.Without(commits...))
 	}
-	return t
+	return t.Covering(line, t.Covers.Without(commits...))
 }
