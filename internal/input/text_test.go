@@ -181,6 +181,7 @@ func TestSpellings(t *testing.T) {
 		{name: "amounts", text: "a\n$1.50\n", rows: "a:string\n$1.50", notice: "have a unit"},
 		{name: "count of days", text: "day\n45322\n", rows: "day:long\n45322", notice: "--date-format excel"},
 		{name: "count of days, declared", text: "day\n45322.5\n", table: "day:timestamp", opts: Options{DateFormat: "excel"}, rows: "day:timestamp\n2024-01-31 12:00:00"},
+		{name: "late habit in a text column", text: "a\tb\nNaN\t1,5\n0.1234567890123456789\t2\n", rows: "a:string,b:string\nNaN|1,5\n0.1234567890123456789|2"},
 		{name: "dirty", text: "a\n1\n2\nabout 3\n", rows: "a:string\n1\n2\nabout 3", notice: "about 3"},
 		{
 			name: "typed", text: "a,b,c,d,e,f,g\n12.0,Yes,1 234.5,aGk=,\"[1,null]\",\"{\"\"k\"\":1.1}\",\\N\n",

@@ -131,15 +131,30 @@ type habits struct {
 	dayFirst, monthFirst bool
 }
 
-func (e *Evidence) addHabits(h *habits) {
-	if !e.any(notNumber | hasCode) {
-		h.point = h.point || e.any(onlyPoint) && !e.any(onlyComma)
+func (s *scalars) addOwnHabits(h *habits) {
+	if !s.any(notNumber | hasCode) {
+		h.point = h.point || s.any(onlyPoint) && !s.any(onlyComma)
 		// Without a fraction, points between groups of digits may as well be a network address.
-		h.comma = h.comma || e.any(onlyComma) && !e.any(onlyPoint) && e.comma.fraction
+		h.comma = h.comma || s.any(onlyComma) && !s.any(onlyPoint) && s.comma.fraction
 	}
-	if !e.any(notTime) {
-		h.dayFirst, h.monthFirst = h.dayFirst || e.any(onlyDayFirst), h.monthFirst || e.any(onlyMonthFirst)
+	if !s.any(notTime) {
+		h.dayFirst, h.monthFirst = h.dayFirst || s.any(onlyDayFirst), h.monthFirst || s.any(onlyMonthFirst)
 	}
+}
+
+// upsets reports whether a column's evidence, having grown from before to after, might change the habits of all.
+func (h habits) upsets(before, after *scalars) bool {
+	var was, is habits
+	before.addOwnHabits(&was)
+	after.addOwnHabits(&is)
+	// Beside no comma, a point only confirms what is assumed.
+	pointMatters := h.comma || h.semicolons
+	return was.point != is.point && (was.point || !h.point && pointMatters) || was.comma != is.comma ||
+		was.dayFirst != is.dayFirst && (was.dayFirst || !h.dayFirst) || was.monthFirst != is.monthFirst && (was.monthFirst || !h.monthFirst)
+}
+
+func (e *Evidence) addHabits(h *habits) {
+	e.addOwnHabits(h)
 	for _, f := range e.fields {
 		f.addHabits(h)
 	}

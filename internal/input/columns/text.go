@@ -77,7 +77,7 @@ func (c *column) addUnusual(b []byte, form Form) error {
 		return nil
 	}
 	if c.seen != nil {
-		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.declared) != c.reading {
+		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.declared) != c.reading || c.plan.upsets(&c.node.seen, c.seen) {
 			return ErrRevise
 		}
 		c.chooseQuick()
