@@ -21,17 +21,14 @@ func TestEveryTypeComesBackUnchanged(t *testing.T) {
 	}
 }
 
-// cannotHave reports the one layout that version 6 and 8 leave ambiguous: releases disagree on how its key is spelled.
-func (f fixture) cannotHave(version int) bool {
-	return f.name == "one-key-two-partitions" && version < 9
+// takesUpserts leaves out the one layout that Hudi 1.1 and later refuse to write before version 9, whoever made the table.
+func (f fixture) takesUpserts(version int, release Release) bool {
+	return f.keyed() && (f.name != "one-key-two-partitions" || version == 9 || !release.Knows(9))
 }
 
 func TestHudiRSReadsOurTables(t *testing.T) {
 	for _, version := range versions {
 		for _, f := range append([]fixture{flatTable, allTypes, nullElements}, layouts...) {
-			if f.cannotHave(version) {
-				continue
-			}
 			t.Run(fmt.Sprintf("v%d/%s", version, f.name), func(t *testing.T) {
 				table := f.create(t, version)
 				sameRows(t, "hudi-rs", hudiRS(t, table), collected(t, table))
@@ -42,13 +39,10 @@ func TestHudiRSReadsOurTables(t *testing.T) {
 
 func TestSparkReadsOurTablesAndUpsertsIntoThem(t *testing.T) {
 	// The upserts of a sample run. Every table is read.
-	sample := map[int][]string{6: {"all-types"}, 8: {"all-types", "complex-key"}, 9: {"one-key-two-partitions"}}
+	sample := map[int][]string{6: {"all-types"}, 8: {"all-types"}, 9: {"one-key-two-partitions"}}
 	for _, version := range versions {
-		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
+		eachSpark(t, version, func(t *testing.T, spark engine, release Release) {
 			for _, f := range append([]fixture{allTypes, nullElements}, layouts...) {
-				if f.cannotHave(version) {
-					continue
-				}
 				t.Run(f.name, func(t *testing.T) {
 					spark := engine{spark.Peer, t}
 					table := f.create(t, version)
@@ -56,7 +50,7 @@ func TestSparkReadsOurTablesAndUpsertsIntoThem(t *testing.T) {
 					if sameRows(t, "Spark", spark.read(table, nil), before); len(before) != len(f.rows) {
 						t.Fatalf("collect gives %d rows of %d", len(before), len(f.rows))
 					}
-					if f.keyed() && (testenv.Full() || slices.Contains(sample[version], f.name)) {
+					if f.takesUpserts(version, release) && (testenv.Full() || slices.Contains(sample[version], f.name)) {
 						upsertFirstRow(t, spark, f, table, before)
 					}
 				})
