@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -63,9 +64,11 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome txn.Ou
 		if outcome.Files, err = j.fresh.WriteFiles(ctx, target); err != nil {
 			return outcome, err
 		}
-		j.fresh.Close()
+		if err := j.fresh.Close(); err != nil {
+			return outcome, err
+		}
 	}
-	err = inParallel(ctx, outputs, j.Memory*3/8, w.memory, w.writeFile)
+	err = inParallel(ctx, outputs, j.Memory/2, w.memory, w.writeFile)
 	for _, out := range outputs {
 		outcome.Files = append(outcome.Files, out.stat)
 	}
@@ -123,7 +126,9 @@ func (w *writing) memory(out *output) int64 {
 	if out.stat.LogVersion > 0 {
 		return least + min(out.rowBytes(), 2*blockBytes)
 	}
-	size := least + min(8*sizeOf(out.slice)+3*out.rowBytes(), w.Memory/8)
+	// A large file's share is never so small that more are written at once than there are cores to keep busy.
+	share := max(w.Memory/10, w.Memory/2/int64(runtime.GOMAXPROCS(0)+1))
+	size := min(least+8*sizeOf(out.slice)+3*out.rowBytes(), share)
 	for _, log := range out.slice.Logs {
 		size += 2 * log.Size
 	}

@@ -149,7 +149,7 @@ func (h *history) condition() condition {
 	return oneOf(h.Rand,
 		condition{fmt.Sprintf("part = '%s'", part), func(r row) bool { return *r.Part == part }},
 		condition{fmt.Sprintf("n < %d", n), func(r row) bool { return r.N != nil && *r.N < n }},
-		condition{fmt.Sprintf("part = '%s' or id = %d", part, n%10), func(r row) bool { return *r.Part == part || r.ID == n%10 }},
+		condition{fmt.Sprintf("part = '%s' or ts = %d", part, n%5), func(r row) bool { return *r.Part == part || *r.TS == n%5 }},
 	)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,8 +29,7 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
 		return c.run(ctx, whole)
 	})
 	if err != nil {
-		whole.close()
-		return nil, err
+		return nil, errors.Join(err, whole.close())
 	}
 	return whole, nil
 }

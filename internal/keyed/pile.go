@@ -45,10 +45,9 @@ func runsOf(rows []int32) []arrays.Run {
 
 // take returns a copy of some rows of the columns, in buffers that hold nothing else.
 func take(columns []arrow.Array, runs []arrays.Run) (_ []arrow.Array, err error) {
-	runs = append(runs, arrays.Run{}) // given one run of all rows, Gather would return its source
 	taken := make([]arrow.Array, len(columns))
 	for i, column := range columns {
-		if taken[i], err = arrays.Gather(column.DataType(), columns[i:i+1], runs); err != nil {
+		if taken[i], err = arrays.Copy(column.DataType(), columns[i:i+1], runs); err != nil {
 			return nil, err
 		}
 	}
