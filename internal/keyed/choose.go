@@ -16,15 +16,18 @@ type contender struct {
 
 // buildIndex picks the row that stands for each key: the one of highest rank, and of those the last.
 func (r *resolver) buildIndex(ctx context.Context) error {
-	x := newIndex(r.shard.rows.Load(), r.shard.textBytes())
+	// A part has some room for more than its share.
+	share := func(all int64) int64 { return min(all, all/int64(r.passes)*33/32) }
+	x, count := newIndex(share(r.shard.rows.Load()), share(r.shard.textBytes())), 0
 	r.index = x
 	err := r.eachContender(ctx, func(c *contender) {
+		count++
 		position, isNew := x.obtain(c.key)
 		if e := &x.entries[position]; isNew || x.outranks(c, e) {
 			x.install(c, e)
 		}
 	})
-	switch repeats := r.shard.rows.Load() - int64(len(x.entries)); {
+	switch repeats := int64(count - len(x.entries)); {
 	case r.Op == Delete:
 		r.found.NotFound += repeats
 	case r.Op == Upsert && repeats > 0 && err == nil:
@@ -56,7 +59,7 @@ func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
 	})
 }
 
-// eachContender lends visit each row of the shard. Any but an upsert's is an unconditional delete of what is stored.
+// eachContender lends visit each row of the pass. Any but an upsert's is an unconditional delete of what is stored.
 func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) error {
 	var c contender
 	return r.shard.each(ctx, func(batch heldBatch) error {
@@ -73,9 +76,10 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) er
 			}
 		}
 		for row := range batch.keys.Len() {
-			c.key, c.rank = batch.keys.Value(row), appendRank(c.rank[:0], ranked, row)
-			c.seq, c.partition, c.marks = batch.seq[row], batch.partition[row], asked(row)
-			visit(&c)
+			if c.key = batch.keys.Value(row); r.takes(c.key) {
+				c.rank, c.seq, c.partition, c.marks = appendRank(c.rank[:0], ranked, row), batch.seq[row], batch.partition[row], asked(row)
+				visit(&c)
+			}
 			c.row++
 		}
 		return nil

@@ -15,6 +15,8 @@ import (
 
 // edit is what a write does to one file group. The job's lock guards what is set after open.
 type edit struct {
+	// number is the edit's position among the job's.
+	number int32
 	// slice has no files if the group is a new bucket's.
 	slice fileview.Slice
 	// listed holds the group's files, committed or not.

@@ -194,7 +194,9 @@ func (h *history) overwrite(m model, input []row) ([]row, table.WriteOptions, *t
 	seen := map[rowKey]bool{}
 	input = slices.DeleteFunc(input, func(r row) bool { defer func() { seen[m.key(r)] = true }(); return seen[m.key(r)] })
 	opts := table.WriteOptions{Op: "overwrite"}
-	replaced := func(stored row) bool { return slices.ContainsFunc(input, func(r row) bool { return *r.Part == *stored.Part }) }
+	replaced := func(stored row) bool {
+		return slices.ContainsFunc(input, func(r row) bool { return *r.Part == *stored.Part })
+	}
 	switch where := h.condition(); h.IntN(4) {
 	case 0:
 		opts.Op, replaced = "overwrite-table", func(row) bool { return true }

@@ -61,12 +61,12 @@ func indexBytes(rows, textBytes int64) int64 {
 	return rows*perRow + textBytes
 }
 
-// newIndex returns an index for at most so many rows.
+// newIndex returns an index with room for so many rows.
 func newIndex(rows, textBytes int64) *index {
 	return &index{
 		entries: make([]entry, 0, rows), text: make([]byte, 0, textBytes),
 		// A small table is kept sparse, since most lookups in it are of stored keys that it lacks.
-		slots: make([]uint64, max(rows*3/2+1, min(8*rows, 1<<16))), seed: maphash.MakeSeed(),
+		slots: make([]uint64, max(rows*3/2+2, min(8*rows, 1<<16))), seed: maphash.MakeSeed(),
 	}
 }
 
@@ -105,8 +105,18 @@ func (x *index) obtain(key string) (position int32, isNew bool) {
 	}
 	x.entries = append(x.entries, entry{at: uint32(len(x.text)), keyBytes: uint32(len(key)), target: nowhere})
 	x.text = append(x.text, key...)
-	*slot = uint64(hash)<<32 | uint64(len(x.entries))
+	if *slot = uint64(hash)<<32 | uint64(len(x.entries)); 4*len(x.entries) > 3*len(x.slots) {
+		x.grow()
+	}
 	return int32(len(x.entries) - 1), true
+}
+
+func (x *index) grow() {
+	x.slots = make([]uint64, 2*len(x.slots))
+	for i := range x.entries {
+		slot, hash := x.slot(x.key(&x.entries[i]))
+		*slot = uint64(hash)<<32 | uint64(i+1)
+	}
 }
 
 func (x *index) setRank(e *entry, rank []byte) {

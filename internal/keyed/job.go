@@ -132,7 +132,14 @@ func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinato
 	return nil
 }
 
+func (j *job) edit(number int32) *edit {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.edits[number]
+}
+
 func (j *job) addEdit(e *edit) {
+	e.number = int32(len(j.edits))
 	j.edits, j.partitions[e.slice.Partition] = append(j.edits, e), append(j.partitions[e.slice.Partition], e)
 }
 

@@ -24,8 +24,8 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
 	}
 	// A shard's records are held whole, and as many stored rows of all columns.
 	cost := func(s *shard) int64 { return s.list.Size() + s.rows.Load()*(int64(len(j.columns.Fields))*16+128) }
-	err = j.eachShard(ctx, b.held, cost, func(ctx context.Context, s *shard) error {
-		c := &completer{resolver: resolver{job: j, held: b.held, shard: s}}
+	err = j.eachShard(ctx, b.held, cost, 1, func(ctx context.Context, s *shard) error {
+		c := &completer{job: j, shard: s}
 		return c.run(ctx, whole)
 	})
 	if err != nil {
@@ -54,7 +54,11 @@ type record struct {
 }
 
 type completer struct {
-	resolver
+	*job
+	shard *shard
+	index *index
+	found Counts
+
 	chunks  []chunk
 	records []record
 	// stored has the stored row of each entry, or blank.
@@ -72,7 +76,7 @@ func (c *completer) run(ctx context.Context, into *holding) error {
 		return err
 	}
 	c.stored = make([]cell, len(c.index.entries))
-	if err := c.probe(ctx, c.index, c.candidates(), c.columns.Names(), false, c.addStored); err != nil {
+	if err := c.probe(ctx, c.index, c.candidates(c.shard), c.columns.Names(), false, c.addStored); err != nil {
 		return err
 	}
 	slices.SortFunc(c.records, func(a, b record) int { return cmp.Or(cmp.Compare(a.entry, b.entry), cmp.Compare(a.seq, b.seq)) })

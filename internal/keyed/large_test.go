@@ -55,7 +55,7 @@ func TestRowsOfEveryShapeSurviveSpillsAndSplits(t *testing.T) {
 			into := create(t, table.Spec{
 				Type: c.kind, PartitionBy: []string{"p"}, OrderBy: []string{"ts"},
 				Schema: "id:string,p:int,ts:long,flag:boolean,price:decimal(9,2),labels:map<long>,items:list<struct<sku:string,sizes:list<int>>>",
-			}, table.Options{Memory: 1 << 20})
+			}, table.Options{Memory: 512 << 10})
 			version := func(ts int) func(int) string {
 				shapes := []string{
 					`"flag":null,"price":null,"labels":null,"items":null`,
@@ -107,7 +107,7 @@ func TestLookupsReadOnlyTheFootersOfFilesThatLackTheKeys(t *testing.T) {
 	other := write(t, into, table.WriteOptions{Op: "insert"}, spelled(1, 120_000, 2, key)).Instants[0]
 	for _, keys := range []int{20, 600} {
 		clear(reads)
-		done := write(t, into, table.WriteOptions{Op: "delete", DryRun: true}, spelled(0, 2*keys, 2, key))
+		done := write(t, into, table.WriteOptions{Op: "delete", DryRun: true}, spelled(50_000, 50_000+2*keys, 2, key))
 		var holding, lacking int
 		for path, count := range reads {
 			if strings.Contains(path, string(other)) {

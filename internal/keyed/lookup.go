@@ -121,7 +121,6 @@ func (j *job) logsDeletes() bool { return j.cfg.Type == config.MergeOnRead && !j
 // Inserts can have stored a key more than once: then one copy is replaced, and the others that are beaten go.
 func (r *resolver) settle(found hits) (gone []int32) {
 	group, stored := found.edit, found.Record.Columns()[1:]
-	target := r.number(group)
 	var rank []byte
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -141,10 +140,10 @@ func (r *resolver) settle(found hits) (gone []int32) {
 		e.marks |= won
 		group.drop(found.Position(int(row)))
 		switch {
-		case e.target == nowhere && !e.is(deletes) && r.held.path(e.partition) == group.slice.Partition:
-			e.target = target
+		case e.target == nowhere && !e.is(deletes) && r.partitionOf(e) == group.slice.Partition:
+			e.target = group.number
 			group.updates++
-		case e.target == target:
+		case e.target == group.number:
 			group.needsBase = true // a log cannot tell the copies apart
 			group.deletes++
 		default:

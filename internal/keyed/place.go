@@ -62,10 +62,10 @@ func (r *resolver) findDeleted(ctx context.Context, logged []*edit) (returning [
 	err := r.probe(ctx, r.index, based, r.orderingNames(), true, func(found hits) error {
 		for i, row := range found.rows {
 			e := &r.index.entries[found.entries[i]]
-			if !e.homeless() || r.held.path(e.partition) != found.edit.slice.Partition {
+			if !e.homeless() || r.partitionOf(e) != found.edit.slice.Partition {
 				continue
 			}
-			e.target, returning = r.number(found.edit), append(returning, found.entries[i])
+			e.target, returning = found.edit.number, append(returning, found.entries[i])
 			if rank = appendRank(rank[:0], found.Record.Columns()[1:], int(row)); bytes.Compare(r.index.rank(e), rank) < 0 {
 				e.marks |= barred
 			}
@@ -84,8 +84,8 @@ func (r *resolver) placeInBuckets() (logged []int32) {
 		if !e.homeless() {
 			continue
 		}
-		group := r.bucketOf(r.held.path(e.partition), r.index.key(e))
-		if e.target = r.number(group); group.frozen {
+		group := r.bucketOf(r.partitionOf(e), r.index.key(e))
+		if e.target = group.number; group.frozen {
 			logged = append(logged, int32(i))
 			continue
 		}
@@ -109,7 +109,7 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 	defer r.mu.Unlock()
 	for _, position := range returning {
 		e := &r.index.entries[position]
-		group := r.targets[e.target]
+		group := r.edits[e.target]
 		switch hidden := e.is(barred) && r.rules.eventTime; {
 		case !hidden || !group.frozen:
 			group.inserts, group.needsBase = group.inserts+1, group.needsBase || e.is(barred)
@@ -125,7 +125,7 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 // readDeletes bars the entries of a target that one of its logs deletes with a greater rank. It takes no account of
 // what is committed, since a needless base file does no harm.
 func (r *resolver) readDeletes(ctx context.Context, target int32) error {
-	group := r.targets[target]
+	group := r.edit(target)
 	types := make([]arrow.DataType, len(r.rules.ranked))
 	for i, column := range r.rules.ranked {
 		types[i] = r.columns.Fields[column].Type.Arrow()
@@ -166,8 +166,8 @@ func (r *resolver) placeInSmallFiles() {
 		open := openings[e.partition]
 		if open == nil || open.group != nil && open.room == 0 {
 			open = &opening{target: newGroup}
-			if open.group, open.room = r.smallFile(r.held.path(e.partition), rowBytes); open.group != nil {
-				open.target, open.group.needsBase = r.number(open.group), true
+			if open.group, open.room = r.smallFile(r.partitionOf(e), rowBytes); open.group != nil {
+				open.target, open.group.needsBase = open.group.number, true
 			}
 			openings[e.partition] = open
 		}

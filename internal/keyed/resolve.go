@@ -1,31 +1,38 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
+	"hash/maphash"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 )
 
+// A shard is resolved in up to maxPasses, each for a part of its keys, so that its rows keep their order: files then
+// have narrow ranges if the input was sorted. Only a larger one is split, since every pass reads all of it.
+const maxPasses = 8
+
+// indexMemory is the most that one index takes. There is room for two. The cap keeps its offsets within 32 bits.
+func (j *job) indexMemory() int64 { return min(j.Memory/7, 1<<30) }
+
+func (s *shard) indexBytes() int64 { return indexBytes(s.rows.Load(), s.textBytes()) }
+
 // resolve decides what becomes of each held row, and sends it to its edit.
 func (j *job) resolve(ctx context.Context, held *holding) error {
-	cost := func(s *shard) int64 { return indexBytes(s.rows.Load(), s.textBytes()) }
-	return j.eachShard(ctx, held, cost, func(ctx context.Context, s *shard) error {
-		r := &resolver{job: j, held: held, shard: s}
-		return r.run(ctx)
-	})
+	return j.eachShard(ctx, held, (*shard).indexBytes, maxPasses, j.resolveShard)
 }
 
-// eachShard works on as many shards at once as memory has room for, after splitting any that would take too much.
-func (j *job) eachShard(ctx context.Context, held *holding, cost func(*shard) int64, work func(context.Context, *shard) error) error {
-	// The limit keeps a shard's index within 32-bit offsets.
-	limit := min(j.Memory/7, 1<<30)
-	shards, err := held.split(ctx, func(s *shard) int { return int(cost(s)/limit) + 1 }, j.preview)
+// eachShard works on as many shards at once as memory has room for, after splitting any that would take more passes.
+func (j *job) eachShard(ctx context.Context, held *holding, cost func(*shard) int64, passes int64, work func(context.Context, *shard) error) error {
+	shards, err := held.split(ctx, func(s *shard) int { return int(cost(s)/(passes*j.indexMemory())) + 1 }, j.preview)
 	if err != nil {
 		return err
 	}
-	return inParallel(ctx, shards, 2*limit, func(s *shard) int64 { return max(cost(s), j.Memory/64) }, func(ctx context.Context, s *shard) error {
+	weight := func(s *shard) int64 { return max(cost(s), j.Memory/64) }
+	return inParallel(ctx, shards, 2*j.indexMemory(), weight, func(ctx context.Context, s *shard) error {
 		defer s.release(j.preview)
 		return work(ctx, s)
 	})
@@ -52,128 +59,143 @@ func inParallel[T any](ctx context.Context, items []T, budget int64, weight func
 	return context.Cause(ctx)
 }
 
-// resolver works on one shard, which holds all input rows of each of its keys.
+func (j *job) resolveShard(ctx context.Context, s *shard) error {
+	candidates := j.candidates(s)
+	// fates holds the target of each row.
+	var fates []int32
+	if j.Op == Upsert && !j.preview {
+		fates = slices.Repeat([]int32{nowhere}, int(s.rows.Load()))
+	}
+	var passes []*resolver
+	if j.Op.ByKey() || j.Op == Overwrite && len(candidates) > 0 {
+		count, seed := uint64(s.indexBytes()/j.indexMemory())+1, maphash.MakeSeed()
+		for pass := range count {
+			passes = append(passes, &resolver{job: j, shard: s, pass: pass, passes: count, seed: seed})
+		}
+	}
+	err := inParallel(ctx, passes, 2, func(*resolver) int64 { return 1 }, func(ctx context.Context, r *resolver) error {
+		return r.run(ctx, candidates, fates)
+	})
+	switch {
+	case err != nil:
+		return err
+	case !j.Op.ByKey():
+		return j.route(ctx, s, j.appendAll)
+	case fates == nil:
+		return nil
+	}
+	return j.route(ctx, s, func(batch heldBatch) (next []int32, _ error) {
+		next, fates = fates[:batch.keys.Len()], fates[batch.keys.Len():]
+		return next, nil
+	})
+}
+
+// candidates returns the stored groups that may hold a shard's keys.
+func (j *job) candidates(s *shard) []*edit {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	all := j.edits
+	if !s.holding.global {
+		all = j.partitions[s.partition]
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(e *edit) bool { return e.isNew() || e.erased })
+}
+
+// resolver is one pass over a shard, for the keys whose hash falls to it.
 type resolver struct {
 	*job
-	held  *holding
-	shard *shard
-	index *index
-	// targets holds the edits that entries name, and numbers their positions.
-	targets []*edit
-	numbers map[*edit]int32
-	found   Counts
+	shard        *shard
+	pass, passes uint64
+	seed         maphash.Seed
+	index        *index
+	found        Counts
 }
 
-func (r *resolver) run(ctx context.Context) error {
-	defer func() { r.count(r.found) }()
-	candidates := r.candidates()
-	if r.Op.ByKey() || r.Op == Overwrite && len(candidates) > 0 {
-		if err := r.buildIndex(ctx); err != nil {
-			return err
-		}
-		if err := r.lookUp(ctx, candidates); err != nil {
-			return err
-		}
-	}
-	if !r.Op.ByKey() {
-		return r.appendAll(ctx)
-	}
-	if err := r.place(ctx, candidates); err != nil || r.preview || r.Op == Delete {
+func (r *resolver) takes(key string) bool {
+	return r.passes == 1 || maphash.String(r.seed, key)%r.passes == r.pass
+}
+
+func (r *resolver) partitionOf(e *entry) string { return r.shard.holding.path(e.partition) }
+
+func (r *resolver) run(ctx context.Context, candidates []*edit, fates []int32) error {
+	if err := r.buildIndex(ctx); err != nil {
 		return err
 	}
-	fates := make([]int32, r.shard.rows.Load())
-	for row := range fates {
-		fates[row] = nowhere
+	defer func() { r.index = nil }()
+	if err := r.lookUp(ctx, candidates); err != nil || !r.Op.ByKey() {
+		return err
 	}
-	for i := range r.index.entries {
+	if err := r.place(ctx, candidates); err != nil {
+		return err
+	}
+	for i := 0; fates != nil && i < len(r.index.entries); i++ {
 		fates[r.index.entries[i].row] = r.index.entries[i].target
 	}
-	r.index = nil
-	return r.route(ctx, func(batch heldBatch) ([]int32, error) {
-		n := batch.keys.Len()
-		defer func() { fates = fates[n:] }()
-		return fates[:n], nil
-	})
+	r.count(r.found)
+	return nil
 }
 
-// candidates returns the stored groups that may hold the shard's keys.
-func (r *resolver) candidates() []*edit {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	all := r.edits
-	if !r.held.global {
-		all = r.partitions[r.shard.partition]
-	}
-	var stored []*edit
-	for _, e := range all {
-		if !e.isNew() && !e.erased {
-			stored = append(stored, e)
+// appendAll gives every row a target, whatever its key.
+func (j *job) appendAll(batch heldBatch) ([]int32, error) {
+	fates := slices.Repeat([]int32{newGroup}, batch.keys.Len())
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.counts.Inserted += int64(len(fates))
+	for row := 0; j.Buckets != nil && row < len(fates); row++ {
+		e := j.bucketOf(batch.path(batch.partition[row]), batch.keys.Value(row))
+		if e.frozen {
+			// A log would merge the row with any other of its key.
+			return nil, e.cannotTake(batch.keys.Value(row))
 		}
+		fates[row], e.needsBase = e.number, true
+		e.inserts++
 	}
-	return stored
+	return fates, nil
 }
 
-// number returns what an entry's target is for an edit.
-func (r *resolver) number(e *edit) int32 {
-	n, known := r.numbers[e]
-	if !known {
-		if r.numbers == nil {
-			r.numbers = map[*edit]int32{}
-		}
-		n = int32(len(r.targets))
-		r.targets, r.numbers[e] = append(r.targets, e), n
+// route sends each of a shard's rows to its target.
+func (j *job) route(ctx context.Context, s *shard, fatesOf func(heldBatch) ([]int32, error)) error {
+	// A shard that has the memory to itself has the cores too.
+	var encoders *errgroup.Group
+	if s.indexBytes() > j.indexMemory() {
+		encoders = new(errgroup.Group)
+		encoders.SetLimit(runtime.GOMAXPROCS(0))
 	}
-	return n
-}
-
-// appendAll gives every row a place, whatever its key.
-func (r *resolver) appendAll(ctx context.Context) error {
-	return r.route(ctx, func(batch heldBatch) ([]int32, error) {
-		fates := make([]int32, batch.keys.Len())
-		r.found.Inserted += int64(len(fates))
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		for row := range fates {
-			if fates[row] = newGroup; r.Buckets == nil {
-				continue
-			}
-			e := r.bucketOf(r.held.path(batch.partition[row]), batch.keys.Value(row))
-			if e.frozen {
-				// A log would merge the row with any other of its key.
-				return nil, e.cannotTake(batch.keys.Value(row))
-			}
-			fates[row], e.needsBase = r.number(e), true
-			e.inserts++
-		}
-		return fates, nil
-	})
-}
-
-// route sends each of the shard's rows to its target.
-func (r *resolver) route(ctx context.Context, fatesOf func(heldBatch) ([]int32, error)) error {
-	// chosen holds the rows of each target, counted from newGroup.
-	var chosen [][]int32
-	return r.shard.each(ctx, func(batch heldBatch) error {
+	chosen := map[int32][]int32{}
+	err := s.each(ctx, func(batch heldBatch) error {
 		fates, err := fatesOf(batch)
-		if err != nil || r.preview {
+		if err != nil || j.preview {
 			return err
 		}
-		chosen = append(chosen, make([][]int32, len(r.targets)-newGroup-len(chosen))...)
-		for row, fate := range fates {
-			chosen[fate-newGroup] = append(chosen[fate-newGroup], int32(row))
-		}
-		for i, rows := range chosen {
-			switch fate := i + newGroup; {
+		groupRows(chosen, fates)
+		for fate, rows := range chosen {
+			switch {
 			case len(rows) == 0, fate == nowhere:
 			case fate == newGroup:
-				err = r.addNew(ctx, batch, rows)
+				err = j.addNew(ctx, batch, rows, encoders)
 			default:
-				err = r.addRows(r.targets[fate], batch, rows)
+				err = j.addRows(j.edit(fate), batch, rows)
 			}
-			if chosen[i] = rows[:0]; err != nil {
+			if chosen[fate] = rows[:0]; err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	if encoders != nil {
+		err = cmp.Or(err, encoders.Wait())
+	}
+	return err
+}
+
+// groupRows adds each row to the list of its fate.
+func groupRows(chosen map[int32][]int32, fates []int32) {
+	for row := 0; row < len(fates); {
+		fate := fates[row]
+		rows := chosen[fate]
+		for ; row < len(fates) && fates[row] == fate; row++ {
+			rows = append(rows, int32(row))
+		}
+		chosen[fate] = rows
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/insert"
 	"github.com/hudictl/hudictl/internal/rows"
@@ -80,9 +81,10 @@ func (j *job) addDeletes(e *edit, stored arrow.RecordBatch, chosen []int32) erro
 	return j.pileOf(&e.deleted, j.deleteTypes).add(stored.Columns()[:len(j.deleteTypes)], chosen)
 }
 
-func (j *job) addNew(ctx context.Context, batch heldBatch, chosen []int32) error {
+// addNew leaves the encoding to the encoders, unless they are nil.
+func (j *job) addNew(ctx context.Context, batch heldBatch, chosen []int32, encoders *errgroup.Group) error {
 	columns, err := j.conformed(batch)
-	if err == nil && len(chosen) < batch.keys.Len() {
+	if err == nil && (encoders != nil || len(chosen) < batch.keys.Len()) {
 		columns, err = take(columns, runsOf(chosen))
 	}
 	if err != nil {
@@ -98,7 +100,12 @@ func (j *job) addNew(ctx context.Context, batch heldBatch, chosen []int32) error
 	if err != nil {
 		return err
 	}
-	return j.fresh.Add(ctx, rows.Batch{Record: array.NewRecordBatch(j.arrow, columns, int64(len(chosen))), Seq: seq})
+	fresh := rows.Batch{Record: array.NewRecordBatch(j.arrow, columns, int64(len(chosen))), Seq: seq}
+	if encoders == nil {
+		return j.fresh.Add(ctx, fresh)
+	}
+	encoders.Go(func() error { return j.fresh.Add(ctx, fresh) })
+	return nil
 }
 
 func (o Options) insertOptions(memory int64, numbered *atomic.Int64) insert.Options {
