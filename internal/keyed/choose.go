@@ -53,6 +53,7 @@ func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
 		position := x.find(c.key)
 		if at, deleted := deletedAt[position]; deleted && c.seq > at {
 			if e := &x.entries[position]; e.is(absolute) || x.outranks(c, e) {
+				c.marks |= forced
 				x.install(c, e)
 			}
 		}
@@ -78,6 +79,9 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) er
 		for row := range batch.keys.Len() {
 			if c.key = batch.keys.Value(row); r.takes(c.key) {
 				c.rank, c.seq, c.partition, c.marks = appendRank(c.rank[:0], ranked, row), batch.seq[row], batch.partition[row], asked(row)
+				if batch.judged {
+					c.marks |= forced
+				}
 				visit(&c)
 			}
 			c.row++

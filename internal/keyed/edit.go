@@ -76,14 +76,14 @@ func sizeOf(slice fileview.Slice) (size int64) {
 	return size
 }
 
-// cannotTake is the error for a row that only a new base file of a frozen group could hold.
+// cannotTake is the error for a change that only a new base file of a frozen group could hold.
 func (e *edit) cannotTake(key string) error {
 	if e.plan.Time != "" {
 		return e.planned()
 	}
 	return fault.Refused.New("needs_commit",
-		"key %q needs a new base file of bucket %s in partition %q, which cannot come before the pipeline's earlier changes to it: "+
-			"run `hudictl commit --flush`, and write the rows again", key, e.slice.FileID, e.slice.Partition)
+		"key %q needs a new base file of group %s in partition %q, which cannot come before the pipeline's earlier changes to it: "+
+			"run `hudictl commit --flush`, and then this again", key, e.slice.FileID, e.slice.Partition)
 }
 
 // smallShare is the part of a full file below which a file is worth rewriting only to add keys.

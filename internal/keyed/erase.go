@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/scan"
@@ -54,7 +56,42 @@ func (j *job) erase(ctx context.Context, filter *where.Filter, within func(parti
 	if err := checkMergeable(j.cfg); err != nil {
 		return err
 	}
-	return j.dropMatching(ctx, filter, partly)
+	if err := j.dropMatching(ctx, filter, partly); err != nil {
+		return err
+	}
+	logged := slices.DeleteFunc(partly, func(e *edit) bool { return e.deleted == nil })
+	return inParallel(ctx, logged, 2*j.indexMemory(), (*edit).deletedBytes, j.spareTwins)
+}
+
+// deletedBytes estimates an index of the keys that the edit's log would delete.
+func (e *edit) deletedBytes() int64 { return indexBytes(e.deletes, e.deleted.list.Size()) }
+
+// spareTwins keeps a log from deleting a key that a row which stays has too, as inserts can bring about.
+func (j *job) spareTwins(ctx context.Context, e *edit) error {
+	if e.needsBase = e.deletedBytes() > j.indexMemory() && !e.frozen; e.needsBase {
+		return nil
+	}
+	x := newIndex(e.deletes, e.deleted.list.Size())
+	err := e.deleted.each(ctx, func(columns []arrow.Array) error {
+		for row := range columns[0].Len() {
+			x.obtain(columns[0].ValueStr(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return j.probe(ctx, x, []*edit{e}, nil, false, func(found hits) error {
+		for _, row := range found.rows {
+			if e.dropped.has(found.Position(int(row))) {
+				continue
+			}
+			if e.needsBase = true; e.frozen {
+				return e.cannotTake(keysOf(found.Record).Value(int(row)))
+			}
+		}
+		return nil
+	})
 }
 
 func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*edit) error {

@@ -29,6 +29,8 @@ type holding struct {
 	store     *spill.Store
 	// global says that a key is looked for in all partitions, and partial that rows may lack columns.
 	global, partial bool
+	// judged says that the rows have been set against the stored ones already, and have won.
+	judged bool
 	// types are those of a piece: place, partition, the key unless a column is that, what a partial row lacks,
 	// and from first on the rows' own columns.
 	types      []arrow.DataType

@@ -41,6 +41,8 @@ const (
 	// deletes says that the row asks for a delete, and absolute that it does so whatever the ordering values.
 	deletes marks = 1 << iota
 	absolute
+	// forced says that the row beats a stored one whatever their ordering values, since that one is as good as deleted.
+	forced
 	// won and lost say that the row beats a stored row, and that one beats it.
 	won
 	lost

@@ -22,6 +22,7 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
 	if err != nil {
 		return nil, err
 	}
+	whole.judged = true
 	// A shard's records are held whole, and as many stored rows of all columns.
 	cost := func(s *shard) int64 { return s.list.Size() + s.rows.Load()*(int64(len(j.columns.Fields))*16+128) }
 	err = j.eachShard(ctx, b.held, cost, 1, func(ctx context.Context, s *shard) error {
@@ -179,6 +180,9 @@ func (c *completer) fold(records []record) ([]cell, error) {
 			cells[column] = source(column)
 		}
 		applied, deleted, held, rank = applied+1, asked != 0, rank, held
+		if asked&absolute != 0 {
+			held = held[:0]
+		}
 	}
 	if applied == 0 {
 		return nil, nil

@@ -130,17 +130,19 @@ func (r *resolver) settle(found hits) (gone []int32) {
 		if len(stored) > 0 && !e.is(absolute) {
 			rank = appendRank(rank[:0], stored, int(row))
 			lower = bytes.Compare(r.index.rank(e), rank) < 0
-			// Hudi 0.15 lets the larger ordering value win between logs even by commit time, and a null is 0 to readers.
-			group.needsBase = group.needsBase || lower && !r.rules.eventTime && len(group.slice.Logs) > 0 || rank[0] == 0
+			if lower && r.rules.eventTime && !e.is(forced) {
+				e.marks |= lost
+				continue
+			}
+			// A lower value would lose in a log: to Hudi 0.15 even by commit time, against another log. A null is 0 there.
+			group.needsBase = group.needsBase || lower && (r.rules.eventTime || len(group.slice.Logs) > 0) && !e.is(deletes) || rank[0] == 0
 		}
-		if lower && r.rules.eventTime {
-			e.marks |= lost
-			continue
+		if e.marks |= won; lower && r.rules.eventTime && group.frozen {
+			e.marks |= barred
 		}
-		e.marks |= won
 		group.drop(found.Position(int(row)))
 		switch {
-		case e.target == nowhere && !e.is(deletes) && r.partitionOf(e) == group.slice.Partition:
+		case e.target == nowhere && !e.is(deletes|barred) && r.partitionOf(e) == group.slice.Partition:
 			e.target = group.number
 			group.updates++
 		case e.target == group.number:

@@ -73,10 +73,10 @@ func (m model) put(r row) {
 }
 
 func (m model) upsert(input []row) (counts table.WriteResult) {
-	chosen := map[rowKey]row{}
+	chosen, wiped := map[rowKey]row{}, map[rowKey]bool{}
 	for _, r := range input {
 		held, repeated := chosen[m.key(r)]
-		if repeated {
+		if wiped[m.key(r)] = wiped[m.key(r)] || r.TS == nil; repeated {
 			counts.Stale++
 		}
 		if !repeated || !m.ranked || r.TS == nil || held.TS == nil || *r.TS >= *held.TS {
@@ -85,7 +85,7 @@ func (m model) upsert(input []row) (counts table.WriteResult) {
 	}
 	for key, r := range chosen {
 		switch stored, found := m.rows[key]; {
-		case found && m.byTime && r.TS != nil && *r.TS < *stored.TS:
+		case found && m.byTime && !wiped[key] && *r.TS < *stored.TS:
 			counts.Stale++
 		case r.deletes() && found:
 			counts.Deleted++

@@ -20,6 +20,12 @@ func (p positions) add(position int64) {
 	bits[position>>6&int64(len(bits)-1)] |= 1 << (position & 63)
 }
 
+func (b *page) has(position int64) bool {
+	return b != nil && b[position>>6&int64(len(b)-1)]>>(position&63)&1 == 1
+}
+
+func (p positions) has(position int64) bool { return p[position>>pageBits].has(position) }
+
 // appendOthers appends the batch's rows that are not in the set.
 func (p positions) appendOthers(rows []int32, batch scan.Batch) []int32 {
 	var bits *page
@@ -30,7 +36,7 @@ func (p positions) appendOthers(rows []int32, batch scan.Batch) []int32 {
 			number = position >> pageBits
 			bits = p[number]
 		}
-		if bits == nil || bits[position>>6&int64(len(bits)-1)]>>(position&63)&1 == 0 {
+		if !bits.has(position) {
 			rows = append(rows, int32(row))
 		}
 	}
