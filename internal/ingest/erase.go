@@ -24,7 +24,7 @@ func Erase(ctx context.Context, client *txn.Client, req Request) (result Erased,
 	if req.Where == "" {
 		return result, fault.Usage.New("missing_argument", "say which rows to delete with --where; for all of them, --where true")
 	}
-	r := &run{Request: req, client: client, digest: "where " + req.Where}
+	r := &run{Request: req, client: client, digest: digestOf(req.Where)}
 	defer r.close(ctx)
 	if result.Done, err = r.erase(ctx, &result); err != nil || result.Done == nil {
 		return result, err

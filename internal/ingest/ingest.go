@@ -6,6 +6,8 @@ package ingest
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -86,9 +88,10 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 	if err := r.read(ctx); err != nil {
 		return nil, err
 	}
-	if r.result.Op.Replaces() && r.result.Input.Rows == 0 && !r.AllowEmpty {
-		return nil, fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+	if err := r.checkOverwrite(); err != nil {
+		return nil, err
 	}
+	r.noteWidened()
 	if r.result.Created = r.snapshot == nil; r.result.Created && !r.DryRun {
 		if err := r.create(ctx); err != nil {
 			return nil, err
@@ -187,7 +190,7 @@ func (r *run) begin(ctx context.Context, claim coordinator.Claim) (*txn.Done, er
 // read is the first phase.
 func (r *run) read(ctx context.Context) (err error) {
 	if r.Writer.WriteID != "" {
-		if r.digest, err = r.source.Digest(ctx); err != nil {
+		if err := r.takeDigest(ctx); err != nil {
 			return err
 		}
 	}
@@ -257,14 +260,28 @@ func (r *run) create(ctx context.Context) (err error) {
 	return r.read(ctx)
 }
 
-func (r *run) checkSameInput(ctx context.Context, done *txn.Done) (err error) {
+// takeDigest identifies the input, and what is done with it.
+func (r *run) takeDigest(ctx context.Context) (err error) {
+	r.digest, err = r.source.Digest(ctx)
+	if r.result.Op != keyed.Insert {
+		r.digest = digestOf(r.digest, string(r.result.Op), r.Where, string(r.Missing))
+	}
+	return err
+}
+
+func digestOf(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (r *run) checkSameInput(ctx context.Context, done *txn.Done) error {
 	if done.Digest != "" && r.digest == "" {
-		if r.digest, err = r.source.Digest(ctx); err != nil {
+		if err := r.takeDigest(ctx); err != nil {
 			return err
 		}
 	}
 	if done.Digest != "" && done.Digest != r.digest {
-		return fault.Refused.New("id_reused", "id %q was used for other input, in instant %s: give this input an id of its own", done.WriteID, done.Instant)
+		return fault.Refused.New("id_reused", "id %q was used for other input or another operation, in instant %s: give this input an id of its own", done.WriteID, done.Instant)
 	}
 	if done.Pipeline != "" && done.Pipeline != r.Writer.Pipeline {
 		r.client.Log.Warn(fmt.Sprintf("id %q is staged in pipeline %q, and its rows appear when that commits", done.WriteID, done.Pipeline), "code", "id_staged")

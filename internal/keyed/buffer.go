@@ -193,12 +193,10 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 	case len(b.cfg.PartitionFields) == 0:
 		b.claim = coordinator.ClaimOf("")
 	case b.filter != nil:
-		affected, _, err := affectedPartitions(ctx, b.opts.Store, b.base, b.columns, b.filter)
-		if err != nil {
+		var err error
+		if b.claim, _, err = claimMatching(ctx, b.opts.Store, b.base, b.filter, partitions...); err != nil {
 			return b.claim, err
 		}
-		partitions = append(partitions, affected...)
-		fallthrough
 	default:
 		b.claim = coordinator.ClaimOf(partitions...)
 	}
@@ -250,6 +248,9 @@ func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, erro
 	j := newJob(b.cfg, table, b.opts, preview)
 	columns, err := b.writtenColumns(table.Columns)
 	if err != nil {
+		return j, err
+	}
+	if err := j.checkClaimed(ctx, b.filter, b.claim); err != nil {
 		return j, err
 	}
 	if err := j.open(ctx, columns, b.claim); err != nil {

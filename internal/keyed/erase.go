@@ -6,18 +6,45 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/scan"
-	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/internal/where"
 )
 
+// claimMatching returns the claim of a write that deletes the rows which match, and whether they fill whole partitions.
+// Rows may come or move into other partitions while it waits, so it spares only those that the filter could rule out.
+func claimMatching(ctx context.Context, st *store.Store, table Base, filter *where.Filter, more ...string) (_ coordinator.Claim, whole bool, _ error) {
+	affected, whole, err := affectedPartitions(ctx, st, table, filter)
+	if len(affected) > 0 && !isSelective(table.Config, filter) {
+		return coordinator.Claim{Table: true}, whole, err
+	}
+	return coordinator.ClaimOf(append(affected, more...)...), whole, err
+}
+
+func isSelective(cfg *config.Table, filter *where.Filter) bool {
+	return slices.ContainsFunc(filter.Columns(), func(name string) bool { return slices.Contains(cfg.PartitionFields, name) })
+}
+
+// checkClaimed fails if rows that may match have come into a partition that the claim lacks.
+func (j *job) checkClaimed(ctx context.Context, filter *where.Filter, claim coordinator.Claim) error {
+	if filter == nil || claim.Table || j.preview {
+		return nil
+	}
+	affected, _, err := affectedPartitions(ctx, j.Store, j.base, filter)
+	if i := slices.IndexFunc(affected, func(partition string) bool { return !claim.Covers(partition) }); i >= 0 {
+		return fault.Busy.New("conflict", "another write has added partition %q, which may have rows that match; run this again", affected[i])
+	}
+	return err
+}
+
 // affectedPartitions returns the partitions that may have rows which match, and whether all their rows do.
-func affectedPartitions(ctx context.Context, st *store.Store, table Base, columns *schema.Schema, filter *where.Filter) ([]string, bool, error) {
-	if table.History == nil {
+func affectedPartitions(ctx context.Context, st *store.Store, table Base, filter *where.Filter) ([]string, bool, error) {
+	if table.Columns == nil {
 		return nil, true, nil
 	}
 	view, err := table.View(ctx, st, nil)
@@ -27,7 +54,7 @@ func affectedPartitions(ctx context.Context, st *store.Store, table Base, column
 	var affected []string
 	whole := true
 	for _, slice := range slices.CompactFunc(slices.Clone(view.Slices()), func(a, b fileview.Slice) bool { return a.Partition == b.Partition }) {
-		if facts := where.PartitionFacts(table.Config, columns, slice.Partition); !filter.Excludes(facts) {
+		if facts := where.PartitionFacts(table.Config, table.Columns, slice.Partition); !filter.Excludes(facts) {
 			affected, whole = append(affected, slice.Partition), whole && filter.Includes(facts)
 		}
 	}
@@ -163,11 +190,11 @@ func NewErasure(ctx context.Context, base Base, opts Options) (*Erasure, error) 
 	if err != nil {
 		return nil, err
 	}
-	affected, whole, err := affectedPartitions(ctx, opts.Store, base, base.Columns, filter)
-	if err != nil || len(affected) == 0 {
+	claim, whole, err := claimMatching(ctx, opts.Store, base, filter)
+	if err != nil || claim.IsZero() {
 		return e, err
 	}
-	if e.Claim = coordinator.ClaimOf(affected...); whole {
+	if e.Claim = claim; whole {
 		e.opts.Op = Overwrite
 	} else if err := checkMergeable(base.Config); err != nil {
 		return nil, err
@@ -212,6 +239,9 @@ func (e *Erasure) plan(ctx context.Context, j *job) (erased Erased, _ error) {
 	}
 	filter, err := where.Compile(e.opts.Where, j.base.Columns)
 	if err != nil {
+		return erased, err
+	}
+	if err := j.checkClaimed(ctx, filter, e.Claim); err != nil {
 		return erased, err
 	}
 	if err := j.open(ctx, j.base.Columns, e.Claim); err != nil {

@@ -126,18 +126,20 @@ func (r *resolver) settle(found hits) (gone []int32) {
 	defer r.mu.Unlock()
 	for i, row := range found.rows {
 		e := &r.index.entries[found.entries[i]]
-		lower := false
+		// hidden says that in a log the row would lose to the one that it beats here. Readers take a null for 0.
+		hidden := false
 		if len(stored) > 0 && !e.is(absolute) {
 			rank = appendRank(rank[:0], stored, int(row))
-			lower = bytes.Compare(r.index.rank(e), rank) < 0
+			lower := bytes.Compare(r.index.rank(e), rank) < 0
 			if lower && r.rules.eventTime && !e.is(forced) {
 				e.marks |= lost
 				continue
 			}
-			// A lower value would lose in a log: to Hudi 0.15 even by commit time, against another log. A null is 0 there.
-			group.needsBase = group.needsBase || lower && (r.rules.eventTime || len(group.slice.Logs) > 0) && !e.is(deletes) || rank[0] == 0
+			hidden = r.rules.eventTime && (lower || rank[0] == 0)
+			// Between two logs, Hudi 0.15 takes the larger ordering value even by commit time.
+			group.needsBase = group.needsBase || !e.is(deletes) && (hidden || lower && len(group.slice.Logs) > 0)
 		}
-		if e.marks |= won; lower && r.rules.eventTime && group.frozen {
+		if e.marks |= won; hidden && group.frozen {
 			e.marks |= barred
 		}
 		group.drop(found.Position(int(row)))

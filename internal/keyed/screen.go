@@ -15,6 +15,7 @@ var (
 	errNoOrdering = errors.New("the ordering value is null, so the row cannot be compared with a stored one")
 	errLacking    = errors.New("the record lacks this column, and an upsert replaces the whole row: " +
 		"give --missing-columns keep for the stored value, or --missing-columns null")
+	errRequired    = errors.New("the record lacks this column, which cannot be null; --missing-columns keep takes the stored value")
 	errNoKey       = errors.New("the record lacks this key column")
 	errNoPartition = errors.New("the record lacks this partition column, without which its stored row cannot be found")
 )
@@ -30,7 +31,9 @@ func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
 		if rejected[row] {
 			return nil
 		}
-		rejected[row] = true
+		if rejected[row] = true; cause == nil {
+			return nil
+		}
 		return batch.Reject(row, column, cause)
 	})
 	if err != nil || rejected == nil {
@@ -45,18 +48,16 @@ func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
 	return rest.batch()
 }
 
+// rejecter leaves a row out. With no cause it does so silently.
 type rejecter func(row int, column string, cause error) error
 
 func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
-	if b.filter != nil {
-		return b.eachOutside(batch, reject)
-	}
-	if !b.opts.Op.ByKey() {
-		return nil
-	}
 	asked, err := b.rules.askedDeletes(batch.Record.Columns())
-	if err != nil {
+	switch {
+	case err != nil, b.opts.Op == Insert:
 		return err
+	case b.opts.Op.Replaces():
+		return b.eachOutside(batch, asked, reject)
 	}
 	for column, lacks := range batch.Missing {
 		cause, always := b.ifLacking(column)
@@ -81,16 +82,20 @@ func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 	return err
 }
 
-func (b *Buffer) eachOutside(batch rows.Batch, reject rejecter) error {
-	for row, matches := range b.filter.Match(batch.Record) {
-		if matches {
-			continue
-		}
-		if err := reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside); err != nil {
-			return err
+// eachOutside finds the rows that an overwrite does not write: those that do not match, and as in Spark, deletes.
+func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject rejecter) (err error) {
+	var matches []bool
+	if b.filter != nil {
+		matches = b.filter.Match(batch.Record)
+	}
+	for row := 0; row < int(batch.Record.NumRows()) && err == nil; row++ {
+		if matches != nil && !matches[row] {
+			err = reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside)
+		} else if asked(row) != 0 {
+			err = reject(row, "", nil)
 		}
 	}
-	return nil
+	return err
 }
 
 // ifLacking returns why a record must have a column, if it must, and whether that goes for a delete too.
@@ -102,6 +107,8 @@ func (b *Buffer) ifLacking(column int) (cause error, always bool) {
 	switch isPartition := slices.Contains(b.cfg.PartitionFields, name); {
 	case slices.Contains(b.cfg.KeyFields, name):
 		return errNoKey, true
+	case !b.columns.Fields[column].Nullable && b.opts.Missing != MissingKeep && !isPartition:
+		return errRequired, false
 	case !stored:
 		return nil, false // there is no value to lose
 	case isPartition && !b.cfg.GlobalKeys:

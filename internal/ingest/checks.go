@@ -1,0 +1,51 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/keyed"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// checkOverwrite refuses an input that is more likely a mistake than the rows that are to replace others.
+func (r *run) checkOverwrite() error {
+	var partitionedBy []string
+	if r.snapshot != nil {
+		partitionedBy = r.snapshot.Config.PartitionFields
+	}
+	read := r.result.Input
+	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, name) })
+	switch {
+	case !r.result.Op.Replaces():
+	case lacking >= 0 && r.Missing == "" && read.Rows > 0:
+		return fault.BadInput.New("missing_column",
+			"records lack the partition column %q; if they are meant for its null partition, give --missing-columns null", partitionedBy[lacking])
+	case read.Rows > 0, r.AllowEmpty:
+	case r.result.Op == keyed.Overwrite && r.Where == "" && len(partitionedBy) > 0:
+		return fault.Refused.New("empty_overwrite",
+			"the input has no rows, and so names no partition: to empty some, give --where and --allow-empty; to do nothing, --allow-empty alone")
+	default:
+		return fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+	}
+	return nil
+}
+
+// noteWidened tells of each column whose type the input changes, since stored rows follow.
+func (r *run) noteWidened() {
+	if r.result.Known == nil || !r.AddColumns {
+		return
+	}
+	for i, was := range r.result.Known.Fields {
+		from, to := was.Type, r.result.Input.Schema.Fields[i].Type
+		text := fmt.Sprintf("column %s widens from %s to %s", was.Name, from, to)
+		switch {
+		case from.Equal(to):
+		case to.Kind == schema.Float || to.Kind == schema.Double && from.Kind == schema.Long:
+			r.client.Log.Warn(text+", which rounds stored numbers that have more digits than it holds", "code", "column_widened")
+		default:
+			r.client.Log.Info(text, "code", "column_widened")
+		}
+	}
+}
