@@ -67,7 +67,7 @@ func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
 // Want says how the input is read for a table with those columns. They are nil while it has none.
 func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
-	want := input.Want{Table: columns, AddColumns: r.AddColumns, Promote: r.AddColumns, Missing: input.MissingNull}
+	want := input.Want{Table: columns, AddColumns: r.AddColumns, Promote: r.AddColumns, Keys: cfg.KeyFields, Missing: input.MissingNull}
 	switch {
 	case op == keyed.Delete && columns != nil:
 		want.Only, want.Missing = keyed.DeleteColumns(cfg), input.MissingTrack

@@ -2,12 +2,14 @@ package input
 
 import (
 	"bytes"
+	"encoding/base64"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
@@ -43,6 +45,34 @@ func int96Parquet(days ...uint32) string {
 	return must(&b, w.Close()).String()
 }
 
+// durationParquet stores a duration as pyarrow does: an integer, and a note of its type.
+func durationParquet(millis int64) string {
+	leaf := parquetschema.NewInt64Node("a", parquet.Repetitions.Required, -1)
+	var b bytes.Buffer
+	w := parquetfile.NewParquetWriter(&b, must(parquetschema.NewGroupNode("s", parquet.Repetitions.Required, parquetschema.FieldList{leaf}, -1)))
+	var note bytes.Buffer
+	must(0, ipc.NewWriter(&note, ipc.WithSchema(arrow.NewSchema([]arrow.Field{{Name: "a", Type: arrow.FixedWidthTypes.Duration_ms}}, nil))).Close())
+	must(0, w.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(note.Bytes())))
+	must(must(must(w.AppendRowGroupChecked()).NextColumn()).(*parquetfile.Int64ColumnChunkWriter).WriteBatch([]int64{millis}, nil, nil))
+	return must(&b, w.Close()).String()
+}
+
+func TestParquetFilesThatDisagree(t *testing.T) {
+	longs := parquetOf(arrow.PrimitiveTypes.Int64, "[123456789012]")
+	for want, other := range map[string]string{
+		"a:string": parquetOf(arrow.BinaryTypes.String, `["007"]`),
+		"a:double": parquetOf(arrow.PrimitiveTypes.Float32, "[1.5]"),
+		"a:long":   parquetOf(arrow.Null, "[null]"),
+	} {
+		for _, files := range []map[string]string{{"1": longs, "2": other}, {"1": other, "2": longs}} {
+			got, err := readFiles(t, []string{writeFiles(t, files)}, Options{}, Want{})
+			if err != nil || got.Schema.String() != want {
+				t.Errorf("got %v, %v; want %s", got.Schema, err, want)
+			}
+		}
+	}
+}
+
 func TestParquet(t *testing.T) {
 	nanos, longs := arrow.FixedWidthTypes.Timestamp_ns, arrow.PrimitiveTypes.Int64
 	whole := parquetOf(longs, "[1,null,3000000000]")
@@ -63,6 +93,7 @@ func TestParquet(t *testing.T) {
 		},
 		{name: "INT96 far away", text: int96Parquet(1721426, 5373484), rows: "a:timestamp\n∅\n0001-01-01 00:00:00.000001\n∅\n9999-12-31 00:00:00.000001"},
 		{name: "far date", text: parquetOf(arrow.FixedWidthTypes.Date32, "[3000000]"), table: "a:string", rows: "a:string\n+10183-09-21"},
+		{name: "duration", text: durationParquet(5000), rows: "a:long\n5000"},
 		{name: "number keys", text: parquetOf(arrow.MapOf(longs, longs), `[[{"key":1,"value":2}]]`), table: "a:map<int>", rows: "a:map<int>\n[{1 2}]"},
 		{
 			name: "unknown nested field", text: parquetOf(arrow.StructOf(arrow.Field{Name: "x", Type: longs}), `[{"x":1}]`),
@@ -92,6 +123,19 @@ func TestWorkbook(t *testing.T) {
 		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}}, err: `row 5, column "share"`},
 		{name: "cut short", text: text[:len(text)/2], err: "xlsx"},
 	})
+}
+
+func TestWorkbookOfALibrary(t *testing.T) {
+	book := excelize.NewFile()
+	defer book.Close()
+	must(0, book.SetSheetRow("Sheet1", "A1", &[]any{"day", "well", "sum"}))
+	must(0, book.SetSheetRow("Sheet1", "A2", &[]any{-363, "12E3"}))
+	must(0, book.SetCellStyle("Sheet1", "A2", "A2", must(book.NewStyle(&excelize.Style{NumFmt: 14}))))
+	must(0, book.SetCellFormula("Sheet1", "C2", "1+1"))
+	runCases(t, []textCase{{
+		name: "old date, code and formula", text: must(book.WriteToBuffer()).String(),
+		rows: "day:date,well:string,sum:string\n1899-01-01|12E3|∅", notice: "never calculated",
+	}})
 }
 
 func TestWorkbookTextIsNotTakenForANumberCell(t *testing.T) {

@@ -42,6 +42,7 @@ type Decoded struct {
 
 	missing              []int
 	blankKept, blankLost int64
+	headers              int64 // rows that repeat the header
 	totalsLine           int64
 }
 
@@ -177,6 +178,9 @@ func (d *Decoder) decodeRows() error {
 			return nil
 		case blank:
 			d.done.blankKept++
+		case cause == nil && c.Dialect.RepeatsHeader(d.scanner.Cells):
+			d.done.headers++
+			return nil
 		}
 		if cause == nil {
 			cause = d.addCells()

@@ -89,13 +89,15 @@ type Want struct {
 	AddColumns bool
 	// Promote widens the table's number types where the values need it.
 	Promote bool
+	// Keys are the columns that identify a record. None is inferred as a type in which two spellings could be one value.
+	Keys []string
 	// Only names the columns of the table to read, in the order wanted. Whatever else the input has is passed over.
 	Only    []string
 	Missing Missing
 }
 
 func (w Want) goal() (columns.Goal, error) {
-	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote}
+	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys}
 	if g.Add = w.AddColumns || len(g.Known.Fields) == 0; w.Only == nil {
 		return g, nil
 	}

@@ -56,6 +56,10 @@ func openParquet(f *file, c content) (_ *pqarrow.FileReader, _ *arrow.Schema, er
 		rowSize = max(rowSize, group.TotalByteSize()/max(group.NumRows(), 1))
 	}
 	batch := min(max((2<<20)/rowSize, 1), 32<<10)
+	return readAsArrow(pf, batch)
+}
+
+func readAsArrow(pf *parquetfile.Reader, batch int64) (*pqarrow.FileReader, *arrow.Schema, error) {
 	r, err := pqarrow.NewFileReader(pf, pqarrow.ArrowReadProperties{BatchSize: batch}, memory.DefaultAllocator)
 	if err != nil {
 		return nil, nil, errParquet(err)
@@ -64,7 +68,19 @@ func openParquet(f *file, c content) (_ *pqarrow.FileReader, _ *arrow.Schema, er
 	if err != nil {
 		return nil, nil, errParquet(err)
 	}
+	// The library cannot read a duration. Without the note of Arrow's types, that is the integer that Parquet stores.
+	for _, note := range pf.MetaData().KeyValueMetadata() {
+		if note.Key == "ARROW:schema" && slices.ContainsFunc(s.Fields(), hasDuration) {
+			note.Key = ""
+			return readAsArrow(pf, batch)
+		}
+	}
 	return r, s, nil
+}
+
+func hasDuration(f arrow.Field) bool {
+	nested, ok := f.Type.(arrow.NestedType)
+	return f.Type.ID() == arrow.DURATION || ok && slices.ContainsFunc(nested.Fields(), hasDuration)
 }
 
 func (p pass) parquetChunks(ctx context.Context, f *file, emit func(Chunk) error) (err error) {
@@ -104,6 +120,8 @@ func (p pass) parquetChunks(ctx context.Context, f *file, emit func(Chunk) error
 type declarations struct {
 	goal   *columns.Goal
 	stored int
+	// untyped are the new columns that so far every file has declared to hold only nulls.
+	untyped map[int]bool
 }
 
 func (d *declarations) add(f *file, c content) error {
@@ -120,12 +138,17 @@ func (d *declarations) add(f *file, c content) error {
 		}
 		t, err := schema.TypeFromArrow(mendType(af.Type))
 		switch {
-		case known && err == nil:
-			fields[i].Type = widen(fields[i].Type, t, d.goal.Promote || i >= d.stored, d.goal.Add)
+		case known && (err != nil || af.Type.ID() == arrow.NULL):
+		case known && d.untyped[i]:
+			fields[i].Type, d.untyped[i] = t, false
+		case known && i >= d.stored:
+			fields[i].Type = unite(fields[i].Type, t)
 		case known:
+			fields[i].Type = widen(fields[i].Type, t, d.goal.Promote, d.goal.Add)
 		case err != nil:
 			return fmt.Errorf("column %q: %w; --schema can give it another type", af.Name, err)
 		default:
+			d.untyped[len(fields)] = af.Type.ID() == arrow.NULL
 			fields = append(fields, schema.Column(af.Name, t))
 		}
 	}
@@ -134,6 +157,30 @@ func (d *declarations) add(f *file, c content) error {
 	}
 	d.goal.Known = d.goal.Known.WithFields(fields)
 	return err
+}
+
+// unite returns the type of a new column that two files declare differently, whichever comes first.
+func unite(a, b schema.Type) schema.Type {
+	switch {
+	case a.Kind == schema.Struct && b.Kind == schema.Struct:
+		a.Fields = slices.Clone(a.Fields)
+		for _, f := range b.Fields {
+			if i, ok := a.Find(f.Given()); ok {
+				a.Fields[i].Type = unite(a.Fields[i].Type, f.Type)
+			} else {
+				a.Fields = append(a.Fields, f)
+			}
+		}
+		return a
+	case a.Kind == b.Kind && a.Elem != nil:
+		a.Elem = new(unite(*a.Elem, *b.Elem))
+		return a
+	case b.Kind == schema.String && !a.Kind.Nested() && a.Kind != schema.Bytes:
+		return b
+	case a.Kind == schema.Float && (b.Kind == schema.Int || b.Kind == schema.Long):
+		return schema.Of(schema.Double)
+	}
+	return widen(a, b, true, true)
 }
 
 // widen returns a column's type with, as allowed, the wider numbers and further fields of an incoming one.

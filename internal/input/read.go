@@ -46,7 +46,7 @@ func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema)
 
 // identify tells the files that are not text, and adds the columns that Parquet files declare to the goal.
 func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema.Schema) error {
-	declared := declarations{goal: goal, stored: len(goal.Known.Fields)}
+	declared := declarations{goal: goal, stored: len(goal.Known.Fields), untyped: map[int]bool{}}
 	for _, f := range s.files {
 		c, err := f.open(ctx)
 		if err != nil {
@@ -132,7 +132,11 @@ func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) erro
 	if _, err := r.decode(ctx, plan, nil); err != nil {
 		return err
 	}
-	return fault.BadInput.New("empty_input", "%s has no columns to make a table from; check that the export worked, or give --schema", r.title())
+	advice := "check that the export worked, or give --schema"
+	if r.SkipRows != nil && *r.SkipRows > 0 {
+		advice = "check that --skip-rows leaves any"
+	}
+	return fault.BadInput.New("empty_input", "%s has no columns to make a table from; %s", r.title(), advice)
 }
 
 func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, error) {
@@ -164,7 +168,7 @@ func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, err
 	if r.want.Missing == MissingNull && len(summary.Missing) > 0 {
 		r.Log.Info(fmt.Sprintf("records of %s lack %s, and get null there", r.title(), listed(summary.Missing)))
 	}
-	r.remark(plan)
+	r.remark(plan, summary.Rows)
 	for _, f := range r.files {
 		summary.Files = append(summary.Files, f.info)
 	}
@@ -181,9 +185,10 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 		return func(ctx context.Context, c Chunk) (Decoded, error) { return d.Decode(ctx, c, sink) }
 	}
 	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, r.stored)
-	var blankKept, blankLost int64
+	var blankKept, blankLost, headers int64
 	err = run(ctx, pass{Source: r.Source, table: r.want.Table, width: plan.Width()}, newWorker, func(c Chunk, d Decoded) error {
 		summary.Rows, blankKept, blankLost = summary.Rows+d.Rows, blankKept+d.blankKept, blankLost+d.blankLost
+		headers += d.headers
 		for _, i := range d.missing {
 			lacked[i] = true
 		}
@@ -206,19 +211,32 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 	if err == nil && r.KeepBlank == nil && blankLost > 0 {
 		r.warn("%d row(s) with no value are left out; --blank-rows keep reads them as nulls", blankLost)
 	}
+	if err == nil && headers > 0 {
+		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", headers)
+	}
 	return summary, err
 }
 
 // remark tells the user of the decisions that they may not expect.
-func (r *reading) remark(plan *columns.Plan) {
+func (r *reading) remark(plan *columns.Plan, rows int64) {
 	var renamed []string
 	for _, f := range plan.Schema.Fields[r.stored:] {
 		if f.Original != "" {
 			renamed = append(renamed, fmt.Sprintf("%q is %s", f.Original, f.Name))
 		}
+		if rows == 1 && r.stored == 0 && f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct && r.files[0].info.Format != Parquet {
+			r.warn("%s is one record, with a list of objects in %s; if those are the rows, take the list out first, as jq does", r.title(), f.Name)
+		}
 	}
 	if len(renamed) > 0 {
 		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", listed(renamed))
+	}
+	if len(plan.Empty) > 0 && rows > 0 {
+		r.warn("these columns have no value, so they are text: %s; --schema gives them another type", listed(plan.Empty))
+	}
+	if r.DateFormat != "" && !plan.HasTimes && rows > 0 && r.want.Only == nil {
+		r.warn("no column is read as dates or times, so --date-format %q has no effect; "+
+			"check it against the values, or declare the column in --schema", r.DateFormat)
 	}
 	for _, remark := range plan.Remarks {
 		r.warn("%s", remark)

@@ -137,7 +137,7 @@ func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error
 	}
 	scanner := dialect.NewScanner(d)
 	return eachRow(c, scanner, func(_ span, blank bool, fault error) (err error) {
-		if blank || fault != nil {
+		if blank || fault != nil || d.RepeatsHeader(scanner.Cells) {
 			return nil
 		}
 		for i, cell := range scanner.Cells {

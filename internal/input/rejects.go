@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/hudictl/hudictl/internal/fault"
@@ -48,6 +49,10 @@ type RejectsFile struct {
 
 // OpenRejects opens the file of Options.Rejects, and empties it unless records are to be added to those it has.
 func OpenRejects(opts Options, add bool) (*RejectsFile, error) {
+	if holdsOtherData(opts.Rejects) {
+		return nil, fault.Usage.New("bad_flag_value",
+			"--rejects %s names a file that holds something other than rejected records; name a new file, or delete that one", opts.Rejects)
+	}
 	mode := os.O_TRUNC
 	if add {
 		mode = os.O_APPEND
@@ -57,6 +62,23 @@ func OpenRejects(opts Options, add bool) (*RejectsFile, error) {
 		return nil, errRejects(err)
 	}
 	return &RejectsFile{file: f, most: opts.MaxRejects}, nil
+}
+
+// holdsOtherData keeps a slip such as `write TABLE --rejects data.csv` from emptying the data.
+func holdsOtherData(path string) bool {
+	const start = `{"file":`
+	// The name of a descriptor, such as /dev/stderr, may lead to a log.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	head := make([]byte, len(start))
+	n, _ := f.Read(head)
+	return string(head[:n]) != start[:n]
 }
 
 func errRejects(err error) error {

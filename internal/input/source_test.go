@@ -161,6 +161,14 @@ func TestRejects(t *testing.T) {
 	}
 }
 
+func TestRejectsReplaceNoOtherFile(t *testing.T) {
+	path := filepath.Join(writeFiles(t, map[string]string{"data.csv": "a\n1\n"}), "data.csv")
+	_, err := readText(t, "a\n2\n", Options{Rejects: path}, Want{})
+	if left, _ := os.ReadFile(path); !errors.Is(err, fault.Usage) || string(left) != "a\n1\n" {
+		t.Errorf("got %v, and the file holds %q", err, left)
+	}
+}
+
 func TestMissingIsToldByRecord(t *testing.T) {
 	s, _ := Open(t.Context(), nil, Options{Stdin: strings.NewReader(`{"a":1,"b":2} {"a":null}`)})
 	defer s.Close()

@@ -24,6 +24,9 @@ const (
 	// maxWorkbook bounds a workbook's size, packed and unpacked, since the library holds much of it in memory.
 	maxWorkbook, maxWorkbookUnpacked = 256 << 20, 2 << 30
 
+	// minSerial is the count of days at the year 1. Excel has no dates before 1900, but other programs do.
+	minSerial = -693_593
+
 	generalFormat = 0
 	// The library shows a cell's style only through its formatted text. So every date style
 	// is replaced by this one, 0%, and a per cent sign then says that a number is a date.
@@ -51,6 +54,9 @@ func (s *Source) convertSheet(ctx context.Context, f *file, c content, table *sc
 	defer book.Close()
 	if f.info.Sheet, err = s.chooseSheet(f, book, table); err != nil {
 		return err
+	}
+	if hasUncalculated(book, c, size) {
+		s.warn("%s has formulas that were never calculated, so their cells may read as null or 0; open it in a spreadsheet and save it again", f.name)
 	}
 	text := &spool{tempDir: s.TempDir, err: io.EOF}
 	s.closers = append(s.closers, text)
@@ -224,14 +230,15 @@ func appendCell(line []byte, stored, shown string, isText, since1904 bool) []byt
 	if stored == "" {
 		return line
 	}
-	if isText || !n.Scan([]byte(stored), '.') || n.Grouped || n.Special {
+	// A number cell gives its exponent a sign, so 12E3 was typed as text.
+	if isText || !n.Scan([]byte(stored), '.') || n.Grouped || n.Special || n.Exponent && !n.Mark && !strings.ContainsAny(stored, "+-") {
 		return append(append(append(line, '"'), strings.ReplaceAll(stored, `"`, `""`)...), '"')
 	}
 	v, _ := n.Float(64)
 	switch {
 	case shown == "TRUE" || shown == "FALSE":
 		return append(line, strings.ToLower(shown)...)
-	case strings.HasSuffix(shown, "%") && v >= 0 && v < literal.MaxSerial:
+	case strings.HasSuffix(shown, "%") && (v >= 0 || v <= -1 && v >= minSerial) && v < literal.MaxSerial:
 		return appendSerial(line, v, since1904)
 	case n.Whole() && strings.TrimLeft(shown, "0") == strings.TrimLeft(stored, "0"):
 		return append(line, shown...)
@@ -244,7 +251,7 @@ func appendCell(line []byte, stored, shown string, isText, since1904 bool) []byt
 // appendSerial spells a count of days as a date, a time of day, or both.
 func appendSerial(line []byte, days float64, since1904 bool) []byte {
 	switch t := literal.FromSerial(days, since1904); {
-	case days < 1:
+	case days >= 0 && days < 1:
 		return t.AppendFormat(line, "15:04:05.999")
 	case t.Truncate(24 * time.Hour).Equal(t):
 		return t.AppendFormat(line, time.DateOnly)

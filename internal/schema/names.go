@@ -138,7 +138,7 @@ func (s *Schema) Resolve(name string) (int, error) {
 // Hint returns a clause that suggests the field nearest to an unknown name, or else lists the fields.
 func Hint(fields []Field, name string) string {
 	const listed = 20
-	best, least := "", (len(name)+2)/3+1
+	best, least := "", min((len(name)+2)/3+1, len(name))
 	var names []string
 	for _, f := range fields {
 		if d := distance(Fold(Legal(name)), Fold(f.Name)); d < least {

@@ -2,6 +2,7 @@ package columns
 
 import (
 	"fmt"
+	"math/bits"
 	"regexp"
 
 	"github.com/hudictl/hudictl/internal/input/literal"
@@ -17,6 +18,8 @@ type reading struct {
 	order literal.Order
 	// unclear is set when some value reads two ways, and nothing seen settles which.
 	unclear bool
+	// dropsZeros is set when a column that is declared to hold numbers is given one such as 007.
+	dropsZeros bool
 }
 
 var textReading = reading{kind: schema.String}
@@ -28,10 +31,15 @@ type judge struct {
 	promote bool
 }
 
-// decide returns how to read a column. declared is its type in the table, or nil.
-func (j *judge) decide(s *scalars, declared *schema.Type) reading {
+// decide returns how to read a column, given the evidence s.
+func (j *judge) decide(s *scalars, n *node) reading {
+	declared := n.declared
 	if declared == nil {
-		return j.infer(s)
+		r := j.infer(s)
+		if n.key && mergesKeys(s, r) {
+			return textReading
+		}
+		return r
 	}
 	r := reading{kind: declared.Kind, precision: declared.Precision, scale: declared.Scale}
 	switch r.kind {
@@ -39,12 +47,22 @@ func (j *judge) decide(s *scalars, declared *schema.Type) reading {
 		if r.mark, r.unclear = j.decimalMark(s); j.promote {
 			r = promoted(r, s.with(r.mark))
 		}
+		r.dropsZeros = s.any(leadingZero)
 	case schema.Date, schema.Timestamp:
 		r.order, r.unclear = j.dateOrder(s)
 	default:
 	}
 	return r
 }
+
+// mergesKeys reports whether two keys that are written differently, as 1.1 and 1.10, could be one number.
+func mergesKeys(s *scalars, r reading) bool {
+	n := s.with(r.mark)
+	return (r.kind == schema.Double || r.kind == schema.Decimal) && s.any(trailingZero) && bits.OnesCount64(n.scales) > 1
+}
+
+// mayBeCodes reports whether the only numbers that are not whole are such as 12E3.
+func (s *scalars) mayBeCodes() bool { return s.any(codeWithE) && !s.any(trueFraction) }
 
 func (s *scalars) with(mark byte) numbers {
 	if mark == ',' {
@@ -78,7 +96,7 @@ func (j *judge) infer(s *scalars) reading {
 		return textReading
 	case !s.any(notBool):
 		return reading{kind: schema.Boolean}
-	case !s.any(notNumber|hasCode) && s.any(hasDigits):
+	case !s.any(notNumber|hasCode) && s.any(hasDigits) && !s.mayBeCodes():
 		return j.inferNumber(s)
 	}
 	return textReading
@@ -166,8 +184,13 @@ var (
 )
 
 // remark returns what a user should hear about a reading, or nothing.
-func (j *judge) remark(name string, s *scalars, r reading, inferred bool) string {
+func (j *judge) remark(n *node) string {
+	name, s, r, inferred := n.Name, &n.seen, n.reading, n.declared == nil
 	switch {
+	case r.dropsZeros:
+		return fmt.Sprintf("is of type %s, so values such as 007 lose their leading zeros; only a string column keeps them", n.Type)
+	case n.key && mergesKeys(s, j.infer(s)):
+		return "is text, because it is a key, and as numbers 1.1 and 1.10 would be the same; --schema gives it another type"
 	case r.mark == ',' && j.Decimal == 0 && s.any(onlyComma|unclearPoint|unclearComma):
 		return "is read with a decimal comma, so 1.234,5 is 1234.5; --decimal says otherwise"
 	case r.mark == '.' && j.Decimal == 0 && s.any(unclearComma):
@@ -208,6 +231,8 @@ func textRemark(s *scalars) string {
 		return "is text, because some of its dates have the day first and some the month"
 	case !s.any(hasUnquoted):
 		return fmt.Sprintf("is text, because its %s are in quotes%s", what, advice)
+	case s.mayBeCodes():
+		return "is text, because values such as 12E3 may be codes" + advice
 	case s.any(onlyComma):
 		return fmt.Sprintf("is text, because values such as %s may not be numbers; --decimal , reads them as such", s.examples[most])
 	}

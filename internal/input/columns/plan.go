@@ -17,6 +17,8 @@ type Goal struct {
 	Add, Ignore bool
 	// Promote widens the known number types where values need it.
 	Promote bool
+	// Keys are the columns that identify a record.
+	Keys []string
 	// Final says that no more evidence will come.
 	Final bool
 }
@@ -28,6 +30,10 @@ type Plan struct {
 	Unclear bool
 	// Remarks are sentences about decisions that a user may not expect.
 	Remarks []string
+	// Empty are the columns that are text for want of any value.
+	Empty []string
+	// HasTimes is set when some column holds dates or times.
+	HasTimes bool
 
 	Goal
 	judge
@@ -41,6 +47,7 @@ type node struct {
 	reading
 	path     string
 	declared *schema.Type // nil when inferred
+	key      bool         // inferred, and part of the record key
 	seen     scalars
 	kids     []*node // a struct's fields, or the one element of a list or map
 	index    *schema.Index
@@ -80,15 +87,26 @@ func (p *Plan) plan(f schema.Field, path string, e *Evidence) (*node, error) {
 	if e.object || e.elem != nil {
 		n.seen.traits |= nested
 	}
-	n.reading = p.decide(&n.seen, n.declared)
+	n.key = n.declared == nil && p.isKey(f, path)
+	n.reading = p.decide(&n.seen, n)
+	p.HasTimes = p.HasTimes || n.kind == schema.Date || n.kind == schema.Timestamp
+	if n.declared == nil && n.seen.traits == 0 {
+		p.Empty = append(p.Empty, path)
+	}
 	if n.Type.Kind != n.kind || n.Type.Precision != n.precision {
 		n.Type = schema.Type{Kind: n.kind, Precision: n.precision, Scale: n.scale}
 	}
 	p.Unclear = p.Unclear || n.unclear
-	if remark := p.remark(f.Name, &n.seen, n.reading, n.declared == nil); remark != "" {
+	if remark := p.remark(n); remark != "" {
 		p.Remarks = append(p.Remarks, fmt.Sprintf("column %s %s", path, remark))
 	}
 	return n, nil
+}
+
+func (p *Plan) isKey(f schema.Field, path string) bool {
+	return slices.ContainsFunc(p.Keys, func(key string) bool {
+		return schema.Fold(key) == schema.Fold(path) || path == f.Name && schema.Fold(key) == schema.Fold(f.Given())
+	})
 }
 
 func (p *Plan) planElem(n *node, e *Evidence) error {

@@ -27,6 +27,10 @@ const (
 	unclearOrder // 01/02/2024
 	hasCode      // 00501
 	nested       // a JSON array or object
+	leadingZero  // 007, and not only +7
+	codeWithE    // 12E3, as on plates, seats and genes
+	trueFraction // 0.5 or 1e-3, which no code looks like
+	trailingZero // 1.10
 
 	allText = hasValue | notBool | notNumber | notTime
 )
@@ -41,6 +45,7 @@ type numbers struct {
 	notDouble          bool
 	notDecimal         bool
 	wholeDigits, scale int
+	scales             uint64 // a bit for each number of decimals seen
 }
 
 func (s *numbers) observe(n *literal.Number) {
@@ -49,6 +54,7 @@ func (s *numbers) observe(n *literal.Number) {
 	s.merge(numbers{
 		fraction: !n.Whole(), grouped: n.Grouped, notInt: !fits || v < math.MinInt32 || v > math.MaxInt32, notLong: !fits,
 		notDouble: !exact, notDecimal: n.Exponent || n.Special, wholeDigits: n.WholeDigits(), scale: n.Scale,
+		scales: 1 << min(n.Scale, 63),
 	})
 }
 
@@ -57,7 +63,7 @@ func (s *numbers) merge(o numbers) {
 		fraction: s.fraction || o.fraction, grouped: s.grouped || o.grouped,
 		notInt: s.notInt || o.notInt, notLong: s.notLong || o.notLong,
 		notDouble: s.notDouble || o.notDouble, notDecimal: s.notDecimal || o.notDecimal,
-		wholeDigits: max(s.wholeDigits, o.wholeDigits), scale: max(s.scale, o.scale),
+		wholeDigits: max(s.wholeDigits, o.wholeDigits), scale: max(s.scale, o.scale), scales: s.scales | o.scales,
 	}
 }
 
@@ -153,7 +159,30 @@ func (s *scalars) observeNumber(b []byte, form Form) bool {
 	if (asPoint || asComma) && !p.Special {
 		s.traits |= hasDigits
 	}
+	if asPoint {
+		s.traits |= spellingOf(&p, b, form)
+	} else if asComma {
+		s.traits |= spellingOf(&c, b, form)
+	}
 	return asPoint || asComma
+}
+
+// spellingOf returns what the text b says beyond its value n.
+func spellingOf(n *literal.Number, b []byte, form Form) (t traits) {
+	if n.Code && b[0] == '0' {
+		t |= leadingZero
+	}
+	if n.Scale > 0 && b[len(b)-1] == '0' {
+		t |= trailingZero
+	}
+	switch {
+	case n.Whole():
+	case n.Exponent && !n.Mark && form != Native && !bytes.ContainsAny(b, "+-") && b[1] != 'e':
+		t |= codeWithE
+	default:
+		t |= trueFraction
+	}
+	return t
 }
 
 func (s *scalars) observeTime(r *Rules, b []byte) bool {

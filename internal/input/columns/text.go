@@ -20,6 +20,7 @@ func (c *column) chooseQuick() {
 	switch c.quick = c.kind; {
 	case c.kind == schema.String && (c.seen != nil || c.Type.Symbols != nil),
 		c.kind == schema.Timestamp && (c.Type.Millis || c.plan.Times.Zone != nil),
+		c.kind == schema.Double && c.key && c.seen != nil,
 		c.kind != schema.String && c.plan.Times.HasPattern(),
 		len(c.plan.Nulls) > 0:
 		c.quick = 0
@@ -77,7 +78,7 @@ func (c *column) addUnusual(b []byte, form Form) error {
 		return nil
 	}
 	if c.seen != nil {
-		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.declared) != c.reading || c.plan.upsets(&c.node.seen, c.seen) {
+		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.node) != c.reading || c.plan.upsets(&c.node.seen, c.seen) {
 			return ErrRevise
 		}
 		c.chooseQuick()

@@ -117,6 +117,7 @@ type row struct {
 	filled      int // cells that are not blank
 	malformed   bool
 	comment     bool
+	prose       bool // a space follows a comma
 }
 
 // sample is the head's rows under one delimiter.
@@ -136,7 +137,7 @@ func takeSample(d Dialect, head []byte, whole bool) sample {
 			break
 		}
 		r := row{cells: cells.Cells, start: i, next: next, malformed: err != nil, comment: head[i] == '#'}
-		cells = NewScanner(&d)
+		r.prose, cells = bytes.Contains(head[i:end], []byte(", ")), NewScanner(&d)
 		for _, c := range r.cells {
 			if !c.Blank() {
 				r.filled++
@@ -217,11 +218,18 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
 	candidates := []byte("\t;,|")
 	var best sample
+	var unused byte
 	for _, delimiter := range candidates {
 		trial := *d
 		trial.Delimiter, trial.Padded = delimiter, true
 		s := takeSample(trial, head, whole)
-		if s.width < 2 || s.underOneName(h) {
+		if s.width < 2 {
+			continue
+		}
+		if s.underOneName(h) {
+			if s.agree > 1 && s.known(s.firstFilled(0), h.Table) == 0 && delimiter != ',' {
+				unused = delimiter
+			}
 			continue
 		}
 		if s.agree > best.agree || s.agree == best.agree && s.width > 2*best.width {
@@ -230,6 +238,9 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
 	}
 	if best.delimiter != 0 {
 		return best.delimiter
+	}
+	if unused != 0 {
+		d.remark("it is read as one column, though its rows hold %q; if the first row is a title, pass --skip-rows 1", unused)
 	}
 	// One column, or rows too uneven to tell: the first row decides, and an uneven one is an error later.
 	text := bytes.TrimSpace(head[d.Start:])
@@ -253,5 +264,6 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
 // underOneName reports whether the text is rather one named column whose values hold the delimiter, such as 1,5 or "Doe, Jane".
 func (s *sample) underOneName(h Hints) bool {
 	first := s.firstFilled(0)
+	h.Header = nil // the delimiter is told alike, whatever the first row is said to be
 	return len(s.rows[first].cells) == 1 && !s.rows[first].comment && s.findHeader(h) == first
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,9 @@ func (s *sample) findHeader(h Hints) int {
 	if h.SkipRows != nil || s.known(first, h.Table)*2 > s.width {
 		return first
 	}
+	if h.Header != nil && !*h.Header {
+		return s.findData(first)
+	}
 	widest, apart := 0, true // of the rows above; whether they are comments or end in a blank row
 	for i := first; i < min(len(s.rows), first+maxTitleRows); i++ {
 		r := s.rows[i]
@@ -91,21 +95,55 @@ func (s *sample) findHeader(h Hints) int {
 		case r.filled == 0:
 			apart = true
 			continue
-		case r.comment && (r.filled <= 1 || len(r.cells) != s.width):
+		case s.isComment(r):
 			continue
 		}
 		if r.filled > widest && r.filled*2 > s.usedColumns(i) && len(r.cells) >= s.width-1 {
 			named, alike := s.contrast(i)
 			plain := !slices.ContainsFunc(r.cells, func(c Cell) bool { return lookOf(c) == value })
-			titled := apart && widest == 0 || widest*2 <= r.filled && apart || widest <= 1 && r.filled > 2
+			titled := apart && widest == 0 || widest*2 <= r.filled && apart || widest <= 1 && r.filled > 2 ||
+				(apart || widest == 1) && s.isTitleOver(first, i, h.Table)
 			switch {
 			case i == first && s.isGroupRow(i):
 			case i == first, s.known(i, h.Table)*2 > r.filled, plain && (named > 0 || titled), alike > 0 && widest == 0,
-				titled && apart && r.filled > 2:
+				titled && (apart || s.isSeries(i) && lookOf(r.cells[0]) == words) && r.filled > 2:
 				return i
 			}
 		}
 		widest, apart = max(widest, r.filled), false
+	}
+	return first
+}
+
+// isTitleOver reports whether a row with one value is a title above row i, and not the name of
+// a single column whose values hold the delimiter, as "Doe, Jane" and a;b do.
+func (s *sample) isTitleOver(title, i int, table *schema.Schema) bool {
+	if s.rows[title].filled != 1 || s.rows[title].cells[0].Blank() || s.known(title, table) > 0 || s.firstFilled(i+1) == len(s.rows) {
+		return false
+	}
+	return len(s.rows[title].cells) > 1 || s.delimiter == '\t' || s.delimiter == ',' && !s.rows[i].prose
+}
+
+// isComment reports whether a row is a remark. Where there is one column, #fff is as likely a value.
+func (s *sample) isComment(r row) bool {
+	if r.comment && s.width <= 1 && len(r.cells) == 1 {
+		text := r.cells[0].Text
+		return len(text) == 1 || text[1] == ' ' || text[1] == '#'
+	}
+	return r.comment && (r.filled <= 1 || len(r.cells) != s.width)
+}
+
+// findData returns the row where a table without a header begins. A record may be as sparse as a title,
+// so a row of full width is passed over only if it has one value and a blank row sets it apart.
+func (s *sample) findData(first int) int {
+	start := first
+	for i := first; i < min(len(s.rows), first+maxTitleRows) && s.width > 1; i++ {
+		switch r := s.rows[i]; {
+		case r.filled == 0, i == start && (len(r.cells) == 1 || r.comment && len(r.cells) != s.width):
+			start = i + 1
+		case r.filled > 1:
+			return start
+		}
 	}
 	return first
 }
@@ -194,7 +232,47 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	}) {
 		d.Names = append(d.Names, "")
 	}
+	if h.Header == nil && s.mayBeSparseRecord(at, h.Table) {
+		d.remark("the first row is read as the header, though it has gaps; --header, --no-header or --skip-rows says for sure")
+	}
 	return nil
+}
+
+// mayBeSparseRecord reports whether row i names no column of values, and is blank or null above another.
+// The first column does not count, since programs leave their row numbers unnamed.
+func (s *sample) mayBeSparseRecord(i int, table *schema.Schema) bool {
+	if named, _ := s.contrast(i); named > 0 || s.known(i, table) > 0 {
+		return false
+	}
+	for column, cell := range s.rows[i].cells {
+		filled := func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }
+		if column > 0 && lookOf(cell) == nothing && slices.ContainsFunc(s.rows[i+1:], filled) {
+			return true
+		}
+	}
+	return false
+}
+
+// RepeatsHeader reports whether a row is the header once more, as where files were joined end to end.
+// With one column that cannot be told from a value.
+func (d *Dialect) RepeatsHeader(cells []Cell) bool {
+	if !d.HasHeader || d.MinCells < 2 || len(cells) < d.MinCells || len(cells) > len(d.Names) {
+		return false
+	}
+	// Nearly every row is ruled out by one byte.
+	if last := cells[d.MinCells-1].Text; len(last) == 0 || last[0] != d.Names[d.MinCells-1][0] && last[0] != ' ' {
+		return false
+	}
+	for i, c := range cells {
+		text, marked := bytes.CutPrefix(c.Text, []byte("\ufeff"))
+		if marked {
+			text = bytes.Trim(text, `"`)
+		}
+		if string(bytes.TrimSpace(text)) != d.Names[i] {
+			return false
+		}
+	}
+	return true
 }
 
 func (d *Dialect) nameByPosition(first row, h Hints) error {

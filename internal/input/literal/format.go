@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -32,8 +33,11 @@ var (
 		"yyyy", "%Y", "YYYY", "%Y", "yy", "%y", "YY", "%y", "MMMM", "%B", "MMM", "%b", "mmm", "%b",
 		":mm", ":%M", ":MM", ":%M", "HHmm", "%H%M", "MM", "%m", "mm", "%m", "M", "%m", "m", "%m",
 		"dd", "%d", "DD", "%d", "d", "%d", "D", "%d", "HH", "%H", "H", "%H", "hh", "%H", "ss", "%S", "SS", "%S", "'T'", "T",
+		"AM/PM", "%p", "a", "%p", "EEEE", "%A", "EEE", "%a", "XXX", "%:z", "XX", "%z", "'Z'", "Z", "h", "%H",
 	)
-	epochDigits = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0}
+	// fractionPattern is the decimals of a second, which are read whether or not a pattern has them.
+	fractionPattern = regexp.MustCompile(`(ss|SS)[.,](S+|f+|0+)`)
+	epochDigits     = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0}
 )
 
 // ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
@@ -48,7 +52,10 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 		return TimeFormat{Order: order}, nil
 	}
 	if !strings.Contains(text, "%") {
-		text = letterPattern.Replace(text)
+		text = letterPattern.Replace(fractionPattern.ReplaceAllString(text, "$1"))
+	}
+	if strings.Contains(text, "%p") {
+		text = strings.ReplaceAll(text, "%H", "%I")
 	}
 	f := TimeFormat{layout: percentLayout.Replace(text)}
 	// A layout that cannot give back a date lacks part of it, or has text that package time takes for a field.
@@ -139,7 +146,7 @@ func FromSerial(days float64, since1904 bool) time.Time {
 	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
 	if since1904 {
 		epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
-	} else if days < 60 {
+	} else if days >= 0 && days < 60 {
 		epoch = epoch.AddDate(0, 0, 1) // Excel counts a 29 February 1900
 	}
 	return time.UnixMilli(epoch.UnixMilli() + int64(math.Round(days*secondsADay*1000))).UTC()
