@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/clitest"
+	"github.com/hudictl/hudictl/internal/lease"
 )
 
 // fate is a signal that a process gets while it runs. The zero value lets it be.
@@ -46,10 +47,15 @@ func (f fate) run(cmd *exec.Cmd) (ended outcome) {
 		return outcome{Result: clitest.Result{Code: -1, Stderr: err.Error()}}
 	}
 	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if !strings.Contains(lines.Text(), `"message":"request"`) {
-			stderr.WriteString(lines.Text() + "\n")
-		} else if ended.requests++; ended.requests == f.requests {
-			f.strike(cmd)
+		switch line := lines.Text(); {
+		case !strings.Contains(line, `"message":"request"`):
+			stderr.WriteString(line + "\n")
+		case strings.Contains(line, `"op":"get"`) && strings.Contains(line, lease.Key):
+			// If the polls of a wait counted, nearly every signal would find its process waiting.
+		default:
+			if ended.requests++; ended.requests == f.requests {
+				f.strike(cmd)
+			}
 		}
 	}
 	ended.Result = clitest.Result{Code: clitest.ExitCode(cmd.Wait()), Stdout: stdout.String(), Stderr: stderr.String()}

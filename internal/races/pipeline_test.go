@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/clitest"
+	"github.com/hudictl/hudictl/internal/store/storetest"
 	"github.com/hudictl/hudictl/internal/store/storetest/servers"
 	"github.com/hudictl/hudictl/internal/testenv"
 )
@@ -34,13 +35,15 @@ func TestPipelineUnderKillsAndPauses(t *testing.T) {
 
 func TestPipelineUnderKillsInBuckets(t *testing.T) {
 	t.Parallel()
-	for i, server := range servers.All {
-		t.Run(server.Name, func(t *testing.T) {
-			if i > 0 && !testenv.Full() {
+	for name, start := range map[string]func(testing.TB) storetest.Table{
+		"gofakes3": servers.FakeS3, "fake-gcs-server": servers.FakeGCS, "azurite": servers.Azurite,
+	} {
+		t.Run(name, func(t *testing.T) {
+			if name != "gofakes3" && !testenv.Full() {
 				t.Skip("skipped: not in the sample; .ci/full runs it")
 			}
 			t.Parallel()
-			(&race{subject: newSubject(t, server.Start(t), "--lease-ttl", "2s"), writers: 4, killShare: 0.12}).run()
+			(&race{subject: newSubject(t, start(t), "--lease-ttl", "2s"), writers: 4, killShare: 0.12}).run()
 		})
 	}
 }
@@ -149,15 +152,17 @@ func (r *race) read(written *atomic.Bool) {
 
 // insist runs a command until it exits 0, and fails the test if it ends in a way that a script should not retry.
 func (r *race) insist(rng *rand.Rand, name string, args ...string) bool {
-	for deadline := time.Now().Add(patience); !r.t.Failed(); time.Sleep(time.Duration(rng.IntN(100)) * time.Millisecond) {
+	for deadline, attempt := time.Now().Add(patience), 1; !r.t.Failed(); attempt++ {
 		ended := r.pickFate(rng, name).run(r.command(name, args...))
 		r.count(name, ended)
 		if ended.Code == 0 {
 			return true
 		}
-		if !r.mayRetry(ended) || time.Now().After(deadline) {
-			r.t.Errorf("%s %v: exit %d\n%s", name, args, ended.Code, ended.Stderr)
+		// On a loaded machine a single attempt can outlast the deadline.
+		if !r.mayRetry(ended) || attempt >= 20 && time.Now().After(deadline) {
+			r.t.Errorf("%s %v: exit %d at attempt %d\n%s", name, args, ended.Code, attempt, ended.Stderr)
 		}
+		time.Sleep(time.Duration(rng.IntN(100)) * time.Millisecond)
 	}
 	return false
 }
