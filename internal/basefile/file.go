@@ -136,6 +136,9 @@ func (f *File) Size() int64 { return f.size + int64(f.filter.TextSize()) }
 func (f *File) Close() error {
 	properties := []pqwrite.Property{
 		{Key: "parquet.avro.schema", Value: f.format.avro}, {Key: "writer.model.name", Value: []byte("avro")},
+		// This key is how a file tells Spark that its calendar is the proleptic Gregorian one. Without it,
+		// Spark fails on a date before 1582 and on a time before 1900.
+		{Key: "org.apache.spark.version", Value: []byte("3.0.0")},
 	}
 	if f.keyed {
 		properties = append(properties,
