@@ -53,6 +53,9 @@ linters:
       # A deferred Close releases what was read, or what has failed already. The Close that ends a write is checked.
       - linters: [errcheck]
         source: 'defer .*\.Close\('
+      # A kind is an error only so that errors.Is can test for it, and is read as fault.Refused.
+      - linters: [errname]
+        path: internal/fault/
       - linters: [gocognit]
         path: _test\.go
 

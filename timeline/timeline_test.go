@@ -134,7 +134,7 @@ func TestEveryRecordOfRealTablesDecodes(t *testing.T) {
 		flat, _ := filepath.Glob(filepath.Join(dir, "2*"))
 		nested, _ := filepath.Glob(filepath.Join(dir, "timeline", "2*"))
 		for _, file := range append(flat, nested...) {
-			extension := filepath.Base(file)[strings.Index(filepath.Base(file), "."):]
+			extension := strings.TrimLeft(filepath.Base(file), "0123456789_")
 			if records[extension] == nil {
 				continue
 			}

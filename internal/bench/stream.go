@@ -50,7 +50,7 @@ type slowed struct {
 }
 
 func (s slowed) run(ctx context.Context, dir, file string) error {
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	st, err := store.Open(ctx, dir, store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
 		if r.Op == store.OpCreate && strings.HasSuffix(r.Key, ".commit") {
 			time.Sleep(s.commit)
@@ -89,9 +89,10 @@ func slowCommits(b *bench) (string, error) {
 		for i, s := range streams {
 			var first, last time.Time
 			s.OnEvent = func(event stream.Event) {
-				if event.Kind == "trigger" {
+				switch event.Kind {
+				case "trigger":
 					first = time.Now()
-				} else if event.Kind == "checkpoint" {
+				case "checkpoint":
 					last = time.Now()
 				}
 			}

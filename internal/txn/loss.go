@@ -67,7 +67,7 @@ func (c *Client) lossFirst(ctx context.Context, name string, refusal error) erro
 	for _, instant := range summarize(snapshot.State, name, nil).Left {
 		_, completed := snapshot.History.Active.Completed().Find(instant.Time)
 		if err := snapshot.checkListed(ctx, instant); errors.Is(err, errLost) && len(instant.Reports) > 0 && !completed {
-			return fmt.Errorf("%w; besides, %v", err, refusal)
+			return fmt.Errorf("%w; besides, %s", err, refusal.Error())
 		}
 	}
 	return refusal
