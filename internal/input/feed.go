@@ -5,39 +5,40 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"time"
 	"unicode/utf8"
 
+	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
-// Listed is a file as a listing found it, for a caller that keeps its own place in each file.
+// Listed is a regular file or an object as a listing found it, for a caller that keeps its own place in each.
 type Listed struct {
-	// Name is a path or a URL, and Size is -1 for a pipe.
+	// Name is a path or a URL.
 	Name string
 	Size int64
 	// Modified is zero for a local file.
 	Modified time.Time
 
-	alone *Source
+	found *file
 }
 
-// List finds the files that a name means, as Open does. They can be read until done is called.
+// List finds the files that a name means, as Open does, but no pipes. They can be read until done is called.
 func (p *Parser) List(ctx context.Context, name string) (files []Listed, done func() error, err error) {
-	found := &Source{settings: p.settings}
+	found := &Source{settings: p.settings, listing: true}
 	if err := found.find(ctx, name); err != nil {
 		return nil, nil, errors.Join(err, found.Close())
 	}
 	for _, f := range found.files {
-		alone := &Source{settings: p.settings, files: []*file{f}}
-		files = append(files, Listed{Name: f.name, Size: f.size, Modified: f.modified, alone: alone})
+		files = append(files, Listed{Name: f.name, Size: f.size, Modified: f.modified, found: f})
 	}
-	return files, func() error {
-		for _, listed := range files {
-			err = errors.Join(err, listed.alone.Close())
-		}
-		return errors.Join(err, found.Close())
-	}, nil
+	return files, found.Close, nil
+}
+
+// IsAbsent reports whether List failed only because nothing is there.
+func IsAbsent(err error) bool {
+	return fault.CodeOf(err) == "input_not_found" && (errors.Is(err, errNoFile) || errors.Is(err, fs.ErrNotExist))
 }
 
 // Open returns the file's bytes.
@@ -46,43 +47,48 @@ func (l Listed) Open(ctx context.Context) (interface {
 	io.Closer
 }, error,
 ) {
-	return l.alone.files[0].open(ctx)
+	return l.found.open(ctx)
 }
 
-// Grown returns the file with the size that it has been seen to have since.
-func (l Listed) Grown(size int64) Listed {
-	l.Size, l.alone.files[0].size = size, size
-	return l
+// Sibling returns another file of a local file's directory. Its size is not known.
+func (l Listed) Sibling(path string) Listed {
+	return Listed{Name: path, found: localFile(path, 0, l.found.implied)}
 }
 
 // Adopt gives a chunk that was cut from the file the column values that the file's directories imply.
 func (l Listed) Adopt(c Chunk) Chunk {
-	if l.alone != nil {
-		c.implied = l.alone.files[0].implied
-	}
+	c.implied = l.found.implied
 	return c
 }
 
-// Chunks reads a complete file of any format from its start. It first returns the want that also has the columns
-// which the file declares, and then passes on chunks that own their memory.
-func (l Listed) Chunks(ctx context.Context, want Want, start func(Want) error, emit func(Chunk) error) error {
+// lent is content that its owner closes.
+type lent struct{ *io.SectionReader }
+
+func (lent) Close() error { return nil }
+
+// Chunks reads a complete file of any format from its start, through bytes that the caller has opened, since the name may
+// pass to another file. It first returns the want that also has the columns which the file declares, and then passes on
+// chunks that own their memory.
+func (p *Parser) Chunks(ctx context.Context, l Listed, opened *io.SectionReader, want Want, start func(Want), emit func(Chunk) error) error {
 	goal, err := want.goal()
 	if err != nil {
 		return err
 	}
-	l.alone.said = map[string]bool{}
-	if err := l.alone.identify(ctx, &goal, want.Table); err != nil {
+	alone := &Source{settings: p.settings, said: map[string]bool{}, files: []*file{{
+		name: l.Name, size: opened.Size(), implied: l.found.implied,
+		open: func(context.Context) (content, error) { return lent{opened}, nil },
+	}}}
+	defer alone.Close()
+	if err := alone.identify(ctx, &goal, want.Table); err != nil {
 		return err
 	}
 	table := want.Table
 	if want.Only == nil && len(goal.Known.Fields) > 0 {
 		want.Table = goal.Known
 	}
-	if err := start(want); err != nil {
-		return err
-	}
+	start(want)
 	var emitErr error
-	err = pass{Source: l.alone, table: table, width: max(1, len(goal.Known.Fields))}.chunks(ctx, func() []byte { return nil }, func(c Chunk) error {
+	err = pass{Source: alone, table: table, width: max(1, len(goal.Known.Fields))}.chunks(ctx, func() []byte { return nil }, func(c Chunk) error {
 		if emitErr = emit(c); emitErr != nil {
 			return errEnough
 		}

@@ -21,8 +21,10 @@ import (
 
 var urlStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/(/[^/]*)?`)
 
-func notFound(name string, cause any) error {
-	return fault.BadInput.New("input_not_found", "cannot read %s: %v", name, cause)
+var errNoFile = errors.New("no file is there")
+
+func notFound(name string, cause error) error {
+	return fault.BadInput.New("input_not_found", "cannot read %s: %w", name, cause)
 }
 
 // find adds the files that one name means.
@@ -40,7 +42,7 @@ func (s *Source) find(ctx context.Context, name string) (err error) {
 		err = s.findLocal(name)
 	}
 	if err == nil && len(s.files) == before {
-		return notFound(name, "no file is there")
+		return notFound(name, errNoFile)
 	}
 	return err
 }
@@ -77,8 +79,12 @@ func (s *Source) findLocal(name string) error {
 	}
 	for _, key := range keys {
 		full := filepath.Join(root, key)
-		if info, err = os.Stat(full); err != nil {
-			break
+		info, err := os.Stat(full)
+		if s.listing && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return notFound(name, err)
 		}
 		if err := s.addLocal(full, info, impliedBy(key)); err != nil {
 			return err
@@ -105,7 +111,8 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 			keys = append(keys, key)
 		} else if matches(parts[:min(depth+1, len(parts))], strings.Split(key, "/")) {
 			below, err := walk(root, key, pattern, depth+1)
-			if keys = append(keys, below...); err != nil {
+			// A directory that has just been removed holds nothing.
+			if keys = append(keys, below...); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
@@ -118,6 +125,9 @@ func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue)
 		return fault.Usage.New("bad_flag_value", "--rejects %s would overwrite one of the inputs; name another file", s.Rejects)
 	}
 	if !info.Mode().IsRegular() {
+		if s.listing {
+			return nil
+		}
 		pipe, err := os.Open(name)
 		if err != nil {
 			return notFound(name, errors.Unwrap(err))
@@ -126,14 +136,18 @@ func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue)
 		s.closers = append(s.closers, pipe)
 		return nil
 	}
-	s.files = append(s.files, &file{name: name, size: info.Size(), implied: implied, open: func(context.Context) (content, error) {
+	s.files = append(s.files, localFile(name, info.Size(), implied))
+	return nil
+}
+
+func localFile(name string, size int64, implied []impliedValue) *file {
+	return &file{name: name, size: size, implied: implied, open: func(context.Context) (content, error) {
 		f, err := os.Open(name)
 		if err != nil {
 			return nil, notFound(name, errors.Unwrap(err))
 		}
 		return f, nil
-	}})
-	return nil
+	}}
 }
 
 func (s *Source) findInStore(ctx context.Context, name string) error {

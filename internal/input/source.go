@@ -19,6 +19,8 @@ type Source struct {
 	files   []*file
 	closers []io.Closer
 	total   *int64 // bytes, once counted
+	// listing passes over pipes, which would block when opened, and files that go while they are listed.
+	listing bool
 
 	mu   sync.Mutex
 	said map[string]bool

@@ -2,7 +2,6 @@ package input
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
@@ -13,18 +12,21 @@ import (
 
 // Parser serves a caller who reads text for itself, from files that grow or pipes that never end. It detects
 // a dialect from a text's head, cuts whole records with Dialect.Cut, and hands them to a Decoder.
-type Parser struct{ *settings }
+type Parser struct {
+	*settings
+	// notices warns once, however often a growing text is looked at.
+	notices *Source
+}
 
 // NewParser checks the options.
 func NewParser(opts Options) (*Parser, error) {
 	s, err := opts.check()
-	return &Parser{s}, err
+	return &Parser{settings: s, notices: &Source{settings: s, said: map[string]bool{}}}, err
 }
 
 // Text returns a stream unpacked and as UTF-8, and a function that frees it. It reads ahead, so it suits complete files.
 func (p *Parser) Text(name string, raw io.Reader) (io.Reader, func(), error) {
-	warn := func(format string, args ...any) { p.Log.Warn(fmt.Sprintf(format, args...)) }
-	r, done, err := p.openText(raw, &FileInfo{Name: name}, warn)
+	r, done, err := p.openText(raw, &FileInfo{Name: name}, p.notices.warn)
 	return r, done, (&file{name: name}).fail(err)
 }
 
@@ -36,7 +38,7 @@ func (p *Parser) Detect(name string, head []byte, whole bool, table *schema.Sche
 		return nil, (&file{name: name}).fail(err)
 	}
 	for _, remark := range d.Remarks {
-		p.Log.Warn(name + ": " + remark)
+		p.notices.warn("%s: %s", name, remark)
 	}
 	return d, nil
 }

@@ -32,8 +32,15 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 	if errors.Is(err, dialect.ErrShort) {
 		return nil, input.Unfinished(name, 1, head)
 	}
-	if err != nil || bytes.Equal(converted, head) {
-		return found, err
+	if err != nil {
+		return nil, err
+	}
+	// Until a record follows it, a line does not show whether it is a header, a title or the start of a JSON object.
+	if rest := converted[found.Start:]; !ended && len(bytes.TrimSpace(rest[:found.Cut(rest)])) == 0 {
+		return nil, input.Unfinished(name, found.StartLine, rest)
+	}
+	if bytes.Equal(converted, head) {
+		return found, nil
 	}
 	found.Start = 0
 	for range found.StartLine - 1 {

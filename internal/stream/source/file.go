@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ type fileRead struct {
 	head, tail []byte
 }
 
-var errChanged = errors.New("it was cut short or rewritten while it was read")
+var errChanged = errors.New("it was cut short, rewritten or removed while it was read")
 
 const (
 	printBytes = 1024
@@ -43,7 +44,7 @@ func (r *fileRead) read(offset, size int64) ([]byte, error) {
 	switch {
 	case int64(n) == size:
 		return data, nil
-	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF), errors.Is(err, fs.ErrNotExist):
 		return nil, r.changed()
 	}
 	return nil, fmt.Errorf("read %s: %w", r.file.Name, err)
@@ -95,7 +96,8 @@ func (r *fileRead) findMark() (err error) {
 	}
 	r.lastID++
 	r.mark, r.tail = &Mark{ID: r.lastID, Print: r.print(0, nil)}, nil
-	if old := known[1]; old != nil && old.Offset > 0 {
+	if old := known[1]; old != nil && old.Offset > 0 && !r.replaced[old.ID] {
+		r.replaced[old.ID] = true
 		r.Input.Log.Warn(r.file.Name+" was truncated or replaced, and is read from its start", "code", "source_replaced")
 	}
 	return nil
@@ -123,7 +125,7 @@ func (r *fileRead) readInPlace(ctx context.Context) error {
 	complete := !r.Follow || isURL(r.file.Name) && r.file.Name[:5] != "file:"
 	found, err := r.detectDialect(complete)
 	if err != nil || found == nil {
-		r.settled[r.file.Name] = r.seen
+		r.settle(r.head[bytes.LastIndexAny(r.head, "\r\n")+1:])
 		return err
 	}
 	if start := int64(found.Start); r.mark.Offset < start || r.mark.Line == 0 {
@@ -148,15 +150,20 @@ func (r *fileRead) readInPlace(ctx context.Context) error {
 			}
 		}
 	}
-	r.settled[r.file.Name] = r.seen
-	if len(bytes.TrimSpace(records.pending)) > 0 && time.Since(time.Unix(0, r.seen.modified)) > quietTime {
-		r.warnOnce("source_unfinished", "%s ends in the middle of line %d, which waits for its end", r.file.Name, records.line)
-	}
+	r.settle(records.pending)
 	if pieces.text == nil && r.mark.Offset == r.seen.size {
 		// It was touched, renamed or has only a header. The mark says so, and the next start need not open it.
 		return r.advance(&Piece{}, true)
 	}
 	return ctx.Err()
+}
+
+// settle notes that all of the file has been read, but for a rest that has no end yet.
+func (r *fileRead) settle(rest []byte) {
+	r.settled[r.file.Name] = r.seen
+	if delete(r.dangling, r.file.Name); len(bytes.TrimSpace(rest)) > 0 {
+		r.dangling[r.file.Name] = time.Unix(0, r.seen.modified)
+	}
 }
 
 func (r *fileRead) detectDialect(complete bool) (found *dialect.Dialect, err error) {
@@ -208,8 +215,8 @@ func (r *fileRead) readWhole(ctx context.Context) (err error) {
 		return r.advance(piece, false)
 	}
 	skip, passedOn := r.mark.Consumed, error(nil)
-	r.file = r.file.Grown(r.seen.size)
-	err = r.file.Chunks(ctx, r.from.Want, func(want input.Want) error { pieces.want = want; return nil }, func(chunk input.Chunk) error {
+	opened := io.NewSectionReader(r.content, 0, r.seen.size)
+	err = r.parser.Chunks(ctx, r.file, opened, r.from.Want, func(want input.Want) { pieces.want = want }, func(chunk input.Chunk) error {
 		had := min(skip, chunk.Len())
 		_, chunk = chunk.Split(had)
 		skip -= had
@@ -227,6 +234,7 @@ func (r *fileRead) readWhole(ctx context.Context) (err error) {
 		return err
 	}
 	r.mark.Whole, r.mark.Offset, r.mark.Print = true, r.seen.size, r.print(r.seen.size, r.tail)
+	r.settle(nil)
 	return r.advance(&Piece{}, true)
 }
 

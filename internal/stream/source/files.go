@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input"
 )
 
@@ -64,8 +63,14 @@ type scan struct {
 	lastID             int64
 	// settled holds each name as it was when nothing more could be read from it.
 	settled map[string]sighting
+	// dangling has the time of the last change of each file whose last record has no end.
+	dangling map[string]time.Time
+	// replaced holds the ids of the marks whose files have been reported as such.
+	replaced map[int64]bool
 	// rotated maps a name to where its last file went, if no listing shows that.
-	rotated map[string]string
+	rotated map[string]input.Listed
+	// siblings has the path of each identity in the directory that was searched last.
+	siblings map[string]string
 }
 
 // sighting is a file's state, as far as it can be told without reading.
@@ -77,7 +82,8 @@ type sighting struct {
 func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) error {
 	s := &scan{
 		files: f, from: from, emit: emit, pacer: pacer{every: from.Every},
-		byName: map[string]*Mark{}, byIdentity: map[string]*Mark{}, settled: map[string]sighting{}, rotated: map[string]string{},
+		byName: map[string]*Mark{}, byIdentity: map[string]*Mark{}, settled: map[string]sighting{},
+		dangling: map[string]time.Time{}, replaced: map[int64]bool{}, rotated: map[string]input.Listed{},
 	}
 	for _, mark := range from.Files {
 		s.remember(&mark)
@@ -90,17 +96,27 @@ func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) er
 				return err
 			}
 		}
-		for _, name := range s.rotated {
-			if err := s.readRotated(ctx, name); err != nil {
+		for _, file := range s.rotated {
+			if err := s.readRotated(ctx, file); err != nil {
 				return err
 			}
 		}
 		if !f.Follow {
 			return nil
 		}
+		s.warnOfDangling()
 		// However many files there are, looking for new ones takes a small part of the time.
 		if err := sleep(ctx, max(f.Poll, 4*listing)); err != nil {
 			return err
+		}
+	}
+}
+
+func (s *scan) warnOfDangling() {
+	for name, modified := range s.dangling {
+		if time.Since(modified) > quietTime {
+			s.Input.Log.Warn("the last record of "+name+" has no line end, and is not read until it gets one", "code", "source_unfinished")
+			delete(s.dangling, name)
 		}
 	}
 }
@@ -117,7 +133,7 @@ func (s *scan) readName(ctx context.Context, name string, listing *time.Duration
 	listed, done, err := s.parser.List(ctx, name)
 	*listing += time.Since(began)
 	// A landing place is empty between deliveries, and once its files have been read and taken away.
-	if err != nil && fault.CodeOf(err) == "input_not_found" && (s.Follow || len(s.from.Files) > 0) {
+	if err != nil && input.IsAbsent(err) && (s.Follow || len(s.from.Files) > 0) {
 		s.warnOnce("source_empty", "%v", err)
 		return nil
 	}
@@ -134,11 +150,11 @@ func (s *scan) readName(ctx context.Context, name string, listing *time.Duration
 }
 
 // readRotated goes on with a file that was renamed out of the listings, to which its writer may still add.
-func (s *scan) readRotated(ctx context.Context, name string) error {
-	if seen, err := sight(input.Listed{Name: name}); err != nil || s.byIdentity[seen.identity] == nil {
+func (s *scan) readRotated(ctx context.Context, file input.Listed) error {
+	if seen, err := sight(file); err != nil || s.byIdentity[seen.identity] == nil {
 		return nil //nolint:nilerr // it has been taken away
 	}
-	return s.readName(ctx, name, new(time.Duration))
+	return s.readFile(ctx, file)
 }
 
 func sight(file input.Listed) (sighting, error) {
@@ -154,7 +170,7 @@ func sight(file input.Listed) (sighting, error) {
 
 func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 	seen, err := sight(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && (seen == s.settled[file.Name] || file.Size < 0) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && seen == s.settled[file.Name] {
 		return nil
 	}
 	if err != nil {
@@ -163,14 +179,14 @@ func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 	if mark := s.byName[file.Name]; mark != nil && (sighting{mark.Identity, mark.Size, mark.Modified}) == seen {
 		return nil
 	}
-	if err := s.finishRotated(ctx, file.Name, seen); err != nil {
+	if err := s.finishRotated(ctx, file, seen); err != nil {
 		return err
 	}
 	content, err := file.Open(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	if err != nil {
-		if _, gone := os.Stat(file.Name); !isURL(file.Name) && errors.Is(gone, fs.ErrNotExist) {
-			return nil
-		}
 		return err
 	}
 	defer content.Close()
@@ -186,22 +202,36 @@ func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 }
 
 // finishRotated reads the rest of the file that had a name before, if that has been renamed within its directory.
-func (s *scan) finishRotated(ctx context.Context, name string, now sighting) error {
-	old := s.byName[name]
+func (s *scan) finishRotated(ctx context.Context, file input.Listed, now sighting) error {
+	old := s.byName[file.Name]
 	if old == nil || old.Identity == "" || old.Identity == now.identity {
 		return nil
 	}
-	entries, _ := os.ReadDir(filepath.Dir(name))
+	// A search that found the new file under the name came after the old one left it. So when all of
+	// a directory's files have been replaced, as by a restore, it is searched once and not once for each.
+	if s.siblings[now.identity] != file.Name {
+		s.siblings = identitiesIn(filepath.Dir(file.Name))
+	}
+	moved, found := s.siblings[old.Identity]
+	if !found {
+		return nil
+	}
+	s.Input.Log.Info(fmt.Sprintf("%s was rotated to %s", file.Name, filepath.Base(moved)), "code", "source_rotated")
+	delete(s.byName, file.Name)
+	s.rotated[file.Name] = file.Sibling(moved)
+	return s.readRotated(ctx, s.rotated[file.Name])
+}
+
+func identitiesIn(dir string) map[string]string {
+	paths := map[string]string{}
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		moved := filepath.Join(filepath.Dir(name), entry.Name())
-		if info, err := entry.Info(); err == nil && identityOf(moved, info) == old.Identity {
-			s.Input.Log.Info(fmt.Sprintf("%s was rotated to %s", name, entry.Name()), "code", "source_rotated")
-			delete(s.byName, name)
-			s.rotated[name] = moved
-			return s.readRotated(ctx, moved)
+		path := filepath.Join(dir, entry.Name())
+		if info, err := entry.Info(); err == nil {
+			paths[identityOf(path, info)] = path
 		}
 	}
-	return nil
+	return paths
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

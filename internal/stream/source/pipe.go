@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type pipe struct {
 
 	records cutter
 	ended   bool
+	// failed is why the pump has stopped before the end. Every later Read gets it too.
+	failed error
 	// unkept has been cut and not yet passed on.
 	unkept input.Chunk
 	replay replay
@@ -100,8 +103,12 @@ func (p *pipe) withText(use func(io.Reader) error) error {
 	}
 	buffered := bufio.NewReaderSize(raw, readBytes)
 	_, _ = buffered.Peek(2) // an error comes again with the first read
-	if head, _ := buffered.Peek(buffered.Buffered()); p.parser.InPlace(head) {
+	head, _ := buffered.Peek(buffered.Buffered())
+	if p.parser.InPlace(head) {
 		return use(buffered)
+	}
+	if bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PK")) {
+		return errors.New("a stream takes Parquet and xlsx only from files: save it as one, or pipe it to `hudictl write`")
 	}
 	text, done, err := p.parser.Text(p.records.name, buffered)
 	if err != nil {
@@ -144,6 +151,9 @@ func (p *pipe) Read(ctx context.Context, from From, emit func(*Piece) error) err
 
 // receive waits for bytes, and takes all that have come. It returns why no more will, unless the pipe has simply ended.
 func (p *pipe) receive(ctx context.Context) error {
+	if p.failed != nil {
+		return p.failed
+	}
 	for got := 0; got < chunkBytes; {
 		var next arrival
 		select {
@@ -162,7 +172,10 @@ func (p *pipe) receive(ctx context.Context) error {
 			return nil
 		}
 		if next.err != nil {
-			return fmt.Errorf("read %s: %w", p.records.name, next.err)
+			if p.failed = next.err; !errors.Is(next.err, fault.BadInput) {
+				p.failed = fault.BadInput.New("bad_input", "%s: %w", p.records.name, next.err)
+			}
+			return p.failed
 		}
 		p.records.pending, got = append(p.records.pending, next.data...), got+len(next.data)
 	}
@@ -174,10 +187,6 @@ func (p *pipe) cut(from From) (err error) {
 		found, err := p.detect(p.records.name, p.records.pending, p.ended, from.Want.Table)
 		if err != nil || found == nil {
 			return err
-		}
-		// A first line alone does not show whether it is a header, a title or a record.
-		if !p.ended && !found.IsJSON() && found.Start >= found.Cut(p.records.pending) {
-			return nil
 		}
 		p.records.dialect, p.records.line, p.records.pending = found, found.StartLine, p.records.pending[found.Start:]
 	}
