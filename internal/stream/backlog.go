@@ -15,6 +15,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
@@ -28,6 +29,28 @@ type backlog struct {
 	Key  string `json:"key"`
 	Rows int64  `json:"rows"`
 	CRC  uint32 `json:"crc32"`
+	// Lacks says that some record lacks a column.
+	Lacks bool `json:"lacks,omitempty"`
+	intent
+}
+
+// intent is what records were read for. The same bytes mean something else to a stream with other flags.
+type intent struct {
+	Op      keyed.Op      `json:"op"`
+	Missing keyed.Missing `json:"missing_columns,omitempty"`
+}
+
+// check refuses a stream that would apply the records in another way than the one that acknowledged them.
+func (b backlog) check(now intent) error {
+	if b.Key == "" || b.Op == now.Op && (b.Missing == "" || b.Missing == now.Missing) {
+		return nil
+	}
+	flags := "--op " + string(b.Op)
+	if b.Missing != "" {
+		flags += " --missing-columns " + string(b.Missing)
+	}
+	return fault.Refused.New("backlog_differs", "the pipeline's last checkpoint holds %d record(s) that were read with `%s`: "+
+		"first run the stream with that and an empty pipe as its source, which commits them", b.Rows, flags)
 }
 
 const avroSchemaKey = "avro.schema"
@@ -48,6 +71,7 @@ func writeBacklog(ctx context.Context, st *store.Store, key string, columns *sch
 			return written, err
 		}
 		written.Rows += item.Rows
+		written.Lacks = written.Lacks || slices.ContainsFunc(item.Value.missing, func(lacks []bool) bool { return slices.Contains(lacks, true) })
 	}
 	if err := writer.Close(); err != nil {
 		return written, err

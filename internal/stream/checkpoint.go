@@ -29,7 +29,7 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 	if err := c.awaitWriters(ctx); err != nil {
 		return err
 	}
-	rows := c.wholeEpoch(made.Epoch)
+	rows := c.openedEpoch(made.Epoch)
 	if rows == nil {
 		c.gate.change(func() { c.gate.pending-- })
 		// With no row consumed and none read, the channels hold what they did.
@@ -105,6 +105,7 @@ func (c *checkpointer) storeCut(ctx context.Context, made cut) (point resume, er
 		point.Backlog = c.point.Backlog
 	default:
 		point.Backlog, err = writeBacklog(ctx, c.client.Store, c.newKey(backlogPrefix)(), c.columns, made.Stored)
+		point.Backlog.intent = c.intent
 	}
 	return point, err
 }
@@ -129,6 +130,7 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coord
 	if _, err := writer.Begin(ctx, claim); err != nil {
 		return event, err
 	}
+	c.latest.Store(writer.History)
 	outcome, err := rows.change.Write(ctx, writer)
 	if err != nil {
 		return event, err

@@ -81,7 +81,7 @@ func (s *session) read(ctx context.Context) error {
 func (s *session) decode(ctx context.Context, next *decoded) {
 	defer close(next.ready)
 	next.err = next.piece.Decode(ctx, func(batch rows.Batch) (err error) {
-		next.routed, err = s.router.route(batch)
+		next.routed, err = s.router.admit(batch)
 		return err
 	})
 }

@@ -106,13 +106,17 @@ type life struct {
 	stream.Options
 	// span is how long it lives, and consume and filter how long a writer and the recovery take for a parcel.
 	span, consume, filter time.Duration
+	// pace is the time between the producer's writes, and upload what a data file takes.
+	pace, upload time.Duration
+	// stop is when it is told to stop.
+	stop time.Duration
 	// outage is when the store is down, from its start.
 	outage [2]time.Duration
 }
 
 // newLife picks by the seed whether checkpoints go on during recovery.
 func (r *rig) newLife() life {
-	return life{span: time.Hour, Options: stream.Options{
+	return life{span: time.Hour, stop: time.Hour, pace: time.Millisecond, Options: stream.Options{
 		Writers: 1 + r.rng.IntN(7), Interval: 100 * time.Millisecond, Unaligned: true, DuringRecovery: r.rng.IntN(2) == 0,
 	}}
 }
@@ -126,7 +130,10 @@ var (
 func (r *rig) live(l life) bool {
 	r.Helper()
 	born := time.Now()
-	st, err := store.Open(r.Context(), r.location, store.Options{Intercept: func(_ context.Context, _ store.Request, do func() error) error {
+	st, err := store.Open(r.Context(), r.location, store.Options{Intercept: func(_ context.Context, req store.Request, do func() error) error {
+		if strings.HasSuffix(req.Key, ".parquet") && req.Op == "upload" {
+			time.Sleep(l.upload)
+		}
 		switch age := time.Since(born); {
 		case age >= l.span:
 			return errKilled
@@ -140,7 +147,7 @@ func (r *rig) live(l life) bool {
 	defer close(over)
 	durable, _ := r.status()
 	pipe, err := source.Open(nil, source.Options{Input: input.Options{
-		Log: client.Log, Stdin: &producer{rig: r, next: int(durable), perRead: 10, pause: time.Millisecond, over: over},
+		Log: client.Log, Stdin: &producer{rig: r, next: int(durable), perRead: 10, pause: l.pace, over: over},
 	}})
 	r.must(err)
 	defer pipe.Close()
@@ -155,10 +162,12 @@ func (r *rig) live(l life) bool {
 	}
 	l.Hooks.BeforeFilter = func(context.Context) { pause(l.filter) }
 	l.Hooks.BeforeConsume = func(_ context.Context, writer int) { pause(l.consume * time.Duration(1+writer%2)) }
-	l.Write = ingest.Request{Memory: 64 << 20, Writer: txn.WriteOptions{Pipeline: "stream"}}
+	l.Write = ingest.Request{Memory: 64 << 20, Writer: txn.WriteOptions{Pipeline: "stream", Wait: time.Minute}}
 	r.events = nil
 	l.OnEvent = func(event stream.Event) { r.events = append(r.events, event) }
-	result, err := stream.Run(r.Context(), client, pipe, l.Options)
+	ctx, cancel := context.WithTimeout(r.Context(), l.stop)
+	defer cancel()
+	result, err := stream.Run(ctx, client, pipe, l.Options)
 	if err != nil && time.Since(born) < l.span {
 		r.Fatalf("life %+v: %v", l, err)
 	}

@@ -38,10 +38,6 @@ type router struct {
 }
 
 func newRouter(ctx context.Context, s *session) (*router, error) {
-	op, err := s.Write.ChooseOp(len(s.snapshot.Config.KeyFields) > 0)
-	if err != nil {
-		return nil, err
-	}
 	generator, err := s.Write.NewLocator(ctx, s.client, &s.snapshot, s.columns)
 	if err != nil {
 		return nil, err
@@ -50,17 +46,22 @@ func newRouter(ctx context.Context, s *session) (*router, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: op.ByKey(), seed: maphash.MakeSeed()}, nil
+	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: s.intent.Op.ByKey(), seed: maphash.MakeSeed()}, nil
 }
 
 // parcelOverhead keeps a channel of tiny parcels short.
 const parcelOverhead = 8 << 10
 
-func (r *router) route(batch rows.Batch) (items, error) {
+// admit routes new input, but for the rows that it rejects.
+func (r *router) admit(batch rows.Batch) (items, error) {
 	batch, err := r.screen.Screen(batch)
 	if err != nil {
 		return nil, err
 	}
+	return r.route(batch)
+}
+
+func (r *router) route(batch rows.Batch) (items, error) {
 	located, err := r.keys.Locate(batch)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,9 @@ import (
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/stream/exchange"
 	"github.com/hudictl/hudictl/internal/stream/source"
@@ -30,12 +32,19 @@ type session struct {
 	*stream
 	snapshot txn.Snapshot
 	columns  *schema.Schema
+	intent   intent
+	// applying is the request that the epochs' changes are made with.
+	applying ingest.Request
 	// start is where the session began.
 	start  source.From
 	router *router
 	x      *exchange.Exchange[parcel, place]
 	gate   *gate
 
+	// latest is the timeline as the last checkpoint found it. The files of the session's snapshot may be cleaned away in time.
+	latest atomic.Pointer[history.History]
+	// opening is held while an epoch is opened, which may read the store.
+	opening  chan struct{}
 	epochsMu sync.Mutex
 	epochs   map[int64]*epoch
 
@@ -44,7 +53,7 @@ type session struct {
 	readEnded chan error
 	// boundary takes, from the reader, a channel to close once a barrier is behind its last piece.
 	boundary chan chan struct{}
-	// requested is the last request of another process that has been seen, and nudge says that it has grown.
+	// requested is the last request of another process that has been seen, and nudge says that it or the lag has changed.
 	requested atomic.Int64
 	nudge     chan struct{}
 	// awaited says that another writer has been seen waiting for our claims.
@@ -69,6 +78,7 @@ func (s *stream) runSession(ctx context.Context) error {
 	}
 	ses := &session{
 		stream: s, snapshot: snapshot, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
+		opening:  make(chan struct{}, 1),
 		boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1), commits: make(chan int64, coordinator.MaxPending),
 	}
 	if err := ses.prepare(ctx, pipeline, point); err != nil || ses.columns == nil {
@@ -85,14 +95,22 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	if err := ingest.CheckWritable(ctx, s.snapshot); err != nil {
 		return err
 	}
+	s.intent.Missing = s.Write.Missing
+	if s.intent.Op, err = s.Write.ChooseOp(len(s.snapshot.Config.KeyFields) > 0); err != nil {
+		return err
+	}
+	if err := point.Backlog.check(s.intent); err != nil {
+		return err
+	}
 	s.start = source.From{Records: pipeline.Progress.Records}
 	if s.start.Files, err = point.Files.Load(ctx, s.client.Store); err != nil {
 		return err
 	}
-	table, err := s.currentColumns(ctx, point)
+	table, uneven, err := s.currentColumns(ctx, point)
 	if err != nil || table == nil {
 		return err
 	}
+	s.applying = s.epochRequest(uneven || point.Backlog.Lacks)
 	req := s.Write
 	req.AddColumns = req.AddColumns || s.inferred
 	if s.start.Want, err = req.Want(s.snapshot.Config, table); err != nil {
@@ -115,22 +133,39 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	return s.measureLag(ctx)
 }
 
+// epochRequest returns how rows are applied once the router has accepted them. An upsert may lack a column that the
+// table did not have when it was read, and has by the time it is applied. It then keeps the stored value.
+func (s *session) epochRequest(mayLack bool) ingest.Request {
+	req := s.Write
+	req.Memory = (req.Memory - req.Memory/channelShare) / 2
+	if mayLack && s.intent == (intent{Op: keyed.Upsert}) {
+		req.Missing = keyed.MissingKeep
+	}
+	return req
+}
+
 // currentColumns returns the table's columns, with those that the input or the stored backlog needs besides.
-func (s *session) currentColumns(ctx context.Context, point resume) (*schema.Schema, error) {
-	columns, err := s.snapshot.Schema(ctx, s.owner.Pipeline)
+// uneven says that the table or the backlog does not have them all.
+func (s *session) currentColumns(ctx context.Context, point resume) (columns *schema.Schema, uneven bool, err error) {
+	table, err := s.snapshot.Schema(ctx, s.owner.Pipeline)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	stored, err := point.Backlog.columns(ctx, s.client.Store)
+	columns = table
 	for _, more := range []*schema.Schema{stored, s.widened} {
 		if err == nil && more != nil {
 			columns, err = schema.Merge(columns, more)
 		}
 	}
-	if err != nil || columns != nil {
-		return columns, err
+	if err == nil && columns == nil {
+		columns, err = s.awaitColumns(ctx)
 	}
-	return s.infer(ctx, s.start)
+	if err != nil || columns == nil {
+		return nil, false, err
+	}
+	fewer := func(some *schema.Schema) bool { return some != nil && len(some.Fields) < len(columns.Fields) }
+	return columns, table == nil || fewer(table) || fewer(stored), nil
 }
 
 func (s *session) run(ctx context.Context, c *checkpointer) error {
@@ -148,7 +183,7 @@ func (s *session) run(ctx context.Context, c *checkpointer) error {
 	}
 	backlog := c.point.Backlog
 	background(func(ctx context.Context) error { return s.recoverThenRead(ctx, backlog) })
-	background(s.watch)
+	background(func(ctx context.Context) error { return s.watch(ctx, s.heed) })
 	for writer := range s.Writers {
 		background(func(ctx context.Context) error { return s.write(ctx, writer) })
 	}

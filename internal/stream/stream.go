@@ -119,14 +119,12 @@ func Run(ctx context.Context, client *txn.Client, input source.Source, opts Opti
 	}
 	for backoff := firstBackoff; ; {
 		err := s.runSession(work)
-		if wider, ok := errors.AsType[*source.WiderError](err); ok && ctx.Err() == nil {
+		if wider, ok := errors.AsType[*source.WiderError](err); ok {
 			if s.widened != nil && s.widened.Equal(wider.Columns) {
 				return s.result, fault.BadInput.New("bad_input", "%v, which the table's cannot become", err)
 			}
 			s.widened = wider.Columns
 			continue
-		} else if ok {
-			err = nil
 		}
 		if !s.opened || !passes(err) || ctx.Err() != nil {
 			s.result.Rejected, s.result.Pipe = input.Rejected(), input.IsPipe()

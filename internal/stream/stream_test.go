@@ -109,3 +109,33 @@ func TestTriggersFollowRecovery(t *testing.T) {
 		})
 	}
 }
+
+func TestAStopCommitsAllThatIsDurableInEveryPhase(t *testing.T) {
+	phases := map[string]func(*life){
+		"filtering": func(l *life) { l.filter = time.Second },
+		"consuming": func(l *life) { l.consume = time.Second },
+		"stalled":   func(l *life) { l.outage = [2]time.Duration{50 * time.Millisecond, 200 * time.Millisecond} },
+	}
+	for name, slowDown := range phases {
+		for seed := range uint64(2) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, seed, table.Spec{Key: []string{"key"}, Type: "mor", Version: 6}, 300, 37)
+				first := r.newLife()
+				first.Writers, first.pace, first.consume, first.span = 1, 50*time.Millisecond, 200*time.Millisecond, 600*time.Millisecond
+				r.live(first)
+				before, stored := r.status()
+
+				l := r.newLife()
+				l.DuringRecovery, l.pace, l.stop = seed == 0, 40*time.Millisecond, 250*time.Millisecond
+				slowDown(&l)
+				r.live(l)
+				durable, backlog := r.status()
+				if stored == 0 || backlog != 0 || durable < before {
+					t.Errorf("%s: %d records with a backlog of %d became %d with one of %d", name, before, stored, durable, backlog)
+				}
+				r.records = int(durable)
+				r.expectModel()
+			})
+		}
+	}
+}

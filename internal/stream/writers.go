@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -57,22 +58,25 @@ func (s *session) limitGrowth(number, size int64) {
 
 // epoch returns the epoch with that number, which its first parcel opens.
 func (s *session) epoch(ctx context.Context, number int64) (*epoch, error) {
+	s.opening <- struct{}{}
+	defer func() { <-s.opening }()
+	if open := s.openedEpoch(number); open != nil {
+		return open, nil
+	}
+	snapshot := s.snapshot
+	snapshot.History = cmp.Or(s.latest.Load(), snapshot.History)
+	change, err := s.applying.NewChange(ctx, s.client, &snapshot, snapshot.Config, s.columns)
+	if err != nil {
+		return nil, err
+	}
 	s.epochsMu.Lock()
 	defer s.epochsMu.Unlock()
-	if s.epochs[number] == nil {
-		req := s.Write
-		req.Memory = (req.Memory - req.Memory/channelShare) / 2
-		change, err := req.NewChange(ctx, s.client, &s.snapshot, s.snapshot.Config, s.columns)
-		if err != nil {
-			return nil, err
-		}
-		s.epochs[number] = &epoch{change: change}
-	}
+	s.epochs[number] = &epoch{change: change}
 	return s.epochs[number], nil
 }
 
-// wholeEpoch returns an epoch that every writer has left, or nil if it has no rows.
-func (s *session) wholeEpoch(number int64) *epoch {
+// openedEpoch returns an epoch, or nil if it has no rows.
+func (s *session) openedEpoch(number int64) *epoch {
 	s.epochsMu.Lock()
 	defer s.epochsMu.Unlock()
 	return s.epochs[number]
