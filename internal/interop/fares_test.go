@@ -77,14 +77,19 @@ func (f *fares) weDelete(words string, flags ...string) {
 	f.run("write", append(flags, f.ourInput(words, true), "--op", "delete")...)
 }
 
+// only returns the options of a write that compacts only if it is asked to.
+func (f *fares) only(more []options) options {
+	return f.asItIs(append([]options{{"hoodie.compact.inline": "false"}}, more...)...)
+}
+
 func (f *fares) sparkUpserts(words string, more ...options) {
 	f.t.Helper()
-	f.spark.write(f.dir, f.input(words, "spark", false), f.asItIs(more...))
+	f.spark.write(f.dir, f.input(words, "spark", false), f.only(more))
 }
 
 func (f *fares) sparkDeletes(words string, more ...options) {
 	f.t.Helper()
-	f.spark.write(f.dir, f.input(words, "spark", true), f.asItIs(append(more, options{"hoodie.datasource.write.operation": "delete"})...))
+	f.spark.write(f.dir, f.input(words, "spark", true), f.only(append(more, options{"hoodie.datasource.write.operation": "delete"})))
 }
 
 func (f *fares) check(when string) {

@@ -147,7 +147,7 @@ func (f *foreign) upsertAndDelete() {
 		f.rollBackKilled()
 	}
 	changed := f.take(f.rows[0])
-	added, gone := maps.Clone(changed), f.take(f.rows[0])
+	added := maps.Clone(changed)
 	f.change(changed)
 	if _, isText := added[f.cfg.KeyFields[0]].(string); isText {
 		added[f.cfg.KeyFields[0]] = "added"
@@ -158,9 +158,9 @@ func (f *foreign) upsertAndDelete() {
 	if f.must(err); done.Updated != 1 || done.Inserted != 1 {
 		f.Errorf("the upsert counted %+v", done)
 	}
-	_, err = f.write("delete", gone)
+	f.rows = append(f.rows, added, changed)
+	_, err = f.write("delete", f.take(f.rows[0]))
 	f.must(err)
-	f.rows = append(f.rows, changed, added)
 }
 
 // take removes the rows that have a row's key and partition, and returns the latest.

@@ -14,6 +14,8 @@ type index struct {
 	text []byte
 	// A slot holds 32 bits of the hash, and then the position in entries plus one.
 	slots []uint64
+	// sieve has a bit for each hash. Most lookups are of stored keys that the index lacks, and it answers those from the cache.
+	sieve []uint64
 	seed  maphash.Seed
 }
 
@@ -59,7 +61,7 @@ func (e *entry) homeless() bool {
 
 // indexBytes estimates the size of an index, and of what a shard keeps beside it.
 func indexBytes(rows, textBytes int64) int64 {
-	const perRow = 40 + 12 + 4
+	const perRow = 40 + 12 + 4 + 4
 	return rows*perRow + textBytes
 }
 
@@ -67,8 +69,7 @@ func indexBytes(rows, textBytes int64) int64 {
 func newIndex(rows, textBytes int64) *index {
 	return &index{
 		entries: make([]entry, 0, rows), text: make([]byte, 0, textBytes),
-		// A small table is kept sparse, since most lookups in it are of stored keys that it lacks.
-		slots: make([]uint64, max(rows*3/2+2, min(8*rows, 1<<16))), seed: maphash.MakeSeed(),
+		slots: make([]uint64, rows*3/2+2), sieve: make([]uint64, 1<<bits.Len64(uint64(rows/4))), seed: maphash.MakeSeed(),
 	}
 }
 
@@ -81,33 +82,42 @@ func (x *index) rank(e *entry) []byte { return x.text[e.at+e.keyBytes:][:e.rankB
 
 // find returns the position of a key's entry, or -1.
 func (x *index) find(key string) int32 {
-	slot, _ := x.slot(key)
-	return int32(*slot) - 1
+	hash := maphash.String(x.seed, key)
+	if word, bit := x.sieveBit(hash); *word&bit == 0 {
+		return -1
+	}
+	return int32(*x.slot(key, hash)) - 1
+}
+
+func (x *index) sieveBit(hash uint64) (word *uint64, bit uint64) {
+	return &x.sieve[hash>>6&uint64(len(x.sieve)-1)], 1 << (hash & 63)
 }
 
 // slot returns the slot that has the key, or the empty one that would.
-func (x *index) slot(key string) (*uint64, uint32) {
-	hash := maphash.String(x.seed, key)
+func (x *index) slot(key string, hash uint64) *uint64 {
 	for i, _ := bits.Mul64(hash, uint64(len(x.slots))); ; i++ {
 		if i == uint64(len(x.slots)) {
 			i = 0
 		}
 		held := x.slots[i]
 		if held == 0 || uint32(held>>32) == uint32(hash) && x.key(&x.entries[int32(held)-1]) == key {
-			return &x.slots[i], uint32(hash)
+			return &x.slots[i]
 		}
 	}
 }
 
 // obtain returns the position of a key's entry, and whether it is new. A new one is to be given its rank at once.
 func (x *index) obtain(key string) (position int32, isNew bool) {
-	slot, hash := x.slot(key)
+	hash := maphash.String(x.seed, key)
+	slot := x.slot(key, hash)
 	if *slot != 0 {
 		return int32(*slot) - 1, false
 	}
 	x.entries = append(x.entries, entry{at: uint32(len(x.text)), keyBytes: uint32(len(key)), target: nowhere})
 	x.text = append(x.text, key...)
-	if *slot = uint64(hash)<<32 | uint64(len(x.entries)); 4*len(x.entries) > 3*len(x.slots) {
+	word, bit := x.sieveBit(hash)
+	*word |= bit
+	if *slot = hash<<32 | uint64(len(x.entries)); 4*len(x.entries) > 3*len(x.slots) {
 		x.grow()
 	}
 	return int32(len(x.entries) - 1), true
@@ -116,8 +126,9 @@ func (x *index) obtain(key string) (position int32, isNew bool) {
 func (x *index) grow() {
 	x.slots = make([]uint64, 2*len(x.slots))
 	for i := range x.entries {
-		slot, hash := x.slot(x.key(&x.entries[i]))
-		*slot = uint64(hash)<<32 | uint64(i+1)
+		key := x.key(&x.entries[i])
+		hash := maphash.String(x.seed, key)
+		*x.slot(key, hash) = hash<<32 | uint64(i+1)
 	}
 }
 
