@@ -249,9 +249,6 @@ func TestLoggedDeletesAreObeyedWhateverTheOrderingType(t *testing.T) {
 	for _, version := range versions {
 		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
 			for typ, values := range keyValues {
-				if typ == "bytes" {
-					continue // Hudi cannot compare them
-				}
 				t.Run(typ, func(t *testing.T) {
 					spark, l := engine{spark.Peer, t}, &ledger{t: t, dir: filepath.Join(t.TempDir(), "ordered")}
 					l.run("init", "--type", "mor", "--table-version", fmt.Sprint(version), "--key", "id", "--order-by", "ts", "--schema", "id:int,n:int,ts:"+typ)

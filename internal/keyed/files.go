@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -93,7 +94,17 @@ func (j *job) rewrites(e *edit) bool {
 	if !e.changed() || e.frozen {
 		return false
 	}
-	return j.cfg.Type == config.CopyOnWrite || j.Op.Replaces() || e.needsBase || e.rowBytes() > max(largeLog, sizeOf(e.slice)/2)
+	return j.cfg.Type == config.CopyOnWrite || j.Op.Replaces() || e.needsBase || j.failsInLog(e) ||
+		e.rowBytes() > max(largeLog, sizeOf(e.slice)/2)
+}
+
+// failsInLog reports whether Spark would fail to compare a log's ordering values: any that are bytes,
+// and in Hudi 1.0, which reads versions below 9, a delete's decimal.
+func (j *job) failsInLog(e *edit) bool {
+	return slices.ContainsFunc(j.rules.ranked, func(column int) bool {
+		kind := j.columns.Fields[column].Type.Kind
+		return kind == schema.Bytes || kind == schema.Decimal && e.deleted != nil && j.cfg.Version < 9
+	})
 }
 
 func (w *writing) planFile(e *edit) *output {
