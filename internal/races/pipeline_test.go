@@ -199,4 +199,3 @@ func (r *race) count(command string, ended outcome) {
 	}
 	r.tally[command+"/"+ending]++
 }
-
