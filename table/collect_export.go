@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -50,7 +49,12 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 		Progress: func(rows int64) { t.opts.Progress(Progress{Phase: "reading", Rows: rows}) },
 	}
 	var err error
-	if job.Format, err = output.ParseFormat(cmp.Or(opts.Format, string(output.FormatOfFile(opts.Path)))); err != nil {
+	if opts.Format == "" {
+		job.Format, err = output.FormatOfFile(opts.Path)
+	} else {
+		job.Format, err = output.ParseFormat(opts.Format)
+	}
+	if err != nil {
 		return Exported{}, err
 	}
 	if err := job.Check(opts.Cursor); err != nil {

@@ -79,6 +79,7 @@ func (r *reader) pinOnce(ctx context.Context) error {
 		}
 		p.line.All = timeline.New(slices.Concat(archived.Completed(), active))
 	}
+	r.restoreOrder(p)
 	if err := p.loadStaged(ctx, t.Query.Pipeline); err != nil {
 		return err
 	}
@@ -86,7 +87,9 @@ func (r *reader) pinOnce(ctx context.Context) error {
 		t, err = p.verify(ctx, t, token.Hash(r.client.Store.Location()))
 	} else {
 		t.Table, t.Place, t.Aborts = p.Config.Name, token.Hash(r.client.Store.Location()), p.aborts
-		t, err = begin(t, p.line, p.Config.Zone(), t.Query.Changes || !p.Config.MetaFields)
+		if t, err = begin(t, p.line, p.Config.Zone(), t.Query.Changes || !p.Config.MetaFields); err == nil {
+			err = p.checkStart(ctx, r.client.Store, t)
+		}
 	}
 	if err != nil {
 		return err

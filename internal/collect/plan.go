@@ -16,8 +16,9 @@ import (
 func commitsUpTo(flag, point string, line timeline.Timeline, zone *time.Location) (token.Set, error) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if moment, err := time.Parse(layout, point); err == nil {
-			last := timeline.TimeOf(moment.In(zone))
-			return token.SetOf(line, func(i timeline.Instant) bool { return i.Completed <= last }), nil
+			// A year of five digits would sort first as text.
+			last, endless := timeline.TimeOf(moment.In(zone)), moment.In(zone).Year() > 9999
+			return token.SetOf(line, func(i timeline.Instant) bool { return endless || i.Completed <= last }), nil
 		}
 	}
 	at, err := timeline.ParseTime(point)

@@ -181,6 +181,7 @@ func (s *step) view(ctx context.Context, groups map[group]bool, set token.Set, s
 	}
 	view, err := listing.View(ctx, fileview.Options{
 		Include: s.pinned.including(set), Staged: staged, ReadOptimized: s.token.Query.ReadOptimized,
+		Thorough: groups == nil && s.pinned.History.HasSmallArchive(ctx),
 		Keep: func(partition, fileID string) bool {
 			passed := s.At.Upserts && partition < s.At.Partition
 			return (groups == nil || groups[group{partition, fileID}]) && !passed && s.mayMatch(partition)

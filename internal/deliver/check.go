@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"path/filepath"
+	"strings"
 
 	"github.com/hudictl/hudictl/internal/atomicfile"
 	"github.com/hudictl/hudictl/internal/cursor"
@@ -11,6 +12,11 @@ import (
 
 // Check refuses a job that cannot work, before anything is read. cursorPath may be empty.
 func (j Job) Check(cursorPath string) error {
+	for _, path := range []string{j.Path, cursorPath, j.TokenPath} {
+		if strings.Contains(path, "://") {
+			return fault.Usage.New("bad_flag_value", "-o, --cursor and --token-out take a local file, not a URL; --consumer keeps a cursor in the table")
+		}
+	}
 	var problem string
 	switch {
 	case j.Format.Binary() && j.Width > 0:

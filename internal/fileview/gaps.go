@@ -24,7 +24,7 @@ func (c *cut) explain(g gap, now timeline.Timeline) error {
 	_, stays := now.Find(write.Instant)
 	switch {
 	case !g.file.absent:
-		return fault.Damaged(g.file.Path, fmt.Errorf("it has %d bytes, and commit %s wrote %d; see `hudictl doctor`",
+		return fault.Damaged(g.file.Path, fmt.Errorf("it has %d bytes, and commit %s wrote %d; put it back from a backup",
 			g.file.Size, write.Instant, slices.MaxFunc(g.file.Writes, byFileSize).fileSize))
 	case !completed:
 		return fault.HistoryChanged.New("staged_file_gone",
@@ -33,7 +33,7 @@ func (c *cut) explain(g gap, now timeline.Timeline) error {
 		return c.overtaken("commit %s was rolled back while the table was being read", write.Instant)
 	}
 	if _, superseded := c.supersededBy(g); !superseded {
-		return fault.Failed.New("missing_file", "%s is missing, and holds rows of commit %s; see `hudictl doctor`", g.file.Path, write.Instant)
+		return fault.Failed.New("missing_file", "%s is missing, and holds rows of commit %s; put it back from a backup", g.file.Path, write.Instant)
 	}
 	if c.options.Include == nil {
 		return c.overtaken("%s was cleaned while the table was being read", g.file.Path)

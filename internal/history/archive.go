@@ -17,6 +17,9 @@ import (
 // archiveReads bounds the archive's files that are in memory, undecoded, at once.
 const archiveReads = 8
 
+// smallArchive is the most that a snapshot reads of an archive only to see that no file is missing.
+const smallArchive = 4 << 20
+
 // archive is the archived timeline, read when it is first asked for.
 type archive struct {
 	mutex    sync.Mutex
@@ -79,6 +82,24 @@ func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
 	}
 	h.archive.instants, h.archive.loaded = timeline.New(instants), true
 	return h.archive.instants, nil
+}
+
+// HasSmallArchive reports whether there are archived commits, and all are quickly read.
+// It is false for an archive that cannot be read, since a snapshot does not depend on one.
+func (h *History) HasSmallArchive(ctx context.Context) bool {
+	objects, err := h.archiveLayout().files(ctx)
+	var size int64
+	for _, object := range objects {
+		size += object.Size
+	}
+	if err != nil || size == 0 || size > smallArchive {
+		return false
+	}
+	archived, err := h.Archived(ctx)
+	return err == nil && !slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool {
+		_, err := h.archivedCommit(ctx, write.Time)
+		return err != nil
+	})
 }
 
 func (h *History) readArchive(ctx context.Context) ([]*archiveFile, error) {

@@ -34,16 +34,20 @@ func ParseFormat(name string) (Format, error) {
 }
 
 // FormatOfFile returns the format that a file's extension suggests, and JSONL if it suggests none.
-func FormatOfFile(name string) Format {
-	switch strings.ToLower(filepath.Ext(name)) {
+// It refuses an extension that promises what no format gives.
+func FormatOfFile(name string) (Format, error) {
+	switch extension := strings.ToLower(filepath.Ext(name)); extension {
 	case ".csv":
-		return CSV
-	case ".parquet":
-		return Parquet
+		return CSV, nil
+	case ".parquet", ".parq", ".pq":
+		return Parquet, nil
 	case ".arrow", ".arrows":
-		return Arrow
+		return Arrow, nil
+	case ".gz", ".zst", ".bz2", ".xz", ".zip", ".tsv", ".xlsx", ".xls", ".avro", ".orc", ".feather":
+		return "", fault.Usage.New("unknown_format",
+			"%s: collect writes no %s files; use .jsonl, .csv, .parquet or .arrow, or pipe the rows to a program that does", name, extension)
 	default:
-		return JSONL
+		return JSONL, nil
 	}
 }
 
