@@ -75,7 +75,7 @@ func openForeign(t *testing.T, name string) *foreign {
 	f.must(err)
 	f.table, err = table.Open(t.Context(), f.dir, table.Options{NoLease: true, Confirm: func(string) error { return nil }})
 	f.must(err)
-	t.Cleanup(func() { f.table.Close() })
+	t.Cleanup(func() { f.must(f.table.Close()) })
 	if f.cfg.HasMetadataTable() {
 		_, err = f.table.DisableMetadata(t.Context(), table.DisableMetadataOptions{})
 		f.must(err)

@@ -176,6 +176,7 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 		request := Request{Op: OpWrite, Path: f.dir, Options: f.sharedSettings()}
 		request.Input = tempFile(f.t, "rows.jsonl", f.input("a1000 b2 n1000", "spark", false))
 		ended, conflicts := make(chan error, 1), 0
+		var again [][]string
 		go func() { _, err := f.spark.Call(request); ended <- err }()
 		for ts := 3; len(ended) == 0 || ts == 3; ts++ {
 			// A write is begun, and left to wait a while before its commit, so that Spark's can come between.
@@ -183,10 +184,11 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 			opens := time.AfterFunc(time.Second, func() { _ = os.WriteFile(gate+".go", nil, 0o666) })
 			line := f.line("write", []string{f.ourInput(fmt.Sprintf("a%d b%d c%d", ts, ts, ts), false)})
 			result := clitest.Capture(clitest.WithFaults(clitest.Command(f.t, line...), "pause-after upload city=lima/*_* gate="+gate))
-			if opens.Stop(); result.Code == 11 {
-				conflicts++
-				clitest.Run(f.t, line...)
-			} else if result.Code != 0 {
+			opens.Stop()
+			switch {
+			case result.Code == 11 || result.Code == 12 && strings.Contains(result.Stderr, "cannot take overlapping instants"):
+				conflicts, again = conflicts+1, append(again, line)
+			case result.Code != 0:
 				f.t.Fatalf("exit %d: %s", result.Code, result.Stderr)
 			}
 		}
@@ -195,6 +197,9 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 				f.t.Fatal(err)
 			}
 			f.spark.must(request)
+		}
+		for _, line := range again {
+			clitest.Run(f.t, line...)
 		}
 		f.check(fmt.Sprintf("after %d writes, of which %d met a conflict and were run again", f.writes, conflicts))
 		f.t.Logf("%d writes, %d conflicts", f.writes, conflicts)

@@ -211,7 +211,7 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 func (b *Buffer) Preview(ctx context.Context) error {
 	j, err := b.plan(ctx, b.base, true)
 	b.counts = j.counts
-	return errors.Join(err, j.close())
+	return errors.Join(err, j.Close())
 }
 
 // Write makes the files of a writer that has begun with the claim. It uses the rows up.
@@ -221,7 +221,7 @@ func (b *Buffer) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, er
 		return txn.Outcome{}, err
 	}
 	j, err := b.plan(ctx, table, false)
-	defer j.close()
+	defer j.Close()
 	if b.counts = j.counts; err != nil {
 		return txn.Outcome{}, err
 	}
@@ -240,7 +240,7 @@ func (b *Buffer) Close() error {
 	if b.direct != nil {
 		return b.direct.Close()
 	}
-	return b.held.close()
+	return b.held.Close()
 }
 
 // plan is the first step. Its job is to be closed even if it fails.
@@ -284,7 +284,7 @@ func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 		if held, err = b.complete(ctx, j); err != nil {
 			return err
 		}
-		defer held.close()
+		defer held.Close()
 	}
 	return j.resolve(ctx, held)
 }

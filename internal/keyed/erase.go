@@ -212,7 +212,7 @@ func (e *Erasure) Replaces() bool { return e.opts.Op.Replaces() }
 // Preview returns what Write would do, and changes nothing.
 func (e *Erasure) Preview(ctx context.Context) (Erased, error) {
 	j := newJob(e.base.Config, e.base, e.opts, true)
-	defer j.close()
+	defer j.Close()
 	return e.plan(ctx, j)
 }
 
@@ -223,7 +223,7 @@ func (e *Erasure) Write(ctx context.Context, writer *txn.Writer) (outcome txn.Ou
 		return outcome, erased, err
 	}
 	j := newJob(table.Config, table, e.opts, false)
-	defer j.close()
+	defer j.Close()
 	if erased, err = e.plan(ctx, j); err == nil && !e.Claim.IsZero() {
 		outcome, err = j.write(ctx, writer.Target())
 	}

@@ -121,7 +121,7 @@ func (w *writing) planFile(e *edit) *output {
 		out.stat.FileID = w.successorID(e.slice.FileID)
 	default:
 		if out.Kind, out.stat.PrevCommit = markers.Merge, string(e.slice.Start); e.slice.Base != nil {
-			out.stat.PrevBaseFile = e.slice.Base.Name.String()
+			out.stat.PrevBaseFile = e.slice.Base.String()
 		}
 	}
 	if out.Name == "" {

@@ -155,7 +155,7 @@ func (h *holding) rows() (count int64) {
 	return count
 }
 
-func (h *holding) close() error { return h.store.Close() }
+func (h *holding) Close() error { return h.store.Close() }
 
 // heldBatch is some rows of a shard, which are lent.
 type heldBatch struct {

@@ -30,7 +30,7 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
 		return c.run(ctx, whole)
 	})
 	if err != nil {
-		return nil, errors.Join(err, whole.close())
+		return nil, errors.Join(err, whole.Close())
 	}
 	return whole, nil
 }

@@ -45,7 +45,7 @@ func (w *writing) planLog(out *output) {
 	out.Name = filename.Log(out.slice.FileID, token, named, version)
 	out.stat.PrevCommit, out.stat.LogVersion, out.stat.LogFiles = string(named), int32(version), []string{out.Name}
 	if base := out.slice.Base; base != nil && base.Instant == named {
-		out.stat.BaseFile = base.Name.String()
+		out.stat.BaseFile = base.String()
 	}
 }
 

@@ -102,12 +102,13 @@ func appendData(dst []byte, data arrow.ArrayData) []byte {
 func cutData(packed []byte, dataType arrow.DataType) (arrow.ArrayData, []byte) {
 	length, nulls, packed := cutPair(packed)
 	buffers := make([]*memory.Buffer, 0, 3)
-	for size, more := 0, 1; more > 0; packed = packed[size+-size&(alignment-1):] {
+	for more := 1; more > 0; {
 		var buffer *memory.Buffer
+		var size int
 		if size, more, packed = cutPair(packed); size > 0 || len(buffers) > 0 {
 			buffer = memory.NewBufferBytes(packed[:size:size])
 		}
-		buffers = append(buffers, buffer)
+		buffers, packed = append(buffers, buffer), packed[size+-size&(alignment-1):]
 	}
 	var children []arrow.ArrayData
 	if nested, ok := dataType.(arrow.NestedType); ok {

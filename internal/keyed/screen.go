@@ -60,7 +60,7 @@ func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 		return b.eachOutside(batch, asked, reject)
 	}
 	for column, lacks := range batch.Missing {
-		cause, always := b.ifLacking(column)
+		always, cause := b.ifLacking(column)
 		for row := 0; cause != nil && row < len(lacks) && err == nil; row++ {
 			if lacks[row] && (always || asked(row) == 0) {
 				err = reject(row, b.columns.Fields[column].Name, cause)
@@ -98,25 +98,25 @@ func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject
 	return err
 }
 
-// ifLacking returns why a record must have a column, if it must, and whether that goes for a delete too.
-func (b *Buffer) ifLacking(column int) (cause error, always bool) {
+// ifLacking returns why a record must have a column, if it must. With always, a delete must too.
+func (b *Buffer) ifLacking(column int) (always bool, cause error) {
 	name, stored := b.columns.Fields[column].Name, false
 	if b.base.Columns != nil {
 		_, stored = b.base.Columns.Find(name)
 	}
 	switch isPartition := slices.Contains(b.cfg.PartitionFields, name); {
 	case slices.Contains(b.cfg.KeyFields, name):
-		return errNoKey, true
+		return true, errNoKey
 	case !b.columns.Fields[column].Nullable && b.opts.Missing != MissingKeep && !isPartition:
-		return errRequired, false
+		return false, errRequired
 	case !stored:
-		return nil, false // there is no value to lose
+		return false, nil // there is no value to lose
 	case isPartition && !b.cfg.GlobalKeys:
-		return errNoPartition, true
+		return true, errNoPartition
 	case b.opts.Missing == "" && name != merge.DeletedColumn:
-		return errLacking, false
+		return false, errLacking
 	}
-	return nil, false
+	return false, nil
 }
 
 // remainder is some rows of a batch. It is their origin.

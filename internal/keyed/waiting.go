@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,8 +36,8 @@ type waiting struct {
 func (j *job) prepareWaiting() {
 	j.spill, j.arrow = spill.New(j.Memory/12, j.TempDir), j.columns.Arrow()
 	text := []arrow.DataType{arrow.BinaryTypes.String}
-	j.rowTypes = append(text[:1:1], typesOf(j.arrow.Fields())...)
-	j.deleteTypes = append(text[:1:1], typesOf(j.columns.Select(j.rules.ranked).Arrow().Fields())...)
+	j.rowTypes = slices.Concat(text, typesOf(j.arrow.Fields()))
+	j.deleteTypes = slices.Concat(text, typesOf(j.columns.Select(j.rules.ranked).Arrow().Fields()))
 }
 
 // conformed returns the batch's columns as the table now has them.
@@ -112,7 +113,7 @@ func (o Options) insertOptions(memory int64, numbered *atomic.Int64) insert.Opti
 	return insert.Options{Memory: memory, MaxFileSize: o.MaxFileSize, TempDir: o.TempDir, NewID: o.NewID, Keys: o.Keys, Numbered: numbered}
 }
 
-func (w *waiting) close() (err error) {
+func (w *waiting) Close() (err error) {
 	if w.fresh != nil {
 		err = w.fresh.Close()
 	}
