@@ -28,7 +28,6 @@ type ExportOptions struct {
 	Path string
 
 	// Cursor names a local file, or Consumer a record in the table, that holds the token between calls.
-	// Clean and archive spare what a consumer has not read.
 	Cursor, Consumer string
 	// TokenPath names a local file for the next token.
 	TokenPath string

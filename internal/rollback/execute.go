@@ -31,7 +31,7 @@ func (r Rollback) Execute(ctx context.Context, plan Plan, put PutInstant) error 
 			return err
 		}
 	}
-	if err := r.Store.Delete(ctx, plan.Delete...); err != nil {
+	if err := Discard(ctx, r.Store, r.Config, r.History, plan.Delete); err != nil {
 		return err
 	}
 	commandLogs := map[string]int64{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -240,7 +241,7 @@ func (tx *Tx) carryOut(ctx context.Context, audit Audit) error {
 			doomed = append(doomed, finding.Path)
 		}
 	}
-	if err := tx.client.Store.Delete(ctx, doomed...); err != nil || !audit.Finished {
+	if err := rollback.Discard(ctx, tx.client.Store, tx.Config, tx.History, doomed); err != nil || !audit.Finished {
 		return err
 	}
 	return tx.removeLeftovers(ctx, audit.Instant, leftovers{markerKeys: audit.keys, noObjects: true})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -189,7 +190,8 @@ func (w *Writer) Close(ctx context.Context) {
 	var err error
 	if undo && w.target != nil {
 		made = w.target.paths()
-		err = w.client.Store.Delete(ctx, made...)
+		// What a plan may name is left to the rollback, which looks at the plans under the lease.
+		err = w.client.Store.Delete(ctx, slices.DeleteFunc(slices.Clone(made), func(key string) bool { return rollback.Plannable(w.Config, key) })...)
 	}
 	if undo && len(made) == 0 {
 		// While the writer still lives, nobody takes its leaving for a death.

@@ -81,7 +81,8 @@ func (s *Snapshot) reconcile(ctx context.Context, instant timeline.Time, kept []
 	for _, file := range kept {
 		held[file.Path] = true
 	}
-	if err := s.client.Store.Delete(ctx, slices.DeleteFunc(paths, func(path string) bool { return held[path] })...); err != nil {
+	strays := slices.DeleteFunc(paths, func(path string) bool { return held[path] })
+	if err := rollback.Discard(ctx, s.client.Store, s.Config, s.History, strays); err != nil {
 		return nil, fmt.Errorf("delete the stray files of %s: %w", instant, err)
 	}
 	return set.Keys, nil
