@@ -64,13 +64,16 @@ func (b *bench) run(prefixes []string) error {
 	fmt.Printf("%d trips, medians of %d runs, %d cores, %s/%s\n", b.rows, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	var failures []error
 	for _, w := range chosen {
-		b.err = nil
+		if b.err = b.ctx.Err(); b.err != nil {
+			return b.err
+		}
 		report, err := w.run(b)
 		switch {
 		case errors.Is(err, interop.ErrMissing):
 			fmt.Printf("\n%s: skipped: %v\n", w.name, err)
 		case err != nil:
-			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+			fmt.Printf("\n%s: FAILED: %v\n", w.name, err)
+			failures = append(failures, fmt.Errorf("%s failed", w.name))
 		case !b.prepare:
 			fmt.Printf("\n%s: %s\n%s", w.name, w.about, report)
 		}

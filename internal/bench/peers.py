@@ -78,7 +78,7 @@ def digest(source: str, _: str) -> None:
         case _:
             db.sql(f"FROM '{source}'").create_view("trips")
     values = ", ".join(f"{name}::{kind}" for name, kind in TYPES.items())
-    count, checksum = db.sql(f"SELECT count(*), sum(hash({values})) FROM trips").fetchone()
+    [(count, checksum)] = db.sql(f"SELECT count(*), sum(hash({values})) FROM trips").fetchall()
     print(f"{count} rows, checksum {checksum % 2**64:016x}")
 
 
