@@ -44,7 +44,7 @@ func TestAMissingFileOfAnArchivedCommitIsAnError(t *testing.T) {
 		dir := testenv.UnpackTable(t, name)
 		var oldest string
 		instantOf := func(path string) string { return path[strings.LastIndex(path, "_"):] }
-		for _, path := range strings.Fields(clitest.Run(t, "files", dir, "--format", "paths")) {
+		for path := range strings.FieldsSeq(clitest.Run(t, "files", dir, "--format", "paths")) {
 			if oldest == "" || instantOf(path) < instantOf(oldest) {
 				oldest = path
 			}

@@ -221,7 +221,7 @@ func (b *Buffer) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, er
 		return txn.Outcome{}, err
 	}
 	j, err := b.plan(ctx, table, false)
-	defer j.Close()
+	defer j.Close() //nolint:staticcheck // plan returns its job with an error too
 	if b.counts = j.counts; err != nil {
 		return txn.Outcome{}, err
 	}
