@@ -20,7 +20,9 @@ TYPES = {
 def connect() -> Any:
     import duckdb
 
-    return duckdb.connect(config={"autoinstall_known_extensions": "false"})
+    db = duckdb.connect(config={"autoinstall_known_extensions": "false"})
+    db.execute("SET enable_progress_bar = false")  # it would print into the checksum
+    return db
 
 
 def duckdb_load(source: str, target: str) -> None:
