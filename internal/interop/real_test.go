@@ -59,3 +59,13 @@ func cells(t *testing.T, text string, comma rune) []string {
 	}
 	return rows
 }
+
+// The names in these files are not Avro's, so the tables have mapped ones and keep the originals in their schemas.
+func TestSparkReadsRealFilesWithMappedNames(t *testing.T) {
+	for _, name := range []string{"birdstrikes.csv", "penguins.json"} {
+		file, table := testenv.Shared(t, "inputs", "real", name), filepath.Join(t.TempDir(), "real")
+		spark := sparkWith(t, Hudi12)
+		clitest.Run(t, "write", table, file, "--create")
+		sameRows(t, "Spark on "+name, spark.read(table, nil), collected(t, table))
+	}
+}

@@ -120,6 +120,9 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coord
 	if err != nil {
 		return event, err
 	}
+	if err := c.gate.awaitPending(ctx, coordinator.MaxPending); err != nil {
+		return event, err
+	}
 	if !claim.IsZero() && c.awaited.Swap(false) {
 		if err := c.yield(ctx); err != nil {
 			return event, err

@@ -7,8 +7,7 @@ import (
 
 const noConsumer = -1
 
-// gate decides when the writers are held back. They add rows to an epoch only if it is sure to get an instant,
-// so back-pressure never falls on a checkpoint.
+// gate decides when the writers are held back. A checkpoint never waits for the gate to open.
 type gate struct {
 	hold               func(bool)
 	maxPending, maxLag int

@@ -125,7 +125,9 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	}
 	s.x = exchange.New[parcel](s.Writers, s.Write.Memory/channelShare/int64(s.Writers),
 		place{records: s.start.Records, position: pipeline.Progress.Position})
-	limit := coordinator.MaxPending
+	// Writers may fill one epoch beyond the pending instants. Its checkpoint then waits for a commit that is under way,
+	// as it would for the lease in any case.
+	limit := coordinator.MaxPending + 1
 	if cfg := s.snapshot.Config; cfg.Type == config.MergeOnRead && cfg.Version < 8 || s.Hooks.WaitForCommits {
 		limit = 1
 	}
