@@ -50,7 +50,9 @@ func (l *ledger) expectLossAndLoadAgain(spark engine) {
 		l.t.Errorf("the position is %q, want it back at 1", status.Pipelines[0].Position)
 	}
 	if status.MetadataTable {
+		// With a metadata table there, commit could only tell of the loss. Now it discards the instant.
 		l.run("metadata disable")
+		l.exits(13, "", "commit")
 	}
 	l.write("staged", "--no-commit", "--id", "staged")
 	l.run("commit", "--flush", "--position", "2")
