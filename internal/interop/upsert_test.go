@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -170,6 +171,8 @@ func TestKilledSparkLogsAreRolledBack(t *testing.T) {
 	}
 }
 
+var pendingInstant = regexp.MustCompile(`"instant":\s*"(\d+)",\s*"action":\s*"deltacommit",\s*"state":\s*"(?:requested|inflight)"`)
+
 func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 	eachFares(t, "", func(f *fares) {
 		f.weUpsert("a1 b1 c1 n1")
@@ -197,6 +200,13 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 				f.t.Fatal(err)
 			}
 			f.spark.must(request)
+			// Spark leaves the instant that lost pending, and version 6 merge-on-read takes no write beside one.
+			for _, instant := range pendingInstant.FindAllStringSubmatch(clitest.Run(f.t, "timeline", f.dir, "--json"), -1) {
+				if err := os.RemoveAll(filepath.Join(f.dir, heartbeats, instant[1])); err != nil {
+					f.t.Fatal(err)
+				}
+				clitest.Run(f.t, "rollback", f.dir, instant[1], "--yes")
+			}
 		}
 		for _, line := range again {
 			clitest.Run(f.t, line...)
