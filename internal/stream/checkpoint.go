@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/stream/exchange"
 	"github.com/hudictl/hudictl/timeline"
@@ -155,7 +156,7 @@ func (c *checkpointer) yield(ctx context.Context) error {
 	if err := c.gate.awaitPending(ctx, 1); err != nil {
 		return err
 	}
-	return sleep(ctx, 2*c.client.PollInterval()+100*time.Millisecond)
+	return delay.Sleep(ctx, 2*c.client.PollInterval()+100*time.Millisecond)
 }
 
 // tidy does the upkeep of the stream's own objects, between checkpoints.

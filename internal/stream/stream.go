@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/ingest"
 	"github.com/hudictl/hudictl/internal/rows"
@@ -110,7 +111,7 @@ func Run(ctx context.Context, client *txn.Client, input source.Source, opts Opti
 	s := &stream{Options: opts, client: client, owner: client.NewStream(opts.Write.Writer.Pipeline), source: input, stop: ctx.Done()}
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { _ = sleep(work, stopGrace); abandon() })()
+	defer context.AfterFunc(ctx, func() { _ = delay.Sleep(work, stopGrace); abandon() })()
 	defer s.owner.Close(work)
 
 	exists, err := s.ensureTable(ctx)
@@ -134,7 +135,7 @@ func Run(ctx context.Context, client *txn.Client, input source.Source, opts Opti
 			s.progressed, backoff = false, firstBackoff
 		}
 		client.Log.Warn(fmt.Sprintf("the stream is stalled, and goes back to its last checkpoint in %s: %v", backoff, err), "code", "stalled")
-		_ = sleep(ctx, backoff) // a stream that is stopped meanwhile tries once more
+		_ = delay.Sleep(ctx, backoff) // a stream that is stopped meanwhile tries once more
 		backoff = min(2*backoff, lastBackoff)
 	}
 }
@@ -236,16 +237,5 @@ func (s *stream) emitCommits(summary txn.Summary) {
 	for _, instant := range summary.Instants {
 		count, files := instant.Totals()
 		s.emit(Event{Kind: "commit", Checkpoint: instant.Checkpoint, Instants: []timeline.Time{instant.Time}, Rows: count, Files: files})
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/hudictl/hudictl/internal/consumer"
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/stream/exchange"
 )
 
 // watch polls the pipeline for what other processes want, until ctx is done or the stream is fenced.
 func (s *session) watch(ctx context.Context, heed func(context.Context, *coordinator.Pipeline) error) error {
-	for sleep(ctx, s.client.PollInterval()) == nil {
+	for delay.Sleep(ctx, s.client.PollInterval()) == nil {
 		state, err := s.client.ReadState(ctx)
 		if err == nil {
 			err = state.CheckOwner(s.owner.Pipeline, s.owner.Process)

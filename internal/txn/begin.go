@@ -9,6 +9,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/lease"
 	"github.com/hudictl/hudictl/timeline"
@@ -227,7 +228,7 @@ func (c *Client) keepBeating(ctx context.Context, instant timeline.Time) (stop f
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, heartbeatInterval) == nil {
+		for delay.Sleep(ctx, heartbeatInterval) == nil {
 			// A missed beat is made up by the next, and commit finds out if a JVM has acted on it.
 			_ = c.beat(ctx, instant)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
 )
 
@@ -46,7 +47,7 @@ func (w *wait) until(ctx context.Context, ready func(*coordinator.State) (bool, 
 		if left <= 0 {
 			return errWaitOver
 		}
-		if err := sleep(ctx, min(pause, left)); err != nil {
+		if err := delay.Sleep(ctx, min(pause, left)); err != nil {
 			return err
 		}
 		state, err := w.client.ReadState(ctx)
@@ -65,15 +66,4 @@ func (w *wait) explain(err error, code, format string, args ...any) error {
 		return fault.Busy.New(code, "gave up after %s: "+format, append([]any{w.limit}, args...)...)
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

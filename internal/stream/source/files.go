@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/input"
 )
 
@@ -106,7 +107,7 @@ func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) er
 		}
 		s.warnOfDangling()
 		// However many files there are, looking for new ones takes a small part of the time.
-		if err := sleep(ctx, max(f.Poll, 4*listing)); err != nil {
+		if err := delay.Sleep(ctx, max(f.Poll, 4*listing)); err != nil {
 			return err
 		}
 	}
@@ -232,15 +233,4 @@ func identitiesIn(dir string) map[string]string {
 		}
 	}
 	return paths
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
