@@ -109,8 +109,8 @@ func (c *column) addLongDouble(b []byte) bool {
 	if !n.Scan(b, '.') || n.Code || n.Grouped || n.Whole() {
 		return false
 	}
-	v, ok := n.Float(64)
-	if ok = ok && (c.seen == nil || c.declared != nil && c.declared.Kind == schema.Double || n.Survives(v, 64)); ok {
+	v, ok := n.Double()
+	if ok {
 		c.add64(math.Float64bits(v))
 	}
 	return ok
@@ -221,17 +221,26 @@ func (c *column) addNumber(n *literal.Number) error {
 			return nil
 		}
 	default:
-		// Whoever declares a float accepts that fractions are rounded, but not that an integer changes.
-		v, ok := n.Float(c.width * 8)
-		if ok = ok && (!n.Whole() || n.Survives(v, c.width*8)); ok && c.kind == schema.Double {
-			c.add64(math.Float64bits(v))
-			return nil
-		} else if ok {
-			c.add32(math.Float32bits(float32(v)))
-			return nil
-		}
+		return c.addFloat(n)
 	}
 	return c.errType()
+}
+
+func (c *column) addFloat(n *literal.Number) error {
+	v, ok := n.Float(c.width * 8)
+	_, whole := n.Int()
+	switch {
+	case !ok:
+		return c.errType()
+	case c.kind == schema.Double && n.Printed(v):
+		c.add64(math.Float64bits(v))
+	// Whoever declares a float accepts that fractions are rounded, but not that an integer changes.
+	case c.kind == schema.Float && (n.Exponent || !whole && !n.Whole() || n.Survives(v, 32)):
+		c.add32(math.Float32bits(float32(v)))
+	default:
+		return fmt.Errorf("has more digits than a %s holds; a decimal or string column would keep them", c.kind)
+	}
+	return nil
 }
 
 func (c *column) addTime(b []byte) error {

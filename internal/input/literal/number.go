@@ -185,11 +185,24 @@ func (n *Number) Survives(v float64, size int) bool {
 	return false
 }
 
+// Printed reports whether the number is the double v as some program prints it. They differ by one in the 17th digit.
+func (n *Number) Printed(v float64) bool {
+	if n.Survives(v, 64) {
+		return true
+	}
+	if n.count != 17 || n.exp >= 0 && !n.Exponent {
+		return false
+	}
+	text := strconv.FormatFloat(math.Abs(v), 'e', 16, 64)
+	digits, _ := strconv.ParseUint(text[:1]+text[2:18], 10, 64)
+	return max(digits, n.mantissa())-min(digits, n.mantissa()) == 1
+}
+
 // Double returns the value if a double holds it with nothing lost. An integer that is too large
 // for its neighbours to be held as well does not count: it is an identifier.
 func (n *Number) Double() (float64, bool) {
 	v, ok := n.Float(64)
-	return v, ok && n.Survives(v, 64) && (!n.Whole() || math.Abs(v) <= 1<<53)
+	return v, ok && (n.Survives(v, 64) || n.Exponent && n.Printed(v)) && (!n.Whole() || math.Abs(v) <= 1<<53)
 }
 
 // Decimal returns the value × 10^scale, if that is an integer of at most precision digits.
