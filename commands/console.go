@@ -10,9 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // screen is what an output stream can show.
@@ -58,7 +59,7 @@ func (sc screen) paint(st style, text string) string {
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\n' && phrase.IsControl(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -66,6 +67,9 @@ func printable(text string) string {
 	}
 	return out.String()
 }
+
+// message is printable for what hudictl says, as opposed to what a table holds.
+func message(text string) string { return printable(phrase.WithoutSecrets(text)) }
 
 // console is stderr: whole lines of notices, and below them one line of progress that is drawn over.
 type console struct {
@@ -110,6 +114,9 @@ var levelNames = map[slog.Level]string{
 }
 
 func jsonNotice(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindString {
+		attr.Value = slog.StringValue(phrase.WithoutSecrets(attr.Value.String()))
+	}
 	level, isLevel := attr.Value.Any().(slog.Level)
 	switch {
 	case attr.Key == slog.TimeKey && attr.Value.Kind() == slog.KindTime:
@@ -145,7 +152,7 @@ func (h *noticeHandler) Handle(ctx context.Context, record slog.Record) error {
 	if h.console.json {
 		return h.json.Handle(ctx, record)
 	}
-	sc, line := h.console.screen, printable(record.Message)
+	sc, line := h.console.screen, message(record.Message)
 	switch {
 	case record.Level >= slog.LevelError:
 		line = sc.paint(red, "error:") + " " + line
@@ -154,7 +161,7 @@ func (h *noticeHandler) Handle(ctx context.Context, record slog.Record) error {
 	case record.Level < slog.LevelInfo:
 		record.AddAttrs(h.attrs...)
 		for attr := range record.Attrs {
-			line += " " + printable(attr.String())
+			line += " " + message(attr.String())
 		}
 		line = sc.paint(faint, line)
 	}

@@ -89,14 +89,17 @@ func (s *session) spellRemedy(remedy table.Remedy) spelledRemedy {
 	for i, c := range remedy.Commands {
 		lines[i] = s.nextCommand(c.Name, c.Args...)
 	}
-	return spelledRemedy{remedy.Advice, strings.Join(lines, " && ")}
+	return spelledRemedy{phrase.WithoutSecrets(remedy.Advice), strings.Join(lines, " && ")}
 }
 
 func (s *session) spellFindings(findings []table.Finding) []spelledFinding {
 	spelled := make([]spelledFinding, len(findings))
 	for i, f := range findings {
 		spelled[i] = spelledFinding{
-			Code: f.Code, Severity: string(f.Severity), Summary: f.Summary, Instant: string(f.Instant), Evidence: append([]string{}, f.Evidence...),
+			Code: f.Code, Severity: string(f.Severity), Summary: phrase.WithoutSecrets(f.Summary), Instant: string(f.Instant), Evidence: []string{},
+		}
+		for _, line := range f.Evidence {
+			spelled[i].Evidence = append(spelled[i].Evidence, phrase.WithoutSecrets(line))
 		}
 		for n, remedy := range f.Remedies {
 			if n == 0 {
@@ -116,9 +119,9 @@ func (s *session) printFindings(findings []table.Finding) error {
 	styles := map[string]style{"error": red, "warning": yellow, "note": green}
 	var lines []string
 	for _, f := range findings {
-		lines = append(lines, fmt.Sprintf("%s: %s [%s]", s.screen.paint(styles[string(f.Severity)], string(f.Severity)), printable(f.Summary), f.Code))
+		lines = append(lines, fmt.Sprintf("%s: %s [%s]", s.screen.paint(styles[string(f.Severity)], string(f.Severity)), message(f.Summary), f.Code))
 		for _, line := range f.Evidence[:min(len(f.Evidence), shownEvidence)] {
-			lines = append(lines, "  - "+printable(line))
+			lines = append(lines, "  - "+message(line))
 		}
 		if more := len(f.Evidence) - shownEvidence; more > 0 {
 			lines = append(lines, fmt.Sprintf("  - and %s more, which --json lists", phrase.Count(more)))
@@ -139,10 +142,10 @@ var sickCodes = []string{fault.CodeDamaged, "missing_file", "future_instant", "r
 
 // withDoctor returns an error's message, which for a sick table ends by naming doctor.
 func (s *session) withDoctor(err error) string {
-	message := err.Error()
-	stuck := fault.KindOf(err) == fault.Busy && strings.Contains(message, "another engine (")
-	if s.arg(0) == "" || strings.Contains(message, "hudictl doctor") || !stuck && !slices.Contains(sickCodes, fault.CodeOf(err)) {
-		return message
+	text := err.Error()
+	stuck := fault.KindOf(err) == fault.Busy && strings.Contains(text, "another engine (")
+	if s.arg(0) == "" || strings.Contains(text, "hudictl doctor") || !stuck && !slices.Contains(sickCodes, fault.CodeOf(err)) {
+		return text
 	}
-	return message + "; `" + s.nextCommand("doctor") + "` says more"
+	return text + "; `" + s.nextCommand("doctor") + "` says more"
 }

@@ -59,7 +59,8 @@ func runMetadataValidate(ctx context.Context, s *session, t *table.Table) error 
 		return err
 	}
 	return fault.Problems.New("metadata_differs", "the metadata table has %s, and engines that trust it may return wrong rows: "+
-		"switch it off with `hudictl metadata disable %s`, and the next JVM write builds it again", phrase.Plural(len(report.Differences), "fault"), t.Location())
+		"switch it off with `%s`, and the next JVM write builds it again",
+		phrase.Plural(len(report.Differences), "fault"), s.nextCommand("metadata disable"))
 }
 
 func (s *session) printValidation(report table.MetadataReport) error {

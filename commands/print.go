@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ func (s *session) printLines(lines []string) error {
 // say prints one line that sums up what a command did, unless -q was given. A failure to print fails the command.
 func (s *session) say(format string, args ...any) {
 	if !s.flags.Bool("quiet") {
-		fmt.Fprintln(s.stdout, printable(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(s.stdout, message(fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -61,19 +60,7 @@ func (s *session) sayPlan(verb string, paths []string) {
 	}
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w./:=@%+,-]+$`)
-
-// nextCommand spells a command on the same table, ready to paste. A URL's query is left out, as it may hold a secret.
+// nextCommand spells a command on the same table.
 func (s *session) nextCommand(name string, args ...string) string {
-	location := s.arg(0)
-	if base, _, hasQuery := strings.Cut(location, "?"); hasQuery && strings.Contains(base, "://") {
-		location = base + "?..."
-	}
-	words := append([]string{location}, args...)
-	for i, word := range words {
-		if !needsNoQuotes.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return "hudictl " + name + " " + strings.Join(words, " ")
+	return phrase.Command(name, append([]string{s.arg(0)}, args...)...)
 }

@@ -124,7 +124,7 @@ func (s *session) confirm(consequence string) error {
 		return fault.Refused.New("needs_confirmation", "%s", consequence)
 	}
 	s.meter.stop()
-	fmt.Fprintf(s.console.out, "%s\nGo ahead? [y/N] ", printable(consequence))
+	fmt.Fprintf(s.console.out, "%s\nGo ahead? [y/N] ", message(consequence))
 	answer, err := bufio.NewReader(s.stdin).ReadString('\n')
 	if err != nil {
 		fmt.Fprintln(s.console.out)

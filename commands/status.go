@@ -72,7 +72,8 @@ func tableFacts(status table.Status) []entry {
 func (s *session) printPipelines(pipelines []table.PipelineStatus) error {
 	var rows [][]string
 	for _, p := range pipelines {
-		rows = append(rows, []string{p.Name, fmt.Sprint(p.Checkpoint), phrase.Count(p.RecordsDurable), cmp.Or(p.Position, "-")})
+		position := cmp.Or(phrase.Location(p.Position), "-")
+		rows = append(rows, []string{p.Name, fmt.Sprint(p.Checkpoint), phrase.Count(p.RecordsDurable), position})
 	}
 	return s.printPart([]column{
 		{title: "PIPELINE", shrink: true}, {title: "CHECKPOINT", right: true}, {title: "DURABLE", right: true}, {title: "POSITION", shrink: true},

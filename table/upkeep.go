@@ -7,6 +7,7 @@ import (
 	"github.com/hudictl/hudictl/internal/clean"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/internal/upkeep"
 	"github.com/hudictl/hudictl/timeline"
@@ -37,7 +38,7 @@ func (t *Table) afterCommit(keep *Retention, wait time.Duration) (func(context.C
 			FilesCleaned: len(done.Cleaned.Deleted), BytesCleaned: done.Cleaned.Bytes, InstantsArchived: len(done.Archived.Instants),
 		}
 		if err != nil {
-			result.Error = err.Error()
+			result.Error = phrase.WithoutSecrets(err.Error())
 		}
 		if err != nil && ctx.Err() == nil {
 			t.opts.Logger.Warn("the rows are committed, but upkeep failed: "+result.Error, "code", "upkeep_failed", "cause", fault.CodeOf(err))

@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rewrite"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -65,8 +66,8 @@ func sortColumns(plan *timeline.ClusteringPlan) []string {
 func planned(t rewrite.Table, at timeline.Time, plan *timeline.ClusteringPlan) (units []rewrite.Unit, _ error) {
 	if plan.Strategy != nil && !slices.Contains(plainStrategies, plan.Strategy.Class) {
 		return nil, fault.Refused.New("unsupported_strategy",
-			"clustering %s is to be run by %s, which hudictl cannot follow: let its engine finish it, or cancel it with `hudictl cluster TABLE %s --cancel`",
-			at, strings.TrimPrefix(path.Ext(plan.Strategy.Class), "."), at)
+			"clustering %s is to be run by %s, which hudictl cannot follow: let its engine finish it, or cancel it with `%s`",
+			at, strings.TrimPrefix(path.Ext(plan.Strategy.Class), "."), phrase.Command("cluster", "TABLE", string(at), "--cancel"))
 	}
 	for _, group := range plan.Groups {
 		first := len(units)

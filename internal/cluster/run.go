@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/datafile"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rewrite"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/markers"
@@ -85,7 +86,8 @@ func (s service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.T
 		return nil, errBuckets()
 	}
 	if j.SortBy, err = exactNames(ctx, snapshot, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
-		err = fault.Refused.New("unsupported_strategy", "clustering %s: %v; cancel it with `hudictl cluster TABLE %s --cancel`", instant.Time, err, instant.Time)
+		err = fault.Refused.New("unsupported_strategy", "clustering %s: %v; cancel it with `%s`",
+			instant.Time, err, phrase.Command("cluster", "TABLE", string(instant.Time), "--cancel"))
 	}
 	return j, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/token"
 	"github.com/hudictl/hudictl/internal/where"
 )
@@ -77,14 +78,14 @@ func describe(q token.Query) string {
 			flags = append(flags, words)
 		}
 	}
-	add(q.Columns != nil, "--columns "+strings.Join(q.Columns, ","))
-	add(q.Where != "", `--where "`+q.Where+`"`)
-	add(q.AsOf != "", "--as-of "+q.AsOf)
-	add(q.Since != "", "--since "+q.Since)
+	add(q.Columns != nil, "--columns "+phrase.Word(strings.Join(q.Columns, ",")))
+	add(q.Where != "", "--where "+phrase.Word(q.Where))
+	add(q.AsOf != "", "--as-of "+phrase.Word(q.AsOf))
+	add(q.Since != "", "--since "+phrase.Word(q.Since))
 	add(q.Meta, "--meta")
 	add(q.Changes, "--changes")
 	add(q.ReadOptimized, "--read-optimized")
-	add(q.Pipeline != "", "--uncommitted --pipeline "+q.Pipeline)
+	add(q.Pipeline != "", "--uncommitted --pipeline "+phrase.Word(q.Pipeline))
 	add(flags == nil, "no flags")
 	return strings.Join(flags, " ")
 }

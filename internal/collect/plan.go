@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/token"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -61,7 +62,8 @@ func begin(t token.Token, line token.Line, zone *time.Location, stepwise bool) (
 	case err != nil:
 		return t, err
 	case slices.ContainsFunc(line.All.Writes().Completed(), func(i timeline.Instant) bool { return before.Includes(i) && !end.Includes(i) }):
-		return t, fault.Usage.New("conflicting_flags", "--since %s is after --as-of %s; swap them", t.Query.Since, t.Query.AsOf)
+		return t, fault.Usage.New("conflicting_flags", "--since %s is after --as-of %s; swap them",
+			phrase.Word(t.Query.Since), phrase.Word(t.Query.AsOf))
 	case stepwise:
 		return t.Covering(line, before), nil
 	}

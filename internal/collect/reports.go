@@ -10,6 +10,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/token"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -79,7 +80,8 @@ func (a *AbortedError) Error() string {
 	if len(a.Instants) > 0 {
 		discard = fmt.Sprintf("discard the rows of instant %s", strings.Trim(fmt.Sprint(a.Instants), "[]"))
 	}
-	return fmt.Sprintf("pipeline %s has withdrawn uncommitted rows; %s, and go on with --token %s", a.pipeline, discard, a.Token)
+	return fmt.Sprintf("pipeline %s has withdrawn uncommitted rows; %s, and go on with --token %s",
+		a.pipeline, discard, phrase.Word(a.Token))
 }
 
 // Fields gives scripts the way on.

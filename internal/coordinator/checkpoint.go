@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // Seal starts a checkpoint: the pipeline's instants take no new writer, and later requests get the next instant.
@@ -46,7 +47,8 @@ func (s *State) Checkpoint(name string, req Checkpoint, at Moment) ([]*Instant, 
 	pipeline := s.pipeline(name)
 	if dead := pipeline.Unwritten(); len(dead) > 0 && req.Position != nil && !req.AcceptDead {
 		return nil, fault.Refused.New(CodeNeedsConfirmation,
-			"write %q died before it reported, so position %q may skip its rows unless it is run again with --id %q", dead[0], *req.Position, dead[0])
+			"write %q died before it reported, so position %q may skip its rows unless it is run again with --id %s",
+			dead[0], *req.Position, phrase.Word(dead[0]))
 	}
 	for _, instant := range pipeline.Due() {
 		if instant.Empty() {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -116,8 +117,8 @@ func atLimit(req Request, pipeline *Pipeline) error {
 	if pipeline.Instants[0].Phase == Sealed {
 		command = "commit --flush"
 	}
-	return fault.Refused.New(CodePendingLimit, "pipeline %q needs a new instant, but %s: publish %s with `hudictl %s --pipeline %s` first",
-		req.Pipeline, limit, pipeline.Instants[0].Time, command, req.Pipeline)
+	return fault.Refused.New(CodePendingLimit, "pipeline %q needs a new instant, but %s: publish %s with `%s` first",
+		req.Pipeline, limit, pipeline.Instants[0].Time, phrase.Command(command, "--pipeline", req.Pipeline))
 }
 
 func (s *State) newInstant(req Request, at Moment) (*Instant, error) {

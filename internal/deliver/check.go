@@ -8,6 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/cursor"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/output"
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // Check refuses a job that cannot work, before anything is read. cursorPath may be empty.
@@ -20,7 +21,7 @@ func (j Job) Check(cursorPath string) error {
 	var problem string
 	switch {
 	case j.Format.Binary() && j.Width > 0:
-		problem = "--format " + string(j.Format) + " is not for a terminal; give -o FILE, or redirect the output"
+		problem = "--format " + phrase.Word(j.Format) + " is not for a terminal; give -o FILE, or redirect the output"
 	case j.Format == output.Parquet && j.Endless:
 		problem = "a Parquet file is whole only at its end, and --follow has none; use --format jsonl, csv or arrow"
 	case j.EscapeFormulas && j.Format != output.CSV:

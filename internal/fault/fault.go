@@ -4,6 +4,8 @@ package fault
 import (
 	"errors"
 	"fmt"
+
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // Kind is a class of errors. Its value is the exit code of a command that fails with one.
@@ -43,7 +45,7 @@ type Error struct {
 	err  error
 }
 
-func (e *Error) Error() string { return e.err.Error() }
+func (e *Error) Error() string { return phrase.WithoutSecrets(e.err.Error()) }
 
 func (e *Error) Unwrap() error { return e.err }
 

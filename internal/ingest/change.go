@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/insert"
 	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/report"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -54,7 +55,7 @@ func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
 	case !slices.Contains([]keyed.Missing{"", keyed.MissingNull, keyed.MissingKeep}, r.Missing):
 		return usage("--missing-columns is %q, and not one of null, keep", r.Missing)
 	case r.Missing == keyed.MissingKeep && op != keyed.Upsert:
-		return usage("--missing-columns keep is for upserts, and this write is --op %s", op)
+		return usage("--missing-columns keep is for upserts, and this write is --op %s", phrase.Word(op))
 	case r.Where != "" && op != keyed.Overwrite:
 		return usage("--where is for --op overwrite; to delete the rows that match, use `hudictl delete`")
 	case r.AllowEmpty && !op.Replaces():

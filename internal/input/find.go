@@ -17,6 +17,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input/dialect"
 	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 )
 
@@ -28,7 +29,7 @@ func IsURL(name string) bool { return urlStart.MatchString(name) }
 var errNoFile = errors.New("no file is there")
 
 func notFound(name string, cause error) error {
-	return fault.BadInput.New("input_not_found", "cannot read %s: %w", name, cause)
+	return fault.BadInput.New("input_not_found", "cannot read %s: %w", phrase.Location(name), cause)
 }
 
 // find adds the files that one name means.
@@ -126,7 +127,7 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 
 func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue) error {
 	if rejects, err := os.Stat(s.Rejects); err == nil && os.SameFile(info, rejects) {
-		return fault.Usage.New("bad_flag_value", "--rejects %s would overwrite one of the inputs; name another file", s.Rejects)
+		return fault.Usage.New("bad_flag_value", "--rejects %s would overwrite one of the inputs; name another file", phrase.Word(s.Rejects))
 	}
 	if !info.Mode().IsRegular() {
 		if s.listing {

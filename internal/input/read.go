@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 )
@@ -236,8 +237,8 @@ func (r *reading) remark(plan *columns.Plan, rows int64) {
 		r.warn("these columns have no value, so they are text: %s; --schema gives them another type", listed(plan.Empty))
 	}
 	if r.DateFormat != "" && !plan.HasTimes && rows > 0 && r.want.Only == nil {
-		r.warn("no column is read as dates or times, so --date-format %q has no effect; "+
-			"check it against the values, or declare the column in --schema", r.DateFormat)
+		r.warn("no column is read as dates or times, so --date-format %s has no effect; "+
+			"check it against the values, or declare the column in --schema", phrase.Word(r.DateFormat))
 	}
 	for _, remark := range plan.Remarks {
 		r.warn("%s", remark)

@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/atomicfile"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fsync"
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // Reject is a bad record, and a line of the rejects file.
@@ -53,7 +54,8 @@ type RejectsFile struct {
 func OpenRejects(opts Options, add bool) (*RejectsFile, error) {
 	if holdsOtherData(opts.Rejects) {
 		return nil, fault.Usage.New("bad_flag_value",
-			"--rejects %s names a file that holds something other than rejected records; name a new file, or delete that one", opts.Rejects)
+			"--rejects %s names a file that holds something other than rejected records; name a new file, or delete that one",
+			phrase.Word(opts.Rejects))
 	}
 	mode := os.O_TRUNC
 	if add {

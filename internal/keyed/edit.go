@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -83,6 +84,6 @@ func (e *edit) planned() error {
 		kind, command = "compaction", "compact"
 	}
 	return fault.Refused.New("pending_"+kind,
-		"the pending %s %s holds file group %s of partition %q, which this write would change: finish it first with `hudictl %s`, or add --cancel",
-		kind, e.plan.Time, e.slice.FileID, e.slice.Partition, command)
+		"the pending %s %s holds file group %s of partition %q, which this write would change: finish it first with `%s`, or add --cancel",
+		kind, e.plan.Time, e.slice.FileID, e.slice.Partition, phrase.Command(command))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/merge"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
@@ -16,7 +17,8 @@ func Check(cfg *config.Table, op Op) error {
 	case !op.ByKey():
 		return nil
 	case len(cfg.KeyFields) == 0:
-		return fault.Refused.New("no_key", "the table has no key, so --op %s cannot find its rows: use --op insert, or `hudictl delete --where`", op)
+		return fault.Refused.New("no_key", "the table has no key, so --op %s cannot find its rows: use --op insert, or `hudictl delete --where`",
+			phrase.Word(op))
 	}
 	if err := checkMergeable(cfg); err != nil {
 		return err

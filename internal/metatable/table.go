@@ -19,6 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/metatable/record"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -159,7 +160,7 @@ func dropAdvice(cfg *config.Table, names []string) string {
 	if CheckDroppable(cfg, names) != nil {
 		return "drop that with DROP INDEX in Spark, or switch the whole metadata table off with `hudictl metadata disable`"
 	}
-	return fmt.Sprintf("drop that with `hudictl metadata disable --index %s`", strings.Join(names, ","))
+	return fmt.Sprintf("drop that with `%s`", phrase.Command("metadata disable", "--index", strings.Join(names, ",")))
 }
 
 // Has reports whether a partition is in use, and is one that we can read.

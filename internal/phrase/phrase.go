@@ -1,4 +1,4 @@
-// Package phrase spells numbers, sizes and lengths of time for people.
+// Package phrase spells numbers, sizes, lengths of time, commands and URLs for people.
 package phrase
 
 import (

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -63,6 +64,6 @@ func Unplanned(planned timeline.PlannedSlice, slice fileview.Slice) (fileview.Fi
 
 // Outdated is the error for a plan that would hide the rows of a file that it does not name.
 func Outdated(words Words, plan timeline.Time, file fileview.File) error {
-	return fault.Refused.New("plan_outdated", "%s %s does not name %s, whose rows it would hide: cancel it with `hudictl %s TABLE %s --cancel`",
-		words.Noun, plan, file.Path, words.Command, plan)
+	return fault.Refused.New("plan_outdated", "%s %s does not name %s, whose rows it would hide: cancel it with `%s`",
+		words.Noun, plan, file.Path, phrase.Command(words.Command, "TABLE", string(plan), "--cancel"))
 }

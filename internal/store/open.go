@@ -7,9 +7,11 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 	"github.com/hudictl/hudictl/internal/store/mem"
@@ -28,10 +30,10 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 		return nil, err
 	}
 	if backend.IsCredentialsError(err) {
-		return nil, fault.Failed.New("bad_credentials", "cannot open %q: %w; correct the credentials", withoutSecrets(location), err)
+		return nil, fault.Failed.New("bad_credentials", "cannot open %q: %w; correct the credentials", phrase.Location(location), err)
 	}
 	if err != nil {
-		return nil, fault.Usage.New("bad_location", "cannot open %q: %s", withoutSecrets(location), err.Error())
+		return nil, fault.Usage.New("bad_location", "cannot open %q: %s", phrase.Location(location), err.Error())
 	}
 	dir, _ := mount.Driver.(*local.Dir)
 	return &Store{
@@ -39,11 +41,6 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
 	}, nil
 }
-
-var secretParts = regexp.MustCompile(`^(\w+://)(?:[^/@]*:[^@]*@)?([^?]*).*`)
-
-// withoutSecrets drops a URL's password and query.
-func withoutSecrets(location string) string { return secretParts.ReplaceAllString(location, "$1$2") }
 
 func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 	if location == "" {
@@ -84,7 +81,7 @@ func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 func parseURL(scheme, rest string) (*url.URL, error) {
 	u := &url.URL{Scheme: scheme}
 	u.Path, u.RawQuery, _ = strings.Cut(rest, "?")
-	if _, err := url.ParseQuery(u.RawQuery); err != nil {
+	if err := checkQuery(u.RawQuery); err != nil {
 		return nil, err
 	}
 	if rest, ok := strings.CutPrefix(u.Path, "//"); ok {
@@ -97,12 +94,29 @@ func parseURL(scheme, rest string) (*url.URL, error) {
 	return u, nil
 }
 
+// checkQuery refuses a server's address whose password does not parse as one, since drivers would quote its pieces.
+func checkQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	for name, values := range query {
+		astray := func(value string) bool {
+			server, err := url.Parse(value)
+			return strings.Contains(value, "@") && (name == "domain" || name == "endpoint" && (err != nil || server.User == nil))
+		}
+		if strings.Contains(name, "@") || slices.ContainsFunc(values, astray) {
+			return errors.New("the server's address is not a valid URL; credentials go in the environment")
+		}
+	}
+	return err
+}
+
 func mountFileURL(u *url.URL) (backend.Mount, error) {
 	path := u.Path
 	if decoded, err := url.PathUnescape(path); err == nil {
 		path = decoded
 	}
 	switch {
+	case u.User != nil || strings.Contains(u.Host, ":") && strings.Contains(path, "@"):
+		return backend.Mount{}, errors.New("a file URL has no user or password; write it as file:///PATH")
 	case u.Host == "." || u.Host == "..":
 		path = u.Host + path
 	case u.Host != "" && u.Host != "localhost":

@@ -16,6 +16,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/keyed"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
@@ -45,9 +46,9 @@ func (b backlog) check(now intent) error {
 	if b.Key == "" || b.Op == now.Op && (b.Missing == "" || b.Missing == now.Missing) {
 		return nil
 	}
-	flags := "--op " + string(b.Op)
+	flags := "--op " + phrase.Word(b.Op)
 	if b.Missing != "" {
-		flags += " --missing-columns " + string(b.Missing)
+		flags += " --missing-columns " + phrase.Word(b.Missing)
 	}
 	return fault.Refused.New("backlog_differs", "the pipeline's last checkpoint holds %d record(s) that were read with `%s`: "+
 		"first run the stream with that and an empty pipe as its source, which commits them", b.Rows, flags)

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -213,7 +214,7 @@ func (s *Snapshot) refuseForeignPending(ctx context.Context) error {
 		if !isPlan && s.State.Instant(instant.Time) == nil && !slices.Contains(s.State.Undone, instant.Time) {
 			return fault.Refused.New("overlapping_instants",
 				"another engine's write %s is pending, and a version 6 merge-on-read table cannot take overlapping instants: "+
-					"let it finish, or undo it with `hudictl rollback %s`", instant.Time, instant.Time)
+					"let it finish, or undo it with `%s`", instant.Time, phrase.Command("rollback", string(instant.Time)))
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/report"
 )
 
@@ -83,6 +84,6 @@ func (tx *Tx) commitInstant(ctx context.Context, instant *coordinator.Instant) e
 // stuck refuses a checkpointed instant. Its rows were acknowledged, so only a person may discard them.
 func (tx *Tx) stuck(instant *coordinator.Instant, reason string) error {
 	return fault.Refused.New("pipeline_stuck", "%s", fmt.Sprintf(
-		"instant %s of pipeline %q cannot be committed: %s. `hudictl rollback %s %s --yes` discards its rows and frees the pipeline",
-		instant.Time, instant.Pipeline, reason, tx.client.Store.Location(), instant.Time))
+		"instant %s of pipeline %q cannot be committed: %s. `%s` discards its rows and frees the pipeline",
+		instant.Time, instant.Pipeline, reason, phrase.Command("rollback", tx.client.Store.Location(), string(instant.Time), "--yes")))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -52,5 +53,5 @@ func (c *Client) Initialize(ctx context.Context) error {
 func refuseFirstPending(first timeline.Instant) error {
 	return fault.Refused.New("first_write_pending",
 		"the table's first write, %s, is still pending, and any later commit would make Spark show its files: "+
-			"let it finish, or undo it with `hudictl rollback %s`", first.Time, first.Time)
+			"let it finish, or undo it with `%s`", first.Time, phrase.Command("rollback", string(first.Time)))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/report"
 	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -193,7 +194,8 @@ func (e *UnknownError) Error() string { return e.Unwrap().Error() }
 
 func (e *UnknownError) Unwrap() error {
 	return fault.Unknown.New("outcome_unknown",
-		"the write may or may not have happened (%w): run it again with --id %q, and it happens exactly once", e.cause, e.WriteID)
+		"the write may or may not have happened (%w): run it again with --id %s, and it happens exactly once",
+		e.cause, phrase.Word(e.WriteID))
 }
 
 // Fields gives scripts the id to retry with.

@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/parallel"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/versioned"
@@ -92,7 +93,7 @@ func (s *Snapshot) checkStaged(ctx context.Context, instant *coordinator.Instant
 	// The loss stays on record until a checkpoint or commit has reported it.
 	err := s.checkListed(ctx, instant)
 	if errors.Is(err, errLost) {
-		return fmt.Errorf("%w; `hudictl commit --pipeline %s` discards it", err, instant.Pipeline)
+		return fmt.Errorf("%w; `%s` discards it", err, phrase.Command("commit", "--pipeline", instant.Pipeline))
 	}
 	return err
 }
@@ -106,7 +107,8 @@ func (s *Snapshot) standing(ctx context.Context, at timeline.Time) (timeline.Ins
 	undoing, found, err := rollback.Pending(ctx, s.History, at)
 	if found {
 		err = fault.Refused.New("rollback_pending",
-			"the write is in commit %s, which rollback %s has begun to undo: finish that with `hudictl rollback %s --completed`", at, undoing, at)
+			"the write is in commit %s, which rollback %s has begun to undo: finish that with `%s`",
+			at, undoing, phrase.Command("rollback", string(at), "--completed"))
 	}
 	return instant, err == nil, err
 }

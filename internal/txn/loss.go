@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/metatable"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -23,8 +24,9 @@ func (tx *Tx) discardLost(ctx context.Context, name string) error {
 	if pipeline == nil || len(pipeline.Lost) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w, or accept the loss with `hudictl rollback %s %s`",
-		tx.withWayOn(name, lost(pipeline.Lost[0], "was taken away by another engine")), tx.client.Store.Location(), pipeline.Lost[0])
+	return fmt.Errorf("%w, or accept the loss with `%s`",
+		tx.withWayOn(name, lost(pipeline.Lost[0], "was taken away by another engine")),
+		phrase.Command("rollback", tx.client.Store.Location(), string(pipeline.Lost[0])))
 }
 
 // acceptLoss returns the decision to stop telling of a lost instant, or nil if no pipeline does.

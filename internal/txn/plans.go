@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/filename"
 	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -146,8 +147,8 @@ func (s *Snapshot) cancellable(ctx context.Context, at timeline.Time) (PendingPl
 	}
 	reason, err := s.dependsOn(ctx, plan.Instant)
 	if reason != "" {
-		err = fault.Refused.New("plan_needed", "compaction %s cannot be cancelled, since %s: `hudictl compact %s %s` finishes it",
-			at, reason, s.client.Store.Location(), at)
+		err = fault.Refused.New("plan_needed", "compaction %s cannot be cancelled, since %s: `%s` finishes it",
+			at, reason, phrase.Command("compact", s.client.Store.Location(), string(at)))
 	}
 	return plan, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -60,7 +61,8 @@ func (s *Snapshot) CheckPlan(ctx context.Context, plan any) error {
 	write, file, err := s.pendingIn(ctx, slicesOf(plan), compacts)
 	if write != "" {
 		return fault.Refused.New("write_pending", "another engine's pending write %s has %s in a file group that is to be rewritten, "+
-			"and its rows would be lost if that job completed it: let it finish, or undo it with `hudictl rollback %s`", write, file, write)
+			"and its rows would be lost if that job completed it: let it finish, or undo it with `%s`",
+			write, file, phrase.Command("rollback", string(write)))
 	}
 	return err
 }

@@ -1,0 +1,71 @@
+package phrase
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	hidden = "..."
+	scheme = `[a-zA-Z][a-zA-Z0-9+.:-]*[a-zA-Z0-9](?::/+|(?i:%(?:25)*3A))`
+	// setting is a parameter of our stores with a value too plain to hold a password or another URL's query.
+	setting = `(?:region|endpoint|profile|role|anonymous|use_path_style|ssetype|kmskeyid|prefix|` +
+		`storage_account|domain|protocol|localemu)=[\w.:/-]*`
+)
+
+var (
+	// A URL in quotes ends with them, and any other at a space.
+	urlInText = regexp.MustCompile(`"` + scheme + `(?:[^"\\\n]|\\.)*"|'` + scheme + `(?:'\\''|[^'\n])*'|` +
+		"`" + scheme + "[^`\n]*`|" + scheme + `\S*`)
+	startsAsURL = regexp.MustCompile(`^` + scheme)
+	// A password may have any sign in it, so it ends at the last @.
+	password = regexp.MustCompile(`(?s)^([^?]*?://)([^/?]*:.*)@`)
+	// A name alone is a token too, but for Azure, where it is the container.
+	user        = regexp.MustCompile(`(\w+)://[^/?]*(?:@|%40)`)
+	azureScheme = regexp.MustCompile(`^(?i:abfs|wasb)s?:`)
+	encodedURL  = regexp.MustCompile(`(?is)(%(?:25)*3A(?:%(?:25)*2F|/)+).*(?:@|%(?:25)*(?:40|3F)).*`)
+	settings    = regexp.MustCompile(`^` + setting + `(?:&` + setting + `)*$`)
+)
+
+// WithoutSecrets returns a message with the user and password of each URL hidden, and any query that is more than
+// settings of a store. Every message passes it. Rows and other stored values do not.
+func WithoutSecrets(message string) string {
+	if !strings.Contains(message, ":/") && !strings.Contains(message, "%") {
+		return message
+	}
+	return urlInText.ReplaceAllStringFunc(message, func(found string) string {
+		if strings.ContainsAny(found[:1], "\"'`") {
+			return found[:1] + Location(found[1:len(found)-1]) + found[:1]
+		}
+		url := strings.TrimRight(found, ".,:;)]\"'`")
+		return Location(url) + found[len(url):]
+	})
+}
+
+// Location does the same for a path or URL that stands alone, and so may have spaces in its secrets.
+func Location(location string) string {
+	if !startsAsURL.MatchString(location) {
+		return WithoutSecrets(location)
+	}
+	if found := password.FindStringSubmatch(location); found != nil {
+		if strings.Contains(found[2], "?") {
+			return found[1] + hidden // what follows the @ may be a part of the query
+		}
+		location = found[1] + hidden + "@" + location[len(found[0]):]
+	}
+	base, query, hasQuery := strings.Cut(location, "?")
+	base = user.ReplaceAllStringFunc(base, func(found string) string {
+		if azureScheme.MatchString(found) {
+			return found
+		}
+		return user.ReplaceAllString(found, "${1}://"+hidden+"@")
+	})
+	base = encodedURL.ReplaceAllString(base, "${1}"+hidden)
+	switch {
+	case !hasQuery:
+		return base
+	case query == "" || settings.MatchString(query):
+		return base + "?" + query
+	}
+	return base + "?" + hidden
+}
