@@ -15,11 +15,15 @@ func inputFlags() []cli.Flag {
 		textFlag("encoding", "", "the text is in the encoding of this `NAME`, such as windows-1252"),
 		textFlag("delimiter", "", "this `CHARACTER`, or tab, separates the cells"),
 		choiceFlag("quote", "", "the `KIND` of quotes around cells: double, or none if a quote is ordinary text", "double", "none"),
+		choiceFlag("escape", "", "backslashes escape as this `WRITER` has them: postgres, mysql or spark; none if they are ordinary text",
+			"postgres", "mysql", "spark", "none"),
 		countFlag("skip-rows", 0, "`N` lines stand above the header"),
 		boolFlag("header", "the first row names the columns, even if it looks like data"),
 		boolFlag("no-header", "the first row is data, in the order of the table's columns"),
 		choiceFlag("blank-rows", "", "`WHAT` to do with a row that has no value: skip, or keep it as nulls", "skip", "keep"),
-		textFlag("sheet", "", "read this `SHEET` of a workbook, by name or number"),
+		choiceFlag("total-rows", "", "`WHAT` to do with rows that look like totals: skip, or keep them as data", "skip", "keep"),
+		choiceFlag("unit-row", "", "`WHAT` to do with a row of units under the header: skip, or keep it as data", "skip", "keep"),
+		textFlag("sheet", "", "read this `SHEET` of a workbook, by name or number; '*' is all that hold the table"),
 		&cli.GenericFlag{Name: "null", Usage: "this `TEXT` is null, even in a text column; may be repeated", Value: new(repeatedValue)},
 		textFlag("decimal", "", "the decimal `MARK` is a point or a comma"),
 		textFlag("date-format", "", "dates have this `FORM`: dmy, mdy, epoch-seconds, epoch-millis, or a pattern such as %d/%m/%y"),
@@ -45,6 +49,7 @@ func inputFrom(c *cli.Context, files []string) (table.Input, error) {
 		Files: files, Stdin: c.App.Reader, Format: c.String("format"), Encoding: c.String("encoding"), Delimiter: c.String("delimiter"),
 		NoQuotes: c.String("quote") == "none", Sheet: c.String("sheet"), Decimal: c.String("decimal"),
 		DateFormat: c.String("date-format"), Timezone: c.String("timezone"), Rejects: c.String("rejects"),
+		Quotes: c.String("quote") == "double", Escape: c.String("escape"), TotalRows: c.String("total-rows"), UnitRow: c.String("unit-row"),
 	}
 	if nulls, ok := c.Generic("null").(*repeatedValue); ok {
 		in.Nulls = *nulls

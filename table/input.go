@@ -18,10 +18,14 @@ type Input struct {
 	Encoding  string // such as windows-1252
 	Delimiter string // one ASCII character
 	NoQuotes  bool   // a quote is ordinary text
+	Quotes    bool   // quotes enclose cells, even one whose lines look like rows
+	Escape    string // who wrote the backslash escapes: postgres, mysql or spark; or none
 	SkipRows  *int   // lines above the header
 	Header    *bool  // whether the first row names the columns
 	KeepBlank *bool  // whether a row with no value is a row of nulls
-	Sheet     string // of a workbook: its name, or its number from 1
+	TotalRows string // "skip" or "keep" the rows that look like totals
+	UnitRow   string // "skip" or "keep" a row of units under the header
+	Sheet     string // of a workbook: its name, its number from 1, or "*" for all that hold the table
 
 	Nulls      []string // spellings that are null even in a text column
 	Decimal    string   // the decimal mark, "." or ","
@@ -38,6 +42,7 @@ func (in Input) options(log *slog.Logger) input.Options {
 	return input.Options{
 		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
 		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
+		Quotes: in.Quotes, Escape: in.Escape, TotalRows: in.TotalRows, UnitRow: in.UnitRow,
 		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone,
 		Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
 	}

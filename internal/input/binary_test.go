@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,7 +14,6 @@ import (
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	parquetschema "github.com/apache/arrow-go/v18/parquet/schema"
-	"github.com/xuri/excelize/v2"
 )
 
 func must[T any](v T, err error) T {
@@ -101,49 +99,4 @@ func TestParquet(t *testing.T) {
 			table: "a:struct<y:int>", err: `"a.x"`,
 		},
 	})
-}
-
-func TestWorkbook(t *testing.T) {
-	book := excelize.NewFile()
-	defer book.Close()
-	check := func(err error) { must(0, err) }
-	check(book.SetCellValue("Sheet1", "A1", "Notes"))
-	must(book.NewSheet("Data"))
-	day := time.Date(2024, 2, 1, 0, 0, 0, 0, time.UTC)
-	check(book.SetSheetRow("Data", "B2", &[]any{"day", "at", "share", "zip", "code", "paid", "note"}))
-	check(book.SetSheetRow("Data", "B3", &[]any{day, day.Add(61 * time.Second), 0.125, 501, "007", true, "two\nlines, \"quoted\""}))
-	check(book.SetSheetRow("Data", "B5", &[]any{day, day, 1.234, 10001, "8", false}))
-	for column, format := range map[string]string{"B": "mm/dd/yy", "D": `0.0% "days"`, "E": "00000"} {
-		check(book.SetCellStyle("Data", column+"3", column+"5", must(book.NewStyle(&excelize.Style{CustomNumFmt: &format}))))
-	}
-	text := must(book.WriteToBuffer()).String()
-	runCases(t, []textCase{
-		{name: "typed cells", text: text, notice: "only \\\"Data\\\" is read", rows: "day:date,at:timestamp,share:double,zip:string,code:string,paid:boolean,note:string\n" +
-			"2024-02-01|2024-02-01 00:01:01|0.125|00501|007|true|two\nlines, \"quoted\"\n2024-02-01|2024-02-01 00:00:00|1.234|10001|8|false|∅"},
-		{name: "named sheet", text: text, opts: Options{Sheet: "sheet1"}, rows: "Notes:string\n"},
-		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}}, err: `row 5, column "share"`},
-		{name: "cut short", text: text[:len(text)/2], err: "xlsx"},
-	})
-}
-
-func TestWorkbookOfALibrary(t *testing.T) {
-	book := excelize.NewFile()
-	defer book.Close()
-	must(0, book.SetSheetRow("Sheet1", "A1", &[]any{"day", "well", "sum"}))
-	must(0, book.SetSheetRow("Sheet1", "A2", &[]any{-363, "12E3"}))
-	must(0, book.SetCellStyle("Sheet1", "A2", "A2", must(book.NewStyle(&excelize.Style{NumFmt: 14}))))
-	must(0, book.SetCellFormula("Sheet1", "C2", "1+1"))
-	runCases(t, []textCase{{
-		name: "old date, code and formula", text: must(book.WriteToBuffer()).String(),
-		rows: "day:date,well:string,sum:string\n1899-01-01|12E3|∅", notice: "never calculated",
-	}})
-}
-
-func TestWorkbookTextIsNotTakenForANumberCell(t *testing.T) {
-	book := excelize.NewFile()
-	defer book.Close()
-	for cell, values := range map[string][]any{"A1": {"a", "b"}, "A2": {"1.234", 1.234}, "A3": {"0,5", 2}} {
-		must(0, book.SetSheetRow("Sheet1", cell, &values))
-	}
-	runCases(t, []textCase{{name: "decimal comma", text: must(book.WriteToBuffer()).String(), rows: "a:double,b:double\n1234|1.234\n0.5|2"}})
 }

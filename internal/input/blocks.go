@@ -54,10 +54,11 @@ func (d *Decoder) inBlocks(json bool, find func(i int) (*grid.Block, []int)) sho
 // rowBlocks returns nil where no row of the chunk is regular.
 func (d *Decoder) rowBlocks() shortcut {
 	format := d.chunk.Dialect
-	if d.noBlocks || format.Padded || format.Sheet || format.Delimiter == '"' || len(d.targets) == 0 || slices.Contains(d.targets, unnamed) {
+	if d.noBlocks || !format.Regular() || len(d.targets) == 0 || slices.Contains(d.targets, unnamed) {
 		return nil
 	}
-	d.blocks.rows.Load(d.chunk.Data, format.Delimiter, !format.NoQuotes)
+	// The last row may be one of totals, so no block takes it, however many blank ones follow.
+	d.blocks.rows.Load(format.TrimBlankRows(d.chunk.Data), format.Delimiter, !format.NoQuotes, format.MayEscape())
 	return d.inBlocks(false, func(i int) (*grid.Block, []int) {
 		block := d.blocks.rows.Block(i, len(d.targets))
 		for row := range block.Records {
@@ -70,7 +71,7 @@ func (d *Decoder) rowBlocks() shortcut {
 	})
 }
 
-// isData reports whether a row is surely neither blank nor the header again.
+// isData reports whether a row is surely not blank, the header again or a total to leave out.
 func (d *Decoder) isData(block *grid.Block, row int) bool {
 	format, cells := d.chunk.Dialect, block.Values[row*block.Width:][:block.Width]
 	if format.HasHeader && format.MinCells >= 2 {
@@ -83,6 +84,9 @@ func (d *Decoder) isData(block *grid.Block, row int) bool {
 	}
 	for _, cell := range cells {
 		if cell.End > cell.Start && block.Text[cell.Start] > ' ' {
+			if format.TotalRows == dialect.Skip && dialect.IsTotalLabel(block.Text[cell.Start:cell.End]) {
+				return false
+			}
 			return cell == cells[0] || !(dialect.Cell{Text: block.Text[cell.Start:cell.End]}).Blank()
 		}
 	}

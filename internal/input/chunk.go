@@ -15,11 +15,14 @@ type Chunk struct {
 	Line    int64 // on which Data begins
 	Data    []byte
 	Seq     int64 // becomes the batch's
+	// AtEnd says that no row is known to follow.
+	AtEnd bool
 
-	record  arrow.RecordBatch // in place of Data, from a Parquet file; Line is then a row's number
-	implied []impliedValue
-	bytes   int64 // of the input, read so far
-	last    bool  // of its file
+	encoding string            // that Data was decoded from, if any
+	record   arrow.RecordBatch // in place of Data, from a Parquet file; Line is then a row's number
+	implied  []impliedValue
+	bytes    int64 // of the input, read so far
+	last     bool  // of its file
 }
 
 // Len returns a chunk's bytes, or its rows if it is from a Parquet file.
@@ -43,6 +46,7 @@ func (c Chunk) Split(at int64) (head, rest Chunk) {
 		return head, rest
 	}
 	head.Data, rest.Data, rest.Line = c.Data[:at], c.Data[at:], c.Line+c.Dialect.Lines(c.Data[:at])
+	head.AtEnd = c.AtEnd && c.Dialect.NoRows(rest.Data)
 	return head, rest
 }
 
@@ -66,7 +70,7 @@ func (c Chunk) Sample(size int) Chunk {
 		return c
 	}
 	if cut := c.Dialect.Cut(c.Data[:size]); cut > 0 {
-		c.Data = c.Data[:cut]
+		c.Data, c.AtEnd = c.Data[:cut], false
 	}
 	return c
 }

@@ -45,7 +45,7 @@ type Decoded struct {
 	missing              []int
 	blankKept, blankLost int64
 	headers              int64 // rows that repeat the header
-	totalsLine           int64
+	totals               int64
 }
 
 // unnamed is the target of a cell under no name, which must be blank.
@@ -177,28 +177,48 @@ func (d *Decoder) decodeRows() error {
 	if d.KeepBlank != nil {
 		keepBlank = *d.KeepBlank
 	}
-	err := eachRow(c, d.scanner, d.rowBlocks(), func(at span, blank bool, cause error) error {
+	return eachRow(c, d.scanner, d.rowBlocks(), func(at span, kind dialect.Kind, cause error) error {
 		switch {
-		case blank && (!keepBlank || cause != nil):
+		case kind == dialect.Blank && (!keepBlank || cause != nil):
 			if len(d.scanner.Cells) > 1 && !c.Dialect.Sheet {
 				d.done.blankLost++
 			}
 			return nil
-		case blank:
+		case kind == dialect.Blank:
 			d.done.blankKept++
-		case cause == nil && c.Dialect.RepeatsHeader(d.scanner.Cells):
+		case kind == dialect.Header:
 			d.done.headers++
 			return nil
+		case kind == dialect.Total:
+			d.done.totals++
+			return nil
+		}
+		if cause == nil {
+			cause = d.checkNulls(at)
 		}
 		if cause == nil {
 			cause = d.addCells()
 		}
 		return d.endRecord(at, cause)
 	})
-	if c.last && len(d.spans) > 0 {
-		d.done.totalsLine = totalsLine(c, d.spans[len(d.spans)-1])
+}
+
+// checkNulls fails for a cell that may be null or text. Only in a text column can it be either.
+func (d *Decoder) checkNulls(at span) error {
+	if !d.scanner.MayDoubtNulls(d.chunk.Data[at.Start:at.End]) {
+		return nil
 	}
-	return err
+	for i, cell := range d.scanner.Cells {
+		if d.targets[i] < 0 {
+			continue
+		}
+		if column := &d.plan.Schema.Fields[d.targets[i]]; column.Type.Kind == schema.String || column.Type.Kind == schema.Bytes {
+			if err := d.scanner.DoubtNull(cell); err != nil {
+				return &columns.Error{Column: column.Name, Err: err}
+			}
+		}
+	}
+	return nil
 }
 
 func (d *Decoder) addCells() (err error) {

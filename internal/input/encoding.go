@@ -7,15 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // foreign are the beginnings of files that hold data, but not in a form that is read.
@@ -59,7 +58,7 @@ func compressionOf(head []byte) string {
 }
 
 // openText returns a file's text as UTF-8, and notes in info what it found. The result is to be closed.
-func (s *settings) openText(raw io.Reader, info *FileInfo, warn func(string, ...any)) (io.Reader, func(), error) {
+func (s *settings) openText(raw io.Reader, info *FileInfo) (io.Reader, func(), error) {
 	r, done, err := decompress(bufio.NewReader(raw), info)
 	if err != nil {
 		return nil, nil, err
@@ -69,19 +68,37 @@ func (s *settings) openText(raw io.Reader, info *FileInfo, warn func(string, ...
 		done()
 		return nil, nil, errors.New("it is " + what)
 	}
-	enc, name := markedEncoding(head)
-	if s.encoding != nil && (enc == nil || !hasMark(head)) {
-		enc = s.encoding
-		name, _ = htmlindex.Name(enc)
-	}
-	switch info.Encoding = name; enc {
-	case nil:
-		info.Encoding = "utf-8"
-		return &guessingReader{r: r, info: info, warn: warn}, done, nil
-	case unicode.UTF8:
+	if info.Encoding = s.encodingOf(head); info.Encoding == plainEncoding {
 		return r, done, nil
 	}
-	return strictReader{enc.NewDecoder().Reader(r), name, !hasMark(head)}, done, nil
+	return transform.NewReader(r, unicode.BOMOverride(s.encoding.NewDecoder())), done, nil
+}
+
+// plainEncoding is that of a text which says nothing else, and needs no decoding.
+const plainEncoding = "utf-8"
+
+// encodingOf names the encoding of a text: that of its byte order mark, or else the user's.
+func (s *settings) encodingOf(head []byte) string {
+	for mark, name := range map[string]string{"\ufeff": plainEncoding, "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be"} {
+		if bytes.HasPrefix(head, []byte(mark)) {
+			return name
+		}
+	}
+	name, _ := htmlindex.Name(s.encoding)
+	return name
+}
+
+// checkText fails for text that had bytes which mean nothing in its encoding. A decoder puts U+FFFD for those,
+// which only Unicode's own encodings can hold.
+func checkText(text []byte, encoding string) error {
+	switch {
+	case !utf8.Valid(text):
+		return errors.New("it is not UTF-8 text; name the file's encoding. For a CSV from Excel add --encoding windows-1252 " +
+			"(Western; Central European is windows-1250, Turkish windows-1254, an old Mac's macintosh), or save it as CSV UTF-8")
+	case encoding != "" && !strings.HasPrefix(encoding, "utf-") && bytes.Contains(text, []byte("\ufffd")):
+		return fmt.Errorf("it has bytes that are not %s; check --encoding", encoding)
+	}
+	return nil
 }
 
 func decompress(r *bufio.Reader, info *FileInfo) (_ *bufio.Reader, done func(), err error) {
@@ -107,125 +124,6 @@ func (u unpacker) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the compressed data ends too soon; copy the file again")
-	}
-	return n, err
-}
-
-func hasMark(head []byte) bool {
-	return len(head) > 1 && (head[0] >= 0xfe && head[1] >= 0xfe || bytes.HasPrefix(head, []byte("\ufeff")))
-}
-
-// markedEncoding goes by a byte order mark, or by the zero bytes that UTF-16 has beside every Latin letter.
-func markedEncoding(head []byte) (encoding.Encoding, string) {
-	var zeros [2]int
-	for i, c := range head {
-		if c == 0 {
-			zeros[i%2]++
-		}
-	}
-	has := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
-	switch {
-	case has("\ufeff"):
-		return unicode.UTF8, "utf-8"
-	case has("\xff\xfe\x00\x00"), has("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "utf-32"
-	case has("\xff\xfe"), zeros[1] > len(head)/4 && zeros[0] < zeros[1]/8+1:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "utf-16le"
-	case has("\xfe\xff"), zeros[0] > len(head)/4 && zeros[1] < zeros[0]/8+1:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM), "utf-16be"
-	}
-	return nil, ""
-}
-
-// strictReader stops at the character that decoders put for bytes that mean nothing.
-type strictReader struct {
-	io.Reader
-	encoding string
-	strict   bool
-}
-
-func (r strictReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if r.strict && bytes.Contains(p[:n], []byte("\ufffd")) {
-		return 0, fmt.Errorf("it has bytes that are not %s; name its encoding with --encoding", r.encoding)
-	}
-	return n, err
-}
-
-// guessingReader passes ASCII through, which reads the same in UTF-8 and Windows-1252,
-// and chooses between the two at the first byte that is not, however late that comes.
-type guessingReader struct {
-	r       io.Reader
-	decided bool
-	info    *FileInfo
-	warn    func(string, ...any)
-}
-
-func (g *guessingReader) Read(p []byte) (int, error) {
-	n, err := g.r.Read(p)
-	if g.decided {
-		return n, err
-	}
-	plain := asciiPrefix(p[:n])
-	if plain == n || err != nil && !errors.Is(err, io.EOF) {
-		return n, err
-	}
-	window := bytes.NewBuffer(bytes.Clone(p[plain:n]))
-	if _, err = io.CopyN(window, g.r, 64<<10); err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	valid, invalid, run := countSequences(window.Bytes(), err == nil)
-	g.r, g.decided = io.MultiReader(window, g.r), true
-	switch {
-	case invalid == 0 || valid > 0 && run < 4: // the records that are not UTF-8 are refused one by one
-	case run >= 4:
-		return 0, errors.New("it is neither UTF-8 nor Western text; name its encoding with --encoding, such as windows-1251 or shift_jis")
-	default:
-		g.info.Encoding = "windows-1252"
-		g.r = strictReader{charmap.Windows1252.NewDecoder().Reader(unmixedReader{g.r}), g.info.Encoding, true}
-		g.warn("%s is not UTF-8, and is read as Windows-1252; --encoding says otherwise", g.info.Name)
-	}
-	return plain, nil
-}
-
-func asciiPrefix(b []byte) (n int) {
-	for n+8 <= len(b) && binary.LittleEndian.Uint64(b[n:])&0x8080808080808080 == 0 {
-		n += 8
-	}
-	for n < len(b) && b[n] < utf8.RuneSelf {
-		n++
-	}
-	return n
-}
-
-// countSequences counts the UTF-8 sequences beyond ASCII and the stray bytes. It also measures the longest
-// run without ASCII that has a stray byte: Western words have few accents in a row.
-func countSequences(b []byte, cutShort bool) (valid, invalid, longest int) {
-	run, stray := 0, false
-	for len(b) > 0 && (!cutShort || utf8.FullRune(b)) {
-		r, size := utf8.DecodeRune(b)
-		switch b, run = b[size:], run+size; {
-		case r < utf8.RuneSelf:
-			run, stray = 0, false
-		case size > 1:
-			valid++
-		default:
-			invalid, stray = invalid+1, true
-		}
-		if stray {
-			longest = max(longest, run)
-		}
-	}
-	return valid, invalid, longest
-}
-
-// unmixedReader refuses UTF-8 in a text that was taken for Windows-1252.
-type unmixedReader struct{ io.Reader }
-
-func (r unmixedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if valid, _, _ := countSequences(p[asciiPrefix(p[:n]):n], true); valid > 0 {
-		return 0, errors.New("it seems to mix UTF-8 with another encoding; save it in one, or name that with --encoding")
 	}
 	return n, err
 }

@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/url"
@@ -80,7 +79,7 @@ func (s *Source) findLocal(name string) error {
 	}
 	keys, err := walk(root, "", pattern, 0)
 	if err == nil {
-		keys, err = selectKeys(keys, pattern)
+		keys, err = s.selectKeys(root, keys, pattern)
 	}
 	for _, key := range keys {
 		full := filepath.Join(root, key)
@@ -101,7 +100,8 @@ func (s *Source) findLocal(name string) error {
 	return nil
 }
 
-// walk lists the files under root/dir that the pattern could match, following links. A hidden directory is listed, not entered.
+// walk lists the files under root/dir that the pattern could match, following links. A directory that
+// tools keep for themselves is listed, not entered.
 func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 	entries, err := os.ReadDir(filepath.Join(root, dir, "."))
 	for _, entry := range entries {
@@ -112,12 +112,12 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 			isDir = err == nil && info.IsDir()
 		}
 		parts := strings.Split(pattern, "/")
-		if !isDir || isHidden(entry.Name()) {
+		if !isDir || isToolDir(entry.Name()) {
 			keys = append(keys, key)
 		} else if matches(parts[:min(depth+1, len(parts))], strings.Split(key, "/")) {
 			below, err := walk(root, key, pattern, depth+1)
-			// A directory that has just been removed holds nothing.
-			if keys = append(keys, below...); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			// A directory that has just been removed holds nothing, and a hidden one nothing that is read.
+			if keys = append(keys, below...); err != nil && !errors.Is(err, fs.ErrNotExist) && !isHidden(entry.Name()) {
 				return nil, err
 			}
 		}
@@ -187,7 +187,7 @@ func (s *Source) findInStore(ctx context.Context, name string) error {
 	for _, o := range objects {
 		byKey[o.Key], keys = o, append(keys, o.Key)
 	}
-	if keys, err = selectKeys(keys, pattern); err != nil {
+	if keys, err = s.selectKeys(root, keys, pattern); err != nil {
 		return notFound(location, err)
 	}
 	for _, key := range keys {
@@ -208,34 +208,6 @@ func matches(pattern, parts []string) bool {
 	}
 	ok, _ := path.Match(pattern[0], parts[0])
 	return ok && matches(pattern[1:], parts[1:])
-}
-
-// isHidden reports whether a name is one of those that tools leave beside data: _SUCCESS, .DS_Store, Excel's ~$ locks.
-func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") || strings.HasPrefix(name, "~$")
-}
-
-// selectKeys keeps the data files that the pattern matches. It refuses those of a table, which hold old and uncommitted rows too.
-func selectKeys(keys []string, pattern string) (selected []string, err error) {
-	var tables []string
-	for _, key := range keys {
-		parts := strings.Split(key, "/")
-		if i := slices.IndexFunc(parts, func(p string) bool { return strings.HasPrefix(p, ".hoodie") || p == "_delta_log" }); i >= 0 {
-			if dir := path.Join(parts[:i]...); !slices.Contains(tables, dir) {
-				tables = append(tables, dir)
-			}
-		}
-		if !slices.ContainsFunc(parts, isHidden) && !strings.HasSuffix(key, "/") && matches(strings.Split(pattern, "/"), parts) {
-			selected = append(selected, key)
-		}
-	}
-	for _, dir := range tables {
-		if i := slices.IndexFunc(selected, func(key string) bool { return dir == "" || strings.HasPrefix(key, dir+"/") }); i >= 0 {
-			return nil, fmt.Errorf("%s belongs to a table, whose files hold old rows too; export the table and write that", selected[i])
-		}
-	}
-	slices.Sort(selected)
-	return selected, nil
 }
 
 // impliedBy reads the column values in a path such as city=lima/part-0.parquet, where Spark and Hive put them and nowhere else.

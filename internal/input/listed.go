@@ -24,7 +24,9 @@ type Listed struct {
 // List finds the files that a name means, as Open does, but no pipes. They can be read until done is called.
 func (p *Parser) List(ctx context.Context, name string) (files []Listed, done func() error, err error) {
 	found := &Source{settings: p.settings, listing: true}
-	if err := found.find(ctx, name); err != nil {
+	err = found.find(ctx, name)
+	p.skipped.warnOfPassedOver(found.passedOver)
+	if err != nil {
 		return nil, nil, errors.Join(err, found.Close())
 	}
 	for _, f := range found.files {

@@ -49,6 +49,10 @@ type Options struct {
 	Encoding   string
 	Delimiter  string // one ASCII character, or "tab"
 	NoQuotes   bool
+	Quotes     bool // they enclose cells, even where that is in doubt
+	Escape     string
+	TotalRows  string // "skip" or "keep"
+	UnitRow    string // the same
 	SkipRows   *int
 	Header     *bool
 	KeepBlank  *bool // whether a row with no value is a record
@@ -175,12 +179,26 @@ func (o Options) check() (s *settings, err error) {
 	} else if d != "" {
 		s.delimiter = d[0]
 	}
-	if o.Encoding != "" {
-		if s.encoding, err = htmlindex.Get(strings.Replace(strings.ToLower(o.Encoding), "latin-", "latin", 1)); err != nil {
-			return nil, badOption("--encoding", o.Encoding, "use a name such as utf-8, utf-16, windows-1252, iso-8859-2 or shift_jis")
-		}
+	name := strings.Replace(strings.ToLower(cmp.Or(o.Encoding, plainEncoding)), "latin-", "latin", 1)
+	if s.encoding, err = htmlindex.Get(name); err != nil {
+		return nil, badOption("--encoding", o.Encoding, "use a name such as utf-8, utf-16, windows-1252, iso-8859-2 or shift_jis")
+	}
+	if err := s.checkLayout(); err != nil {
+		return nil, err
 	}
 	return s, s.checkValues()
+}
+
+func (s *settings) checkLayout() error {
+	if s.Escape != "" && !slices.Contains(dialect.Escapes, s.Escape) {
+		return badOption("--escape", s.Escape, "use one of "+strings.Join(dialect.Escapes, ", "))
+	}
+	for flag, value := range map[string]string{"--total-rows": s.TotalRows, "--unit-row": s.UnitRow} {
+		if value != "" && value != dialect.Skip && value != dialect.Keep {
+			return badOption(flag, value, "give skip or keep")
+		}
+	}
+	return nil
 }
 
 func (s *settings) checkValues() (err error) {
@@ -206,7 +224,7 @@ func (s *settings) checkValues() (err error) {
 
 func (s *settings) hints(name string, table *schema.Schema) dialect.Hints {
 	return dialect.Hints{
-		Format: s.Format, Extension: formatOfName(name), Delimiter: s.delimiter, NoQuotes: s.NoQuotes,
-		SkipRows: s.SkipRows, Header: s.Header, Table: table,
+		Format: s.Format, Extension: formatOfName(name), Delimiter: s.delimiter, NoQuotes: s.NoQuotes, Quotes: s.Quotes,
+		Escape: s.Escape, Nulls: s.Nulls, SkipRows: s.SkipRows, Header: s.Header, TotalRows: s.TotalRows, UnitRow: s.UnitRow, Table: table,
 	}
 }

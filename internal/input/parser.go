@@ -1,9 +1,10 @@
 package input
 
 import (
-	"bytes"
 	"io"
-	"unicode/utf8"
+	"strings"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
 	"github.com/hudictl/hudictl/internal/input/dialect"
@@ -16,17 +17,21 @@ type Parser struct {
 	*settings
 	// notices warns once, however often a growing text is looked at.
 	notices *Source
+	// skipped does the same for the files that listings pass over, which must not crowd out the other notices.
+	skipped *Source
 }
 
 // NewParser checks the options.
 func NewParser(opts Options) (*Parser, error) {
 	s, err := opts.check()
-	return &Parser{settings: s, notices: &Source{settings: s, said: map[string]bool{}}}, err
+	return &Parser{
+		settings: s, notices: &Source{settings: s, said: map[string]bool{}}, skipped: &Source{settings: s, said: map[string]bool{}},
+	}, err
 }
 
 // Text returns a stream unpacked and as UTF-8, and a function that frees it. It reads ahead, so it suits complete files.
 func (p *Parser) Text(name string, raw io.Reader) (io.Reader, func(), error) {
-	r, done, err := p.openText(raw, &FileInfo{Name: name}, p.notices.warn)
+	r, done, err := p.openText(raw, &FileInfo{Name: name})
 	return r, done, (&file{name: name}).fail(err)
 }
 
@@ -35,6 +40,9 @@ func (p *Parser) Text(name string, raw io.Reader) (io.Reader, func(), error) {
 func (p *Parser) Detect(name string, head []byte, whole bool, table *schema.Schema) (*dialect.Dialect, error) {
 	d, err := dialect.Detect(head, whole, p.hints(name, table))
 	if err != nil {
+		return nil, (&file{name: name}).fail(err)
+	}
+	if err := checkHeader(d, p.encodingOf(head)); err != nil {
 		return nil, (&file{name: name}).fail(err)
 	}
 	for _, remark := range d.Remarks {
@@ -72,29 +80,28 @@ func (p *Parser) NewDecoder(want Want, samples ...Chunk) (*Decoder, error) {
 // whether it is neither packed, nor binary, nor in an encoding whose line ends differ from ASCII's.
 func (p *Parser) InPlace(head []byte) bool {
 	head = head[:min(len(head), 512)]
-	if enc, name := markedEncoding(head); enc != nil && name != "utf-8" || p.Format == Parquet || p.Format == XLSX {
+	if strings.HasPrefix(p.encodingOf(head), "utf-16") || p.Format == Parquet || p.Format == XLSX {
 		return false
 	}
-	if p.encoding != nil {
-		if end, err := p.encoding.NewEncoder().String("\n"); err != nil || end != "\n" {
-			return false
-		}
+	// In an encoding such as Shift JIS, half of a character may be a backslash.
+	_, oneByte := p.encoding.(*charmap.Charmap)
+	if !oneByte && p.encodingOf(head) != plainEncoding && p.Escape != "" && p.Escape != dialect.NoEscapes {
+		return false
 	}
 	return compressionOf(head) == "" && foreignKind(head) == ""
 }
 
-// UTF8 returns whole records of such a text in UTF-8.
-func (p *Parser) UTF8(name string, records []byte) ([]byte, error) {
-	if p.encoding == nil && utf8.Valid(records) {
-		return records, nil
+// UTF8 returns a chunk that was cut from such a text's own bytes in UTF-8. One without a dialect begins its text.
+func (p *Parser) UTF8(c Chunk) (_ Chunk, err error) {
+	if c.Dialect == nil {
+		c.encoding = p.encodingOf(c.Data)
+	} else if !c.Dialect.Marked {
+		c.encoding = p.encodingOf(nil)
 	}
-	text, done, err := p.Text(name, bytes.NewReader(records))
-	if err != nil {
-		return nil, err
+	if c.encoding != "" && c.encoding != plainEncoding {
+		c.Data, err = p.encoding.NewDecoder().Bytes(c.Data)
 	}
-	defer done()
-	converted, err := io.ReadAll(text)
-	return converted, (&file{name: name}).fail(err)
+	return c, (&file{name: c.Name}).fail(err)
 }
 
 // Unfinished fails for the end of a text that holds no whole record, and is too long to wait for one.

@@ -48,6 +48,8 @@ func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk)
 		var err error
 		if f.info.Format == Parquet {
 			err = p.parquetChunks(ctx, f, next)
+		} else if f.sheets != nil {
+			err = p.sheetChunks(ctx, f, buffer, next)
 		} else {
 			err = p.textChunks(ctx, f, buffer, next)
 		}
@@ -72,9 +74,7 @@ func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emi
 		if err != nil {
 			return err
 		}
-		if c.bytes = t.raw.offset; f.sheet != nil {
-			c.bytes = int64(float64(f.size) * float64(t.raw.offset) / float64(max(f.sheet.size, 1)))
-		}
+		c.bytes = t.raw.offset
 		if err := emit(c); err != nil {
 			return err
 		}
@@ -82,6 +82,23 @@ func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emi
 			return nil
 		}
 	}
+}
+
+// sheetChunks counts each sheet as an equal share of its workbook's bytes.
+func (p pass) sheetChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
+	for i, sheet := range f.sheets {
+		err := p.textChunks(ctx, sheet, buffer, func(c Chunk) error {
+			c.bytes = int64(float64(f.size) * (float64(i) + float64(c.bytes)/float64(max(sheet.size, 1))) / float64(len(f.sheets)))
+			return emit(c)
+		})
+		f.info.TitleRows, f.info.NoHeader = f.sheets[0].info.TitleRows, f.sheets[0].info.NoHeader
+		if errors.Is(err, errEnough) {
+			return err
+		} else if err != nil {
+			return sheet.fail(err)
+		}
+	}
+	return nil
 }
 
 // task is a chunk on its way through a worker.

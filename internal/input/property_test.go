@@ -106,7 +106,7 @@ func TestCellsSurviveAnyQuoting(t *testing.T) {
 			want = append(want, strings.Join(row, "|"))
 		}
 		w.Flush()
-		got, err := readText(t, text.String(), Options{chunkSize: 1 + rng.IntN(40)}, Want{})
+		got, err := readText(t, text.String(), Options{chunkSize: 1 + rng.IntN(40), Quotes: true, Escape: "none"}, Want{})
 		if err != nil || !slices.Equal(got.rows, want) {
 			t.Fatalf("seed %d: %q gives %q, %v", seed, text.String(), got.rows, err)
 		}

@@ -61,9 +61,9 @@ func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema
 		case s.Format == Parquet || s.Format == "" && string(magic[:4]) == "PAR1" && magic[4] < ' ' && magic[4] != '\n':
 			f.info.Format = Parquet
 			err = declared.add(f, c)
-		case f.sheet == nil && (s.Format == XLSX || s.Format == "" && string(magic[:4]) == "PK\x03\x04"):
+		case f.sheets == nil && (s.Format == XLSX || s.Format == "" && string(magic[:4]) == "PK\x03\x04"):
 			f.info.Format = XLSX
-			err = s.convertSheet(ctx, f, c, table)
+			err = s.convertSheets(ctx, f, c, table)
 		}
 		if err = errors.Join(err, c.Close()); err != nil {
 			return f.fail(err)
@@ -187,15 +187,12 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 		return func(ctx context.Context, c Chunk) (Decoded, error) { return d.Decode(ctx, c, sink) }
 	}
 	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, r.stored)
-	var blankKept, blankLost, headers int64
+	var blankKept, blankLost, headers, totals int64
 	err = run(ctx, pass{Source: r.Source, table: r.want.Table, width: plan.Width()}, newWorker, func(c Chunk, d Decoded) error {
 		summary.Rows, blankKept, blankLost = summary.Rows+d.Rows, blankKept+d.blankKept, blankLost+d.blankLost
-		headers += d.headers
+		headers, totals = headers+d.headers, totals+d.totals
 		for _, i := range d.missing {
 			lacked[i] = true
-		}
-		if d.totalsLine > 0 {
-			r.warn("%s, line %d looks like a row of totals, and is read as data; delete it if it is not", c.Name, d.totalsLine)
 		}
 		if r.progress(summary.Rows, c); rejects == nil {
 			return nil
@@ -215,6 +212,9 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 	}
 	if err == nil && headers > 0 {
 		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", headers)
+	}
+	if err == nil && totals > 0 {
+		r.Log.Info(fmt.Sprintf("%d row(s) of totals are left out", totals))
 	}
 	return summary, err
 }

@@ -1,13 +1,10 @@
 package input
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
 	"github.com/hudictl/hudictl/internal/input/dialect"
@@ -17,12 +14,10 @@ import (
 // span is where a record lies in its chunk: bytes of a text, or for Parquet a row.
 type span = grid.Span
 
-var errNotUTF8 = errors.New("it is not UTF-8 text; name the file's encoding with --encoding")
-
-// eachRow calls visit for each row of cells in a chunk, with what is wrong with its shape, if anything.
+// eachRow calls visit for each row of cells in a chunk, with what it is, and what is wrong with its shape, if anything.
 // Before each row it lets ahead take some, unless that is nil.
-func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at span, blank bool, fault error) error) error {
-	valid := utf8.Valid(c.Data)
+func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at span, kind dialect.Kind, fault error) error) error {
+	valid := checkText(c.Data, c.encoding) == nil
 	for i := 0; i < len(c.Data); {
 		if valid && ahead != nil {
 			var err error
@@ -31,16 +26,11 @@ func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at s
 			}
 		}
 		end, next, fault := scanner.Scan(c.Data, i)
-		cells := scanner.Cells
-		blank := (len(cells[0].Text) == 0 || cells[0].Text[0] <= ' ') && isBlank(cells, c.Data[i:end])
-		switch {
-		case !valid && !utf8.Valid(c.Data[i:end]):
-			fault = errNotUTF8
-		case fault == nil && (len(cells) < c.Dialect.MinCells || len(cells) > len(c.Dialect.Names)):
-			fault = fmt.Errorf("it has %d cell(s) where the first row has %d; a value that holds %q needs quotes, "+
-				"and --delimiter or --skip-rows corrects a misread file", len(cells), c.Dialect.MinCells, c.Dialect.Delimiter)
+		kind, fault := scanner.Judge(c.Data[i:end], fault, c.AtEnd && c.Dialect.NoRows(c.Data[next:]))
+		if !valid {
+			fault = cmp.Or(checkText(c.Data[i:end], c.encoding), fault)
 		}
-		if err := visit(span{Start: int32(i), End: int32(end)}, blank, fault); err != nil {
+		if err := visit(span{Start: int32(i), End: int32(end)}, kind, fault); err != nil {
 			return err
 		}
 		i = next
@@ -48,16 +38,10 @@ func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at s
 	return nil
 }
 
-func isBlank(cells []dialect.Cell, text []byte) bool {
-	const endOfFileMark = "\x1a" // of DOS
-	return string(text) == endOfFileMark ||
-		!slices.ContainsFunc(cells, func(c dialect.Cell) bool { return !c.Blank() || c.Form == columns.Quoted })
-}
-
 // eachObject calls read for each JSON record of a chunk, then done with what was wrong with it, if anything.
 // Before each line it lets ahead take some, unless that is nil.
 func eachObject(c *Chunk, ahead shortcut, read func(b []byte, i int) (int, error), done func(at span, fault error) error) error {
-	valid, lines := utf8.Valid(c.Data), c.Dialect.Format == dialect.JSONLines
+	valid, lines := checkText(c.Data, c.encoding) == nil, c.Dialect.Format == dialect.JSONLines
 	for next := 0; next < len(c.Data); {
 		if valid && ahead != nil {
 			var err error
@@ -79,8 +63,8 @@ func eachObject(c *Chunk, ahead shortcut, read func(b []byte, i int) (int, error
 			if fault != nil {
 				end, fault = passOver(b, i, lines, fault)
 			}
-			if !valid && !utf8.Valid(b[i:end]) {
-				fault = errNotUTF8
+			if !valid {
+				fault = cmp.Or(checkText(b[i:end], c.encoding), fault)
 			}
 			if err := done(span{Start: int32(i), End: int32(end)}, fault); err != nil {
 				return err
@@ -157,8 +141,8 @@ func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error
 		}
 	}
 	scanner := dialect.NewScanner(d)
-	return eachRow(c, scanner, nil, func(_ span, blank bool, fault error) (err error) {
-		if blank || fault != nil || d.RepeatsHeader(scanner.Cells) {
+	return eachRow(c, scanner, nil, func(_ span, kind dialect.Kind, fault error) (err error) {
+		if kind != dialect.Data || fault != nil {
 			return nil
 		}
 		for i, cell := range scanner.Cells {
@@ -173,15 +157,4 @@ func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error
 		}
 		return nil
 	})
-}
-
-// totalsLine returns the line of a file's last row if that looks like a row of totals, or else 0.
-func totalsLine(c *Chunk, at span) int64 {
-	word := bytes.ToLower(bytes.TrimLeft(c.Data[at.Start:min(at.End, at.Start+20)], "\" \t,;|"))
-	for _, total := range []string{"totals", "total", "grand total", "sum"} {
-		if rest, ok := bytes.CutPrefix(word, []byte(total)); ok && len(rest) > 0 && bytes.ContainsAny(rest[:1], "\":\t,;|") {
-			return c.Line + c.Dialect.Lines(c.Data[:at.Start])
-		}
-	}
-	return 0
 }

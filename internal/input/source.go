@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/input/dialect"
 )
 
 // Source is a list of files that can be read again and again. It serves one caller at a time.
@@ -19,8 +20,11 @@ type Source struct {
 	files   []*file
 	closers []io.Closer
 	total   *int64 // bytes, once counted
+	sheets  *spool // the text of all workbooks
 	// listing passes over pipes, which would block when opened, and files that go while they are listed.
 	listing bool
+	// passedOver are the files that were left out, though they look like data.
+	passedOver []string
 
 	mu   sync.Mutex
 	said map[string]bool
@@ -37,8 +41,10 @@ type file struct {
 	// implied are the columns that the file's directories give, as in city=lima/.
 	implied []impliedValue
 
-	info  FileInfo
-	sheet *spool // a workbook's sheet, as text
+	info FileInfo
+	// sheets are those of a workbook that are read, as text. Each has a sheetWidth, its number of columns.
+	sheets     []*file
+	sheetWidth int
 }
 
 type impliedValue struct{ name, text string }
@@ -59,6 +65,7 @@ func Open(ctx context.Context, names []string, opts Options) (*Source, error) {
 	if len(names) == 0 {
 		names = []string{"-"}
 	}
+	defer func() { s.warnOfPassedOver(s.passedOver) }()
 	for _, name := range names {
 		if err := s.find(ctx, name); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -98,6 +105,9 @@ func (s *Source) Digest(ctx context.Context) (string, error) {
 func (f *file) fail(err error) error {
 	if _, sorted := errors.AsType[*fault.Error](err); err == nil || sorted || isCancel(err) {
 		return err
+	}
+	if at, ok := errors.AsType[*dialect.LineError](err); ok {
+		return fault.BadInput.New("bad_input", "%s, %w", f.name, at)
 	}
 	return fault.BadInput.New("bad_input", "%s: %w", f.name, err)
 }

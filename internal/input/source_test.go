@@ -88,7 +88,7 @@ func TestCompressedInputCutShort(t *testing.T) {
 
 func TestLateValuesInALongPipe(t *testing.T) {
 	const n = spoolMemory / 100
-	text := "a,b\n" + strings.Repeat("1,"+strings.Repeat("x", 110)+"\n", n) + "0.5,caf\xe9\n"
+	text := "a,b\n" + strings.Repeat("1,"+strings.Repeat("x", 110)+"\n", n) + "0.5,café\n"
 	got, err := readText(t, text, Options{TempDir: t.TempDir()}, Want{})
 	if err != nil || got.starts != 2 || got.Rows != n+1 || got.rows[n] != "0.5|café" {
 		t.Fatalf("%d starts, %d rows, %v", got.starts, got.Rows, err)

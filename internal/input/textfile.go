@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input/columns"
@@ -16,6 +17,8 @@ import (
 
 const (
 	headSize = 64 << 10
+	// lookAhead is read past a chunk, to see whether only blank rows follow it.
+	lookAhead = 4 << 10
 	// maxCells bounds the memory of a batch whose records mention few of many columns.
 	maxCells = 2 << 20
 )
@@ -36,19 +39,16 @@ type textFile struct {
 
 func (s *Source) openTextFile(ctx context.Context, f *file, table *schema.Schema) (t *textFile, err error) {
 	t = &textFile{file: f}
-	hints, open, size := s.hints(f.name, table), f.open, f.size
-	if f.sheet != nil {
-		hints.Format, hints.Delimiter, hints.NoQuotes, hints.Sheet = dialect.CSV, ',', false, true
-		open, size = f.sheet.open, f.sheet.size
-	}
-	c, err := open(ctx)
+	hints := s.hints(f.name, table)
+	hints.SheetWidth = f.sheetWidth
+	c, err := f.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t.raw = &fileReader{ctx: ctx, content: c, size: size}
+	t.raw = &fileReader{ctx: ctx, content: c, size: f.size}
 	done := func() {}
-	if t.r = t.raw; f.sheet == nil {
-		if t.r, done, err = s.openText(t.raw, &f.info, s.warn); err != nil {
+	if t.r = t.raw; f.sheetWidth == 0 {
+		if t.r, done, err = s.openText(t.raw, &f.info); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
@@ -78,11 +78,20 @@ func (t *textFile) detect(hints dialect.Hints) (err error) {
 		}
 	}
 	d := t.dialect
+	if err := checkHeader(d, t.info.Encoding); err != nil {
+		return err
+	}
 	t.pending, t.line = t.pending[d.Start:], d.StartLine
-	if t.info.TitleRows, t.info.NoHeader = d.TitleRows, d.Names != nil && !d.HasHeader; t.sheet == nil {
-		if t.info.Format = d.Format; !d.IsJSON() {
-			t.info.Delimiter = string(d.Delimiter)
-		}
+	t.info.Format, t.info.TitleRows, t.info.NoHeader = d.Format, d.TitleRows, d.Names != nil && !d.HasHeader
+	if !d.IsJSON() {
+		t.info.Delimiter = string(d.Delimiter)
+	}
+	return nil
+}
+
+func checkHeader(d *dialect.Dialect, encoding string) error {
+	if err := checkText([]byte(strings.Join(d.Names, ",")), encoding); err != nil {
+		return &dialect.LineError{Line: d.HeaderLine, Err: err}
 	}
 	return nil
 }
@@ -114,7 +123,7 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 	b = append(b[:0], t.pending...)
 	cut := 0
 	for want := size; cut == 0; want = min(2*want, MaxRecord+2) {
-		if b, err = t.fill(b, want); err != nil {
+		if b, err = t.fill(b, want+lookAhead); err != nil {
 			return c, err
 		}
 		if t.ended && len(b) <= want {
@@ -135,6 +144,7 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 	}
 	t.pending = append(t.pending[:0], b[cut:]...)
 	c = Chunk{Name: t.name, Dialect: t.dialect, Line: t.line, Data: b[:cut], implied: t.implied, last: t.ended && cut == len(b)}
+	c.AtEnd, c.encoding = t.ended && t.dialect.NoRows(t.pending), t.info.Encoding
 	t.line += lines
 	return c, t.checkArrays(c)
 }

@@ -1,261 +1,198 @@
 package input
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/xuri/excelize/v2"
 
 	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/input/literal"
+	"github.com/hudictl/hudictl/internal/input/dialect"
+	"github.com/hudictl/hudictl/internal/input/workbook"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
-const (
-	// maxWorkbook bounds a workbook's size, packed and unpacked, since the library holds much of it in memory.
-	maxWorkbook, maxWorkbookUnpacked = 256 << 20, 2 << 30
+// allSheets is the value of Options.Sheet for all that hold the table. No sheet can have it as its name.
+const allSheets = "*"
 
-	// minSerial is the count of days at the year 1. Excel has no dates before 1900, but other programs do.
-	minSerial = -693_593
-
-	generalFormat = 0
-	// The library shows a cell's style only through its formatted text. So every date style
-	// is replaced by this one, 0%, and a per cent sign then says that a number is a date.
-	dateMarkFormat = 9
-)
-
-// convertSheet spells one sheet of a workbook as CSV, a line a row, so that it is read by the same rules as text.
-func (s *Source) convertSheet(ctx context.Context, f *file, c content, table *schema.Schema) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the workbook is damaged: %v", cause)
-		}
-	}()
+// convertSheets spells the sheets of a workbook that hold the table as text. Those of all workbooks share one spool.
+func (s *Source) convertSheets(ctx context.Context, f *file, c content, table *schema.Schema) error {
 	size, err := sizeOf(f, c)
 	if err != nil {
 		return err
 	}
-	if size > maxWorkbook {
-		return fmt.Errorf("it is larger than %d MiB, which is the limit for a workbook; save it as CSV", maxWorkbook>>20)
-	}
-	book, err := excelize.OpenReader(io.NewSectionReader(c, 0, size), excelize.Options{UnzipSizeLimit: maxWorkbookUnpacked, TmpDir: s.TempDir})
+	text, ends := s.newScratch(), s.newScratch()
+	defer text.Close()
+	defer ends.Close()
+	book, err := workbook.Open(ctx, c, size, spoolReader{ctx, text}, spoolReader{ctx, ends})
 	if err != nil {
-		return fmt.Errorf("it cannot be read as an xlsx workbook: %w", err)
-	}
-	defer book.Close()
-	if f.info.Sheet, err = s.chooseSheet(f, book, table); err != nil {
 		return err
 	}
-	if hasUncalculated(book, c, size) {
-		s.warn("%s has formulas that were never calculated, so their cells may read as null or 0; open it in a spreadsheet and save it again", f.name)
-	}
-	text := &spool{tempDir: s.TempDir, err: io.EOF}
-	s.closers = append(s.closers, text)
-	if err := writeSheet(ctx, book, f.info.Sheet, s.rules.Decimal == ',', text); err != nil {
+	sheets, err := s.chooseSheets(ctx, f, book, table)
+	if err != nil {
 		return err
 	}
-	f.sheet = text
+	if s.sheets == nil {
+		s.sheets = s.newScratch()
+		s.closers = append(s.closers, s.sheets)
+	}
+	var texts []*file
+	for _, sheet := range sheets {
+		start := s.sheets.size
+		width, err := book.Write(ctx, sheet, workbook.Text{Nulls: s.Nulls}, s.sheets)
+		if err != nil {
+			return err
+		}
+		one := &file{name: f.name, size: s.sheets.size - start, implied: f.implied, sheetWidth: max(width, 1)}
+		one.open = func(ctx context.Context) (content, error) {
+			return lent{io.NewSectionReader(spoolReader{ctx, s.sheets}, start, one.size)}, nil
+		}
+		if len(sheets) > 1 {
+			one.name = fmt.Sprintf("%s, sheet %q", f.name, sheet.Name)
+		}
+		texts = append(texts, one)
+	}
+	f.sheets, f.info.Sheet = texts, strings.Join(sheetNames(sheets), ", ")
 	return nil
 }
 
-// chooseSheet takes the user's sheet, or else the first visible one that looks most like the table.
-func (s *Source) chooseSheet(f *file, book *excelize.File, table *schema.Schema) (string, error) {
-	names := book.GetSheetList()
-	if len(names) == 0 {
-		return "", errors.New("it is a zip archive but no xlsx workbook; unpack it, or save it as xlsx or CSV")
+func (s *Source) newScratch() *spool { return &spool{tempDir: s.TempDir, err: io.EOF} }
+
+func sheetNames(sheets []workbook.Sheet) (names []string) {
+	for _, sheet := range sheets {
+		names = append(names, sheet.Name)
 	}
-	if s.Sheet != "" {
+	return names
+}
+
+func quotedNames(sheets []workbook.Sheet) string {
+	names := sheetNames(sheets)
+	for i, name := range names {
+		names[i] = strconv.Quote(name)
+	}
+	return listed(names)
+}
+
+// chooseSheets takes the user's sheet, or else the one that holds the table. It refuses to leave out another that holds it too.
+func (s *Source) chooseSheets(ctx context.Context, f *file, book *workbook.Book, table *schema.Schema) ([]workbook.Sheet, error) {
+	if s.Sheet != "" && s.Sheet != allSheets {
+		names := sheetNames(book.Sheets)
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, s.Sheet) }); i >= 0 {
-			return names[i], nil
+			return book.Sheets[i : i+1], nil
 		}
 		if n, err := strconv.Atoi(s.Sheet); err == nil && n >= 1 && n <= len(names) {
-			return names[n-1], nil
+			return book.Sheets[n-1 : n], nil
 		}
-		return "", fault.Usage.New("no_such_sheet", "%s has no sheet %q; its sheets are %q", f.name, s.Sheet, names)
+		return nil, fault.Usage.New("no_such_sheet", "%s has no sheet %q; its sheets are %s", f.name, s.Sheet, quotedNames(book.Sheets))
 	}
-	best, bestScore := names[0], 0
-	var filled []string
-	for _, name := range names {
-		if visible, _ := book.GetSheetVisible(name); !visible {
-			continue
+	if len(book.Sheets) == 1 {
+		return book.Sheets, nil
+	}
+	heads := make([]sheetHead, len(book.Sheets))
+	best := &heads[0]
+	for i, sheet := range book.Sheets {
+		var err error
+		if heads[i], err = s.readSheetHead(ctx, book, sheet, table); err != nil {
+			return nil, err
 		}
-		score := sheetScore(book, name, table)
-		if score > 0 {
-			filled = append(filled, name)
-		}
-		if score > bestScore {
-			best, bestScore = name, score
+		if heads[i].rank > best.rank {
+			best = &heads[i]
 		}
 	}
-	if len(filled) > 1 {
-		s.warn("%s has the sheets %q, and only %q is read; --sheet names another", f.name, filled, best)
+	var same, others []workbook.Sheet
+	for i := range heads {
+		switch h := &heads[i]; {
+		case h == best || h.continues(best):
+			same = append(same, h.Sheet)
+		case h.rank == best.rank && h.cells > best.cells:
+			return nil, fmt.Errorf("its sheets %q and %q may each be the table; name one with --sheet", best.Name, h.Name)
+		case h.rank > 0:
+			others = append(others, h.Sheet)
+		}
 	}
-	return best, nil
+	if len(same) > 1 && s.Sheet == "" {
+		return nil, fmt.Errorf("its sheets %s hold the same table; read them all with --sheet '*', or name one with --sheet", quotedNames(same))
+	}
+	if len(others) > 0 {
+		s.warn("%s: only %s is read, and not %s, whose columns are others; --sheet names another", f.name, quotedNames(same), quotedNames(others))
+	}
+	return same, nil
 }
 
-// sheetScore is 0 for an empty sheet, 1 for one column, 2 for more, and 3 for a row with most of the table's names.
-func sheetScore(book *excelize.File, name string, table *schema.Schema) (score int) {
-	rows, err := book.Rows(name)
-	if err != nil {
-		return 0
+// sheetHead is what the first rows of a sheet show.
+type sheetHead struct {
+	workbook.Sheet
+	// rank is 0 for a hidden or empty sheet, 1 for one column, 2 for more, 3 if they have records, and 4 if most are the table's.
+	rank    int
+	names   []string // or none, unless it surely has a header
+	width   int
+	cells   int
+	records bool
+	known   bool // most of its names are the table's
+}
+
+func (s *Source) readSheetHead(ctx context.Context, book *workbook.Book, sheet workbook.Sheet, table *schema.Schema) (sheetHead, error) {
+	var text limitedBuffer
+	width, err := book.Write(ctx, sheet, workbook.Text{Rows: 200}, &text)
+	if width == 0 || err != nil && !errors.Is(err, errEnough) {
+		return sheetHead{Sheet: sheet}, err
 	}
-	defer rows.Close()
-	for n := 0; n < 50 && rows.Next(); n++ {
-		cells, _ := rows.Columns(excelize.Options{RawCellValue: true})
-		cells = slices.DeleteFunc(cells, func(c string) bool { return c == "" })
-		if score = max(score, min(len(cells), 2)); table == nil {
-			continue
+	head, hints := text.Bytes(), s.hints("", table)
+	hints.SheetWidth, hints.UnitRow = width, dialect.Keep
+	h := sheetHead{Sheet: sheet, width: width, cells: bytes.Count(head, []byte(",")) + bytes.Count(head, []byte("\n")), records: true}
+	// A head that is refused is refused again if its sheet is read.
+	if d, err := dialect.Detect(head, true, hints); err == nil {
+		h.records = !d.NoRows(head[d.Start:])
+		if d.HasHeader {
+			h.names = slices.DeleteFunc(d.Names, func(name string) bool { return name == "" })
 		}
+	}
+	if table != nil {
 		index := schema.NewIndex(table.Fields)
-		known := slices.DeleteFunc(cells, func(c string) bool { _, ok := index.Find(c); return !ok })
-		if 2*len(known) > len(table.Fields) {
-			return 3
-		}
+		h.known = 2*countFunc(h.names, func(name string) bool { _, ok := index.Find(name); return ok }) > len(h.names)
 	}
-	return score
-}
-
-var (
-	formatLiterals = regexp.MustCompile(`"[^"]*"|\\.|\[[^\]]*\]|_.|\*.`)
-	zeroPadded     = regexp.MustCompile(`^00+$`)
-)
-
-// markStyles replaces the workbook's number formats in memory: see dateMarkFormat. Formats that pad with zeros stay, as for zip codes.
-func markStyles(book *excelize.File) {
-	if book.Styles == nil || book.Styles.CellXfs == nil {
-		return
-	}
-	codes := map[int]string{}
-	if book.Styles.NumFmts != nil {
-		for _, format := range book.Styles.NumFmts.NumFmt {
-			codes[format.NumFmtID] = format.FormatCode
-		}
-	}
-	for i, style := range book.Styles.CellXfs.Xf {
-		if style.NumFmtID == nil {
-			continue
-		}
-		id := *style.NumFmtID
-		code, custom := codes[id]
-		switch bare := strings.ToLower(formatLiterals.ReplaceAllString(code, "")); {
-		case zeroPadded.MatchString(code):
-		case id == 46 || strings.Contains(strings.ToLower(code), "[h"): // a duration, in days
-			id = generalFormat
-		case custom && strings.ContainsAny(bare, "ymdhs"),
-			!custom && (id >= 14 && id <= 22 || id >= 27 && id <= 36 || id >= 45 && id <= 47 || id >= 50 && id <= 58):
-			id = dateMarkFormat
-		default:
-			id = generalFormat
-		}
-		book.Styles.CellXfs.Xf[i].NumFmtID = &id
-	}
-}
-
-func writeSheet(ctx context.Context, book *excelize.File, name string, decimalComma bool, to io.Writer) error {
-	markStyles(book)
-	props, err := book.GetWorkbookProps()
-	if err != nil {
-		return err
-	}
-	since1904 := props.Date1904 != nil && *props.Date1904
-	// Rows end at their last value, so their width is known only after a first reading.
-	width, commas, row := 0, false, 0
-	err = eachSheetRow(ctx, book, name, false, func(stored, _ []string) {
-		width, commas = max(width, len(stored)), commas || slices.ContainsFunc(stored, hasDecimalComma)
-	})
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(to)
-	err = eachSheetRow(ctx, book, name, true, func(stored, shown []string) {
-		var line []byte
-		row++
-		for i := range stored {
-			// Asking for a cell's type loads the whole sheet, so it is done only where text such as 1.234 may mean thousands.
-			isText := (commas || decimalComma) && isTextCell(book, name, i+1, row)
-			line = append(appendCell(line, stored[i], shown[i], isText, since1904), ',')
-		}
-		if len(stored) > 0 {
-			line = append(line, strings.Repeat(",", width-len(stored))...)
-			line = line[:len(line)-1]
-		}
-		_, _ = out.Write(append(line, '\n')) // Flush reports it
-	})
-	return errors.Join(err, out.Flush())
-}
-
-// eachSheetRow visits every row with its cells as they are stored and, if asked, as they are shown.
-func eachSheetRow(ctx context.Context, book *excelize.File, name string, withShown bool, visit func(stored, shown []string)) error {
-	raw, err := book.Rows(name)
-	if err != nil {
-		return err
-	}
-	formatted, err := book.Rows(name)
-	for err == nil && raw.Next() {
-		var stored, shown []string
-		if stored, err = raw.Columns(excelize.Options{RawCellValue: true}); err == nil && withShown && formatted.Next() {
-			shown, err = formatted.Columns()
-			shown = append(shown, make([]string, max(0, len(stored)-len(shown)))...)
-		}
-		if err = errors.Join(err, ctx.Err()); err == nil {
-			visit(stored, shown)
-		}
-	}
-	return errors.Join(err, raw.Error(), raw.Close())
-}
-
-func hasDecimalComma(text string) bool {
-	var n literal.Number
-	return n.Scan([]byte(text), ',') && n.Mark
-}
-
-func isTextCell(book *excelize.File, sheet string, column, row int) bool {
-	cell, _ := excelize.CoordinatesToCellName(column, row)
-	kind, _ := book.GetCellType(sheet, cell)
-	return kind == excelize.CellTypeSharedString || kind == excelize.CellTypeInlineString || kind == excelize.CellTypeFormula
-}
-
-// appendCell puts text in quotes, and numbers, dates and booleans without.
-func appendCell(line []byte, stored, shown string, isText, since1904 bool) []byte {
-	var n literal.Number
-	if stored == "" {
-		return line
-	}
-	// A number cell gives its exponent a sign, so 12E3 was typed as text.
-	if isText || !n.Scan([]byte(stored), '.') || n.Grouped || n.Special || n.Exponent && !n.Mark && !strings.ContainsAny(stored, "+-") {
-		return append(append(append(line, '"'), strings.ReplaceAll(stored, `"`, `""`)...), '"')
-	}
-	v, _ := n.Float(64)
 	switch {
-	case shown == "TRUE" || shown == "FALSE":
-		return append(line, strings.ToLower(shown)...)
-	case strings.HasSuffix(shown, "%") && (v >= 0 || v <= -1 && v >= minSerial) && v < literal.MaxSerial:
-		return appendSerial(line, v, since1904)
-	case n.Whole() && strings.TrimLeft(shown, "0") == strings.TrimLeft(stored, "0"):
-		return append(line, shown...)
-	case shown != stored && !n.Whole() && math.Abs(v) < 1e15:
-		return strconv.AppendFloat(line, v, 'f', -1, 64) // the file has 0.10000000000000001 for 0.1
+	case sheet.Hidden:
+	case h.known && h.records:
+		h.rank = 4
+	case width > 1 && h.records:
+		h.rank = 3
+	default:
+		h.rank = min(width, 2)
 	}
-	return append(line, stored...)
+	return h, nil
 }
 
-// appendSerial spells a count of days as a date, a time of day, or both.
-func appendSerial(line []byte, days float64, since1904 bool) []byte {
-	switch t := literal.FromSerial(days, since1904); {
-	case days >= 0 && days < 1:
-		return t.AppendFormat(line, "15:04:05.999")
-	case t.Truncate(24 * time.Hour).Equal(t):
-		return t.AppendFormat(line, time.DateOnly)
-	default:
-		return t.AppendFormat(line, "2006-01-02T15:04:05.999")
+// continues reports whether a sheet has more records of the table in another: under most of its names, or as wide and under none.
+func (h *sheetHead) continues(first *sheetHead) bool {
+	if h.names == nil || first.names == nil {
+		return h.records && h.width == first.width
 	}
+	shared := countFunc(h.names, func(name string) bool {
+		return slices.ContainsFunc(first.names, func(other string) bool { return strings.EqualFold(name, other) })
+	})
+	return h.records && (2*shared > max(len(h.names), len(first.names)) || h.known && first.known && 2*len(h.names) > len(first.names))
+}
+
+func countFunc(names []string, counts func(string) bool) (n int) {
+	for _, name := range names {
+		if counts(name) {
+			n++
+		}
+	}
+	return n
+}
+
+// limitedBuffer holds enough of a sheet to tell its header.
+type limitedBuffer struct{ bytes.Buffer }
+
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	if b.Len() > 4<<20 {
+		return 0, errEnough
+	}
+	return b.Buffer.Write(p)
 }

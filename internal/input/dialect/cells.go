@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math/bits"
@@ -13,6 +14,10 @@ import (
 type Cell struct {
 	Text []byte
 	Form columns.Form
+
+	null   bool // by an escape, so that a row of them is not blank
+	merged bool // a worksheet shows its left neighbour over it
+	sum    bool // it is the first of a worksheet's row that adds up those above
 }
 
 // Blank reports whether the cell holds nothing but white space.
@@ -25,6 +30,8 @@ type Scanner struct {
 
 	*Dialect
 	unescaped []byte
+	// spansLines says that a cell of the last row may hold a line end.
+	spansLines bool
 }
 
 // NewScanner returns a scanner for the rows of a dialect.
@@ -32,34 +39,41 @@ func NewScanner(d *Dialect) *Scanner { return &Scanner{Dialect: d} }
 
 var (
 	errUnclosed   = errors.New("a quote is never closed; close it, or pass --quote none if quotes are ordinary text here")
-	errAfterQuote = errors.New("text follows a closing quote; double each quote inside a cell, or pass --quote none if quotes are ordinary text here")
+	errAfterQuote = errors.New("text follows a closing quote; double each quote inside a cell, " +
+		"or pass --quote none if quotes are ordinary text here")
 )
 
 // Scan reads the row at b[i], and returns where it ends and where the next begins, even if it is malformed.
 func (s *Scanner) Scan(b []byte, i int) (end, next int, err error) {
 	cells := s.Cells[:0]
-	s.unescaped = s.unescaped[:0]
-	for ; ; i++ {
+	s.unescaped, s.spansLines = s.unescaped[:0], false
+	for escapesAll := s.escapesAll(); ; i++ {
 		for s.Padded && i < len(b) && b[i] == ' ' {
 			i++
 		}
 		var cell Cell
-		if i < len(b) && b[i] == '"' && !s.NoQuotes {
-			var fault error
-			if cell, i, fault = s.scanQuoted(b, i); fault != nil {
-				err = fault
-			}
-		} else {
+		var fault error
+		switch {
+		case i < len(b) && b[i] == '"' && !s.NoQuotes:
+			cell, i, fault = s.scanQuoted(b, i)
+		case escapesAll:
+			cell, i, fault = s.scanEscaped(b, i)
+		default:
 			end := s.cellEnd(b, i)
 			if cell.Text, i = b[i:end], end; s.Sheet && len(cell.Text) > 0 {
 				cell.Form = columns.Native
 			}
 		}
+		if fault != nil {
+			err = fault
+		}
 		if len(cells) <= 2*columns.MaxColumns {
 			cells = append(cells, cell)
 		}
 		if i >= len(b) || b[i] != s.Delimiter {
-			s.Cells = cells
+			if s.Cells = cells; s.Sheet {
+				err = cmp.Or(err, s.finishSheetRow())
+			}
 			return i, afterLineEnd(b, i), err
 		}
 	}
@@ -83,12 +97,15 @@ func (d *Dialect) cellEnd(b []byte, i int) int {
 }
 
 func (s *Scanner) scanQuoted(b []byte, i int) (cell Cell, end int, err error) {
-	closed := quotedEnd(b, i)
+	closed := s.quotedEnd(b, i)
 	if closed < 0 {
 		return Cell{Text: b[i:]}, len(b), errUnclosed
 	}
 	cell = Cell{Text: b[i+1 : closed-1], Form: columns.Quoted}
-	if quote := bytes.IndexByte(cell.Text, '"'); quote >= 0 {
+	s.spansLines = s.spansLines || bytes.IndexByte(cell.Text, '\n') >= 0 || bytes.IndexByte(cell.Text, '\r') >= 0
+	if s.escapesQuoted() {
+		cell.Text, err = s.unescape(cell.Text, true)
+	} else if quote := bytes.IndexByte(cell.Text, '"'); quote >= 0 {
 		start, rest := len(s.unescaped), cell.Text
 		for ; quote >= 0; quote = bytes.IndexByte(rest, '"') {
 			s.unescaped, rest = append(s.unescaped, rest[:quote+1]...), rest[quote+2:]
@@ -96,22 +113,26 @@ func (s *Scanner) scanQuoted(b []byte, i int) (cell Cell, end int, err error) {
 		s.unescaped = append(s.unescaped, rest...)
 		cell.Text = s.unescaped[start:]
 	}
-	if end = s.cellEnd(b, closed); end > closed && len(bytes.TrimLeft(b[closed:end], " ")) > 0 {
+	if end = s.bareEnd(b, closed); end > closed && len(bytes.TrimLeft(b[closed:end], " \r")) > 0 {
 		err = errAfterQuote
 	}
 	return cell, end, err
 }
 
 // quotedEnd returns the position after the quote that closes the one at b[i], or -1.
-func quotedEnd(b []byte, i int) int {
-	for i++; ; i++ {
+func (d *Dialect) quotedEnd(b []byte, i int) int {
+	for i++; ; {
 		n := bytes.IndexByte(b[i:], '"')
 		if n < 0 {
 			return -1
 		}
-		if i += n + 1; i == len(b) || b[i] != '"' {
+		if i += n + 1; d.escapesQuoted() && isEscaped(b, i-1) {
+			continue
+		}
+		if i == len(b) || b[i] != '"' {
 			return i
 		}
+		i++
 	}
 }
 
@@ -120,5 +141,5 @@ func (d *Dialect) opensCell(b []byte, i int) bool {
 	for d.Padded && i > 0 && b[i-1] == ' ' {
 		i--
 	}
-	return i == 0 || b[i-1] == d.Delimiter || b[i-1] == '\n' || b[i-1] == '\r'
+	return i == 0 || d.endsLine(b, i-1) || b[i-1] == d.Delimiter && (!d.escapesAll() || !isEscaped(b, i-1))
 }

@@ -17,10 +17,16 @@ type Hints struct {
 	Extension string // a format that the file's name suggests
 	Delimiter byte
 	NoQuotes  bool
-	SkipRows  *int  // lines above the header
-	Header    *bool // whether there is one
-	Sheet     bool
-	Table     *schema.Schema // whose names a header would have
+	Quotes    bool     // they enclose cells, whatever else it looks like
+	Escape    string   // one of Escapes
+	Nulls     []string // texts that the user calls null
+	SkipRows  *int     // lines above the header
+	Header    *bool    // whether there is one
+	TotalRows string   // Skip or Keep
+	UnitRow   string   // the same
+	// SheetWidth is the number of columns of a text that was made from a worksheet, and otherwise 0.
+	SheetWidth int
+	Table      *schema.Schema // whose names a header would have
 }
 
 // ErrShort means that more of the text is needed.
@@ -28,24 +34,37 @@ var ErrShort = errors.New("the first record is not complete")
 
 // Detect decides the dialect from the head of a text. whole says that nothing follows the head.
 func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
-	d := &Dialect{Format: h.Format, Delimiter: h.Delimiter, NoQuotes: h.NoQuotes, Sheet: h.Sheet}
-	if bytes.HasPrefix(head, []byte("\ufeff")) {
+	d := &Dialect{Format: h.Format, Delimiter: h.Delimiter, NoQuotes: h.NoQuotes, TotalRows: h.TotalRows, sureQuotes: h.Quotes}
+	if h.SheetWidth > 0 {
+		d.Format, d.Delimiter, d.NoQuotes, d.Sheet, d.sheetWidth, d.sureQuotes = CSV, ',', false, true, h.SheetWidth, true
+		h.Format, h.Escape = CSV, NoEscapes
+	}
+	if d.Marked = bytes.HasPrefix(head, []byte("\ufeff")); d.Marked {
 		d.Start = len("\ufeff")
 	}
 	first := d.Start
-	if h.Format == "" || h.Format == CSV {
+	if !d.Sheet && (h.Format == "" || h.Format == CSV) {
 		d.readSepLine(head)
 	}
 	if h.SkipRows != nil && *h.SkipRows > 0 {
 		d.Start = first
 		for n := 0; n < *h.SkipRows && d.Start < len(head); n++ {
-			_, d.Start = LineEnd(head, d.Start)
+			if d.Sheet {
+				_, d.Start, _ = NewScanner(d).Scan(head, d.Start)
+			} else {
+				_, d.Start = LineEnd(head, d.Start)
+			}
 		}
 	}
 	if !whole && len(bytes.TrimSpace(head[d.Start:])) == 0 {
 		return nil, ErrShort
 	}
-	if d.Format == "" && h.Delimiter == 0 && looksLikeJSON(head[d.Start:], h.Extension) {
+	if err := d.checkFirstLine(head, h); err != nil {
+		return nil, err
+	}
+	// A database's first column may hold JSON.
+	maybeJSON := !h.isDump() || h.Extension == JSON || h.Extension == JSONLines
+	if d.Format == "" && h.Delimiter == 0 && maybeJSON && looksLikeJSON(head[d.Start:], h.Extension) {
 		d.Format = JSON
 	}
 	var err error
@@ -60,6 +79,25 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 	}
 	d.StartLine = 1 + d.Lines(head[first:d.Start])
 	return d, err
+}
+
+// isDump reports whether a database wrote the text, which has then no title and no padding, and by default no header.
+func (h Hints) isDump() bool { return h.Escape == Postgres || h.Escape == MySQL }
+
+func (d *Dialect) checkFirstLine(head []byte, h Hints) error {
+	start := len(head) - len(bytes.TrimLeft(head[d.Start:], " \t\r\n"))
+	switch end, _ := LineEnd(head, start); {
+	case bytes.IndexByte(head[start:end], 0) >= 0:
+		return d.errAt(head, start, errors.New("it is not UTF-8 text; for UTF-16 without a byte order mark, add --encoding utf-16le or utf-16be"))
+	case isFence(head[start:end]) && !h.isDump():
+		return d.errAt(head, start, ErrFence)
+	}
+	return nil
+}
+
+// errAt names the line of head[i] in an error.
+func (d *Dialect) errAt(head []byte, i int, err error) error {
+	return &LineError{Line: 1 + d.Lines(head[:i]), Err: err}
 }
 
 // readSepLine obeys a first line such as sep=; which tells Excel the delimiter.
@@ -115,13 +153,15 @@ type row struct {
 	cells       []Cell
 	start, next int
 	filled      int // cells that are not blank
-	malformed   bool
+	fault       error
+	malformed   bool // the fault is in its shape, and not in a worksheet's value
 	comment     bool
 	prose       bool // a space follows a comma
 }
 
 // sample is the head's rows under one delimiter.
 type sample struct {
+	head      []byte
 	delimiter byte
 	rows      []row
 	width     int // the commonest number of cells
@@ -129,17 +169,18 @@ type sample struct {
 }
 
 func takeSample(d Dialect, head []byte, whole bool) sample {
-	s := sample{delimiter: d.Delimiter}
+	s := sample{head: head, delimiter: d.Delimiter}
 	counts := map[int]int{}
 	for i, cells, total := d.Start, NewScanner(&d), 0; i < len(head) && len(s.rows) < sampleRows && total < 1<<20; {
 		end, next, err := cells.Scan(head, i)
 		if end == len(head) && !whole {
 			break
 		}
-		r := row{cells: cells.Cells, start: i, next: next, malformed: err != nil, comment: head[i] == '#'}
+		r := row{cells: cells.Cells, start: i, next: next, malformed: err != nil && !d.Sheet, comment: head[i] == '#' && !d.escapesAll() && !d.Sheet}
+		r.fault = err
 		r.prose, cells = bytes.Contains(head[i:end], []byte(", ")), &Scanner{Dialect: &d, Cells: make([]Cell, 0, len(r.cells))}
 		for _, c := range r.cells {
-			if !c.Blank() {
+			if !c.Blank() || c.null || c.Form == columns.Quoted && d.escapesAll() {
 				r.filled++
 			}
 		}
@@ -184,7 +225,10 @@ func (s *sample) isPadded() bool {
 }
 
 func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
-	if d.Delimiter == 0 && d.Format == TSV {
+	d.escape = h.Escape
+	// PostgreSQL escapes each tab that is not a delimiter.
+	onlyTabs := h.Escape == Postgres && (bytes.IndexByte(head, '\t') >= 0 || h.Table != nil && len(h.Table.Fields) == 1)
+	if d.Delimiter == 0 && (d.Format == TSV || onlyTabs) {
 		d.Delimiter = '\t'
 	}
 	if d.Delimiter == 0 {
@@ -193,9 +237,13 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 	if d.Format = CSV; d.Delimiter == '\t' {
 		d.Format = TSV
 	}
+	d.setEscape(head[d.Start:], h)
 	s := takeSample(*d, head, whole)
-	if d.Padded = d.Delimiter != ' ' && !d.Sheet && s.isPadded(); d.Padded {
+	if d.Padded = d.Delimiter != ' ' && !d.Sheet && !h.isDump() && s.isPadded(); d.Padded {
 		s = takeSample(*d, head, whole)
+	}
+	if h.Escape == "" {
+		s = d.weighBackslashes(s, whole, h)
 	}
 	if s.firstFilled(0) == len(s.rows) {
 		if !whole && len(s.rows) < sampleRows {
@@ -206,9 +254,6 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 		}
 		d.Start = len(head)
 		return nil
-	}
-	if bytes.IndexByte(head[:s.rows[s.firstFilled(0)].next], 0) >= 0 {
-		return errors.New("it is not text, or not in an encoding that could be told; name that with --encoding")
 	}
 	return d.readHeader(&s, h)
 }
@@ -225,6 +270,7 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
 		}
 		trial := *d
 		trial.Delimiter, trial.Padded = delimiter, true
+		trial.setEscape(head[d.Start:], h)
 		s := takeSample(trial, head, whole)
 		if s.width < 2 {
 			continue

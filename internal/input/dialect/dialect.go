@@ -3,6 +3,7 @@ package dialect
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
@@ -16,25 +17,47 @@ const (
 	JSON      = "json" // objects in any layout, in arrays or not
 )
 
-// Dialect is how one text holds its records. It survives being stored as JSON.
+// Dialect is how one text holds its records.
 type Dialect struct {
-	Format string `json:"format"`
+	Format string
 	// Start is where the records begin: past any title and header, and on line StartLine.
-	Start     int   `json:"start"`
-	StartLine int64 `json:"start_line"`
+	Start     int
+	StartLine int64
+	Marked    bool // as UTF-8, by a byte order mark
 
-	Delimiter byte `json:"delimiter,omitempty"`
-	NoQuotes  bool `json:"no_quotes,omitempty"`
-	Padded    bool `json:"padded,omitempty"` // spaces after a delimiter are not data
-	Sheet     bool `json:"sheet,omitempty"`  // made from a worksheet: a line is a row, and cells without quotes are typed
+	Delimiter byte
+	NoQuotes  bool
+	Padded    bool // spaces after a delimiter are not data
+	Sheet     bool // made from a worksheet: a line is a row, and cells without quotes are typed
 	// Names has an entry a cell. It is empty where the header gives none.
-	Names     []string `json:"names,omitempty"`
-	HasHeader bool     `json:"has_header,omitempty"`
-	MinCells  int      `json:"min_cells,omitempty"`
-	TitleRows int      `json:"title_rows,omitempty"`
+	Names      []string
+	HasHeader  bool
+	HeaderLine int64
+	MinCells   int
+	TitleRows  int
+	TotalRows  string // Skip, Keep, or nothing if a last row of totals is refused
 
 	// Remarks are sentences about decisions that a user may not expect.
-	Remarks []string `json:"-"`
+	Remarks []string
+
+	escaping
+	sureQuotes bool
+	sheetWidth int // to which rows are padded
+}
+
+// LineError is what is wrong with a line of a text's head.
+type LineError struct {
+	Line int64
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+
+func (e *LineError) Unwrap() error { return e.Err }
+
+// Regular reports whether a row without a special backslash is its cells between delimiters, and no more.
+func (d *Dialect) Regular() bool {
+	return !d.Padded && !d.Sheet && d.Delimiter != '"' && d.Delimiter != '\\' && !d.doubtEmpty && !d.escapesAll()
 }
 
 // IsJSON reports whether records are JSON objects, not rows of cells.
@@ -62,27 +85,34 @@ func (d *Dialect) Cut(b []byte) int {
 			break
 		}
 		quote += plain
-		if end := lastLineEnd(b[plain:quote]); end > 0 {
+		if end := d.lastLineEnd(b[plain:quote]); end > 0 {
 			cut = plain + end
 		}
 		if plain = quote + 1; d.opensCell(b, quote) {
-			if plain = quotedEnd(b, quote); plain < 0 {
+			if plain = d.quotedEnd(b, quote); plain < 0 {
 				return cut
 			}
 		}
 	}
-	if end := lastLineEnd(b[plain:]); end > 0 {
+	if end := d.lastLineEnd(b[plain:]); end > 0 {
 		return plain + end
 	}
 	return cut
 }
 
-func lastLineEnd(b []byte) int {
+func (d *Dialect) lastLineEnd(b []byte) int {
 	i := len(b)
-	for i > 0 && b[i-1] != '\n' && b[i-1] != '\r' {
+	for i > 0 && !d.endsLine(b, i-1) {
 		i--
 	}
 	return i
+}
+
+func (d *Dialect) endsLine(b []byte, i int) bool {
+	if d.escape == MySQL { // which leaves a carriage return in a value as it is
+		return b[i] == '\n' && !isEscaped(b, i)
+	}
+	return b[i] == '\n' || b[i] == '\r'
 }
 
 // Records yields each record of b with its line end, for a b that holds only whole ones. Blank lines count.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
@@ -82,7 +83,7 @@ func (s *sample) known(i int, table *schema.Schema) (n int) {
 // if they have fewer cells than a row below them that shows itself to be a header.
 func (s *sample) findHeader(h Hints) int {
 	first := s.firstFilled(0)
-	if h.SkipRows != nil || s.known(first, h.Table)*2 > s.width {
+	if h.SkipRows != nil || h.isDump() || s.known(first, h.Table)*2 > s.width {
 		return first
 	}
 	if h.Header != nil && !*h.Header {
@@ -100,7 +101,7 @@ func (s *sample) findHeader(h Hints) int {
 		}
 		if r.filled > widest && r.filled*2 > s.usedColumns(i) && len(r.cells) >= s.width-1 {
 			named, alike := s.contrast(i)
-			plain := !slices.ContainsFunc(r.cells, func(c Cell) bool { return lookOf(c) == value })
+			plain := r.count(value) == 0
 			titled := apart && widest == 0 || widest*2 <= r.filled && apart || widest <= 1 && r.filled > 2 ||
 				(apart || widest == 1) && s.isTitleOver(first, i, h.Table)
 			switch {
@@ -167,17 +168,89 @@ func (s *sample) isGroupRow(i int) bool {
 	return named > 0 && alike == 0
 }
 
-// isData reports whether row i is like the rows below it, and so no header.
-func (s *sample) isData(i int, table *schema.Schema) bool {
-	r := s.rows[i]
-	if s.known(i, table) > 0 {
-		return false
-	}
-	if s.firstFilled(i+1) == len(s.rows) {
-		return slices.ContainsFunc(r.cells, func(c Cell) bool { return lookOf(c) == value }) && !s.isSeries(i)
-	}
+// doubtHeader returns what the row at which the table begins is more likely to be, and why that is not sure, if it is not.
+func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
+	r, first := s.rows[i], s.firstFilled(0)
+	values := r.count(value)
 	named, alike := s.contrast(i)
-	return named == 0 && alike > 0 && !s.isSeries(i)
+	switch alone := s.firstFilled(i+1) == len(s.rows); {
+	case s.known(i, h.Table) > 0, named > 0 && alike == 0, values > 1 && s.isSeries(i):
+		return true, ""
+	case r.countsFromZero():
+		return false, "it counts from 0, as pandas names columns"
+	case h.isDump():
+		return false, ""
+	case i > first && s.mayBeSparseHeader(s.rows[i-1], len(r.cells)):
+		return true, "the row above it has as many cells, and may be a header with gaps"
+	case alone:
+		return values == 0, ""
+	case named > 0 || alike > 0 && s.isSeries(i):
+		return true, "it has both names and values"
+	case alike > 0:
+		return false, ""
+	case values > 0 || s.hasGap(i):
+		return true, "it has a gap or a value where a name would be"
+	case s.recursBelow(i):
+		return true, "one of its cells comes again below it"
+	case h.Escape == Spark:
+		return true, "it is all text, and Spark writes no header unless it is asked to"
+	}
+	return true, ""
+}
+
+// mayBeSparseHeader reports whether a row that was taken for a title has a cell for each column.
+func (s *sample) mayBeSparseHeader(r row, width int) bool {
+	return r.filled > 0 && !s.isComment(r) && len(r.cells) >= width && !slices.ContainsFunc(r.cells, func(c Cell) bool { return c.merged })
+}
+
+// count counts the cells that have a look.
+func (r row) count(l look) (n int) {
+	for _, c := range r.cells {
+		if lookOf(c) == l {
+			n++
+		}
+	}
+	return n
+}
+
+// countsFromZero reports whether a row is 0, 1 and so on, perhaps after an unnamed column of row numbers.
+func (r row) countsFromZero() bool {
+	cells := r.cells
+	if cells[0].Blank() {
+		cells = cells[1:]
+	}
+	for i, c := range cells {
+		if string(c.Text) != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return len(cells) > 1
+}
+
+// hasGap reports whether row i is blank or null above a value. The first column does not count,
+// since programs leave their row numbers unnamed.
+func (s *sample) hasGap(i int) bool {
+	for column, cell := range s.rows[i].cells {
+		filled := func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }
+		if column > 0 && lookOf(cell) == nothing && slices.ContainsFunc(s.rows[i+1:], filled) {
+			return true
+		}
+	}
+	return false
+}
+
+// recursBelow reports whether a later row has some of row i's cells in the same columns, but is not that row again.
+func (s *sample) recursBelow(i int) bool {
+	names := s.rows[i].cells
+	return slices.ContainsFunc(s.rows[i+1:], func(r row) bool {
+		same := 0
+		for column, c := range r.cells[:min(len(r.cells), len(names))] {
+			if !c.Blank() && bytes.Equal(unmarked(c.Text), bytes.TrimSpace(names[column].Text)) {
+				same++
+			}
+		}
+		return same > 0 && same < s.rows[i].filled
+	})
 }
 
 // isSeries reports whether the values of row i are years or dates in order, and those below are not: the header of a wide table.
@@ -212,19 +285,22 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 		d.remark("passed over %d row(s) above the table, starting with %s; --skip-rows says how many there are",
 			at, columns.Excerpt(s.rows[s.firstFilled(0)].cells[0].Text))
 	}
-	if d.HasHeader = h.Header == nil && !s.isData(at, h.Table) || h.Header != nil && *h.Header; !d.HasHeader {
+	if err := d.decideHeader(s, at, h); err != nil {
+		return d.errAt(s.head, header.start, err)
+	}
+	if !d.HasHeader {
 		d.Start = header.start
 		return d.nameByPosition(header, h)
 	}
-	if header.malformed {
-		return fmt.Errorf("its header is malformed: %w", errAfterQuote)
+	if header.fault != nil {
+		return d.errAt(s.head, header.start, fmt.Errorf("the header is malformed: %w", header.fault))
 	}
-	d.Start = header.next
+	d.Start, d.HeaderLine = header.next, 1+d.Lines(s.head[:header.start])
 	for _, c := range header.cells {
 		d.Names = append(d.Names, strings.TrimSpace(string(c.Text)))
 	}
 	// A delimiter may trail the header, the rows or both.
-	for d.MinCells = len(d.Names); d.Names[d.MinCells-1] == ""; {
+	for d.MinCells = len(d.Names); d.MinCells > 1 && d.Names[d.MinCells-1] == ""; {
 		d.MinCells--
 	}
 	if s.width == len(d.Names)+1 && !slices.ContainsFunc(s.rows[at+1:], func(r row) bool {
@@ -232,25 +308,23 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	}) {
 		d.Names = append(d.Names, "")
 	}
-	if h.Header == nil && s.mayBeSparseRecord(at, h.Table) {
-		d.remark("the first row is read as the header, though it has gaps; --header, --no-header or --skip-rows says for sure")
-	}
-	return nil
+	return d.readUnitRow(s, s.firstFilled(at+1), h)
 }
 
-// mayBeSparseRecord reports whether row i names no column of values, and is blank or null above another.
-// The first column does not count, since programs leave their row numbers unnamed.
-func (s *sample) mayBeSparseRecord(i int, table *schema.Schema) bool {
-	if named, _ := s.contrast(i); named > 0 || s.known(i, table) > 0 {
-		return false
+func (d *Dialect) decideHeader(s *sample, at int, h Hints) error {
+	if h.Header != nil {
+		d.HasHeader = *h.Header
+		return nil
 	}
-	for column, cell := range s.rows[i].cells {
-		filled := func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }
-		if column > 0 && lookOf(cell) == nothing && slices.ContainsFunc(s.rows[i+1:], filled) {
-			return true
-		}
+	var doubt string
+	if d.HasHeader, doubt = s.doubtHeader(at, h); doubt == "" || d.HasHeader && h.SkipRows != nil && *h.SkipRows > 0 {
+		return nil
 	}
-	return false
+	if at > s.firstFilled(0) {
+		return fmt.Errorf("it may be the header or a record, since %s; pass --skip-rows %d --header if it is the header, "+
+			"or --skip-rows 0 --header if the first row is", doubt, d.Lines(s.head[:s.rows[at].start]))
+	}
+	return fmt.Errorf("it may be the header or a record, since %s; say which with --header or --no-header", doubt)
 }
 
 // RepeatsHeader reports whether a row is the header once more, as where files were joined end to end.
@@ -264,15 +338,20 @@ func (d *Dialect) RepeatsHeader(cells []Cell) bool {
 		return false
 	}
 	for i, c := range cells {
-		text, marked := bytes.CutPrefix(c.Text, []byte("\ufeff"))
-		if marked {
-			text = bytes.Trim(text, `"`)
-		}
-		if string(bytes.TrimSpace(text)) != d.Names[i] {
+		if string(unmarked(c.Text)) != d.Names[i] {
 			return false
 		}
 	}
 	return true
+}
+
+// unmarked returns a name without its outer spaces, and without the byte order mark of a file that was joined to another.
+func unmarked(name []byte) []byte {
+	name, marked := bytes.CutPrefix(name, []byte("\ufeff"))
+	if marked {
+		name = bytes.Trim(name, `"`)
+	}
+	return bytes.TrimSpace(name)
 }
 
 func (d *Dialect) nameByPosition(first row, h Hints) error {
@@ -290,7 +369,7 @@ func (d *Dialect) nameByPosition(first row, h Hints) error {
 		copy(d.Names, h.Table.Names())
 		names = "the table's, in order"
 	}
-	if h.Header == nil {
+	if h.Header == nil && !h.isDump() {
 		d.remark("the first row looks like data, so the columns are %s; --header or --no-header says for sure", names)
 	}
 	return nil

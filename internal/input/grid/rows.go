@@ -6,16 +6,19 @@ type Rows struct {
 	delimiter byte
 }
 
-// Load begins a text, in which quotes are either special or not.
-func (r *Rows) Load(text []byte, delimiter byte, quotes bool) {
+// Load begins a text, in which quotes and backslashes are each either special or not.
+func (r *Rows) Load(text []byte, delimiter byte, quotes, backslashes bool) {
 	s := set{delimiter, '\n', '\r', delimiter, delimiter, delimiter}
 	if r.delimiter = delimiter; quotes {
 		s[3] = '"'
 	}
+	if backslashes {
+		s[4] = '\\'
+	}
 	r.load(text, s)
 }
 
-// Block returns the rows from i on that have that many cells, and no quotes but those around a whole cell.
+// Block returns the rows from i on that have that many cells, no special backslash, and no quotes but those around a whole cell.
 func (r *Rows) Block(i, width int) *Block { return r.gather(i, width, r.row) }
 
 func (r *Rows) row(i int, cells []Span) int {
@@ -39,9 +42,16 @@ func (r *Rows) row(i int, cells []Span) int {
 	return i - 1
 }
 
+// closingQuote gives the limit for a cell with a special backslash, and for one with both
+// a delimiter and a line end, which may be rows between two stray quotes.
 func (r *Rows) closingQuote(i int) int {
-	for i = nextMark(r.marks, i); i < r.limit && r.block.Text[i] != '"'; {
-		i = nextMark(r.marks, i+1)
+	var delimiter, lineEnd bool
+	for i = nextMark(r.marks, i); i < r.limit && r.block.Text[i] != '"'; i = nextMark(r.marks, i+1) {
+		c := r.block.Text[i]
+		delimiter, lineEnd = delimiter || c == r.delimiter, lineEnd || c == '\n' || c == '\r'
+		if c == '\\' || delimiter && lineEnd {
+			return r.limit
+		}
 	}
 	return i
 }

@@ -24,10 +24,11 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 	if len(bytes.TrimSpace(head)) == 0 {
 		return nil, nil
 	}
-	converted, err := r.parser.UTF8(name, head)
+	text, err := r.parser.UTF8(input.Chunk{Name: name, Data: head})
 	if err != nil {
 		return nil, err
 	}
+	converted := text.Data
 	found, err := r.parser.Detect(name, converted, ended || len(head) < headBytes/2, table)
 	if errors.Is(err, dialect.ErrShort) {
 		return nil, input.Unfinished(name, 1, head)
@@ -68,6 +69,7 @@ func (c *cutter) cut(ended bool) (input.Chunk, error) {
 		return chunk, input.Unfinished(c.name, c.line, c.pending)
 	}
 	c.pending = bytes.Clone(c.pending[end:])
+	chunk.AtEnd = len(c.pending) == 0
 	c.line += c.dialect.Lines(chunk.Data)
 	return chunk, nil
 }
@@ -111,9 +113,9 @@ func (f *feeder) feed(chunk input.Chunk, place func(piece *Piece, part input.Chu
 	return nil
 }
 
-func (f *feeder) converted(chunk input.Chunk) (_ input.Chunk, err error) {
+func (f *feeder) converted(chunk input.Chunk) (input.Chunk, error) {
 	if f.raw {
-		chunk.Data, err = f.parser.UTF8(chunk.Name, chunk.Data)
+		return f.parser.UTF8(chunk)
 	}
-	return chunk, err
+	return chunk, nil
 }

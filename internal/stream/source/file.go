@@ -143,6 +143,7 @@ func (r *fileRead) readInPlace(ctx context.Context) error {
 			records.pending, at = slices.Concat(records.pending, more), at+int64(len(more))
 			chunk, err := records.cut(complete && at == r.seen.size)
 			if err == nil {
+				chunk.AtEnd = chunk.AtEnd && at == r.seen.size
 				err = pieces.feed(r.file.Adopt(chunk), r.placeInPlace)
 			}
 			if err != nil {
@@ -207,6 +208,10 @@ func (r *fileRead) readWhole(ctx context.Context) (err error) {
 	size := min(r.seen.size, printBytes)
 	if r.tail, err = r.read(r.seen.size-size, size); err != nil {
 		return err
+	}
+	if r.mark.Whole && r.mark.Size == r.seen.size { // it was read to its end, and has only been touched or renamed
+		r.settle(nil)
+		return r.advance(&Piece{}, true)
 	}
 	pieces := feeder{reading: r.reading, from: r.from, pacer: &r.pacer}
 	place := func(piece *Piece, part input.Chunk, nextLine int64) error {

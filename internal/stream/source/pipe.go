@@ -192,7 +192,7 @@ func (p *pipe) cut(from From) (err error) {
 	if p.unkept, err = p.records.cut(p.ended); err != nil || p.converted.Load() {
 		return err
 	}
-	p.unkept.Data, err = p.parser.UTF8(p.unkept.Name, p.unkept.Data)
+	p.unkept, err = p.parser.UTF8(p.unkept)
 	return err
 }
 

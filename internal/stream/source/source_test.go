@@ -33,6 +33,7 @@ type reader struct {
 	from   source.From
 	log    bytes.Buffer
 	stdin  io.Reader
+	coding string
 	got    []string
 	pieces int
 }
@@ -71,7 +72,8 @@ func (r *reader) link(target, name string) {
 
 func (r *reader) open(name string, follow bool) source.Source {
 	opened, err := source.Open([]string{name}, source.Options{
-		Follow: follow, Poll: 10 * time.Second, Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin},
+		Follow: follow, Poll: 10 * time.Second,
+		Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin, Encoding: r.coding},
 	})
 	r.must(err)
 	r.Cleanup(func() { _ = opened.Close() })
@@ -142,8 +144,10 @@ var texts = map[string]string{
 func TestATextReadsTheSameWhenItComesAByteAtATime(t *testing.T) {
 	for name, text := range texts {
 		t.Run(name, func(t *testing.T) {
+			coding := map[string]string{"Windows-1252": "windows-1252", "mark and CRLF": "windows-1252"}[name] // a mark outranks it
 			synctest.Test(t, func(t *testing.T) {
 				file := newReader(t)
+				file.coding = coding
 				var steps []func()
 				for i := range len(text) {
 					steps = append(steps, func() { file.add("a", text[i:i+1]) })
@@ -153,7 +157,7 @@ func TestATextReadsTheSameWhenItComesAByteAtATime(t *testing.T) {
 			})
 			synctest.Test(t, func(t *testing.T) {
 				pipe := newReader(t)
-				pipe.stdin = slowReader{iotest.OneByteReader(strings.NewReader(text))}
+				pipe.stdin, pipe.coding = slowReader{iotest.OneByteReader(strings.NewReader(text))}, coding
 				pipe.must(pipe.once("-"))
 				pipe.expect("1 lima", "2 má\r\nlaga")
 			})
@@ -213,7 +217,8 @@ func TestAFollowedDirectoryComesToRestAndWarnsOnce(t *testing.T) {
 		r := newReader(t)
 		r.add("a.gz", packed("id,city\n1,lima\n"))
 		r.link("a.gz", "latest.gz")
-		r.add("b.csv", "id,city\n2,m\xe1laga\n3,li")
+		r.add("b.csv", "id,city\n2,málaga\n3,li")
+		r.add("b.csv~", "id,city\n2,old\n")
 		r.add("c.jsonl", `{"id":4,"city":"pune"}`)
 		var atRest int
 		r.follow(func() { atRest = r.pieces }, func() { time.Sleep(2 * time.Minute) })
@@ -221,7 +226,7 @@ func TestAFollowedDirectoryComesToRestAndWarnsOnce(t *testing.T) {
 			t.Errorf("%d pieces came from files that did not change", r.pieces-atRest)
 		}
 		r.expectWarnings("has no line end", 2)
-		r.expectWarnings("Windows-1252", 1)
+		r.expectWarnings("b.csv~", 1)
 	})
 }
 

@@ -1,0 +1,240 @@
+package dialect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/schema"
+)
+
+// What the user may say of rows that look like no data.
+const (
+	Skip = "skip"
+	Keep = "keep"
+)
+
+// Kind is what a row is.
+type Kind uint8
+
+// The kinds.
+const (
+	Data   Kind = iota
+	Blank       // it has no value
+	Header      // once more
+	Total       // and the user wants those left out
+)
+
+var (
+	// ErrFence is the fault of a line such as ```csv.
+	ErrFence = errors.New("it is a Markdown code fence; delete the fences, and any text outside them")
+
+	errTotal = errors.New("it looks like a row of totals; pass --total-rows skip to leave those out, or --total-rows keep if it is data")
+	errFold  = errors.New("the lines of a quoted cell look like rows, as if stray quotes had joined them; " +
+		"pass --quote none if quotes are ordinary text here, or --quote double if it is one cell")
+)
+
+var fence = regexp.MustCompile("^```+ *\\w*\\s*$")
+
+func isFence(line []byte) bool { return len(line) >= 3 && line[0] == '`' && fence.Match(line) }
+
+// Judge says what the row is that was scanned last, from text and with that fault, and what is wrong with it.
+// last says that no row is known to follow.
+func (s *Scanner) Judge(text []byte, fault error, last bool) (Kind, error) {
+	kind := Data
+	if s.isBlank(text) {
+		kind = Blank
+	}
+	if s.TotalRows == Skip || s.TotalRows == "" && (last && !s.escapesAll() || s.Cells[0].sum) {
+		if total := isTotal(s.Cells); total && s.TotalRows == Skip {
+			return Total, nil
+		} else if total {
+			return Data, errTotal
+		}
+	}
+	if fault == nil && (len(s.Cells) < s.MinCells || len(s.Cells) > len(s.Names)) {
+		fault = fmt.Errorf("it has %d cell(s) where the first row has %d; a value that holds %q needs quotes, "+
+			"and --delimiter or --skip-rows corrects a misread file", len(s.Cells), s.MinCells, s.Delimiter)
+	}
+	unsure := (s.doubtQuoted || s.doubtBare) && bytes.IndexByte(text, '\\') >= 0
+	switch {
+	case isFence(text) && !s.escapesAll():
+		return Data, ErrFence
+	case fault != nil && unsure:
+		return kind, fmt.Errorf("%w. If its backslashes are escapes, pass --escape postgres, --escape mysql or --escape spark", fault)
+	case fault != nil || kind == Blank:
+		return kind, fault
+	case s.RepeatsHeader(s.Cells):
+		return Header, nil
+	case s.spansLines && !s.sureQuotes && !s.escapesQuoted() && s.isFolded():
+		return Data, errFold
+	case unsure || s.doubtEmpty:
+		return Data, s.doubtEscapes()
+	case s.Sheet:
+		return Data, s.checkMerged()
+	}
+	return Data, nil
+}
+
+func (s *Scanner) isBlank(text []byte) bool {
+	const endOfDOSFile, endOfCopy = "\x1a", `\.`
+	if s.escapesAll() {
+		return string(text) == endOfCopy || len(text) == 0 && len(s.Names) > 1
+	}
+	if first := s.Cells[0].Text; len(first) > 0 && first[0] > ' ' {
+		return false
+	}
+	return string(text) == endOfDOSFile || !slices.ContainsFunc(s.Cells, func(c Cell) bool { return !c.Blank() || c.Form == columns.Quoted })
+}
+
+func (d *Dialect) isFiller(c byte) bool { return c <= ' ' || c == d.Delimiter }
+
+// NoRows reports whether b holds nothing but blank rows.
+func (d *Dialect) NoRows(b []byte) bool {
+	return !slices.ContainsFunc(b, func(c byte) bool { return !d.isFiller(c) })
+}
+
+// TrimBlankRows returns b up to the end of its last value.
+func (d *Dialect) TrimBlankRows(b []byte) []byte {
+	for len(b) > 0 && d.isFiller(b[len(b)-1]) {
+		b = b[:len(b)-1]
+	}
+	return b
+}
+
+var totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a|итого|合[计計])` +
+	`\s*(\(.*\))?:?$`)
+
+// IsTotalLabel reports whether a cell says that its row holds totals.
+func IsTotalLabel(text []byte) bool { return len(text) < 40 && totalLabel.Match(bytes.TrimSpace(text)) }
+
+// isTotal reports whether a row begins with such a label, and has a figure after it.
+func isTotal(cells []Cell) bool {
+	if cells[0].sum {
+		return true
+	}
+	i := slices.IndexFunc(cells, func(c Cell) bool { return !c.Blank() })
+	return i >= 0 && IsTotalLabel(cells[i].Text) &&
+		slices.ContainsFunc(cells[i+1:], func(c Cell) bool { return bytes.ContainsAny(c.Text, "0123456789") })
+}
+
+// isFolded reports whether a quoted cell makes one row of lines that would be whole rows, and alike, without its quotes.
+func (s *Scanner) isFolded() bool {
+	for k, cell := range s.Cells {
+		// A doubled quote shows a writer that quotes. In prose, such as an address, a space follows each comma.
+		meant := bytes.IndexByte(cell.Text, '"') >= 0 || !s.Padded && isProse(cell.Text, s.Delimiter)
+		if len(s.Cells) > 1 && !meant && bytes.ContainsAny(cell.Text, "\r\n") && s.unfolds(k) {
+			return true
+		}
+	}
+	return false
+}
+
+func isProse(text []byte, delimiter byte) bool {
+	return bytes.Count(text, []byte{delimiter}) == bytes.Count(text, []byte{delimiter, ' '})
+}
+
+func (s *Scanner) unfolds(k int) bool {
+	var first []Cell
+	for i, text := 0, s.Cells[k].Text; ; {
+		end, next := LineEnd(text, i)
+		var line []Cell
+		if i == 0 {
+			line = slices.Clone(s.Cells[:k])
+		}
+		for part := range bytes.SplitSeq(text[i:end], []byte{s.Delimiter}) {
+			if line = append(line, Cell{Text: part}); len(line) > len(s.Cells) {
+				return false
+			}
+		}
+		if end == len(text) {
+			return areAlike(first, append(line, s.Cells[k+1:]...), k)
+		}
+		if i == 0 {
+			first = line
+		}
+		if len(line) != len(s.Cells) && (i == 0 || end > i) {
+			return false
+		}
+		i = next
+	}
+}
+
+// areAlike reports whether two rows are equally long, and outside one column never have words where the other has a value.
+func areAlike(a, b []Cell, except int) bool {
+	for i := range min(len(a), len(b)) {
+		if x, y := lookOf(a[i]), lookOf(b[i]); i != except && x != y && x != nothing && y != nothing {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
+
+var (
+	bracketed = regexp.MustCompile(`^\s*(\(.*\)|\[.*\])\s*$`)
+	ruleLine  = regexp.MustCompile(`^[-=:+|,;\s]*(---|===)[-=:+|,;\s]*$`)
+)
+
+// readUnitRow refuses or passes over row i, the first under the header, if it holds units or is a rule.
+func (d *Dialect) readUnitRow(s *sample, i int, h Hints) error {
+	if i == len(s.rows) || h.UnitRow == Keep || h.isDump() {
+		return nil
+	}
+	switch r := s.rows[i]; {
+	case h.UnitRow == Skip && r.count(value) == 0:
+		d.Start = r.next
+	case len(r.cells) > 1 && ruleLine.Match(s.head[r.start:r.next]):
+		return d.errAt(s.head, r.start, errors.New("it is a rule under the header, as in a Markdown table; "+
+			"export the rows as CSV, or pass --unit-row keep if it is data"))
+	case s.isUnitRow(i, d.textColumns(h.Table)):
+		return d.errAt(s.head, r.start, errors.New("it looks like a row of units; "+
+			"pass --unit-row skip to leave it out, or --unit-row keep if it is data"))
+	}
+	return nil
+}
+
+// textColumns returns the places of the columns that the table has as text.
+func (d *Dialect) textColumns(table *schema.Schema) map[int]bool {
+	text := map[int]bool{}
+	if table == nil {
+		return text
+	}
+	index := schema.NewIndex(table.Fields)
+	for column, name := range d.Names {
+		i, ok := index.Find(name)
+		text[column] = ok && table.Fields[i].Type.Kind == schema.String
+	}
+	return text
+}
+
+// isUnitRow reports whether row i has no value, and has words above columns that hold nothing but values.
+// A record may have such words too, as "unknown", so the row's other cells must be unlike a record's as well.
+func (s *sample) isUnitRow(i int, text map[int]bool) bool {
+	r := s.rows[i]
+	if len(r.cells) < 2 || r.count(value) > 0 {
+		return false
+	}
+	units, others := map[string]bool{}, 0
+	for column, c := range r.cells {
+		var looks [3]int
+		for _, below := range s.rows[i+1:] {
+			if column < len(below.cells) && !isTotal(below.cells) {
+				looks[lookOf(below.cells[column])]++
+			}
+		}
+		switch {
+		case lookOf(c) != words || string(bytes.TrimSpace(c.Text)) == "-":
+		case looks[value] > 0 && looks[words] == 0 && !text[column]:
+			units[string(c.Text)] = true
+			if bracketed.Match(c.Text) {
+				return true
+			}
+		default:
+			others++
+		}
+	}
+	return len(units) > 1 || len(units) == 1 && others == 0
+}

@@ -1,0 +1,110 @@
+package input
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestEncodings(t *testing.T) {
+	runCases(t, []textCase{
+		{name: "Western", text: "a\nBo\nZo\xeb\n", err: "line 3: it is not UTF-8 text; name the file's encoding. For a CSV from Excel add --encoding windows-1252"},
+		{name: "Turkish", text: "a\nI\xf0d\xfdr\n", opts: Options{Encoding: "windows-1254"}, rows: "a:string\nIğdır"},
+		{name: "Mac", text: "a\rZo\x91\r", opts: Options{Encoding: "macintosh"}, rows: "a:string\nZoë"},
+		{name: "in the header", text: "# x\ngr\xf6\xdfe\n1\n", err: "line 2: it is not UTF-8"},
+		{name: "in JSON", text: "{\"a\":\"x\"}\n{\"a\":\"\xeb\"}\n", table: "a:string", err: "line 2: it is not UTF-8"},
+		{name: "UTF-16", text: "\xff\xfea\x00\n\x00\xeb\x00\n\x00", rows: "a:string\në"},
+		{name: "UTF-16 without a mark", text: "\x00a\x00\n\x00\xeb\x00\n", err: "utf-16be"},
+		{name: "UTF-16 by name", text: "\x00a\x00\n\x00\xeb\x00\n", opts: Options{Encoding: "utf-16be"}, rows: "a:string\në"},
+		{name: "a mark outranks the flag", text: "\ufeffa\nZoë\n", opts: Options{Encoding: "windows-1252"}, rows: "a:string\nZoë"},
+		{name: "not of the named one", text: "a\nx\n\x82\n", opts: Options{Encoding: "shift_jis"}, err: "line 3: it has bytes that are not shift_jis"},
+	})
+}
+
+func TestRowsThatAreNotData(t *testing.T) {
+	const clean, total = "a:string,b:long\nx|1\ny|2", "it looks like a row of totals; pass --total-rows"
+	long := "a,b\n" + strings.Repeat("x,1\n", 100)
+	const folded = "id,size,n\n1,\"big,5\n2,small,6\n3,12\",7\n"
+	runCases(t, []textCase{
+		{name: "total", text: "a,b\nx,1\ny,2\nGrand total:,3\n", table: "a:string,b:long", err: "line 4: " + total},
+		{name: "total before blank rows", text: long + "Summe,100\n" + strings.Repeat(",\n", 100), err: "line 102: " + total},
+		{name: "totals left out", text: "a,b\nx,1\nSubtotal,1\ny,2\nTotal,3\n", opts: Options{TotalRows: "skip"}, rows: clean},
+		{name: "total kept", text: "a,b\nx,1\nTotal,1\n", opts: Options{TotalRows: "keep"}, rows: "a:string,b:long\nx|1\nTotal|1"},
+		{name: "a name like it", text: "a,b\nx,1\nTotal Energies,2\n", rows: "a:string,b:long\nx|1\nTotal Energies|2"},
+
+		{name: "record with a null", text: "ann,NA\nbob,3\n", err: "line 1: it may be the header or a record"},
+		{name: "record with a gap", text: "ann,\nbob,3\n", err: "--no-header"},
+		{name: "record that recurs", text: "ann,lima\nbob,lima\n", err: "comes again"},
+		{name: "names of pandas", text: "0,1\n5,6\n", err: "counts from 0"},
+		{name: "title or short header", text: "Staff;\nname;city\nann;lima\n", err: "--skip-rows 1 --header"},
+		{name: "title", text: "Staff;\nname;city\nann;lima\n", opts: Options{SkipRows: new(1), Header: new(true)}, rows: "name:string,city:string\nann|lima"},
+		{name: "title over the table's names", text: "Staff;\na;b\nx;y\n", table: "a:string,b:string", rows: "a:string,b:string\nx|y"},
+
+		{name: "stray quotes", text: folded, err: "line 2: the lines of a quoted cell look like rows"},
+		{name: "stray quotes in a block", text: long + "\"x,1\ny\",2\n" + long[4:], err: "line 102: the lines of a quoted cell"},
+		{name: "quotes as text", text: folded, opts: Options{NoQuotes: true}, rows: "id:long,size:string,n:long\n1|\"big|5\n2|small|6\n3|12\"|7"},
+		{name: "one cell", text: folded, opts: Options{Quotes: true}, rows: "id:long,size:string,n:long\n1|big,5\n2,small,6\n3,12|7"},
+		{name: "an address", text: "a,b\nx,\"Flat 1\nLima, Peru\"\n", rows: "a:string,b:string\nx|Flat 1\nLima, Peru"},
+
+		{name: "fence", text: "\n```csv\na,b\nx,1\n```\n", err: "line 2: it is a Markdown code fence"},
+		{name: "fence around JSON", text: "```json\n{\"a\":1}\n```\n", err: "Markdown code fence"},
+		{name: "closing fence", text: "a\nx\n```\n", err: "line 3: it is a Markdown code fence"},
+		{name: "Markdown table", text: "| a | b |\n|---|---|\n| x | 1 |\n", err: "line 2: it is a rule"},
+		{name: "units", text: "a,b\n,kg\nx,1\ny,2\n", err: "line 2: it looks like a row of units"},
+		{name: "units in brackets", text: "a,b\nname,[kg]\nx,1\n", table: "a:string,b:long", err: "--unit-row skip"},
+		{name: "units left out", text: "a,b\n,kg\nx,1\ny,2\n", opts: Options{UnitRow: "skip"}, rows: clean},
+		{name: "units kept", text: "a,b\n,kg\nx,1\n", opts: Options{UnitRow: "keep"}, rows: "a:string,b:string\n∅|kg\nx|1"},
+	})
+}
+
+func TestBackslashes(t *testing.T) {
+	const table, doubt = "id:long,a:string", "may be an escape or text"
+	postgres, mysql, spark, none := Options{Escape: "postgres"}, Options{Escape: "mysql"}, Options{Escape: "spark"}, Options{Escape: "none"}
+	const dump = "1\ta\\tb\\\\\n2\t\\N\n3\t\n4\t\"q\"\n5\t\\\\N\n\\.\n"
+	runCases(t, []textCase{
+		{name: "dump", text: dump, table: table, opts: postgres, rows: table + "\n1|a\tb\\\n2|∅\n3|\n4|\"q\"\n5|\\N"},
+		{name: "dump, unsaid", text: dump, table: table, err: "--escape postgres"},
+		{name: "dump with a header", text: "id\ta\n1\tx\\ny\n", opts: postgres, rows: table + "\n1|x\ny"},
+		{name: "dump with bars", text: "1|a\\|b\n2|c\n", table: table, opts: postgres, rows: table + "\n1|a|b\n2|c"},
+		{name: "dump of one column", text: "a,b\n\n\\N\n", table: "a:string", opts: postgres, rows: "a:string\na,b\n\n∅"},
+		{name: "late escape", text: "id\ta\n" + strings.Repeat("1\tx\n", 300) + "2\tx\\ny\n" + strings.Repeat("1\tx\n", 30), err: "line 302: the backslash"},
+		{name: "no such escape", text: "1\tC:\\dir\n", table: table, opts: postgres, err: "begins no escape"},
+		{name: "paths", text: "id\ta\n1\tC:\\temp\n2\tC:\\dir\n", rows: table + "\n1|C:\\temp\n2|C:\\dir"},
+		{name: "path or escape", text: "id\ta\n1\tC:\\temp\n", err: doubt},
+		{name: "path", text: "id\ta\n1\tC:\\temp\n", opts: none, rows: table + "\n1|C:\\temp"},
+		{name: "path in CSV", text: "id,a\n1,C:\\temp\n2,\"C:\\a, b\\\"\n", rows: table + "\n1|C:\\temp\n2|C:\\a, b\\"},
+		{name: "null among numbers", text: "id,a\n\\N,x\n1,y\n", table: table, rows: table + "\n∅|x\n1|y"},
+		{name: "null or text", text: "id,a\n1,\\N\n2,y\n", err: `line 2, column "a": \N may be null or text`},
+		{name: "null by name", text: "id,a\n1,\\N\n2,y\n", opts: Options{Nulls: []string{`\N`}}, rows: table + "\n1|∅\n2|y"},
+
+		{name: "MySQL", text: "1\ta\\\nb\\\tc\rd\\0\n2\t\\N\n", table: table, opts: mysql, rows: table + "\n1|a\nb\tc\rd\x00\n2|∅"},
+		{name: "MySQL, unsaid", text: "1\tx\\\ny\n2\tz\n3\tz\n", table: table, err: "--escape mysql"},
+		{name: "MySQL with quotes", text: "1,\"a\\\"b\\\\\"\r\n2,\\N\r\n", table: table, opts: mysql, rows: table + "\n1|a\"b\\\n2|∅"},
+
+		{name: "Spark", text: "id,a\n1,\"\\\"a\\\", b\"\n2,C:\\\n3,\"x,\\\\\"\n", rows: table + "\n1|\"a\", b\n2|C:\\\n3|x,\\"},
+		{name: "Spark or not", text: "id,a\n1,\"a,\\\\b\"\n", err: doubt},
+		{name: "Spark, said", text: "id,a\n1,\"a,\\\\b\"\n", opts: spark, rows: table + "\n1|a,\\b"},
+		{name: "a quote at the end", text: "id,a\n1,\"5\\\"\"\n2,\"6\\\"\"\n", rows: table + "\n1|5\"\n2|6\""},
+		{name: "JSON in a cell", text: "id,a\n1,\"{\"\"k\"\":\"\"\\\\\\\"\"\"\"}\"\n", rows: table + "\n1|{\"k\":\"\\\\\\\"\"}"},
+	})
+}
+
+func TestWhatADirectoryHolds(t *testing.T) {
+	files := map[string]string{"README.md": "# Trips\n", "_SUCCESS": "", "a/.day2.csv.crc": "x"}
+	for _, name := range []string{"a/day10.csv", "a/day2.csv", "a/day2.csv~", "a/#day2.csv#", "a10/day1.csv", "a9/day01.csv", "_new.csv", "_late/x.csv", "b.csv.part"} {
+		files[name] = "v\n" + name + "\n"
+	}
+	dir := writeFiles(t, files)
+	for _, name := range []string{dir, "file://" + dir} {
+		got := must(readFiles(t, []string{name}, Options{}, Want{}))
+		if want := "a/day2.csv a/day10.csv a9/day01.csv a10/day1.csv"; strings.Join(got.rows, " ") != want {
+			t.Errorf("%s gives %q, want %s", name, got.rows, want)
+		}
+		const passedOver = "over: _late/x.csv, _new.csv, a/#day2.csv#, a/day2.csv~, b.csv.part;"
+		if !strings.Contains(strings.ReplaceAll(got.log, name+"/", ""), passedOver) {
+			t.Errorf("the notices lack %q: %s", passedOver, got.log)
+		}
+	}
+	if got := must(readFiles(t, []string{dir + "/*.part", dir + "/_new.csv"}, Options{}, Want{})); len(got.rows) != 2 {
+		t.Errorf("files that were asked for give %q", got.rows)
+	}
+}
