@@ -23,6 +23,8 @@ func writeCommand() *command {
 		summary: "write rows and commit them, or stage them for a later commit",
 		about: "Reads CSV, TSV, JSON Lines, JSON, Parquet or xlsx from files, or from stdin if none is named. " +
 			"Columns match the table's by name. After bad input the table is as it was.\n\n" +
+			"A row in which _hoodie_is_deleted is true deletes its key, and for 30 days an older row of that key is stale. " +
+			"The overwrites that are staged for one checkpoint add up.\n\n" +
 			"With --create a missing table is made from the flags of init. On a table that exists they are checked.",
 		examples: []string{
 			"hudictl write ./trips trips.csv --create --key id --partition-by city",
@@ -157,7 +159,8 @@ func describeCounts(done table.WriteResult) string {
 			parts = append(parts, phrase.Count(count)+" "+names[i])
 		}
 	}
-	if len(parts) == 0 || done.Op != "upsert" && done.Op != "delete" {
+	byKey := done.Op == "upsert" || done.Op == "delete" || done.Stale+done.NotFound > 0
+	if len(parts) == 0 || !byKey {
 		return ""
 	}
 	return ": " + strings.Join(parts, ", ")

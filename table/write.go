@@ -18,6 +18,7 @@ import (
 // WriteOptions configures a write. The zero value commits the rows in the table's default way.
 type WriteOptions struct {
 	// Op is "upsert", "insert", "delete", "overwrite" or "overwrite-table". It is upsert if empty, or insert without a key.
+	// The overwrites that are staged for one checkpoint add up.
 	Op string
 	// Create makes a missing table from Spec.
 	Create bool

@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
@@ -30,6 +31,9 @@ type Base struct {
 	passing []timeline.Time
 	// undone holds instants that were rolled back. A plan that lands for one is no plan, and the next change removes it.
 	undone []timeline.Time
+	// overwrites holds the instants of the staged overwrites that another would add to.
+	overwrites []timeline.Time
+	now        time.Time
 }
 
 // BaseOf returns the table as a snapshot shows it to a writer of the pipeline. It can fail with report.ErrStale.
@@ -38,7 +42,7 @@ func BaseOf(ctx context.Context, snapshot txn.Snapshot, pipeline string) (Base, 
 	if err != nil {
 		return Base{}, err
 	}
-	base, err := newBase(ctx, snapshot, staged, "")
+	base, err := newBase(ctx, snapshot, staged, pipeline, "")
 	if err == nil {
 		base.passing, err = passingIn(ctx, snapshot)
 	}
@@ -70,11 +74,13 @@ func passingIn(ctx context.Context, snapshot txn.Snapshot) (passing []timeline.T
 
 // baseFor returns what a writer builds on, once it has begun with a claim.
 func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
-	return newBase(ctx, writer.Snapshot, writer.Staged, writer.Target().Instant())
+	instant := writer.Target().Instant()
+	return newBase(ctx, writer.Snapshot, writer.Staged, writer.State.Instant(instant).Pipeline, instant)
 }
 
-func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, instant timeline.Time) (Base, error) {
+func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
 	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant, undone: snapshot.State.Undone}
+	base.overwrites, base.now = overwritesBeside(snapshot.State.Pipelines[pipeline], snapshot.State.Instant(instant)), snapshot.Moment().Now
 	committed, err := base.History.Schema(ctx)
 	if err != nil {
 		return base, err

@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/config"
@@ -35,7 +34,7 @@ type Buffer struct {
 	rules   rules
 	// filter is Options.Where.
 	filter *where.Filter
-	// Rows are in direct if all that they need is new file groups, and else in held.
+	// Rows are in direct if they have no keys, and else in held.
 	held     *holding
 	direct   *insert.Buffer
 	numbered atomic.Int64
@@ -55,21 +54,12 @@ func New(base Base, columns *schema.Schema, opts Options) (_ *Buffer, err error)
 			return nil, err
 		}
 	}
-	if opts.Op.Replaces() && opts.Buckets == nil && !b.displacesKeys() {
+	if opts.Op.Replaces() && len(cfg.KeyFields) == 0 {
 		b.direct, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
 	} else {
 		b.held, err = b.newHolding(columns, opts.Missing == MissingKeep)
 	}
 	return b, err
-}
-
-// displacesKeys reports whether the rows that an overwrite leaves may have the keys of those that it brings.
-func (b *Buffer) displacesKeys() bool {
-	if b.opts.Op != Overwrite || len(b.cfg.KeyFields) == 0 || !b.cfg.MetaFields {
-		return false
-	}
-	return b.cfg.GlobalKeys ||
-		b.filter != nil && slices.ContainsFunc(b.filter.Columns(), func(name string) bool { return !slices.Contains(b.cfg.PartitionFields, name) })
 }
 
 // Add checks a batch and keeps its rows. It is safe for concurrent use: between rows that tie, Seq decides.
@@ -180,11 +170,11 @@ func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, erro
 	if err := j.open(ctx, columns, b.claim); err != nil {
 		return j, err
 	}
+	j.openTombstones(ctx)
 	if b.opts.Op.Replaces() {
-		if err := j.erase(ctx, b.filter, b.erased()); err != nil {
+		if err := b.overwrite(ctx, j); err != nil {
 			return j, err
 		}
-		j.counts.Deleted = 0 // whole groups go uncounted
 	}
 	if err := b.route(ctx, j); err != nil {
 		return j, err
@@ -211,18 +201,6 @@ func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 		defer held.Close()
 	}
 	return j.resolve(ctx, held)
-}
-
-// erased returns the partitions of which an overwrite takes the place.
-func (b *Buffer) erased() func(partition string) bool {
-	if b.opts.Op == OverwriteTable || b.filter != nil || len(b.cfg.PartitionFields) == 0 {
-		return b.claim.Covers
-	}
-	given := map[string]bool{}
-	for _, partition := range b.Partitions() {
-		given[partition] = true
-	}
-	return func(partition string) bool { return given[partition] }
 }
 
 // writtenColumns returns the columns of the files. The table may have gained some since the input was read, and rows

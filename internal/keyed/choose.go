@@ -21,22 +21,39 @@ func (r *resolver) buildIndex(ctx context.Context) error {
 	// A part has some room for more than its share.
 	share := func(all int64) int64 { return min(all, all/int64(r.passes)*33/32) }
 	x, count := newIndex(share(r.shard.rows.Load()), share(r.shard.textBytes())), 0
-	r.index = x
-	err := r.eachContender(ctx, func(c *contender) {
+	r.index, r.beaten = x, greatest{}
+	remembered := r.rememberedFor(r.shard)
+	err := r.eachContender(ctx, func(c *contender) error {
 		count++
 		position, isNew := x.obtain(c.key)
-		if e := &x.entries[position]; isNew || x.outranks(c, e) {
+		switch e := &x.entries[position]; {
+		case isNew:
 			x.install(c, e)
+		case x.outranks(c, e):
+			r.noteBeaten(position, e, x.rank(e))
+			x.install(c, e)
+		default:
+			r.noteBeaten(position, &c.entry, c.rank)
 		}
+		if c.marks.deletesInOrder() {
+			return remembered.add(c.key, c.rank)
+		}
+		return nil
 	})
 	switch repeats := int64(count - len(x.entries)); {
 	case r.Op == Delete:
 		r.found.NotFound += repeats
-	case r.Op == Upsert && repeats > 0 && err == nil:
+	case repeats > 0 && err == nil:
 		r.found.Stale += repeats
 		return r.undoAbsoluteDeletes(ctx)
 	}
 	return err
+}
+
+func (r *resolver) noteBeaten(position int32, loser *entry, rank []byte) {
+	if r.rules.eventTime && loser.marks.deletesInOrder() {
+		r.beaten.raise(position, rank)
+	}
 }
 
 // undoAbsoluteDeletes lets the rows that follow a delete without an ordering value contend, as only they may.
@@ -51,7 +68,7 @@ func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
 	if len(deletedAt) == 0 {
 		return nil
 	}
-	return r.eachContender(ctx, func(c *contender) {
+	return r.eachContender(ctx, func(c *contender) error {
 		position := x.find(c.key)
 		if at, deleted := deletedAt[position]; deleted && c.seq > at {
 			if e := &x.entries[position]; e.is(absolute) || x.outranks(c, e) {
@@ -59,16 +76,17 @@ func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
 				x.install(c, e)
 			}
 		}
+		return nil
 	})
 }
 
-// eachContender lends visit each row of the pass. Any but an upsert's is an unconditional delete of what is stored.
-func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) error {
+// eachContender lends visit each row of the pass.
+func (r *resolver) eachContender(ctx context.Context, visit func(*contender) error) error {
 	var c contender
 	return r.shard.each(ctx, func(batch heldBatch) error {
 		var ranked []arrow.Array
 		asked := func(int) marks { return deletes | absolute }
-		if r.Op == Upsert {
+		if r.Op != Delete {
 			columns, err := r.conformed(batch)
 			if err != nil {
 				return err
@@ -84,7 +102,9 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender)) er
 				if batch.judged {
 					c.marks |= forced
 				}
-				visit(&c)
+				if err := visit(&c); err != nil {
+					return err
+				}
 			}
 			c.row++
 		}

@@ -72,7 +72,11 @@ func (j *job) erase(ctx context.Context, filter *where.Filter, within func(parti
 		case !within(partition), filter != nil && filter.Excludes(facts):
 		case j.Op.Replaces() && (filter == nil || filter.Includes(facts)):
 			for _, e := range edits {
-				e.erased = true
+				if !j.mayAddTo(e) {
+					e.erased = true
+				} else if j.cfg.MetaFields {
+					partly = append(partly, e) // an overwrite by condition has carried older rows along
+				}
 			}
 		default:
 			partly = append(partly, edits...)
@@ -127,10 +131,12 @@ func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*e
 	if j.logsDeletes() {
 		columns = append([]string{schema.RecordKeyColumn}, j.orderingNames()...)
 	}
-	scanner, err := j.scanner(ctx, scan.Options{
-		Columns: append(columns, filter.Columns()...),
-		Skip:    func(stats scan.Stats) bool { return filter.Excludes(where.StatsFacts(stats)) },
-	})
+	options := scan.Options{Columns: j.withCommitTime(columns)}
+	if filter != nil {
+		options.Columns = append(options.Columns, filter.Columns()...)
+		options.Skip = func(stats scan.Stats) bool { return filter.Excludes(where.StatsFacts(stats)) }
+	}
+	scanner, err := j.scanner(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -140,8 +146,12 @@ func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*e
 	}
 	for found, err := range scan.Map(ctx, scanner, all, 0, func(batch scan.Batch) (hits, error) {
 		found := hits{Batch: batch, edit: edits[batch.Slice]}
-		for row, matches := range filter.Match(batch.Record) {
-			if matches {
+		var matches []bool
+		if filter != nil {
+			matches = filter.Match(batch.Record)
+		}
+		for row := range int(batch.Record.NumRows()) {
+			if (filter == nil || matches[row]) && !j.addsToRow(batch.Record, row) {
 				found.rows = append(found.rows, int32(row))
 			}
 		}

@@ -64,6 +64,11 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome txn.Ou
 	if err := target.Mark(ctx, planned...); err != nil {
 		return outcome, err
 	}
+	if j.tombstones != nil {
+		if outcome.Tombstones, err = j.tombstones.Write(ctx, target.Instant(), target.Slot()); err != nil {
+			return outcome, err
+		}
+	}
 	if j.fresh != nil {
 		if outcome.Files, err = j.fresh.WriteFiles(ctx, target); err != nil {
 			return outcome, err

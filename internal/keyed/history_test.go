@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type history struct {
 	// committed starts with the empty table, and staged holds the pipeline's pending instants.
 	committed, staged []version
 	everStaged        bool
+	// checkpointed is the latest instant that a checkpoint has taken.
+	checkpointed timeline.Time
 }
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -72,7 +75,9 @@ func newHistory(t *testing.T, seed uint64) *history {
 	h.table, _, err = table.Create(t.Context(), "mem://"+name, h.spec, options)
 	h.must(err)
 	byTime := h.spec.MergeMode == "event-time"
-	h.committed = []version{{model: model{rows: map[rowKey]row{}, global: h.spec.KeyScope == "table", byTime: byTime, ranked: byTime || h.spec.Version == 6}}}
+	h.committed = []version{{model: model{
+		rows: map[rowKey]row{}, deleted: map[rowKey]int{}, global: h.spec.KeyScope == "table", byTime: byTime, ranked: byTime || h.spec.Version == 6,
+	}}}
 	return h
 }
 
@@ -97,6 +102,7 @@ func (h *history) step() {
 		if _, err := h.table.Checkpoint(h.Context(), table.CheckpointOptions{}); fault.CodeOf(cmp.Or[error](err, fault.Failed)) != coordinator.CodePendingLimit {
 			h.must(err)
 		}
+		h.checkpointed = h.latest().instant
 		if h.IntN(2) == 0 {
 			h.commit()
 		}
@@ -154,20 +160,26 @@ func (h *history) condition() condition {
 }
 
 // change picks a write and applies it to the model. The counts are nil where the model does not predict them.
-func (h *history) change(m model) (input []row, opts table.WriteOptions, counts *table.WriteResult) {
+func (h *history) change(m *model) (input []row, opts table.WriteOptions, counts *table.WriteResult) {
 	input = h.rows(1 + h.IntN(12))
-	switch n := h.IntN(20); {
+	n := h.IntN(21)
+	if m.overwriting > 0 && len(h.staged) > 0 && h.latest().instant > h.checkpointed && h.IntN(3) > 0 {
+		return h.overwrite(m, input)
+	}
+	if n < 16 {
+		m.overwriting = 0
+	}
+	switch {
 	case n < 9:
-		for i := range input {
-			if h.IntN(5) == 0 {
-				input[i].Deleted, input[i].N, input[i].TS = new(true), nil, oneOf(h.Rand, input[i].TS, nil)
-			}
-		}
+		h.markDeletes(m, input)
 		return input, opts, new(m.upsert(input))
 	case n < 12:
 		for i, r := range input {
 			input[i].N, input[i].Tags = oneOf(h.Rand, r.N, nil), oneOf(h.Rand, r.Tags, nil)
-			if _, stored := m.rows[m.key(r)]; stored {
+			// A key that is deleted here has no stored row to take the rest from.
+			if r.ID%3 == 0 {
+				input[i].Deleted = oneOf(h.Rand, nil, new(true))
+			} else if _, stored := m.rows[m.key(r)]; stored {
 				if input[i].TS = oneOf(h.Rand, r.TS, nil); m.global {
 					input[i].Part = oneOf(h.Rand, r.Part, nil)
 				}
@@ -184,34 +196,49 @@ func (h *history) change(m model) (input []row, opts table.WriteOptions, counts 
 		return input, table.WriteOptions{Op: "delete"}, new(m.delete(input))
 	case n < 18:
 		where := h.condition()
-		m.overwrite(nil, where.matches)
+		maps.DeleteFunc(m.rows, func(_ rowKey, r row) bool { return where.matches(r) })
 		return nil, table.WriteOptions{Where: where.text}, nil
 	}
 	return h.overwrite(m, input)
 }
 
-func (h *history) overwrite(m model, input []row) ([]row, table.WriteOptions, *table.WriteResult) {
-	seen := map[rowKey]bool{}
-	input = slices.DeleteFunc(input, func(r row) bool { defer func() { seen[m.key(r)] = true }(); return seen[m.key(r)] })
-	opts := table.WriteOptions{Op: "overwrite"}
-	replaced := func(stored row) bool {
-		return slices.ContainsFunc(input, func(r row) bool { return *r.Part == *stored.Part })
+// markDeletes spares a row that was put back below its key's delete: of an update and an older delete of it in one input,
+// either may come first.
+func (h *history) markDeletes(m *model, input []row) {
+	for i, r := range input {
+		stored, found := m.rows[m.key(r)]
+		deletedAt, wasDeleted := m.deleted[m.key(r)]
+		if putBack := found && wasDeleted && *stored.TS < deletedAt; !putBack && h.IntN(5) == 0 {
+			input[i].Deleted, input[i].N, input[i].TS = new(true), nil, oneOf(h.Rand, input[i].TS, input[i].TS, nil)
+		}
 	}
+}
+
+func (h *history) overwrite(m *model, input []row) ([]row, table.WriteOptions, *table.WriteResult) {
+	opts := table.WriteOptions{Op: "overwrite"}
+	given := func(part string) bool { return slices.ContainsFunc(input, func(r row) bool { return *r.Part == part }) }
+	replaced, forgotten := func(r row) bool { return given(*r.Part) }, func(key rowKey) bool { return given(key.part) }
 	switch where := h.condition(); h.IntN(4) {
 	case 0:
-		opts.Op, replaced = "overwrite-table", func(row) bool { return true }
-	case 1, 2:
+		opts.Op, replaced, forgotten = "overwrite-table", func(row) bool { return true }, func(rowKey) bool { return true }
+	case 1:
 		input = slices.DeleteFunc(input, func(r row) bool { return !where.matches(r) })
-		opts.Where, opts.AllowEmpty, replaced = where.text, true, where.matches
+		opts.Where, opts.AllowEmpty, replaced, forgotten = where.text, true, where.matches, func(rowKey) bool { return false }
 	}
-	m.overwrite(input, replaced)
+	if opts.Where == "" {
+		h.markDeletes(m, input)
+	}
+	if m.overwriting == 0 || len(h.staged) == 0 || h.latest().instant <= h.checkpointed {
+		m.overwriting, m.deletedThere = m.write, map[rowKey]int{}
+	}
+	m.overwrite(input, replaced, forgotten)
 	return input, opts, nil
 }
 
 func (h *history) write() {
 	next := h.latest().next()
-	input, opts, want := h.change(next)
-	opts.Stage = len(h.staged) > 0 || h.IntN(4) == 0
+	input, opts, want := h.change(&next)
+	opts.Stage = len(h.staged) > 0 || h.IntN(3) == 0
 	h.Logf("%s %s %s, staged %t\n%s", opts.Op, opts.MissingColumns, opts.Where, opts.Stage, lines(input))
 	done, err := h.apply(input, opts)
 	if err != nil && slices.Contains([]string{coordinator.CodePendingLimit, "needs_commit"}, fault.CodeOf(err)) {
@@ -220,6 +247,9 @@ func (h *history) write() {
 	}
 	h.must(err)
 	counts := table.WriteResult{Inserted: done.Inserted, Updated: done.Updated, Deleted: done.Deleted, NotFound: done.NotFound, Stale: done.Stale}
+	if opts.Op == "" {
+		counts.Stale, counts.NotFound = counts.Stale+counts.NotFound, 0
+	}
 	if want != nil && fmt.Sprint(counts) != fmt.Sprint(*want) {
 		h.Fatalf("counted %+v, want %+v", counts, *want)
 	}
@@ -227,6 +257,9 @@ func (h *history) write() {
 		return
 	}
 	h.Log("as", done.Instants[0])
+	if opts.Op == "" && done.Instants[0] != h.latest().instant {
+		next.overwriting = 0 // a delete of whole partitions can join an overwrite's instant
+	}
 	switch now := (version{done.Instants[0], next}); {
 	case !opts.Stage:
 		h.committed = append(h.committed, now)

@@ -52,9 +52,14 @@ const (
 	lost
 	// barred says that what the target's files hold for the key would hide the row if it went into a log.
 	barred
+	// late says that a delete beats the row. It can still replace a stored row, which an insert or another engine has put back.
+	late
 )
 
 func (e *entry) is(oneOf marks) bool { return e.marks&oneOf != 0 }
+
+// deletesInOrder reports whether these are the marks of a delete that has an ordering value.
+func (m marks) deletesInOrder() bool { return m&(deletes|absolute) == deletes }
 
 // homeless reports whether the row is to be written, and replaces no row of its partition.
 func (e *entry) homeless() bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/parallel"
 	"github.com/hudictl/hudictl/internal/scan"
 	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/tombstone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -28,6 +29,10 @@ type job struct {
 	rules   rules
 	// plans holds the pending compaction or clustering of each file group that has one.
 	plans map[groupID]timeline.Instant
+	// tombstones is nil unless the write's rows can be deletes with an ordering value.
+	tombstones *tombstone.Change
+	// addsTo holds the instants whose rows an overwrite keeps.
+	addsTo []timeline.Time
 	waiting
 
 	// mu guards what follows, and the edits.

@@ -27,7 +27,7 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
 	// A shard's records are held whole, and as many stored rows of all columns.
 	cost := func(s *shard) int64 { return s.list.Size() + s.rows.Load()*(int64(len(j.columns.Fields))*16+128) }
 	err = j.eachShard(ctx, b.held, cost, 1, func(ctx context.Context, s *shard) error {
-		c := &completer{job: j, shard: s}
+		c := &completer{job: j, shard: s, remembered: j.rememberedFor(s), deleted: greatest{}}
 		return c.run(ctx, whole)
 	})
 	if err != nil {
@@ -65,6 +65,9 @@ type completer struct {
 	records []record
 	// stored has the stored row of each entry, or blank.
 	stored []cell
+	// deleted holds the deletes with an ordering value: those that are remembered, and those of the records so far.
+	deleted    greatest
+	remembered remembered
 }
 
 func (c *completer) run(ctx context.Context, into *holding) error {
@@ -79,6 +82,9 @@ func (c *completer) run(ctx context.Context, into *holding) error {
 	}
 	c.stored = make([]cell, len(c.index.entries))
 	if err := c.probe(ctx, c.index, c.candidates(c.shard), c.columns.Names(), false, c.addStored); err != nil {
+		return err
+	}
+	if err := c.remembered.find(ctx, c.index, c.deleted.raise); err != nil {
 		return err
 	}
 	slices.SortFunc(c.records, func(a, b record) int { return cmp.Or(cmp.Compare(a.entry, b.entry), cmp.Compare(a.seq, b.seq)) })
@@ -173,7 +179,12 @@ func (c *completer) fold(records []record) ([]cell, error) {
 		}
 		rank = c.rank(rank[:0], source)
 		asked := from.asked(int(r.row))
-		if c.rules.eventTime && asked&absolute == 0 && bytes.Compare(rank, held) < 0 {
+		isLate, err := c.passDeletes(r, asked, rank)
+		if err != nil {
+			return nil, err
+		}
+		gone := deleted || applied == 0 && stored == blank
+		if isLate && gone || c.rules.eventTime && asked&absolute == 0 && bytes.Compare(rank, held) < 0 {
 			c.found.Stale++
 			continue
 		}
@@ -194,6 +205,19 @@ func (c *completer) fold(records []record) ([]cell, error) {
 		return cells, nil
 	}
 	return cells, c.checkWhole(records[0].entry, cells)
+}
+
+// passDeletes remembers a record that is a delete, and reports whether any other is older than one.
+func (c *completer) passDeletes(r record, asked marks, rank []byte) (isLate bool, _ error) {
+	if !c.rules.eventTime {
+		return false, nil
+	}
+	if asked.deletesInOrder() {
+		c.deleted.raise(r.entry, rank)
+		return false, c.remembered.add(c.index.key(&c.index.entries[r.entry]), rank)
+	}
+	ordered := !c.chunks[r.chunk].lacks(int(r.row), c.rules.ranked[0])
+	return asked == 0 && ordered && bytes.Compare(rank, c.deleted[r.entry]) < 0, nil
 }
 
 func (c *completer) checkWhole(position int32, cells []cell) error {

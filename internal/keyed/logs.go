@@ -159,7 +159,7 @@ func (l *logWriter) metaColumns(keys arrow.Array) []arrow.Array {
 }
 
 // eachLoggedDelete visits the entries of all delete blocks in a slice's logs.
-func eachLoggedDelete(ctx context.Context, st *store.Store, slice fileview.Slice, visit func(logfile.Delete) error) error {
+func eachLoggedDelete(ctx context.Context, st *store.Store, slice fileview.Slice, visit func(timeline.Time, logfile.Delete) error) error {
 	for _, log := range slice.Logs {
 		reader, err := st.NewReader(ctx, log.Path, log.Size)
 		if err != nil {
@@ -168,7 +168,7 @@ func eachLoggedDelete(ctx context.Context, st *store.Store, slice fileview.Slice
 		blocks, err := (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size}).Blocks()
 		for _, block := range blocks {
 			if err == nil && block.Kind == logfile.Deletes {
-				err = block.EachDelete(visit)
+				err = block.EachDelete(func(logged logfile.Delete) error { return visit(block.Instant, logged) })
 			}
 		}
 		if err := errors.Join(err, reader.Close()); err != nil {

@@ -106,6 +106,9 @@ func (j *job) orderingNames() []string {
 
 // lookUp sets each stored row against the input row of its key.
 func (r *resolver) lookUp(ctx context.Context, candidates []*edit) error {
+	if r.Op.Replaces() {
+		return r.displace(ctx, candidates)
+	}
 	var columns []string
 	if r.Op == Upsert || r.logsDeletes() {
 		columns = r.orderingNames()
@@ -140,7 +143,8 @@ func (r *resolver) settle(found hits) (gone []int32) {
 			// Between two logs, Hudi 0.15 takes the larger ordering value even by commit time.
 			group.needsBase = group.needsBase || !e.is(deletes) && (hidden || lower && len(group.slice.Logs) > 0)
 		}
-		if e.marks |= won; hidden && group.frozen {
+		e.marks = e.marks&^late | won
+		if hidden && group.frozen {
 			e.marks |= barred
 		}
 		group.drop(found.Position(int(row)))
@@ -153,7 +157,8 @@ func (r *resolver) settle(found hits) (gone []int32) {
 			group.deletes++
 		default:
 			gone = append(gone, row)
-			if group.deletes++; e.is(deletes) && r.Op.ByKey() {
+			group.deletes++
+			if e.is(deletes) {
 				r.found.Deleted++
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/logfile"
 	"github.com/hudictl/hudictl/internal/sortkey"
+	"github.com/hudictl/hudictl/timeline"
 )
 
 // place counts the entries, and finds a file group for each row that replaces none.
@@ -16,11 +17,12 @@ import (
 // A key whose row a log has deleted goes back to that group, since Spark's indexes still find it in the base file
 // there, and would write its next update twice. Any other goes into a base file, where alone they look.
 func (r *resolver) place(ctx context.Context, candidates []*edit) error {
-	homeless := r.tally()
-	if homeless == 0 {
+	defer r.tally()
+	if !slices.ContainsFunc(r.index.entries, func(e entry) bool { return e.homeless() }) {
 		return nil
 	}
-	logged := slices.DeleteFunc(slices.Clone(candidates), func(e *edit) bool { return len(e.slice.Logs) == 0 })
+	// An overwrite continues no group.
+	logged := slices.DeleteFunc(slices.Clone(candidates), func(e *edit) bool { return len(e.slice.Logs) == 0 || r.Op.Replaces() })
 	returning, err := r.findDeleted(ctx, logged)
 	if err != nil {
 		return err
@@ -35,8 +37,8 @@ func (r *resolver) place(ctx context.Context, candidates []*edit) error {
 	return nil
 }
 
-// tally counts what becomes of the entries, and returns how many are homeless.
-func (r *resolver) tally() (homeless int) {
+// tally counts what becomes of the entries.
+func (r *resolver) tally() {
 	for i := range r.index.entries {
 		switch e := &r.index.entries[i]; {
 		case e.is(won) && !e.is(deletes):
@@ -49,11 +51,7 @@ func (r *resolver) tally() (homeless int) {
 		default:
 			r.found.Inserted++
 		}
-		if r.index.entries[i].homeless() {
-			homeless++
-		}
 	}
-	return homeless
 }
 
 // findDeleted targets homeless entries at the groups whose base files have their keys, and returns their positions.
@@ -112,6 +110,8 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 		e := &r.index.entries[position]
 		group := r.edits[e.target]
 		switch hidden := e.is(barred) && r.rules.eventTime; {
+		case e.is(late):
+			e.target = nowhere
 		case !hidden || !group.frozen:
 			group.inserts, group.needsBase = group.inserts+1, group.needsBase || e.is(barred)
 		case r.Buckets != nil:
@@ -123,8 +123,8 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 	return nil
 }
 
-// readDeletes bars the entries of a target that one of its logs deletes with a greater rank. It takes no account of
-// what is committed, since a needless base file does no harm.
+// readDeletes bars the entries of a target that one of its logs deletes with a greater rank. That takes no account of
+// what is committed, since a needless base file does no harm. If another engine has committed the delete, the row is late.
 func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	group := r.edit(target)
 	types := make([]arrow.DataType, len(r.rules.ranked))
@@ -132,18 +132,26 @@ func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 		types[i] = r.columns.Fields[column].Type.Arrow()
 	}
 	var rank []byte
-	return eachLoggedDelete(ctx, r.Store, group.slice, func(logged logfile.Delete) error {
+	return eachLoggedDelete(ctx, r.Store, group.slice, func(instant timeline.Time, logged logfile.Delete) error {
 		position := r.index.find(logged.Key)
 		if position < 0 || r.index.entries[position].target != target {
 			return nil
 		}
 		e := &r.index.entries[position]
 		rank = sortkey.AppendDelete(rank[:0], logged.Order, types)
+		older := bytes.Compare(r.index.rank(e), rank) < 0
 		// Hudi 1.0 fails to read a row that follows a delete without an ordering value.
-		if bytes.Compare(r.index.rank(e), rank) < 0 || len(logged.Order) == 0 && !group.frozen {
+		if older || len(logged.Order) == 0 && !group.frozen {
 			e.marks |= barred
 		}
-		return nil
+		if !older || e.is(won) {
+			return nil
+		}
+		foreign, err := r.isForeign(ctx, instant)
+		if foreign {
+			e.marks |= late | lost
+		}
+		return err
 	})
 }
 
@@ -192,7 +200,7 @@ func (j *job) smallFile(partition string, rowBytes int64) (best *edit, room int6
 			cost = 0
 		}
 		left := j.MaxFileSize - size - e.taken
-		if !e.frozen && e.slice.Base != nil && left >= rowBytes && cost <= j.MaxFileSize/smallShare && (best == nil || cost < least) {
+		if !e.frozen && !j.Op.Replaces() && e.slice.Base != nil && left >= rowBytes && cost <= j.MaxFileSize/smallShare && (best == nil || cost < least) {
 			best, room, least = e, left/rowBytes, cost
 		}
 	}

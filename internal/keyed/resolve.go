@@ -34,29 +34,25 @@ func (j *job) eachShard(ctx context.Context, held *holding, cost func(*shard) in
 }
 
 func (j *job) resolveShard(ctx context.Context, s *shard) error {
+	if j.Op == Insert {
+		return j.route(ctx, s, j.appendAll)
+	}
 	candidates := j.candidates(s)
 	// fates holds the target of each row.
 	var fates []int32
-	if j.Op == Upsert && !j.preview {
+	if j.Op != Delete && !j.preview {
 		fates = slices.Repeat([]int32{nowhere}, int(s.rows.Load()))
 	}
 	var passes []*resolver
-	if j.Op.ByKey() || j.Op == Overwrite && len(candidates) > 0 {
-		count, seed := uint64(s.indexBytes()/j.indexMemory())+1, maphash.MakeSeed()
-		for pass := range count {
-			passes = append(passes, &resolver{job: j, shard: s, pass: pass, passes: count, seed: seed})
-		}
+	count, seed := uint64(s.indexBytes()/j.indexMemory())+1, maphash.MakeSeed()
+	for pass := range count {
+		passes = append(passes, &resolver{job: j, shard: s, pass: pass, passes: count, seed: seed})
 	}
 	err := parallel.Weighted(ctx, passes, limitTo(2), func(*resolver) int64 { return 1 }, func(ctx context.Context, r *resolver) error {
 		return r.run(ctx, candidates, fates)
 	})
-	switch {
-	case err != nil:
+	if err != nil || fates == nil {
 		return err
-	case !j.Op.ByKey():
-		return j.route(ctx, s, j.appendAll)
-	case fates == nil:
-		return nil
 	}
 	return j.route(ctx, s, func(batch heldBatch) (next []int32, _ error) {
 		next, fates = fates[:batch.keys.Len()], fates[batch.keys.Len():]
@@ -82,7 +78,9 @@ type resolver struct {
 	pass, passes uint64
 	seed         maphash.Seed
 	index        *index
-	found        Counts
+	// beaten holds the deletes with an ordering value that do not stand for their keys.
+	beaten greatest
+	found  Counts
 }
 
 func (r *resolver) takes(key string) bool {
@@ -95,8 +93,11 @@ func (r *resolver) run(ctx context.Context, candidates []*edit, fates []int32) e
 	if err := r.buildIndex(ctx); err != nil {
 		return err
 	}
-	defer func() { r.index = nil }()
-	if err := r.lookUp(ctx, candidates); err != nil || !r.Op.ByKey() {
+	defer func() { r.index, r.beaten = nil, nil }()
+	if err := r.dropLate(ctx); err != nil {
+		return err
+	}
+	if err := r.lookUp(ctx, candidates); err != nil {
 		return err
 	}
 	if err := r.place(ctx, candidates); err != nil {

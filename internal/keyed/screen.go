@@ -83,7 +83,7 @@ func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 	return err
 }
 
-// eachOutside finds the rows that an overwrite does not write: those that do not match, and as in Spark, deletes.
+// eachOutside finds the rows that an overwrite does not write: those that do not match, and deletes that have no key.
 func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject rejecter) (err error) {
 	var matches []bool
 	if b.filter != nil {
@@ -92,7 +92,7 @@ func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject
 	for row := 0; row < int(batch.Record.NumRows()) && err == nil; row++ {
 		if matches != nil && !matches[row] {
 			err = reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside)
-		} else if asked(row) != 0 {
+		} else if asked(row) != 0 && b.direct != nil {
 			err = reject(row, "", nil)
 		}
 	}

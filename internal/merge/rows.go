@@ -72,6 +72,9 @@ func (r Rules) Over(fields []schema.Field) *Plan {
 // OrderingColumns returns the positions of the columns that decide between a base row and a logged one.
 func (p *Plan) OrderingColumns() []int { return p.ordering }
 
+// MarksDeletes reports whether the rows have a column by which one can say that it is a delete.
+func (p *Plan) MarksDeletes() bool { return p.deleted >= 0 || p.operation >= 0 || p.marker >= 0 }
+
 // MarkDeletes finds the rows that say that they are deletes.
 func (p *Plan) MarkDeletes(rows *Rows) error {
 	mark := func(column int, markers ...string) error {

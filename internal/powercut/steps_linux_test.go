@@ -43,6 +43,8 @@ var steps = []step{
 	{name: "cursor again", do: on(export), shown: "a2 b1 c1 d1 f1", file: "out/rows.csv", holds: "a,2 b,1 c,1 d,1 f,1 id,n"},
 	{name: "rejects", do: (*world).reject, shown: "a2 b1 c1 d1 f1 g1", file: "rejects/bad.jsonl", holds: "hx"},
 	{name: "update", do: write("b2", table.WriteOptions{ID: "7"}), shown: last},
+	{name: "remember a delete", do: write("y5-", table.WriteOptions{ID: "9"}), shown: last},
+	{name: "late row", do: write("y4", table.WriteOptions{ID: "10"}), shown: last},
 	{name: "compact", do: on(compact), shown: last},
 	{name: "cluster", do: on(cluster), shown: last},
 	{name: "savepoint", do: on(save), shown: last},
@@ -73,7 +75,8 @@ func (w *world) location() string { return w.path("lake/t") }
 
 func (w *world) create() error {
 	spec := w.spec
-	spec.Key, spec.PartitionBy, spec.Schema = []string{"id"}, []string{"half"}, "id:string,half:int,n:int"
+	spec.Key, spec.PartitionBy, spec.Schema = []string{"id"}, []string{"half"}, "id:string,half:int,n:int,_hoodie_is_deleted:boolean"
+	spec.OrderBy = []string{"n"}
 	t, _, err := table.Create(w.ctx, w.location(), spec, options)
 	if err != nil {
 		return err
@@ -81,10 +84,11 @@ func (w *world) create() error {
 	return t.Close()
 }
 
+// csvOf spells rows given as "a1 b2-": a key, a value, and a minus if the row is a delete.
 func csvOf(rows string) string {
-	text := "id,half,n\n"
+	text := "id,half,n,_hoodie_is_deleted\n"
 	for row := range strings.FieldsSeq(rows) {
-		text += fmt.Sprintf("%c,%d,%c\n", row[0], row[0]%2, row[1])
+		text += fmt.Sprintf("%c,%d,%c,%t\n", row[0], row[0]%2, row[1], strings.HasSuffix(row, "-"))
 	}
 	return text
 }

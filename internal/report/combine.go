@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/tombstone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -23,6 +24,7 @@ func Combine(action timeline.Action, reports []*Report) timeline.Commit {
 		for _, file := range body.Files {
 			add(&commit, file)
 		}
+		tombstone.Record(&commit, body.Tombstones)
 	}
 	return commit
 }

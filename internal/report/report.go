@@ -16,7 +16,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-const format = 1
+const format = 2
 
 // Report is one writer's files.
 type Report struct {
@@ -24,6 +24,8 @@ type Report struct {
 	Operation string               `json:"operation"`
 	Files     []timeline.WriteStat `json:"files"`
 	Replaced  map[string][]string  `json:"replaced,omitempty"`
+	// Tombstones, which format 1 lacks, names the files of the deletes that are to be remembered.
+	Tombstones []string `json:"tombstones,omitempty"`
 	// Schema is the writer's, if the table did not have that one.
 	Schema string `json:"schema,omitempty"`
 	// Basis is set by a keyed write.

@@ -53,6 +53,8 @@ var bugs = []bug{
 	{"markers that go while a paused writer may wake", []edit{{"internal/coordinator/graves.go", "case len(grave.Processes) > 0:", "case false:"}}},
 	{"a clean that does not spare a consumer", []edit{{"internal/clean/survey.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
 	{"an archive that uncovers replaced files", []edit{{"internal/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
+	{"a delete that outlives its commit", []edit{{"internal/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
+	{"an overwrite that replaces those beside it", []edit{{"internal/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
 	{"a late file that passes for an archived commit's", []edit{{"internal/fileview/cut.go", "return buried && !held[file.Path]", "return false && buried && !held[file.Path]"}}},
 }
 

@@ -87,7 +87,7 @@ func newChecker(kind Kind) checker {
 		kind: kind, state: new(coordinator.State), owners: map[string]*process{}, aliases: map[string]string{},
 		marked: map[string]timeline.Time{}, cleanable: map[string]bool{}, doomed: map[timeline.Time]bool{},
 		asked: map[timeline.Time]bool{}, left: map[timeline.Time]bool{}, reached: Counts{},
-		model: model{ordered: kind.Ordered, writes: map[string]write{}, rows: rows{}, versions: []version{{rows: rows{}}}},
+		model: model{kind: kind, writes: map[string]write{}, rows: rows{}, versions: []version{{rows: rows{}}}},
 	}
 	for _, key := range strangers {
 		c.bucket.store(newObject(kind, key, []byte("not hudictl's")))

@@ -42,7 +42,7 @@ func (c *checker) seeCompletion(o *object) {
 	if c.model.commits = before; made.origin.Pipeline == streamPipeline {
 		c.adoptRecords(made, shown)
 	} else {
-		c.reached["state: a row loses to a stored one"] += c.model.apply(made, shown)
+		c.model.apply(made, shown, c.reached)
 		c.countRows(made)
 	}
 	c.stand(append(slices.Clip(before), made))

@@ -25,7 +25,9 @@ type generator struct {
 	ill float64
 	// widening says that some writes add a column.
 	widening bool
-	serials  int64
+	// overwriting names the pipeline that stages only overwrites, if one does.
+	overwriting string
+	serials     int64
 }
 
 // NewPlan returns the plan of a seed.
@@ -120,6 +122,9 @@ func (g *generator) mishaps(c command) (all []Mishap) {
 func (g *generator) write(pipeline string) command {
 	c := change{serial: g.serial(), pipeline: pipeline, anonymous: g.oneIn(4), direct: g.oneIn(4), upkeep: pipeline == "" && g.oneIn(5)}
 	c.op = pick(g, "insert", "insert", "insert", "upsert", "upsert", "upsert", "upsert", "upsert", "delete", "overwrite", opErase, pick(g, "overwrite-table", "upsert"))
+	if pipeline != "" && pipeline == g.overwriting {
+		c.op = pick(g, "overwrite", "overwrite", "overwrite", "overwrite-table")
+	}
 	switch first := int64(g.IntN(4)); c.op {
 	case opErase:
 		c.below, c.part = pick[int64](g, 0, 3), first%2
@@ -134,6 +139,7 @@ func (g *generator) write(pipeline string) command {
 	if c.op != opErase && c.op != "delete" {
 		c.moves, c.widens = g.plan.Kind.Index == TableKeys && g.oneIn(2), g.widening && g.oneIn(2)
 	}
+	c.marks = g.plan.Kind.Ordered && (c.op == "upsert" || c.overwrites() && pipeline == "") && g.oneIn(2)
 	return c.command()
 }
 
@@ -144,6 +150,9 @@ func (g *generator) keysFrom(first int64) []int64 {
 
 func (g *generator) addPipeline(name string) {
 	positioned := g.oneIn(2)
+	if g.oneIn(4) {
+		g.overwriting = name
+	}
 	g.add(name, 1+g.IntN(3), func() []command {
 		position := ""
 		if positioned {

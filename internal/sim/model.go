@@ -23,6 +23,8 @@ type change struct {
 	anonymous, direct, upkeep bool
 	// moves puts the rows in the other partition, and widens gives them an added column.
 	moves, widens bool
+	// marks makes the first row a delete, which has an ordering value like any row.
+	marks bool
 }
 
 const opErase = "erase"
@@ -37,6 +39,10 @@ func (c change) valueOf(key int64) int64 {
 	}
 	return value
 }
+
+func (c change) overwrites() bool { return c.op == "overwrite" || c.op == "overwrite-table" }
+
+func (c change) marksDeleted(key int64) bool { return c.marks && key == c.keys[0] }
 
 // wipes reports whether the change removes a row without naming its key.
 func (c change) wipes(key, value int64) bool {
@@ -78,7 +84,13 @@ type commit struct {
 	// puts and then deletes turn the rows before it into the rows after it.
 	puts    rows
 	deletes []int64
+	// forgets and then remembers do the same for the ranks of the deletes that had one.
+	forgets   []int64
+	remembers ranks
 }
+
+// ranks holds the greatest rank with which each key has been deleted.
+type ranks map[int64]int64
 
 // version is what the table held from some moment on. Its rows are nil while a restore is under way.
 type version struct {
@@ -88,7 +100,7 @@ type version struct {
 
 // model is what a table must hold, given the commits that stand. Commits and versions are never changed.
 type model struct {
-	ordered  bool
+	kind     Kind
 	writes   map[string]write
 	commits  []*commit
 	rows     rows
@@ -96,7 +108,7 @@ type model struct {
 }
 
 func (m model) clone() model {
-	return model{m.ordered, maps.Clone(m.writes), slices.Clone(m.commits), m.rows, slices.Clone(m.versions)}
+	return model{m.kind, maps.Clone(m.writes), slices.Clone(m.commits), m.rows, slices.Clone(m.versions)}
 }
 
 func (m *model) update(id string, edit func(*write)) {
@@ -135,38 +147,6 @@ func (m *model) lists(key string) *commit {
 		}
 	}
 	return nil
-}
-
-// apply plays a commit's writes in their order. shown is what the table has afterwards, which settles the one thing that
-// is left open: an overwrite or a delete by condition may miss rows that others added while it ran, as in Hudi.
-// It returns how many rows lost to a stored one of higher rank.
-func (m *model) apply(c *commit, shown rows) (stale int) {
-	next := maps.Clone(m.rows)
-	for _, id := range c.writes {
-		w := m.writes[id]
-		maps.DeleteFunc(next, func(key, value int64) bool {
-			unclaimed := key >= firstAppended || w.op == opErase || w.below > 0
-			return w.wipes(key, value) && (!unclaimed || shown[key] != value || m.shownBefore(key, value, w.began))
-		})
-		for _, key := range w.keys {
-			switch stored, has := next[key]; {
-			case w.op == "delete":
-				delete(next, key)
-			case w.op == "upsert" && m.ordered && has && rankOf(w.valueOf(key)) < rankOf(stored):
-				stale++
-			default:
-				next[key] = w.valueOf(key)
-			}
-		}
-	}
-	c.puts = maps.Clone(next)
-	maps.DeleteFunc(c.puts, func(key, value int64) bool { return m.rows[key] == value })
-	for key := range m.rows {
-		if _, stays := next[key]; !stays {
-			c.deletes = append(c.deletes, key)
-		}
-	}
-	return stale
 }
 
 func (m *model) shownBefore(key, value int64, moment time.Time) bool {

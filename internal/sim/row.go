@@ -14,6 +14,7 @@ import (
 // Keys below firstAppended are upserted and deleted. Each of the others is inserted once.
 const (
 	columns       = "key:long,part:long,value:long,rank:long"
+	deletedColumn = "_hoodie_is_deleted"
 	firstAppended = 100
 )
 

@@ -42,6 +42,11 @@ func Scenarios() []Scenario {
 	return slices.Concat(writeScenarios(), pipelineScenarios(), repairScenarios(), upkeepScenarios())
 }
 
+// marked returns an upsert whose first row is a delete.
+func marked(serial int64, keys ...int64) command {
+	return change{op: "upsert", serial: serial, keys: keys, marks: true}.command()
+}
+
 func loaded() []step { return steps(upsert(1, "", 0, 1, 2, 3)) }
 
 func writeScenarios() []Scenario {
@@ -69,6 +74,15 @@ func writeScenarios() []Scenario {
 		{
 			Name: "upsert that moves a key and adds a column", reaches: "state: a row moves to another partition", version9: true, on: only(Kinds[6]),
 			before: loaded(), command: change{op: "upsert", serial: 9, keys: []int64{0, 4}, moves: true, widens: true}.command(),
+		},
+		{
+			Name: "upsert with a delete and a late row", reaches: "state: a row is older than a delete", version9: true, on: only(Kinds[6]),
+			before: append(loaded(), steps(marked(3, 0))...), command: marked(10, 1, 0),
+		},
+		{
+			Name: "second staged overwrite", reaches: "state: an overwrite adds to another", on: only(Kinds[0]),
+			before:  append(loaded(), steps(change{op: "overwrite", serial: 2, pipeline: "p", keys: []int64{0, 4}}.command())...),
+			command: change{op: "overwrite", serial: 9, pipeline: "p", keys: []int64{4, 6}}.command(),
 		},
 		{Name: "insert into buckets", version9: true, on: only(Kinds[7]), before: loaded(), command: insert(9, "")},
 		{
@@ -157,6 +171,10 @@ func upkeepScenarios() []Scenario {
 		{
 			Name: "archive of a clean", reaches: "state: a commit is archived", command: archive(1), on: only(Kinds[0]),
 			before: slices.Concat(updated, steps(clean(table.Retention{Versions: 1}), insert(3, ""), insert(4, ""))),
+		},
+		{
+			Name: "archive of remembered deletes", reaches: "state: a row is older than a delete", version9: true, on: only(Kinds[6]),
+			before: append(loaded(), steps(marked(2, 0), marked(3, 1), upsert(4, "", 2))...), command: archive(1),
 		},
 		{
 			Name: "commit that archives", reaches: "state: a commit is archived",

@@ -50,6 +50,10 @@ func (w *world) finishStream(ctx context.Context) {
 func (w *world) tidyUp(ctx context.Context) {
 	w.must(ctx, rollBackFailed())
 	time.Sleep(25 * time.Hour)
+	if w.kind.Ordered {
+		// Rows of the lowest rank show which deletes are remembered.
+		w.must(ctx, upsert(lastSerial-3, "", 0, 1, 2, 3))
+	}
 	w.must(ctx, reconcile(), collect(), checkHistory(), validateMetadata())
 	if !w.broken() {
 		w.expectTidy()

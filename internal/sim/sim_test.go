@@ -69,6 +69,8 @@ var leastPerThousand = map[string]int{
 	"state: a stream does its upkeep":                   10,
 	"state: the metadata table is compacted":            20,
 	"state: a row loses to a stored one":                30,
+	"state: a row is older than a delete":               100,
+	"state: an overwrite adds to another":               20,
 	"state: a row moves to another partition":           14,
 	"state: a row has an added column":                  100,
 	"state: the past is read":                           200,

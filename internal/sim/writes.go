@@ -19,7 +19,7 @@ import (
 func spec(kind Kind) table.Spec {
 	s := table.Spec{Name: "t", Type: kind.Type, Version: kind.Version, Schema: columns, Key: []string{"key"}, PartitionBy: []string{"part"}}
 	if kind.Ordered {
-		s.OrderBy = []string{"rank"}
+		s.Schema, s.OrderBy = columns+","+deletedColumn+":boolean", []string{"rank"}
 	}
 	switch kind.Index {
 	case TableKeys:
@@ -79,6 +79,9 @@ func (c change) String() string {
 	if c.moves {
 		words = append(words, "in the other partition")
 	}
+	if c.marks {
+		words = append(words, "with the first row marked deleted")
+	}
 	if c.widens {
 		words = append(words, "with an added column")
 	}
@@ -100,7 +103,11 @@ func (c change) make(ctx context.Context, p *process, id string) (bool, error) {
 	}
 	var text strings.Builder
 	for _, key := range c.keys {
-		text.WriteString(line(key, c.valueOf(key)))
+		row := line(key, c.valueOf(key))
+		if c.marksDeleted(key) {
+			row = `{"` + deletedColumn + `":true,` + row[1:]
+		}
+		text.WriteString(row)
 	}
 	opts := table.WriteOptions{
 		Op: c.op, Stage: c.pipeline != "", Pipeline: c.pipeline, ID: id, DirectMarkers: c.direct, Wait: patience,

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/archive"
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/tombstone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -200,6 +201,10 @@ func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err := tx.sweepGraves(ctx, func(grave coordinator.Grave) bool { return grave.Instant < plan.From }); err != nil {
 		return err
 	}
+	tidyTombstones, err := tombstone.Open(ctx, tx.client.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
+	if err != nil {
+		return err
+	}
 	err = tx.Decide(ctx, func(s *coordinator.State) error {
 		s.Archived, s.Archiving, s.Archives = max(s.Archived, plan.Through()), true, ours
 		return nil
@@ -211,7 +216,10 @@ func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string
 		return err
 	}
 	tx.archived.Deleted = append(tx.archived.Deleted, leftovers...)
-	return tx.finishArchive(ctx, plan.Instants())
+	if err := tx.finishArchive(ctx, plan.Instants()); err != nil {
+		return err
+	}
+	return tidyTombstones()
 }
 
 // decidedArchive returns what an interrupted archiving has yet to move, short of a savepoint that another engine has made since.

@@ -22,7 +22,9 @@ type Outcome struct {
 	Schema    *schema.Schema
 	Files     []timeline.WriteStat
 	Replaced  map[string][]string
-	Rows      int64
+	// Tombstones names the files of the deletes that are to be remembered.
+	Tombstones []string
+	Rows       int64
 	// Digest identifies the input of a write that was given an id.
 	Digest string
 }
@@ -68,7 +70,7 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*Done, error) {
 }
 
 func (w *Writer) reportOf(ctx context.Context, out Outcome) (*report.Report, coordinator.Report, error) {
-	body := &report.Report{Operation: out.Operation, Files: out.Files, Replaced: out.Replaced, Basis: w.basis}
+	body := &report.Report{Operation: out.Operation, Files: out.Files, Replaced: out.Replaced, Tombstones: out.Tombstones, Basis: w.basis}
 	entry := coordinator.Report{Digest: out.Digest, Rows: out.Rows, Files: len(out.Files)}
 	committed, err := w.History.Schema(ctx)
 	if err != nil || out.Schema == nil {
