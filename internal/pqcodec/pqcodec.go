@@ -49,25 +49,37 @@ func (c boundedZstd) DecodeWithError(dst, src []byte) ([]byte, error) {
 	return decoder.DecodeAll(src, dst[:0])
 }
 
-// hadoopLZ4 reads Parquet's first LZ4 codec, which the library lacks: blocks that
-// each follow their two sizes, or from some writers one bare block.
+// hadoopLZ4 reads Parquet's first LZ4 codec, which the library lacks: Hadoop's blocks, or from some writers one bare chunk.
 type hadoopLZ4 struct{ compress.Codec }
 
-func (h hadoopLZ4) Decode(dst, src []byte) []byte {
-	out, rest := dst[:0], src
-	for len(rest) >= 8 {
-		size, packed := int64(binary.BigEndian.Uint32(rest)), int64(binary.BigEndian.Uint32(rest[4:]))
-		if packed > int64(len(rest)-8) || size > int64(cap(out)-len(out)) {
-			break
-		}
-		n, err := lz4.UncompressBlock(rest[8:8+packed], out[len(out):len(out)+int(size)])
-		if err != nil || int64(n) != size {
-			break
-		}
-		out, rest = out[:len(out)+n], rest[8+packed:]
+func (h hadoopLZ4) DecodeWithError(dst, src []byte) ([]byte, error) {
+	if out, ok := decodeBlocks(dst[:0], src); ok {
+		return out, nil
 	}
-	if len(rest) == 0 {
-		return out
+	return compress.Decode(h.Codec, dst, src)
+}
+
+// decodeBlocks fills out, within its capacity. A block is its size, and then as many chunks as make that up,
+// each after its compressed size.
+func decodeBlocks(out, src []byte) (_ []byte, ok bool) {
+	for end := 0; len(src) > 0 || len(out) < end; {
+		if len(src) < 4 {
+			return nil, false
+		}
+		size := int64(binary.BigEndian.Uint32(src))
+		src = src[4:]
+		switch {
+		case len(out) == end && size <= int64(cap(out)-end):
+			end += int(size)
+		case len(out) < end && size <= int64(len(src)):
+			n, err := lz4.UncompressBlock(src[:size], out[len(out):end:end])
+			if err != nil {
+				return nil, false
+			}
+			out, src = out[:len(out)+n], src[size:]
+		default:
+			return nil, false
+		}
 	}
-	return h.Codec.Decode(dst, src)
+	return out, true
 }
