@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/hudictl/hudictl/internal/bloom"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/pqwrite"
 	"github.com/hudictl/hudictl/timeline"
@@ -138,7 +139,7 @@ func (f *File) Close() error {
 		{Key: "parquet.avro.schema", Value: f.format.avro}, {Key: "writer.model.name", Value: []byte("avro")},
 		// This key is how a file tells Spark that its calendar is the proleptic Gregorian one. Without it,
 		// Spark fails on a date before 1582 and on a time before 1900.
-		{Key: "org.apache.spark.version", Value: []byte("3.0.0")},
+		{Key: julian.VersionKey, Value: []byte("3.0.0")},
 	}
 	if f.keyed {
 		properties = append(properties,

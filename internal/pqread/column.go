@@ -46,6 +46,9 @@ func (c *Column) Read(rows int) (arrow.Array, error) {
 		if err == nil {
 			batches[i], err = leaf.read(rows)
 		}
+		if err == nil {
+			batches[i].values, err = leaf.finish(batches[i].values)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -62,6 +65,18 @@ func (c *Column) Read(rows int) (arrow.Array, error) {
 		return nil, c.leaves[0].damaged(err)
 	}
 	return array.MakeFromData(data), nil
+}
+
+// finish gives stored values the layout and the calendar of Arrow.
+func (r *leafReader) finish(stored *values) (*values, error) {
+	v, err := r.convert(stored)
+	if err != nil {
+		return nil, r.damaged(err)
+	}
+	if r.legacy != nil {
+		return v, r.rebase(v)
+	}
+	return v, nil
 }
 
 // assemble builds the node's array, and takes the batches of its leaves off the front of the list.
@@ -153,10 +168,6 @@ func (n *node) leafData(v *values, slots int, valid []uint8) (arrow.ArrayData, e
 	if slots-nulls != v.len() || valid != nil && bytes.Count(valid, []uint8{1}) != v.len() {
 		return nil, errLevels
 	}
-	v, err := n.convert(v)
-	if err != nil {
-		return nil, err
-	}
 	if nulls > 0 {
 		v.spread(valid)
 	}
@@ -218,8 +229,12 @@ func (n *node) bounds(lower, upper []byte) arrow.Array {
 	}
 	v := &values{width: n.width, data: append(bytes.Clone(lower), upper...)}
 	v.offsets = []int32{0, int32(len(lower)), int32(len(v.data))}
-	data, err := n.leafData(v, 2, nil)
+	v, err := n.convert(v)
 	if err != nil {
+		return nil
+	}
+	data, err := n.leafData(v, 2, nil)
+	if err != nil || n.legacy != nil && reachesBack(array.MakeFromData(data)) {
 		return nil
 	}
 	switch bounds := array.MakeFromData(data).(type) {

@@ -63,6 +63,7 @@ func Open(source Source) (*File, error) {
 	if err := f.parseFooter(footer); err != nil {
 		return nil, f.damaged(fmt.Errorf("its footer cannot be read: %w", err))
 	}
+	f.markLegacy()
 	return f, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/hudictl/hudictl/internal/julian"
 )
 
 // maxDepth keeps every level within a byte.
@@ -35,6 +37,8 @@ type node struct {
 	width int
 	// unsupported names a type that cannot be read. It is an error only to read the leaf.
 	unsupported string
+	// legacy is set if the values are in Spark's legacy calendar.
+	legacy *julian.Marks
 }
 
 func (n *node) leaves() []*node {
