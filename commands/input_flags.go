@@ -11,7 +11,8 @@ import (
 
 func inputFlags() []cli.Flag {
 	return []cli.Flag{
-		choiceFlag("format", "", "read the input as this `FORMAT`: csv, tsv, jsonl, json, parquet or xlsx", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"),
+		choiceFlag("format", "", "read the input as this `FORMAT`: csv, tsv, jsonl, json, parquet, arrow, avro or xlsx",
+			"csv", "tsv", "jsonl", "json", "parquet", "arrow", "avro", "xlsx"),
 		textFlag("encoding", "", "the text is in the encoding of this `NAME`, such as windows-1252"),
 		textFlag("delimiter", "", "this `CHARACTER`, or tab, separates the cells"),
 		choiceFlag("quote", "", "the `KIND` of quotes around cells: double, or none if a quote is ordinary text", "double", "none"),

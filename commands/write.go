@@ -21,7 +21,7 @@ func writeCommand() *command {
 		heading: writing,
 		args:    "TABLE [FILE...|-]",
 		summary: "write rows and commit them, or stage them for a later commit",
-		about: "Reads CSV, TSV, JSON Lines, JSON, Parquet or xlsx from files, or from stdin if none is named. " +
+		about: "Reads CSV, TSV, JSON Lines, JSON, Parquet, Arrow, Avro or xlsx from files, or from stdin if none is named. " +
 			"Columns match the table's by name. After bad input the table is as it was.\n\n" +
 			"A row in which _hoodie_is_deleted is true deletes its key, and for 30 days an older row of that key is stale. " +
 			"The overwrites that are staged for one checkpoint add up.\n\n" +

@@ -14,7 +14,7 @@ type Input struct {
 	Files []string
 	Stdin io.Reader
 
-	Format    string // csv, tsv, jsonl, json, parquet or xlsx
+	Format    string // csv, tsv, jsonl, json, parquet, arrow, avro or xlsx
 	Encoding  string // such as windows-1252
 	Delimiter string // one ASCII character
 	NoQuotes  bool   // a quote is ordinary text

@@ -19,13 +19,13 @@ type Chunk struct {
 	AtEnd bool
 
 	encoding string            // that Data was decoded from, if any
-	record   arrow.RecordBatch // in place of Data, from a Parquet file; Line is then a row's number
+	record   arrow.RecordBatch // in place of Data, from a typed file; Line is then a row's number
 	implied  []impliedValue
 	bytes    int64 // of the input, read so far
 	last     bool  // of its file
 }
 
-// Len returns a chunk's bytes, or its rows if it is from a Parquet file.
+// Len returns a chunk's bytes, or its rows if it is from a typed file.
 func (c Chunk) Len() int64 {
 	if c.record != nil {
 		return c.record.NumRows()

@@ -26,7 +26,7 @@ type Decoder struct {
 	missing Missing
 
 	scanner *dialect.Scanner
-	targets []int // for each cell or Parquet column, its column, columns.Skip or unnamed
+	targets []int // for each cell or column of a typed file, its column, columns.Skip or unnamed
 	blocks  blocks
 
 	chunk *Chunk

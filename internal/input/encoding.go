@@ -17,20 +17,22 @@ import (
 	"golang.org/x/text/transform"
 )
 
+const repacked = ", but compressed again or given another --format; pass it as it was written"
+
 // foreign are the beginnings of files that hold data, but not in a form that is read.
 var foreign = map[string]string{
 	"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as xlsx or CSV",
 	"BZh91AY&SY":       "compressed with bzip2; unpack it first",
 	"\xfd7zXZ\x00":     "compressed with xz; unpack it first",
-	"Obj\x01":          "an Avro file; convert it to Parquet or JSON Lines",
-	"ARROW1":           "an Arrow file; convert it to Parquet",
-	"\xff\xff\xff\xff": "an Arrow stream; convert it to Parquet",
+	"Obj\x01":          "Avro" + repacked,
+	"ARROW1":           "an Arrow file" + repacked,
+	"\xff\xff\xff\xff": "an Arrow stream" + repacked,
 	"%PDF-":            "a PDF document; export its table as CSV",
 	"SQLite format 3":  "an SQLite database; export a table as CSV",
 	"<?xml":            "XML; convert it to JSON or CSV",
 	"<!DOCTYPE":        "a web page, perhaps from a download that failed",
 	"<!doctype":        "a web page, perhaps from a download that failed",
-	"PAR1\x15":         "Parquet, but compressed again or given another --format; pass it as it was written",
+	"PAR1\x15":         "Parquet" + repacked,
 	"PARE":             "encrypted Parquet; decrypt it first",
 	"PK\x03\x04":       "a zip archive; unpack it first",
 }

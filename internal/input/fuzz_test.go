@@ -15,6 +15,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fuzztest"
+	"github.com/hudictl/hudictl/internal/input/typed"
 )
 
 var fuzzTables = []string{"", "a:double,b:date", "a:int,b:string", "a:decimal(9,2),b:timestamp", "a:list<struct<x:long>>,b:map<bytes>"}
@@ -56,7 +57,7 @@ func FuzzText(f *testing.F) {
 
 func TestNoLengthInParquetIsTrusted(t *testing.T) {
 	fuzztest.Lengths(t, []byte(parquetOf(arrow.BinaryTypes.String, `["007"]`)), func(t *testing.T, data []byte) {
-		_, _ = readAny(t, data, Options{Format: Parquet}, 0)
+		_, _ = readAny(t, data, Options{Format: typed.Parquet}, 0)
 	})
 }
 
@@ -68,7 +69,9 @@ func FuzzParquetInput(f *testing.F) {
 	} {
 		f.Add([]byte(file), uint8(0))
 	}
-	f.Fuzz(func(t *testing.T, data []byte, table uint8) { _, _ = readAny(t, data, Options{Format: Parquet}, table) })
+	f.Fuzz(func(t *testing.T, data []byte, table uint8) {
+		_, _ = readAny(t, data, Options{Format: typed.Parquet}, table)
+	})
 }
 
 // FuzzSheet changes a sheet inside a sound archive, whose checksums would refuse every other change.

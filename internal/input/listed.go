@@ -74,7 +74,7 @@ func (p *Parser) Chunks(ctx context.Context, l Listed, opened *io.SectionReader,
 		return err
 	}
 	alone := &Source{settings: p.settings, said: map[string]bool{}, files: []*file{{
-		name: l.Name, size: opened.Size(), implied: l.found.implied,
+		name: l.Name, size: opened.Size(), modified: l.Modified, implied: l.found.implied,
 		open: func(context.Context) (content, error) { return lent{opened}, nil },
 	}}}
 	defer alone.Close()

@@ -23,6 +23,7 @@ import (
 	"github.com/hudictl/hudictl/internal/input/columns"
 	"github.com/hudictl/hudictl/internal/input/dialect"
 	"github.com/hudictl/hudictl/internal/input/literal"
+	"github.com/hudictl/hudictl/internal/input/typed"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
@@ -31,14 +32,11 @@ import (
 // MaxRecord is the most bytes that one record of a text may have.
 const MaxRecord = 64 << 20
 
-// The formats that are not text.
-const (
-	Parquet = "parquet"
-	XLSX    = "xlsx"
-)
+// XLSX is the format of a workbook.
+const XLSX = "xlsx"
 
 // Formats are the values of Options.Format.
-var Formats = []string{dialect.CSV, dialect.TSV, dialect.JSONLines, dialect.JSON, Parquet, XLSX}
+var Formats = []string{dialect.CSV, dialect.TSV, dialect.JSONLines, dialect.JSON, typed.Parquet, typed.Arrow, typed.Avro, XLSX}
 
 // Options say how to read an input. Whatever is left at its zero value is found out.
 type Options struct {

@@ -80,7 +80,7 @@ func (p *Parser) NewDecoder(want Want, samples ...Chunk) (*Decoder, error) {
 // whether it is neither packed, nor binary, nor in an encoding whose line ends differ from ASCII's.
 func (p *Parser) InPlace(head []byte) bool {
 	head = head[:min(len(head), 512)]
-	if strings.HasPrefix(p.encodingOf(head), "utf-16") || p.Format == Parquet || p.Format == XLSX {
+	if strings.HasPrefix(p.encodingOf(head), "utf-16") || p.typedFormat(head) != "" || p.Format == XLSX {
 		return false
 	}
 	// In an encoding such as Shift JIS, half of a character may be a backslash.

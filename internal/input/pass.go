@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/hudictl/hudictl/internal/input/typed"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
@@ -23,7 +24,7 @@ type pass struct {
 	width int            // values that a record becomes
 	// sample ends the pass after a chunk's worth of input, or after sampleFiles small files.
 	sample bool
-	// skim gives one empty chunk for a Parquet file, whose types need no evidence.
+	// skim gives one empty chunk for a typed file, whose types need no evidence.
 	skim bool
 }
 
@@ -46,8 +47,8 @@ func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk)
 			return nil
 		}
 		var err error
-		if f.info.Format == Parquet {
-			err = p.parquetChunks(ctx, f, next)
+		if typed.Reads(f.info.Format) {
+			err = p.typedChunks(ctx, f, next)
 		} else if f.sheets != nil {
 			err = p.sheetChunks(ctx, f, buffer, next)
 		} else {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input/columns"
+	"github.com/hudictl/hudictl/internal/input/typed"
 	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -46,20 +47,20 @@ func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema)
 	return r.deliver(ctx, plan)
 }
 
-// identify tells the files that are not text, and adds the columns that Parquet files declare to the goal.
+// identify tells the files that are not text, and adds the columns that typed files declare to the goal.
 func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema.Schema) error {
-	declared := declarations{goal: goal, stored: len(goal.Known.Fields), untyped: map[int]bool{}}
+	declared := declarations{settings: s.settings, goal: goal, stored: len(goal.Known.Fields), untyped: map[int]bool{}}
 	for _, f := range s.files {
 		c, err := f.open(ctx)
 		if err != nil {
 			return f.fail(err)
 		}
 		f.info.Name = f.name
-		magic := make([]byte, 5)
-		_, _ = c.ReadAt(magic, 0) // an error comes again when the file is read
-		switch {
-		case s.Format == Parquet || s.Format == "" && string(magic[:4]) == "PAR1" && magic[4] < ' ' && magic[4] != '\n':
-			f.info.Format = Parquet
+		magic := make([]byte, typed.HeadBytes)
+		n, _ := c.ReadAt(magic, 0) // an error comes again when the file is read
+		switch format := s.typedFormat(magic[:n]); {
+		case format != "":
+			f.info.Format = format
 			err = declared.add(f, c)
 		case f.sheets == nil && (s.Format == XLSX || s.Format == "" && string(magic[:4]) == "PK\x03\x04"):
 			f.info.Format = XLSX
@@ -226,7 +227,7 @@ func (r *reading) remark(plan *columns.Plan, rows int64) {
 		if f.Original != "" {
 			renamed = append(renamed, fmt.Sprintf("%q is %s", f.Original, f.Name))
 		}
-		if rows == 1 && r.stored == 0 && f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct && r.files[0].info.Format != Parquet {
+		if rows == 1 && r.stored == 0 && f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct && !typed.Reads(r.files[0].info.Format) {
 			r.warn("%s is one record, with a list of objects in %s; if those are the rows, take the list out first, as jq does", r.title(), f.Name)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/input/grid"
 )
 
-// span is where a record lies in its chunk: bytes of a text, or for Parquet a row.
+// span is where a record lies in its chunk: bytes of a text, or a row of a typed file.
 type span = grid.Span
 
 // eachRow calls visit for each row of cells in a chunk, with what it is, and what is wrong with its shape, if anything.

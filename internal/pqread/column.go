@@ -47,7 +47,7 @@ func (c *Column) Read(rows int) (arrow.Array, error) {
 			batches[i], err = leaf.read(rows)
 		}
 		if err == nil {
-			batches[i].values, err = leaf.finish(batches[i].values)
+			err = leaf.finish(batches[i])
 		}
 		if err != nil {
 			return nil, err
@@ -68,15 +68,18 @@ func (c *Column) Read(rows int) (arrow.Array, error) {
 }
 
 // finish gives stored values the layout and the calendar of Arrow.
-func (r *leafReader) finish(stored *values) (*values, error) {
-	v, err := r.convert(stored)
-	if err != nil {
-		return nil, r.damaged(err)
+func (r *leafReader) finish(batch *leafBatch) (err error) {
+	stored := batch.values
+	if batch.values, err = r.convert(stored); err != nil {
+		return r.damaged(err)
 	}
 	if r.legacy != nil {
-		return v, r.rebase(v)
+		err = r.rebase(batch.values)
 	}
-	return v, nil
+	if err == nil && r.physical == parquet.Types.Int96 && r.pages.chunk.file.source.KeepNanos {
+		err = r.restoreNanos(batch, stored)
+	}
+	return err
 }
 
 // assemble builds the node's array, and takes the batches of its leaves off the front of the list.
@@ -85,7 +88,7 @@ func (n *node) assemble(batches *[]*leafBatch) (arrow.ArrayData, error) {
 	slots, valid := n.validity(first)
 	if len(n.children) == 0 {
 		*batches = (*batches)[1:]
-		return n.leafData(first.values, slots, valid)
+		return n.leafData(first.dataType, first.values, slots, valid)
 	}
 	bitmap, nulls := packValidity(valid)
 	buffers, childSlots := []*memory.Buffer{bitmap}, slots
@@ -103,7 +106,7 @@ func (n *node) assemble(batches *[]*leafBatch) (arrow.ArrayData, error) {
 			return nil, errLevels
 		}
 	}
-	return array.NewData(n.dataType, slots, buffers, children, nulls, 0), nil
+	return array.NewData(n.typeAround(children), slots, buffers, children, nulls, 0), nil
 }
 
 // begins reports whether an entry begins a slot at these levels.
@@ -163,7 +166,7 @@ func packBits(flags []uint8) *memory.Buffer {
 	return memory.NewBufferBytes(packed)
 }
 
-func (n *node) leafData(v *values, slots int, valid []uint8) (arrow.ArrayData, error) {
+func (n *node) leafData(dataType arrow.DataType, v *values, slots int, valid []uint8) (arrow.ArrayData, error) {
 	bitmap, nulls := packValidity(valid)
 	if slots-nulls != v.len() || valid != nil && bytes.Count(valid, []uint8{1}) != v.len() {
 		return nil, errLevels
@@ -173,28 +176,30 @@ func (n *node) leafData(v *values, slots int, valid []uint8) (arrow.ArrayData, e
 	}
 	buffers := []*memory.Buffer{bitmap, memory.NewBufferBytes(v.data)}
 	switch {
+	case dataType.ID() == arrow.NULL:
+		buffers = []*memory.Buffer{nil}
 	case n.physical == parquet.Types.Boolean:
 		buffers[1] = packBits(v.data)
 	case v.width == 0:
 		buffers = []*memory.Buffer{bitmap, arrays.Buffer(v.offsets), buffers[1]}
 	}
-	return array.NewData(n.dataType, slots, buffers, nil, nulls, 0), nil
+	return array.NewData(dataType, slots, buffers, nil, nulls, 0), nil
 }
 
 // convert gives values their Arrow layout, where Parquet's is another.
 func (n *node) convert(v *values) (*values, error) {
-	switch {
-	case n.dataType.ID() == arrow.DECIMAL128:
+	switch id := n.dataType.ID(); {
+	case id == arrow.NULL && v.len() > 0:
+		return nil, errors.New("it has values, though its type allows only nulls")
+	case id == arrow.DECIMAL128:
 		return n.decimals(v)
+	case id == arrow.DECIMAL256:
+		return convertEach(v, arrow.Decimal256SizeBytes, WideDecimal)
+	case id == arrow.INTERVAL_MONTH_DAY_NANO:
+		return convertEach(v, arrow.MonthDayNanoIntervalSizeBytes, func(b []byte) (arrow.MonthDayNanoInterval, error) { return Interval(b), nil })
 	case n.physical == parquet.Types.Int96:
-		const epochJulianDay, microsPerDay = 2440588, 86400_000_000
-		micros := make([]int64, v.len())
-		for i := range micros {
-			nanos, day := int64(binary.LittleEndian.Uint64(v.at(i))), int64(int32(binary.LittleEndian.Uint32(v.at(i)[8:])))
-			micros[i] = (day-epochJulianDay)*microsPerDay + nanos/1000
-		}
-		return &values{width: 8, data: arrow.GetBytes(micros)}, nil
-	case n.physical == parquet.Types.FixedLenByteArray:
+		return convertEach(v, arrow.TimestampSizeBytes, int96Micros)
+	case n.physical == parquet.Types.FixedLenByteArray && arrow.IsBinaryLike(id):
 		offsets := make([]int32, v.len()+1)
 		for i := range offsets {
 			offsets[i] = int32(i * v.width)
@@ -233,7 +238,7 @@ func (n *node) bounds(lower, upper []byte) arrow.Array {
 	if err != nil {
 		return nil
 	}
-	data, err := n.leafData(v, 2, nil)
+	data, err := n.leafData(n.dataType, v, 2, nil)
 	if err != nil || n.legacy != nil && reachesBack(array.MakeFromData(data)) {
 		return nil
 	}

@@ -27,6 +27,8 @@ const (
 	tailBytes = 64 << 10
 	// wholeBytes come from a remote store in less time than a second request takes.
 	wholeBytes = 256 << 10
+	// unknownLogicalType is what arrow-go panics with.
+	unknownLogicalType = "invalid logical type"
 )
 
 // Source is the bytes of a file.
@@ -37,6 +39,10 @@ type Source struct {
 	Size int64
 	// Remote says that a read has a long latency, so that reads should be few, large and early.
 	Remote bool
+	// Foreign says that the file is no part of a table, so that it may have any logical type.
+	Foreign bool
+	// KeepNanos makes a batch of INT96 times count nanoseconds if it has such digits.
+	KeepNanos bool
 }
 
 // File is an open Parquet file. It is safe for concurrent use.
@@ -60,7 +66,9 @@ func Open(source Source) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.parseFooter(footer); err != nil {
+	if err := f.parseFooter(footer); err != nil && err.Error() == unknownLogicalType {
+		return nil, f.unsupported("a logical type of a newer Parquet")
+	} else if err != nil {
 		return nil, f.damaged(fmt.Errorf("its footer cannot be read: %w", err))
 	}
 	f.markLegacy()
@@ -113,7 +121,7 @@ func (f *File) parseFooter(footer []byte) (err error) {
 	if f.meta.NumRows = cmp.Or(f.meta.NumRows, rows); rows != f.meta.NumRows {
 		return fmt.Errorf("the file has %d rows, and its row groups have %d", f.meta.NumRows, rows)
 	}
-	f.fields, err = parseSchema(f.meta.Schema)
+	f.fields, err = parseSchema(f.meta.Schema, f.source.Foreign)
 	return err
 }
 

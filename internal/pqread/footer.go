@@ -2,18 +2,7 @@ package pqread
 
 import "errors"
 
-// CheckFooter refuses a file whose footer would make arrow-go allocate by a number that its bytes do not bear out.
-// It leaves any other fault for the reader to find.
-func CheckFooter(source Source) error {
-	if source.Size < trailerBytes {
-		return nil
-	}
-	if footer, err := (&File{source: source}).readFooter(); err == nil {
-		return checkCounts(footer)
-	}
-	return nil
-}
-
+// checkCounts refuses a footer that would make arrow-go allocate by a number that its bytes do not bear out.
 func checkCounts(footer []byte) error {
 	const schemaField, childrenField = 2, 5
 	var elements, children int64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 )
@@ -49,6 +50,7 @@ type leafBatch struct {
 	entries    int
 	defs, reps []uint8
 	values     *values
+	dataType   arrow.DataType
 }
 
 func (f *File) newLeafReader(group int, leaf *node) (*leafReader, error) {
@@ -88,7 +90,7 @@ func (r *leafReader) damaged(cause error) error {
 
 // read decodes the next rows.
 func (r *leafReader) read(rows int) (*leafBatch, error) {
-	batch := &leafBatch{values: newValues(r.width, rows, r.textBytes+r.textBytes/16)}
+	batch := &leafBatch{values: newValues(r.width, rows, r.textBytes+r.textBytes/16), dataType: r.dataType}
 	// The last row of a repeated column may go on in the next page.
 	for rows > 0 || r.slotRep > 0 && (r.entries > 0 && r.reps[0] > 0 || r.entries == 0 && r.unread > 0) {
 		if r.entries == 0 {

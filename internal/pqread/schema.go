@@ -29,6 +29,8 @@ type node struct {
 	name     string
 	dataType arrow.DataType
 	children []*node
+	// opaque names a logical type that no table has a counterpart of.
+	opaque string
 
 	// The rest describes a leaf.
 	column   int
@@ -53,10 +55,13 @@ func (n *node) leaves() []*node {
 }
 
 // schemaParser numbers the leaves as it meets them.
-type schemaParser struct{ columns int }
+type schemaParser struct {
+	foreign bool
+	columns int
+}
 
-func parseSchema(file *schema.Schema) ([]*node, error) {
-	return new(schemaParser).fields(file.Root(), levels{})
+func parseSchema(file *schema.Schema, foreign bool) ([]*node, error) {
+	return (&schemaParser{foreign: foreign}).fields(file.Root(), levels{})
 }
 
 func (p *schemaParser) fields(group *schema.GroupNode, parent levels) ([]*node, error) {
@@ -102,8 +107,7 @@ func (n *node) field(name string) arrow.Field {
 // value parses a node whose own repetition is already counted in its levels.
 func (p *schemaParser) value(field schema.Node, at levels) (*node, error) {
 	if primitive, ok := field.(*schema.PrimitiveNode); ok {
-		p.columns++
-		return newLeaf(primitive, at, p.columns-1)
+		return p.leaf(primitive, at)
 	}
 	group, ok := field.(*schema.GroupNode)
 	if !ok || at.present > maxDepth {
@@ -129,7 +133,11 @@ func (p *schemaParser) structure(group *schema.GroupNode, at levels) (*node, err
 	for i, child := range children {
 		fields[i] = child.field(child.name)
 	}
-	return &node{levels: at, name: group.Name(), dataType: arrow.StructOf(fields...), children: children}, nil
+	n := &node{levels: at, name: group.Name(), dataType: arrow.StructOf(fields...), children: children}
+	if _, variant := group.LogicalType().(schema.VariantLogicalType); variant {
+		n.opaque = "VARIANT"
+	}
+	return n, nil
 }
 
 // list follows Parquet's rules for telling whether the repeated node is the element (two levels) or wraps it (three).
@@ -159,8 +167,9 @@ func (p *schemaParser) mapping(group *schema.GroupNode, at levels) (*node, error
 	return &node{levels: at, name: group.Name(), dataType: mapType, children: []*node{entry}}, nil
 }
 
-func newLeaf(primitive *schema.PrimitiveNode, at levels, column int) (*node, error) {
-	leaf := &node{levels: at, name: primitive.Name(), column: column, physical: primitive.PhysicalType()}
+func (p *schemaParser) leaf(primitive *schema.PrimitiveNode, at levels) (*node, error) {
+	leaf := &node{levels: at, name: primitive.Name(), column: p.columns, physical: primitive.PhysicalType()}
+	p.columns++
 	switch leaf.physical {
 	case parquet.Types.Boolean:
 		leaf.width, leaf.dataType = 1, arrow.FixedWidthTypes.Boolean
@@ -182,36 +191,8 @@ func newLeaf(primitive *schema.PrimitiveNode, at levels, column int) (*node, err
 	if leaf.dataType == nil || leaf.width <= 0 && leaf.physical != parquet.Types.ByteArray {
 		return nil, fmt.Errorf("column %q has no valid type", leaf.name)
 	}
-	leaf.annotate(primitive.LogicalType())
-	return leaf, nil
-}
-
-var timeUnits = map[schema.TimeUnitType]arrow.TimeUnit{
-	schema.TimeUnitMillis: arrow.Millisecond, schema.TimeUnitMicros: arrow.Microsecond, schema.TimeUnitNanos: arrow.Nanosecond,
-}
-
-// annotate applies a logical type, which arrow-go has checked against the physical one.
-// A time of day stays the integer that it is in Hudi's schemas.
-func (n *node) annotate(logical schema.LogicalType) {
-	switch logical := logical.(type) {
-	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
-		n.dataType = arrow.BinaryTypes.String
-	case schema.DateLogicalType:
-		n.dataType = arrow.FixedWidthTypes.Date32
-	case schema.TimestampLogicalType:
-		stamp := &arrow.TimestampType{Unit: timeUnits[logical.TimeUnit()]}
-		if logical.IsAdjustedToUTC() {
-			stamp.TimeZone = "UTC"
-		}
-		n.dataType = stamp
-	case schema.DecimalLogicalType:
-		if logical.Precision() > maxPrecision {
-			n.unsupported = logical.String()
-		}
-		n.dataType = &arrow.Decimal128Type{Precision: logical.Precision(), Scale: logical.Scale()}
-	case schema.IntLogicalType:
-		if !logical.IsSigned() && logical.BitWidth() >= 32 {
-			n.unsupported = "unsigned integers"
-		}
+	if leaf.annotate(primitive.LogicalType()); p.foreign {
+		leaf.annotateForeign(primitive.LogicalType())
 	}
+	return leaf, nil
 }

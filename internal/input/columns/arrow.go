@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -26,6 +27,12 @@ func (c *column) addArrow(a arrow.Array, i int) error {
 	switch a := a.(type) {
 	case *array.Dictionary:
 		return c.addArrow(a.Dictionary(), a.GetValueIndex(i))
+	case *array.RunEndEncoded:
+		return c.addArrow(a.Values(), a.GetPhysicalIndex(i))
+	case *array.SparseUnion:
+		return c.addArrow(a.Field(a.ChildID(i)), i)
+	case *array.DenseUnion:
+		return c.addArrow(a.Field(a.ChildID(i)), int(a.ValueOffset(i)))
 	case array.ExtensionArray:
 		if a.ExtensionType().ExtensionName() != "arrow.uuid" || c.kind != schema.String {
 			return c.addArrow(a.Storage(), i)
@@ -120,6 +127,10 @@ func appendArrowText(dst []byte, a arrow.Array, i int, local bool) []byte {
 		return appendFloat(dst, float64(a.Value(i)), 32)
 	case *array.Float64:
 		return appendFloat(dst, a.Value(i), 64)
+	case *array.Decimal32:
+		return append(dst, schema.DecimalText(big.NewInt(int64(a.Value(i))), a.DataType().(arrow.DecimalType).GetScale())...)
+	case *array.Decimal64:
+		return append(dst, schema.DecimalText(big.NewInt(int64(a.Value(i))), a.DataType().(arrow.DecimalType).GetScale())...)
 	case *array.Decimal128:
 		return append(dst, schema.DecimalText(a.Value(i).BigInt(), a.DataType().(arrow.DecimalType).GetScale())...)
 	case *array.Decimal256:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input"
+	"github.com/hudictl/hudictl/internal/input/typed"
 )
 
 // pipe is a source that cannot be read twice. It keeps what no checkpoint holds yet in temporary files,
@@ -106,8 +107,8 @@ func (p *pipe) withText(use func(io.Reader) error) error {
 	if p.parser.InPlace(head) {
 		return use(buffered)
 	}
-	if bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PK")) {
-		return errors.New("a stream takes Parquet and xlsx only from files: save it as one, or pipe it to `hudictl write`")
+	if typed.Detect(head) != "" || bytes.HasPrefix(head, []byte("PK")) {
+		return errors.New("a stream takes Parquet, Arrow, Avro and xlsx only from files: save it as one, or pipe it to `hudictl write`")
 	}
 	text, done, err := p.parser.Text(p.records.name, buffered)
 	if err != nil {

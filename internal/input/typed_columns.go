@@ -10,8 +10,9 @@ import (
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
-// declarations adds the columns that Parquet files declare to a goal.
+// declarations adds the columns that typed files declare to a goal.
 type declarations struct {
+	*settings
 	goal   *columns.Goal
 	stored int
 	// untyped are the new columns that so far every file has declared to hold only nulls.
@@ -19,18 +20,18 @@ type declarations struct {
 }
 
 func (d *declarations) add(f *file, c content) error {
-	_, declared, err := openParquet(f, c)
+	declared, err := d.openTyped(f, c)
 	if err != nil || d.goal.Ignore {
 		return err
 	}
 	fields := slices.Clone(d.goal.Known.Fields)
 	index := schema.NewIndex(fields)
-	for _, af := range declared.Fields() {
+	for column, af := range declared.Schema.Fields() {
 		i, known := index.Find(af.Name)
 		if columns.IsMeta(af.Name) || !known && !d.goal.Add {
 			continue
 		}
-		t, err := schema.TypeFromArrow(mendType(af.Type))
+		t, err := declared.Type(column)
 		switch {
 		case known && (err != nil || af.Type.ID() == arrow.NULL):
 		case known && d.untyped[i]:

@@ -11,7 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
-// decodeArrow returns a Parquet batch as it is if that loses nothing and breaks no rule.
+// decodeArrow returns the batch of a typed file as it is if that loses nothing and breaks no rule.
 // Otherwise it returns nil, having checked and added the values one by one.
 func (d *Decoder) decodeArrow() (arrow.RecordBatch, error) {
 	in := d.chunk.record
@@ -79,7 +79,7 @@ func isText(a arrow.Array) bool {
 	return true
 }
 
-// rowText spells a Parquet row for the rejects file.
+// rowText spells the row of a typed file for the rejects file.
 func rowText(record arrow.RecordBatch, row int) string {
 	values := map[string]any{}
 	for i, a := range record.Columns() {
