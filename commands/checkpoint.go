@@ -19,9 +19,12 @@ func checkpointCommand() *command {
 		name:    "checkpoint",
 		heading: writing,
 		args:    "TABLE",
-		summary: "make a pipeline's staged rows safe from any automatic rollback",
+		summary: "record a pipeline's staged rows and position durably",
 		about: "Closes the pipeline's open instant to new writers, and durably records its files together with the position. " +
-			"Later writes go to the next instant. The rows stay invisible until 'hudictl commit'.",
+			"Later writes go to the next instant. The rows stay invisible until 'hudictl commit', and hudictl never rolls them back unasked.\n\n" +
+			"A Spark writer needs hoodie.cleaner.policy.failed.writes=LAZY, or it rolls them back at once. With that, in a directory they are " +
+			"safe until they are committed. In a bucket they are safe for 2 minutes after the last checkpoint, since a " +
+			"heartbeat cannot be dated ahead there: commit by then, or raise Spark's hoodie.client.heartbeat.tolerable.misses.",
 		examples: []string{
 			"hudictl checkpoint ./trips --position 2026-03-01",
 			"# With an id, running it again changes nothing",

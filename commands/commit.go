@@ -27,7 +27,7 @@ func commitCommand() *command {
 			countFlag("checkpoint", 0, "stop at checkpoint `N`; with --flush, also the new checkpoint's id"),
 			boolFlag("flush", "take a checkpoint first"),
 			textFlag("position", "", "with --flush, `TEXT` that says how far the source has been read"),
-			durationFlag("wait", time.Minute, "with --flush, wait this `TIME` for live writers to report"),
+			durationFlag("wait", time.Minute, "wait this `TIME` for another engine's write, and with --flush for live writers"),
 			yesFlag(),
 		}, upkeepFlags()...),
 		run: onTable(runCommit),
@@ -51,7 +51,9 @@ func runCommit(ctx context.Context, s *session, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	done, err := t.Commit(ctx, table.CommitOptions{Pipeline: s.flags.String("pipeline"), Through: through, Upkeep: keep})
+	done, err := t.Commit(ctx, table.CommitOptions{
+		Pipeline: s.flags.String("pipeline"), Through: through, Wait: s.flags.Duration("wait"), Upkeep: keep,
+	})
 	switch {
 	case err != nil:
 		return err

@@ -28,6 +28,7 @@ func globalFlags() []cli.Flag {
 		durationFlag("lease-wait", time.Minute, "give up when one holder has kept the lease for this `TIME`"),
 		durationFlag("lease-ttl", 30*time.Second, "a process that has not renewed its lease for this `TIME` is dead"),
 		sizeFlag("memory", 512<<20, "keep the process under this `SIZE`"),
+		textFlag("timeline-zone", "", "the `ZONE` of a table's instants, if it does not say UTC and does not show it"),
 		boolFlag("help", "show the help", "h"),
 	}
 }

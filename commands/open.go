@@ -24,14 +24,15 @@ func onTable(run func(ctx context.Context, s *session, t *table.Table) error) fu
 
 func (s *session) tableOptions() table.Options {
 	return table.Options{
-		Logger:    s.log,
-		LeaseWait: max(s.flags.Duration("lease-wait"), time.Nanosecond), // the library takes zero for its default
-		LeaseTTL:  s.flags.Duration("lease-ttl"),
-		NoLease:   s.flags.Bool("no-lease"),
-		Memory:    s.flags.Int64("memory"),
-		Progress:  func(p table.Progress) { s.meter.update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
-		Confirm:   s.confirm,
-		Intercept: s.request,
+		Logger:       s.log,
+		LeaseWait:    max(s.flags.Duration("lease-wait"), time.Nanosecond), // the library takes zero for its default
+		LeaseTTL:     s.flags.Duration("lease-ttl"),
+		NoLease:      s.flags.Bool("no-lease"),
+		TimelineZone: s.flags.String("timeline-zone"),
+		Memory:       s.flags.Int64("memory"),
+		Progress:     func(p table.Progress) { s.meter.update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
+		Confirm:      s.confirm,
+		Intercept:    s.request,
 	}
 }
 

@@ -87,6 +87,8 @@ type CommitOptions struct {
 	Pipeline string
 	// Through is the last checkpoint to publish, or 0 for all.
 	Through int64
+	// Wait bounds the wait for another engine's write that checks for no conflict. Zero does not wait.
+	Wait time.Duration
 	// Upkeep, unless it is nil, has the commit followed by the upkeep that is due, which keeps that much history.
 	Upkeep *Retention
 }
@@ -101,7 +103,7 @@ func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult,
 	if err != nil {
 		return PipelineResult{}, err
 	}
-	summary, err := t.client.Commit(ctx, name, opts.Through)
+	summary, err := t.client.Commit(ctx, name, opts.Through, opts.Wait)
 	result := pipelineResult(name, summary)
 	if err == nil {
 		result.Upkeep = keepUp(ctx)

@@ -20,6 +20,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/zone"
 )
 
 // The classes of error, by what the caller does next. Test for them with errors.Is.
@@ -43,6 +44,9 @@ type Options struct {
 	LeaseTTL time.Duration
 	// NoLease makes calls that only look attempt no write.
 	NoLease bool
+	// TimelineZone is the zone in which other engines write a table that does not say UTC: a region such as Asia/Tokyo,
+	// or an offset such as +05:30. If it is empty, it is told from the table. A call that changes the table remembers it.
+	TimelineZone string
 	// Memory bounds the bytes that a call holds; past it rows spill to the temporary directory. It is 512 MiB if zero.
 	Memory int64
 	// Progress is called with running totals, from any goroutine.
@@ -92,6 +96,11 @@ func Open(ctx context.Context, location string, opts Options) (*Table, error) {
 
 // locate returns the table at a location, which may not exist.
 func locate(ctx context.Context, location string, opts Options) (*Table, error) {
+	given, err := zone.Parse(opts.TimelineZone)
+	if err != nil && opts.TimelineZone != "" {
+		return nil, fault.Usage.New("bad_flag_value",
+			"--timeline-zone cannot be %q: give a zone such as UTC or Europe/Berlin, or an offset such as +05:30", opts.TimelineZone)
+	}
 	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept})
 	if err != nil {
 		return nil, err
@@ -101,7 +110,8 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 		opts.Progress = func(Progress) {}
 	}
 	client := txn.New(st, txn.Options{
-		Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Sources: txn.SourcesOf(ctx),
+		Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
+		Sources: txn.SourcesOf(ctx),
 	})
 	opts.Logger = client.Log
 	return &Table{client: client, opts: opts}, nil

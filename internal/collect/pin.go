@@ -95,7 +95,7 @@ func (r *reader) pinOnce(ctx context.Context) error {
 		t, err = p.verify(ctx, t, token.Hash(r.client.Store.Location()))
 	} else {
 		t.Table, t.Place, t.Aborts = p.Config.Name, token.Hash(r.client.Store.Location()), p.aborts
-		if t, err = begin(t, p.line, p.Config.Zone(), t.Query.Changes || !p.Config.MetaFields); err == nil {
+		if t, err = begin(t, p.line, p.InZone, t.Query.Changes || !p.Config.MetaFields); err == nil {
 			err = p.checkStart(ctx, r.client.Store, t)
 		}
 	}

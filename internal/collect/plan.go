@@ -13,13 +13,17 @@ import (
 
 // The functions here decide, from values alone, which token follows which.
 
+// zoning puts a moment in the zone of the table's instants.
+type zoning func(time.Time) (time.Time, error)
+
 // commitsUpTo returns the commits that had completed at a point: an instant's completion, or a time.
-func commitsUpTo(flag, point string, line timeline.Timeline, zone *time.Location) (token.Set, error) {
+func commitsUpTo(flag, point string, line timeline.Timeline, inZone zoning) (token.Set, error) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if moment, err := time.Parse(layout, point); err == nil {
+			moment, err = inZone(moment)
 			// A year of five digits would sort first as text.
-			last, endless := timeline.TimeOf(moment.In(zone)), moment.In(zone).Year() > 9999
-			return token.SetOf(line, func(i timeline.Instant) bool { return endless || i.Completed <= last }), nil
+			last, endless := timeline.TimeOf(moment), moment.Year() > 9999
+			return token.SetOf(line, func(i timeline.Instant) bool { return endless || i.Completed <= last }), err
 		}
 	}
 	at, err := timeline.ParseTime(point)
@@ -42,11 +46,11 @@ func commitsUpTo(flag, point string, line timeline.Timeline, zone *time.Location
 
 // begin returns the token before the first row of a new read. Unless stepwise, the commits after Since are one step,
 // which gives each row once and as it is at their end.
-func begin(t token.Token, line token.Line, zone *time.Location, stepwise bool) (token.Token, error) {
+func begin(t token.Token, line token.Line, inZone zoning, stepwise bool) (token.Token, error) {
 	end := token.SetOf(line.All, func(timeline.Instant) bool { return true })
 	var err error
 	if t.Query.AsOf != "" {
-		if end, err = commitsUpTo("--as-of", t.Query.AsOf, line.All, zone); err != nil {
+		if end, err = commitsUpTo("--as-of", t.Query.AsOf, line.All, inZone); err != nil {
 			return t, err
 		}
 	}
@@ -57,7 +61,7 @@ func begin(t token.Token, line token.Line, zone *time.Location, stepwise bool) (
 		t.Step = &token.Step{Kind: token.Snapshot}
 		return t.Covering(line, end), nil
 	}
-	before, err := commitsUpTo("--since", t.Query.Since, line.All, zone)
+	before, err := commitsUpTo("--since", t.Query.Since, line.All, inZone)
 	switch {
 	case err != nil:
 		return t, err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -87,7 +86,7 @@ func (w *world) advance(t *rapid.T) bool {
 func TestEveryCommitIsReadOnceOrHistoryHasChanged(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := new(world)
-		first, err := begin(token.Token{}, w.line(false), time.UTC, false)
+		first, err := begin(token.Token{}, w.line(false), nil, false)
 		if err != nil {
 			t.Fatal(err)
 		}

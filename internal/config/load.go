@@ -36,7 +36,7 @@ func Load(ctx context.Context, st *store.Store) (*Table, error) {
 		}
 		t, err := FromProperties(values)
 		if err == nil {
-			t.FromBackup = key == BackupKey
+			t.FromBackup, t.header = key == BackupKey, string(javaHeader.Find(data))
 		}
 		return t, err
 	}

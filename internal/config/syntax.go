@@ -56,7 +56,7 @@ func checksum(values map[string]string) string {
 func (t *Table) Encode() []byte {
 	values := t.Properties()
 	values[keyChecksum] = checksum(values)
-	var out []byte
+	out := []byte(t.header)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		out = fmt.Appendf(out, "%s=%s\n", strings.ReplaceAll(escape(key), " ", `\u0020`), escape(values[key]))
 	}

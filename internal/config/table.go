@@ -79,6 +79,9 @@ type Table struct {
 	FromBackup bool
 
 	properties map[string]string
+	// header is the comments that show a JVM's zone. They are kept when the file is written again.
+	header string
+	zone   *time.Location
 }
 
 // FromProperties interprets properties, and refuses a table version that we do not know.
@@ -149,14 +152,6 @@ func (t *Table) ArchiveDir() string {
 		return ".hoodie/" + cmp.Or(t.Get(keyArchiveFolder), "archived") + "/"
 	}
 	return t.TimelineDir() + cmp.Or(t.Get(keyHistoryPath), "history") + "/"
-}
-
-// Zone returns the zone of the table's instant times. A table that does not say UTC is taken to use this machine's.
-func (t *Table) Zone() *time.Location {
-	if strings.EqualFold(t.Get(keyTimezone), "UTC") {
-		return time.UTC
-	}
-	return time.Local
 }
 
 // BeganBelow8 reports whether the table has version 6 or was upgraded from it, so that a log may be named for its slice.

@@ -10,17 +10,20 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Format is the newest version of the stored state. Version 2 adds what upkeep needs.
-const Format = 2
+// Format is the newest version of the stored state. Version 2 adds what upkeep needs, and 3 the zone.
+const Format = 3
 
 // format returns the oldest version that can hold the state, so that older releases read it for as long as they can.
 func (s *State) format() int {
+	if s.Zone.Name != "" {
+		return 3
+	}
 	if len(s.Chores) > 0 || s.Archived != "" || s.Archives || s.MetadataCompaction != "" ||
 		slices.ContainsFunc(s.PipelineNames(), func(name string) bool { return s.Pipelines[name] != nil && len(s.Pipelines[name].Lost) > 0 }) ||
 		slices.ContainsFunc(s.Singles, func(i *Instant) bool { return i != nil && i.Fate != "" }) ||
 		slices.ContainsFunc(s.Undos, func(u Undo) bool { return u.Fate != "" }) ||
 		slices.ContainsFunc(s.Graves, func(g Grave) bool { return g.Plan }) {
-		return Format
+		return 2
 	}
 	return 1
 }

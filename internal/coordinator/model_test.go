@@ -221,7 +221,7 @@ func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
 
 func TestANewerStateIsRefusedAndADamagedOneNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"format":3,"pipelines":7}`:          "newer_format",
+		`{"format":4,"pipelines":7}`:          "newer_format",
 		``:                                    "damaged",
 		`{}`:                                  "damaged",
 		`{"format":1,"pipelines":{"p":null}}`: "damaged",

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/zone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -41,6 +42,8 @@ type State struct {
 	Archives bool `json:"archives,omitempty"`
 	// MetadataCompaction is the time of a compaction of the metadata table that has been decided, and not finished.
 	MetadataCompaction timeline.Time `json:"metadata_compaction,omitempty"`
+	// Zone is that of the instants of a table that does not say UTC, as it was last told or given.
+	Zone zone.Known `json:"zone,omitzero"`
 }
 
 // Pipeline is one job: its checkpoints, its source position and its pending instants.

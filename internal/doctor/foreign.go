@@ -56,7 +56,9 @@ func (e *exam) isOurs(at timeline.Time) bool {
 type life struct {
 	// beats says that its heartbeat is fresh, and stirs that it has lately made a file.
 	beats, stirs bool
-	evidence     string
+	// mute says that it has no heartbeat at all.
+	mute     bool
+	evidence string
 }
 
 func (e *exam) lifeOf(ctx context.Context, instant timeline.Instant) (life, error) {
@@ -71,19 +73,27 @@ func (e *exam) lifeOf(ctx context.Context, instant timeline.Instant) (life, erro
 	signs.evidence = "it " + e.began(instant.Time) + ", made its last file " + e.ago(last)
 	beat, err := e.stat(ctx, txn.HeartbeatKey(instant.Time))
 	if beat == nil || err != nil {
-		signs.evidence += ", and has no heartbeat"
+		signs.mute, signs.evidence = true, signs.evidence+", and has no heartbeat"
 		return signs, err
 	}
 	// A writer that has a heartbeat at all keeps it fresh.
-	signs.beats, signs.stirs = e.now.Sub(beat.ModTime) < txn.HeartbeatLife, false
-	signs.evidence += ", and sent its last heartbeat " + e.ago(beat.ModTime)
+	signs.beats, signs.stirs = txn.Beats(*beat, e.now), false
+	if txn.DatedAhead(*beat, e.now) {
+		signs.evidence += ", and has the heartbeat of rows that hudictl staged"
+	} else {
+		signs.evidence += ", and sent its last heartbeat " + e.ago(beat.ModTime)
+	}
 	return signs, nil
 }
 
 func (e *exam) judgeWrite(ctx context.Context, write timeline.Instant, signs life) error {
 	at, files := write.Time, e.filesOf(write.Time)
 	// A writer without a heartbeat is the table's only one, and so has ended if another has come after it.
-	later := e.active.Writes().Completed().Filter(func(i timeline.Instant) bool { return i.Time > at && i.Planned == "" })
+	// Ours do not count: they append beside it.
+	later := e.active.Writes().Completed().Filter(func(i timeline.Instant) bool {
+		commit := e.commits[i.Time]
+		return i.Time > at && i.Planned == "" && (commit == nil || commit.Extra[txn.OriginKey] == "")
+	})
 	flink, err := e.writtenByFlink(ctx)
 	if err != nil {
 		return err
@@ -97,6 +107,9 @@ func (e *exam) judgeWrite(ctx context.Context, write timeline.Instant, signs lif
 		at(at).because("%s", signs.evidence)
 	if len(later) > 0 {
 		p.because("%s since", phrase.Plural(len(later), "later write")+" completed")
+	}
+	if signs.mute {
+		p.because("until it has ended, whatever changes an existing file group waits, and exits 11")
 	}
 	if p.Severity == Error {
 		p.because("no completed write is older, so Spark reads its files as committed")

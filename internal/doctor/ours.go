@@ -85,7 +85,7 @@ func (e *exam) judgeOurs(instant *coordinator.Instant, health txn.Health, stream
 		}
 	case health.Lost:
 		e.report(Error, "lost_instant", "another engine has removed instant %s, with %s that pipeline %q had staged", at, phrase.Plural(rows, "row"), instant.Pipeline).
-			at(at).because("it is not on the timeline; a JVM writer with default settings rolls back every pending instant").
+			at(at).because("it is not on the timeline: %s", txn.WhyRolledBack(e.store)).
 			remedy(run("Give it up, which takes the pipeline's position back, and write those rows again.", "rollback", string(at), "--yes"))
 	case live > 0 || streams || len(instant.Reports) == 0 && e.busy && health.DeadWriters == 0:
 		e.describeMarkers(e.report(Note, "write_under_way", "hudictl is at work on %s %s, which %s", instant.Action, at, e.began(at)).at(at))

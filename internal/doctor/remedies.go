@@ -8,6 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/ingest"
 	"github.com/hudictl/hudictl/internal/metatable"
+	"github.com/hudictl/hudictl/internal/txn"
 )
 
 // withoutMetadataTable switches the metadata table off ahead of a change that it has no record for.
@@ -32,10 +33,10 @@ func (e *exam) fitRemedies(ctx context.Context) error {
 	if len(e.problems) == 0 || e.stateLost {
 		return nil
 	}
-	unkept, unwritable := e.CheckChangeable(), ingest.CheckWritable(ctx, e.Snapshot)
+	unkept, unwritable := metatable.CheckKept(e.Config, e.store.Location()), ingest.CheckWritable(ctx, e.Snapshot)
 	switch {
 	case unwritable == nil:
-	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, "overlapping_instants"}, fault.CodeOf(unwritable)):
+	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, txn.CodeZoneUnknown}, fault.CodeOf(unwritable)):
 		unwritable = nil // another remedy sees to that
 	case !errors.Is(unwritable, fault.Refused):
 		return unwritable

@@ -273,6 +273,13 @@ func TestOldPendingInstantAndTinyFiles(t *testing.T) {
 	})
 	p.disown()
 	blocker := p.history().Active.Pending()[0].Time
+	for _, pattern := range []string{"*/*%s*", ".hoodie/timeline/%s*"} {
+		for _, path := range must(filepath.Glob(filepath.Join(p.dir, fmt.Sprintf(pattern, blocker)))) {
+			if err := os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
 	for i := range 100 {
 		p.write("insert", fmt.Sprintf("%d,lima,1", i))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/metatable"
 	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/markers"
@@ -152,7 +153,7 @@ func (e *exam) wroteSince(at timeline.Time) bool {
 
 // removable gives a problem a fix that removes data files, which a metadata table must be told of.
 func (e *exam) removable(p *Problem, fix Fix) {
-	if e.CheckChangeable() == nil {
+	if metatable.CheckKept(e.Config, e.store.Location()) == nil {
 		p.repairable("Remove them; a copy is kept.", fix)
 		return
 	}

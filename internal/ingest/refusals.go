@@ -37,10 +37,7 @@ func checkTable(ctx context.Context, snapshot txn.Snapshot, tolerated string) er
 	if _, err := merge.RulesOf(snapshot.Config); err != nil {
 		return err
 	}
-	if err := snapshot.CheckChangeable(); err != nil {
-		return err
-	}
-	return snapshot.CheckAlone(ctx)
+	return snapshot.CheckChangeable()
 }
 
 func unsupportedFeature(ctx context.Context, snapshot txn.Snapshot) (string, error) {

@@ -156,7 +156,7 @@ func (f *foreign) upsertAndDelete() {
 		f.must(err)
 		f.rows = f.read()
 	}
-	if strings.HasSuffix(f.Name(), "killed-direct-markers-mor-v6") {
+	if strings.Contains(f.Name(), "spark-killed-") {
 		f.rollBackKilled()
 	}
 	changed := f.take(f.rows[0])
@@ -195,9 +195,11 @@ func (f *foreign) take(like record) record {
 	return latest
 }
 
-// rollBackKilled clears the way on a table that cannot take overlapping instants.
+// rollBackKilled clears the way past a write that has no heartbeat.
 func (f *foreign) rollBackKilled() {
-	f.expectRefusal("overlapping instants")
+	if _, err := f.write("upsert", f.rows[0]); !errors.Is(err, table.ErrBusy) {
+		f.Errorf("got %v beside a pending write, want to be told to wait", err)
+	}
 	status, err := f.table.Status(f.Context())
 	f.must(err)
 	_, err = f.table.Rollback(f.Context(), table.RollbackOptions{Instant: status.Pending[0].Instant})

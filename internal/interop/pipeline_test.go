@@ -61,17 +61,8 @@ func TestCommitTellsOfAnInstantThatDefaultSparkRemoved(t *testing.T) {
 	})
 }
 
-func TestSparkWithTheDocumentedSettingsSparesOurInstants(t *testing.T) {
-	eachLedger(t, []int{8}, func(t *testing.T, spark engine, l *ledger) {
-		l.checkpointTwice()
-		l.upsert(spark, "spark", 1, l.sharedSettings())
-		l.run("commit")
-		l.expect("staged", 1)
-		l.agree(spark, "after both have committed")
-	})
-}
-
-func TestSparkRollsBackAnInstantThatIdledForTwoMinutes(t *testing.T) {
+// In a bucket a heartbeat has the time at which it was stored.
+func TestSparkRollsBackAnInstantWhoseHeartbeatIsTwoMinutesOld(t *testing.T) {
 	fullOnly(t)
 	eachLedger(t, nil, func(t *testing.T, spark engine, l *ledger) {
 		heartbeat, then := filepath.Join(l.dir, heartbeats, l.checkpointTwice()), time.Now().Add(-121*time.Second)

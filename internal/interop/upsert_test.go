@@ -184,11 +184,11 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 			// A write is begun, and left to wait a while before its commit, so that Spark's can come between.
 			gate := filepath.Join(f.t.TempDir(), "gate")
 			opens := time.AfterFunc(time.Second, func() { _ = os.WriteFile(gate+".go", nil, 0o666) })
-			line := f.line("write", []string{f.ourInput(fmt.Sprintf("a%d b%d c%d", ts, ts, ts), false)})
+			line := f.line("write", []string{f.ourInput(fmt.Sprintf("a%d b%d c%d", ts, ts, ts), false), "--wait", "0s"})
 			result := clitest.Capture(clitest.WithFaults(clitest.Command(f.t, line...), "pause-after upload city=lima/*_* gate="+gate))
 			opens.Stop()
 			switch {
-			case result.Code == 11 || result.Code == 12 && strings.Contains(result.Stderr, "cannot take overlapping instants"):
+			case result.Code == 11:
 				conflicts, again = conflicts+1, append(again, line)
 			case result.Code != 0:
 				f.t.Fatalf("exit %d: %s", result.Code, result.Stderr)

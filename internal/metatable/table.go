@@ -68,7 +68,7 @@ func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 	requests, groupCtx := errgroup.WithContext(ctx)
 	requests.Go(func() (err error) {
 		if t.config, err = LoadConfig(groupCtx, st); err == nil {
-			t.history, err = history.Load(groupCtx, t.store, t.config)
+			t.history, err = history.Load(groupCtx, t.store, t.config.InZone(cfg.Zone()))
 		}
 		return err
 	})

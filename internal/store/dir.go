@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/store/local"
 )
@@ -34,6 +35,14 @@ func (s *Store) DeleteIf(ctx context.Context, key string, version Version) error
 		return errors.ErrUnsupported
 	}
 	return s.request(ctx, Request{Op: OpDelete, Key: key}, func() error { return s.dir.DeleteIf(ctx, s.prefix+key, version) })
+}
+
+// PutDated writes an empty object with that modification time. A bucket gives it the present time instead.
+func (s *Store) PutDated(ctx context.Context, key string, at time.Time) error {
+	if s.dir == nil {
+		return s.Put(ctx, key, nil)
+	}
+	return s.request(ctx, Request{Op: OpPut, Key: key}, func() error { return s.dir.PutDated(ctx, s.prefix+key, at) })
 }
 
 // Ticket shows other processes on this machine that its holder lives. A nil one is valid, and shows nothing.

@@ -108,7 +108,8 @@ const (
 
 // Run ingests until the input ends or ctx is done. Either way it checkpoints and commits what it has read.
 func Run(ctx context.Context, client *txn.Client, input source.Source, opts Options) (Result, error) {
-	s := &stream{Options: opts, client: client, owner: client.NewStream(opts.Write.Writer.Pipeline), source: input, stop: ctx.Done()}
+	owner := client.NewStream(opts.Write.Writer.Pipeline, opts.Write.Writer.Wait)
+	s := &stream{Options: opts, client: client, owner: owner, source: input, stop: ctx.Done()}
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { _ = delay.Sleep(work, stopGrace); abandon() })()

@@ -10,7 +10,6 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/lease"
-	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/rollback"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -35,7 +34,7 @@ func (w *Writer) enlist(ctx context.Context, purpose string, register func(*Tx) 
 		}
 	}
 	for waiting := c.newWait(w.opts.Wait); ; {
-		err := c.Transact(ctx, purpose, register)
+		err := waiting.transact(ctx, purpose, register)
 		blocked, isBlocked := errors.AsType[*coordinator.BlockedError](err)
 		if !isBlocked {
 			return beforeReport(err)
@@ -91,7 +90,7 @@ func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) 
 	}
 	instant, _ := tx.State.Registered(w.process)
 	// The heartbeat comes first: to a JVM, a pending instant without one has failed.
-	if err := w.client.beat(ctx, instant.Time); err != nil {
+	if err := w.client.beat(ctx, instant); err != nil {
 		return nil, err
 	}
 	if listed, _ := tx.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
@@ -181,41 +180,17 @@ func (w *Writer) request(ctx context.Context, tx *Tx, claim coordinator.Claim) (
 	if pipeline := w.State.Pipelines[req.Pipeline]; pipeline != nil {
 		req.After = pipeline.Checkpoint
 	}
-	if req.Alone {
-		if err := tx.refuseForeignPending(ctx); err != nil {
-			return req, err
-		}
+	switch {
+	case req.Alone:
+		err = tx.checkRivals(ctx, overlapping)
+	case !claim.IsZero():
+		err = tx.checkRivals(ctx, unchecked)
+	}
+	if err != nil {
+		return req, err
 	}
 	if pipeline := tx.State.Pipelines[req.Pipeline]; pipeline != nil && len(pipeline.Instants) > 0 && !claim.IsZero() {
 		req.Floor, err = tx.floor(ctx, claim, pipeline.Instants[0].Time)
 	}
 	return req, err
-}
-
-// CheckAlone refuses early what Begin would, on a table where Begin would be the first to leave any object of ours.
-func (s *Snapshot) CheckAlone(ctx context.Context) error {
-	if s.exists || s.Config.Type != config.MergeOnRead || s.Config.Version >= 8 {
-		return nil
-	}
-	refusal := s.refuseForeignPending(ctx)
-	// An instant that was listed is surely another engine's only if there is still no state.
-	if later := (Snapshot{client: s.client}); refusal != nil && later.loadState(ctx) == nil && !later.exists {
-		return refusal
-	}
-	return nil
-}
-
-func (s *Snapshot) refuseForeignPending(ctx context.Context) error {
-	for _, instant := range s.History.Active.Writes().Pending() {
-		_, isPlan, err := s.History.Planned(ctx, instant)
-		if err != nil {
-			return err
-		}
-		if !isPlan && s.State.Instant(instant.Time) == nil && !slices.Contains(s.State.Undone, instant.Time) {
-			return fault.Refused.New("overlapping_instants",
-				"another engine's write %s is pending, and a version 6 merge-on-read table cannot take overlapping instants: "+
-					"let it finish, or undo it with `%s`", instant.Time, phrase.Command("rollback", string(instant.Time)))
-		}
-	}
-	return nil
 }

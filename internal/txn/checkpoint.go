@@ -119,15 +119,15 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 	for _, id := range unwritten {
 		r.client.Log.Warn(fmt.Sprintf("write %q died before it reported, so the checkpoint does not hold its rows", id), "code", "writer_died", "id", id)
 	}
-	if err := tx.afterCheckpoint(ctx, taken); err != nil {
+	if err := tx.afterCheckpoint(ctx, summary.Left); err != nil {
 		r.client.Log.Warn("the checkpoint is taken, and the next command will tidy up after it: "+err.Error(), "code", "untidy")
 	}
 	return nil
 }
 
-func (tx *Tx) afterCheckpoint(ctx context.Context, taken []*coordinator.Instant) error {
-	for _, instant := range taken {
-		if err := tx.client.beat(ctx, instant.Time); err != nil {
+func (tx *Tx) afterCheckpoint(ctx context.Context, pending []*coordinator.Instant) error {
+	for _, instant := range pending {
+		if err := tx.client.beat(ctx, instant); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,8 @@ type Options struct {
 	LeaseWait time.Duration
 	// NoLease makes Pin attempt no write.
 	NoLease bool
+	// Zone is that of the instants of a table that does not say UTC. If it is nil, it is told from the table.
+	Zone *time.Location
 	Sources
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -13,14 +14,17 @@ import (
 )
 
 // Commit publishes a pipeline's checkpointed instants, oldest first, through a checkpoint id or else all of them.
-func (c *Client) Commit(ctx context.Context, pipeline string, through int64) (Summary, error) {
-	return c.commit(ctx, pipeline, through, func(*coordinator.State) error { return nil })
+// It waits that long for another engine's write.
+func (c *Client) Commit(ctx context.Context, pipeline string, through int64, wait time.Duration) (Summary, error) {
+	return c.commit(ctx, pipeline, through, wait, func(*coordinator.State) error { return nil })
 }
 
-func (c *Client) commit(ctx context.Context, pipeline string, through int64, permit func(*coordinator.State) error) (Summary, error) {
+func (c *Client) commit(
+	ctx context.Context, pipeline string, through int64, wait time.Duration, permit func(*coordinator.State) error,
+) (Summary, error) {
 	var summary Summary
 	var published []*coordinator.Instant
-	err := c.Transact(ctx, "commit", func(tx *Tx) error {
+	err := c.newWait(wait).transact(ctx, "commit", func(tx *Tx) error {
 		if err := permit(tx.State); err != nil {
 			return err
 		}

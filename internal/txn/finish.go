@@ -44,7 +44,7 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*Done, error) {
 	w.stopHeartbeat()
 	var rival *Done
 	published := false
-	err = w.client.Transact(ctx, "write", func(tx *Tx) (err error) {
+	err = w.client.newWait(w.opts.Wait).transact(ctx, "write", func(tx *Tx) (err error) {
 		defer func() {
 			published = slices.ContainsFunc(tx.published, func(i *coordinator.Instant) bool { return i.Time == w.instant })
 		}()
@@ -138,7 +138,12 @@ func (w *Writer) stage(ctx context.Context, tx *Tx, body *report.Report, entry c
 	if err := errors.Join(tx.checkBasis(ctx, instant, body), tx.checkSchema(ctx, body.Schema)); err != nil {
 		return err
 	}
-	if err := w.client.beat(ctx, w.instant); err != nil {
+	if w.basis != nil {
+		if err := tx.checkRivals(ctx, unchecked); err != nil {
+			return err
+		}
+	}
+	if err := w.client.beat(ctx, instant); err != nil {
 		return err
 	}
 	err := w.decide(ctx, tx, func(s *coordinator.State) error {

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// CheckChangeable refuses a table with an index that our changes would make wrong.
+// CheckChangeable refuses a table with an index that our changes would make wrong, or for which no instant can be spelled.
 func (s *Snapshot) CheckChangeable() error {
-	return metatable.CheckKept(s.Config, s.client.Store.Location())
+	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone())
 }
 
 // mirror gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.

@@ -46,7 +46,7 @@ func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodi
 			return commitPlan{}, err
 		}
 	}
-	if err := cmp.Or(schemaRead(), markersRead()); err != nil {
+	if err := cmp.Or(tx.checkRivalsOf(ctx, instant), schemaRead(), markersRead()); err != nil {
 		return commitPlan{}, err
 	}
 	plan, err := tx.planContent(ctx, instant, commit, report.Schemas(bodies)...)

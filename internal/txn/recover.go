@@ -104,7 +104,7 @@ func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) er
 		return fault.Damaged(StateKey, err)
 	}
 	err = tx.reconfirm(ctx, instant, commit)
-	if errors.Is(err, errLost) || errors.Is(err, errConflict) {
+	if _, rival := errors.AsType[*rivalError](err); rival || errors.Is(err, errLost) || errors.Is(err, errConflict) {
 		tx.client.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
 		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
 	}
@@ -121,6 +121,9 @@ func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commi
 		if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
 			return err
 		}
+	}
+	if err := tx.checkRivalsOf(ctx, instant); err != nil {
+		return err
 	}
 	// We issue no time while a commit is unfinished, so a later one is another engine's.
 	since := tx.History.Active.Filter(func(i timeline.Instant) bool { return max(i.Time, i.Completed) > instant.Decision.Completed })

@@ -20,7 +20,7 @@ func (tx *Tx) removeRemains(ctx context.Context, only timeline.Time) error {
 		for _, object := range objects {
 			name, _, _ := strings.Cut(strings.TrimPrefix(object.Key, dir), "/")
 			// A JVM beats before its instant is on the timeline.
-			if at, err := timeline.ParseTime(name); err == nil && tx.hasEnded(at) && tx.client.Now().Sub(object.ModTime) > HeartbeatLife {
+			if at, err := timeline.ParseTime(name); err == nil && tx.hasEnded(at) && !Beats(object, tx.client.Now()) {
 				remains = append(remains, object.Key)
 			}
 		}

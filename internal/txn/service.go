@@ -15,7 +15,7 @@ import (
 )
 
 // NewService returns the writer of a compaction or clustering. It begins with Schedule or Adopt, and goes on as any other.
-// It waits that long for writers that are changing the plan's partitions.
+// It waits that long for writers that are changing the plan's partitions, or that may be.
 //
 // A clustering claims its partitions until it ends. A compaction claims none: logs that are written meanwhile
 // go to the slice that it makes.
@@ -56,7 +56,7 @@ func (s *Snapshot) CheckPlan(ctx context.Context, plan any) error {
 	_, compacts := plan.(*timeline.CompactionPlan)
 	if compacts && s.Config.Version < 8 {
 		// The log of a pending write is named for the slice that the compaction would supersede.
-		return s.refuseForeignPending(ctx)
+		return s.checkRivals(ctx, overlapping)
 	}
 	write, file, err := s.pendingIn(ctx, slicesOf(plan), compacts)
 	if write != "" {
@@ -156,7 +156,10 @@ func (w *Writer) prepareAttempt(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	return w.prepare(ctx, tx, coordinator.Claim{Table: true})
+	if err := w.prepare(ctx, tx, coordinator.Claim{Table: true}); err != nil {
+		return err
+	}
+	return tx.checkRivals(ctx, unchecked)
 }
 
 // attempt registers the writer and makes its plan inflight. The content is nil for a plan that is stored already.
@@ -170,7 +173,7 @@ func (w *Writer) attempt(ctx context.Context, tx *Tx, req coordinator.Attempt, c
 		return err
 	}
 	instant, _ := tx.State.Registered(w.process)
-	if err := w.client.beat(ctx, instant.Time); err != nil {
+	if err := w.client.beat(ctx, instant); err != nil {
 		return err
 	}
 	if content != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/lease"
 	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/zone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -28,6 +29,8 @@ type Snapshot struct {
 	// version is that of the stored state, and exists says whether there is one.
 	version store.Version
 	exists  bool
+	// zone is what the next decision remembers of the table's zone. It is zero if the table says UTC, or it cannot be told.
+	zone zone.Known
 }
 
 // pinWait is how long a command that only looks waits for the lease.
@@ -134,7 +137,7 @@ func (c *Client) ReadState(ctx context.Context) (*coordinator.State, error) {
 
 // Refresh lists the timeline again.
 func (s *Snapshot) Refresh(ctx context.Context) error {
-	listed, err := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store)).ReloadAfter(ctx, s.Config, s.State.Archived)
+	listed, err := s.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -147,6 +150,22 @@ func (s *Snapshot) Refresh(ctx context.Context) error {
 	return nil
 }
 
+// list reads the timeline, and with it the table's zone.
+func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
+	listed, err := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store)).ReloadAfter(ctx, s.Config, s.State.Archived)
+	if err != nil {
+		return nil, err
+	}
+	assumed := s.Config.Zone()
+	s.tellZone(listed)
+	unstamped := slices.ContainsFunc(listed.Active, func(i timeline.Instant) bool { return i.Unstamped })
+	if !unstamped || s.Config.Zone().String() == assumed.String() {
+		return listed, nil
+	}
+	// Their completion times are their files' times, spelled in the zone.
+	return listed.ReloadAfter(ctx, s.Config, s.State.Archived)
+}
+
 // Outdated reports whether another state has been stored since the snapshot's.
 func (s *Snapshot) Outdated(ctx context.Context) (bool, error) {
 	state, err := s.client.ReadState(ctx)
@@ -155,5 +174,5 @@ func (s *Snapshot) Outdated(ctx context.Context) (bool, error) {
 
 // Moment returns now, for a decision.
 func (s *Snapshot) Moment() coordinator.Moment {
-	return coordinator.Moment{Now: s.client.Now().In(s.Config.Zone()), Latest: s.History.Active.Latest()}
+	return coordinator.Moment{Now: zone.Clock(s.client.Now(), s.Config.Zone()), Latest: s.History.Active.Latest()}
 }

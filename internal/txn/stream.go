@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -15,13 +16,14 @@ type Stream struct {
 	Pipeline string
 	Process  string
 	presence *lease.Presence
+	wait     time.Duration
 	// owned says that the state has named this process, so that finding another there means that it is fenced.
 	owned bool
 }
 
-// NewStream returns a stream that does not own its pipeline yet.
-func (c *Client) NewStream(pipeline string) *Stream {
-	return &Stream{client: c, Pipeline: pipeline, Process: c.NewID()}
+// NewStream returns a stream that does not own its pipeline yet. Its commits wait that long for another engine's write.
+func (c *Client) NewStream(pipeline string, wait time.Duration) *Stream {
+	return &Stream{client: c, Pipeline: pipeline, Process: c.NewID(), wait: wait}
 }
 
 // Open fences any earlier stream, commits what is checkpointed and aborts the rest. A stream that has failed to reach
@@ -33,7 +35,7 @@ func (s *Stream) Open(ctx context.Context) (snapshot Snapshot, committed Summary
 			return snapshot, committed, err
 		}
 	}
-	err = s.client.Transact(ctx, "stream", func(tx *Tx) error {
+	err = s.client.newWait(s.wait).transact(ctx, "stream", func(tx *Tx) error {
 		if err := tx.State.CheckOwner(s.Pipeline, s.Process); s.owned && err != nil {
 			return err
 		}
@@ -88,7 +90,8 @@ func (s *Stream) Decline(ctx context.Context, request int64, reason string) erro
 
 // Commit publishes the stream's oldest checkpointed instants, through a checkpoint.
 func (s *Stream) Commit(ctx context.Context, through int64) (Summary, error) {
-	return s.client.commit(ctx, s.Pipeline, through, func(state *coordinator.State) error { return state.CheckOwner(s.Pipeline, s.Process) })
+	owns := func(state *coordinator.State) error { return state.CheckOwner(s.Pipeline, s.Process) }
+	return s.client.commit(ctx, s.Pipeline, through, s.wait, owns)
 }
 
 // Close shows that the stream has ended.

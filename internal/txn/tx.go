@@ -156,7 +156,7 @@ func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error)
 		}
 		next.Probed = place
 	}
-	next.Nonce = tx.client.NewID()
+	next.Nonce, next.Zone = tx.client.NewID(), cmp.Or(tx.zone, next.Zone)
 	data, err := next.Encode()
 	if err != nil {
 		return err

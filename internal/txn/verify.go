@@ -25,11 +25,11 @@ func lost(instant timeline.Time, format string, args ...any) error {
 // checkListed fails with errLost unless the instant is inflight, and no other engine is rolling it back.
 func (s *Snapshot) checkListed(ctx context.Context, instant *coordinator.Instant) error {
 	if listed, _ := s.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
-		return lost(instant.Time, "was removed from the timeline (a JVM writer with default settings rolls back every pending instant)")
+		return lost(instant.Time, "was removed from the timeline (%s)", WhyRolledBack(s.client.Store))
 	}
 	undoing, found, err := rollback.Pending(ctx, s.History, instant.Time)
 	if found {
-		return lost(instant.Time, "is being rolled back by another engine's instant %s", undoing)
+		return lost(instant.Time, "is being rolled back by another engine's instant %s (%s)", undoing, WhyRolledBack(s.client.Store))
 	}
 	if err != nil {
 		return err

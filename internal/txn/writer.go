@@ -24,7 +24,7 @@ type WriteOptions struct {
 	Replaces       bool
 	DirectMarkers  bool
 	MarkerInterval time.Duration
-	// Wait bounds the wait for another writer's claim.
+	// Wait bounds the wait for another writer's claim, and for another engine's write.
 	Wait time.Duration
 }
 
@@ -75,7 +75,7 @@ func (w *Writer) takeRegistration(ctx context.Context, tx *Tx) (err error) {
 		Instant: instant.Time, Slot: entry.Slot, DirectMarkers: instant.DirectMarkers, MarkerInterval: w.opts.MarkerInterval, Registered: w.checkRegistered,
 	})
 	w.stopHeartbeat()
-	w.stopHeartbeat = w.client.keepBeating(ctx, instant.Time)
+	w.stopHeartbeat = w.client.keepBeating(ctx, instant)
 	if !entry.Claim.IsZero() && !w.service {
 		w.basis = tx.basis(instant)
 		w.Staged, err = tx.Staged(ctx, w.opts.Pipeline)

@@ -1,0 +1,39 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// SaysUTC reports whether the properties fix the zone of the table's instants. If not, it is that of its writers.
+func (t *Table) SaysUTC() bool { return strings.EqualFold(t.Get(keyTimezone), "UTC") }
+
+// Zone returns the zone of the table's instant times. It is UTC until InZone has set another.
+func (t *Table) Zone() *time.Location { return cmp.Or(t.zone, time.UTC) }
+
+// InZone returns the properties of a table whose zone has been told.
+func (t *Table) InZone(zone *time.Location) *Table {
+	next := *t
+	next.zone = zone
+	return &next
+}
+
+// javaHeader is the two comments with which a JVM begins the file: the moment in UTC, and the same on its own clock.
+var javaHeader = regexp.MustCompile(`^#[A-Za-z ]+ (\S+Z)\r?\n#(\w+ \w+ \d+ [\d:]+) \S+ (\d+)\r?\n`)
+
+// Saved returns when a JVM saved the properties, in that JVM's offset, or the zero time if the file does not say.
+func (t *Table) Saved() time.Time {
+	parts := javaHeader.FindStringSubmatch(t.header)
+	if parts == nil {
+		return time.Time{}
+	}
+	moment, momentErr := time.Parse(time.RFC3339, parts[1])
+	clock, clockErr := time.Parse(time.ANSIC, parts[2]+" "+parts[3])
+	offset := clock.Sub(moment).Round(15 * time.Minute)
+	if momentErr != nil || clockErr != nil || offset.Abs() > 14*time.Hour {
+		return time.Time{}
+	}
+	return moment.In(time.FixedZone("", int(offset/time.Second)))
+}
