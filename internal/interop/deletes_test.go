@@ -73,11 +73,13 @@ func TestDeletesAreRememberedThroughSparksUpkeep(t *testing.T) {
 		for _, row := range []string{"d6", "d7", "d8"} {
 			c.sparkWrites(row, services...)
 		}
-		undone := c.weWrite("c8-").Instants[0]
-		c.sparkCalls("rollback_to_instant", undone)
+		saved := c.weWrite("g5").Instants[0]
+		c.run("savepoint create", saved)
+		c.weWrite("c8-")
+		c.sparkCalls("rollback_to_savepoint", saved)
 		c.run("write", "--op", "delete", tempFile(c.t, "keys.csv", "id\nc\n"))
 		c.weWrite("a7 c6 e8")
-		c.expect("c6 d8 e8 f7", "after Spark's upkeep and rollback")
+		c.expect("c6 d8 e8 f7 g5", "after Spark's upkeep and restore")
 	})
 }
 

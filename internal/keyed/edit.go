@@ -78,6 +78,12 @@ func (e *edit) cannotTake(key string) error {
 			"run `hudictl commit --flush`, and then this again", key, e.slice.FileID, e.slice.Partition)
 }
 
+// IsFrozen reports whether a write was refused only until a commit or a compaction has ended.
+func IsFrozen(err error) bool {
+	code := fault.CodeOf(err)
+	return code == "needs_commit" || code == "pending_compaction"
+}
+
 func (e *edit) planned() error {
 	kind, command := "clustering", "cluster"
 	if compacts(e.plan) {

@@ -109,15 +109,13 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 	for _, position := range returning {
 		e := &r.index.entries[position]
 		group := r.edits[e.target]
-		switch hidden := e.is(barred) && r.rules.eventTime; {
+		switch {
 		case e.is(late):
 			e.target = nowhere
-		case !hidden || !group.frozen:
-			group.inserts, group.needsBase = group.inserts+1, group.needsBase || e.is(barred)
-		case r.Buckets != nil:
+		case e.is(barred) && r.rules.eventTime && group.frozen:
 			return group.cannotTake(r.index.key(e))
 		default:
-			e.target = nowhere
+			group.inserts, group.needsBase = group.inserts+1, group.needsBase || e.is(barred)
 		}
 	}
 	return nil

@@ -83,7 +83,7 @@ func (w *world) attempt(ctx context.Context, name string, c command, mishaps ...
 
 // refusals returns the codes that the table's kind and past may give any write.
 func (c *checker) refusals() (codes []string) {
-	if c.kind.Index == Buckets && c.kind.Type == "mor" {
+	if (c.kind.Index == Buckets || c.kind.Ordered) && c.kind.Type == "mor" {
 		// A row may need a base file in a group that cannot have one yet.
 		codes = []string{"needs_commit", "pending_compaction"}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/stream/source"
@@ -147,7 +148,7 @@ func passes(err error) bool {
 		return false
 	}
 	kind := fault.KindOf(txn.Retryable(err))
-	return kind == fault.Busy || kind == fault.Unknown || errors.Is(err, coordinator.ErrFenced)
+	return kind == fault.Busy || kind == fault.Unknown || errors.Is(err, coordinator.ErrFenced) || keyed.IsFrozen(err)
 }
 
 // ensureTable creates a missing table if that was asked for. Without a schema, it waits for the first records.
