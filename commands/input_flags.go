@@ -26,9 +26,13 @@ func inputFlags() []cli.Flag {
 		choiceFlag("unit-row", "", "`WHAT` to do with a row of units under the header: skip, or keep it as data", "skip", "keep"),
 		textFlag("sheet", "", "read this `SHEET` of a workbook, by name or number; '*' is all that hold the table"),
 		&cli.GenericFlag{Name: "null", Usage: "this `TEXT` is null, even in a text column; may be repeated", Value: new(repeatedValue)},
+		&cli.GenericFlag{
+			Name: "cast", Usage: "one column's `NAME:TYPE[:FORMAT]`, such as ts:timestamp:epoch-millis; may be repeated", Value: new(repeatedValue),
+		},
 		textFlag("decimal", "", "the decimal `MARK` is a point or a comma"),
 		textFlag("date-format", "", "dates have this `FORM`: dmy, mdy, epoch-seconds, epoch-millis, or a pattern such as %d/%m/%y"),
 		textFlag("timezone", "", "times without a zone are in this `ZONE`, not in UTC"),
+		boolFlag("truncate-times", "drop the digits of a time that its column cannot hold"),
 		textFlag("rejects", "", "put bad records in this `FILE`, and write the rest"),
 		countFlag("max-rejects", 0, "fail if more than `N` records are bad"),
 	}
@@ -55,6 +59,10 @@ func inputFrom(c *cli.Context, files []string) (table.Input, error) {
 	if nulls, ok := c.Generic("null").(*repeatedValue); ok {
 		in.Nulls = *nulls
 	}
+	if casts, ok := c.Generic("cast").(*repeatedValue); ok {
+		in.Casts = *casts
+	}
+	in.TruncateTimes = c.Bool("truncate-times")
 	if c.IsSet("skip-rows") {
 		in.SkipRows = new(c.Int("skip-rows"))
 	}

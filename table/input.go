@@ -31,6 +31,10 @@ type Input struct {
 	Decimal    string   // the decimal mark, "." or ","
 	DateFormat string   // dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, or a pattern such as %d/%m/%y
 	Timezone   string   // of times that have no zone; UTC by default
+	// Casts each give one column its type and spelling, as NAME:TYPE[:FORMAT]: "ts:timestamp:epoch-millis".
+	Casts []string
+	// TruncateTimes drops the digits of a time that its column cannot hold.
+	TruncateTimes bool
 
 	// Rejects is a file that takes the bad records as JSON Lines, so that the good ones are written.
 	Rejects string
@@ -43,7 +47,7 @@ func (in Input) options(log *slog.Logger) input.Options {
 		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
 		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
 		Quotes: in.Quotes, Escape: in.Escape, TotalRows: in.TotalRows, UnitRow: in.UnitRow,
-		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone,
+		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone, Casts: in.Casts, TruncateTimes: in.TruncateTimes,
 		Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
 	}
 }

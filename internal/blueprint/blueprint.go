@@ -95,9 +95,14 @@ func (s Spec) Columns() (*schema.Schema, error) {
 
 // Config returns the properties of a new table at the location. The columns may be nil.
 func (s Spec) Config(location string, columns *schema.Schema) (*config.Table, error) {
-	s, err := s.resolved(columns)
+	s, err := s.Resolved(columns)
 	if err != nil {
 		return nil, err
+	}
+	if columns != nil {
+		if i, ok := columns.Find(schema.DeletedColumn); ok && columns.Fields[i].Type.Kind != schema.Boolean {
+			return nil, fault.Usage.New("bad_schema", "bad schema: %s marks deletes, and must be a boolean", schema.DeletedColumn)
+		}
 	}
 	spec := config.Spec{
 		Name: cmp.Or(s.Name, path.Base(filepath.ToSlash(location))), Version: s.Version,
@@ -113,8 +118,8 @@ func (s Spec) Config(location string, columns *schema.Schema) (*config.Table, er
 	return config.New(spec)
 }
 
-// resolved returns the spec with the columns' own names, or with legal ones where there are no columns yet.
-func (s Spec) resolved(columns *schema.Schema) (Spec, error) {
+// Resolved returns the spec with the columns' own names, or with legal ones where there are no columns yet.
+func (s Spec) Resolved(columns *schema.Schema) (Spec, error) {
 	for flag, names := range map[string]*[]string{"key": &s.Key, "partition-by": &s.PartitionBy, "order-by": &s.OrderBy} {
 		var resolved []string
 		for _, name := range *names {
@@ -134,16 +139,25 @@ func (s Spec) resolved(columns *schema.Schema) (Spec, error) {
 
 func resolve(columns *schema.Schema, name string) (string, error) {
 	if columns == nil {
-		return schema.Legal(name), nil
+		parts := strings.Split(name, ".")
+		if slices.Contains(parts, "") {
+			return schema.Legal(name), nil
+		}
+		for i := range parts {
+			parts[i] = schema.Legal(parts[i])
+		}
+		return strings.Join(parts, "."), nil
 	}
-	i, err := columns.Resolve(name)
-	if err != nil {
+	m, err := columns.ResolveMember(name)
+	switch {
+	case err != nil:
 		return "", err
+	case m.Type.Kind == schema.Struct:
+		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed, such as %s.%s", name, m.Type, m.Name, m.Type.Fields[0].Name)
+	case m.Type.Kind.Nested():
+		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed", name, m.Type)
 	}
-	if kind := columns.Fields[i].Type.Kind; kind == schema.List || kind == schema.Map || kind == schema.Struct {
-		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed", name, columns.Fields[i].Type)
-	}
-	return columns.Fields[i].Name, nil
+	return m.Name, nil
 }
 
 // Create makes the table with the spec's schema, or else the inferred one. It reports false if a rival made one first.
@@ -186,7 +200,7 @@ func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	if named, err := s.resolved(columns); err == nil {
+	if named, err := s.Resolved(columns); err == nil {
 		s = named
 	}
 	if count, _ := snapshot.Config.Buckets(); count != 0 && s.Buckets != 0 && count != s.Buckets {

@@ -69,7 +69,13 @@ func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
 // Want says how the input is read for a table with those columns. They are nil while it has none.
 func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
-	want := input.Want{Table: columns, AddColumns: r.AddColumns, Promote: r.AddColumns, Keys: cfg.KeyFields, Missing: input.MissingNull}
+	if created, err := schema.ParseAvro(cfg.CreateSchema); err == nil && columns != nil {
+		columns = columns.InferredAs(created)
+	}
+	want := input.Want{
+		Table: columns, AddColumns: r.AddColumns, Promote: r.AddColumns, Missing: input.MissingNull,
+		Keys: slices.Concat(cfg.KeyFields, cfg.PartitionFields), Ordering: cfg.OrderingFields,
+	}
 	switch {
 	case op == keyed.Delete && columns != nil:
 		want.Only, want.Missing = keyed.DeleteColumns(cfg), input.MissingTrack
@@ -83,6 +89,9 @@ func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, er
 func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *txn.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkMembers(cfg, columns); err != nil {
 		return nil, err
 	}
 	base := keyed.Base{Config: cfg}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -16,7 +17,7 @@ func (r *run) checkOverwrite() error {
 		partitionedBy = r.snapshot.Config.PartitionFields
 	}
 	read := r.result.Input
-	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, name) })
+	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, schema.ColumnOf(name)) })
 	switch {
 	case !r.result.Op.Replaces():
 	case lacking >= 0 && r.Missing == "" && read.Rows > 0:
@@ -28,6 +29,17 @@ func (r *run) checkOverwrite() error {
 			"the input has no rows, and so names no partition: to empty some, give --where and --allow-empty; to do nothing, --allow-empty alone")
 	default:
 		return fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+	}
+	return nil
+}
+
+// checkMembers refuses a column such as "Sepal.Length" for a table that was made without columns, and took that name for a struct's member.
+func checkMembers(cfg *config.Table, columns *schema.Schema) error {
+	for _, name := range slices.Concat(cfg.KeyFields, cfg.PartitionFields, cfg.OrderingFields) {
+		if m, ok := columns.Member(name); ok && len(m.Path) == 1 && schema.ColumnOf(name) != name {
+			return fault.BadInput.New("missing_column",
+				"the table's field %s is a member of a struct, and the input has a plain column of that name: make the table again, and name it %s", name, m.Name)
+		}
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ type run struct {
 	// snapshot is nil while there is no table.
 	snapshot *txn.Snapshot
 	writer   *txn.Writer
-	change   Change
+	change   Change // nil while there are no columns
 	digest   string
 	result   Result
 }
@@ -97,7 +97,7 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 			return nil, err
 		}
 	}
-	if r.change.Empty() {
+	if r.change == nil || r.change.Empty() {
 		return nil, nil
 	}
 	defer func() { r.result.Counts = r.change.Counts() }()
@@ -217,7 +217,7 @@ func (r *run) read(ctx context.Context) (err error) {
 		}
 		return r.change.Add, nil
 	})
-	if err == nil {
+	if err == nil && r.change != nil {
 		r.result.Partitions = len(r.change.Partitions())
 	}
 	return err
@@ -241,11 +241,17 @@ func (r *run) config(columns *schema.Schema) (*config.Table, error) {
 
 // create makes the table for the rows that are held. If a rival was first, they must suit the table that it made.
 func (r *run) create(ctx context.Context) (err error) {
-	planned, err := r.config(r.result.Input.Schema)
+	var columns *schema.Schema
+	if r.change != nil {
+		columns = r.result.Input.Schema
+	} else if r.Spec, err = r.Spec.Resolved(r.result.Input.Header); err != nil {
+		return err
+	}
+	planned, err := r.config(columns)
 	if err != nil {
 		return err
 	}
-	if r.result.Created, err = r.Spec.Create(ctx, r.client, r.result.Input.Schema); err != nil {
+	if r.result.Created, err = r.Spec.Create(ctx, r.client, columns); err != nil {
 		return err
 	}
 	if err := r.look(ctx); err != nil {

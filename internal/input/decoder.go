@@ -64,6 +64,7 @@ func (d *Decoder) Clone() *Decoder { return d.newDecoder(d.plan, d.missing, d.st
 // Decode gives the sink one batch, with the chunk's good records.
 func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, error) {
 	d.builder.Reset()
+	d.builder.Begin(c.Name, c.delimiter())
 	d.chunk, d.spans, d.done = &c, d.spans[:0], Decoded{}
 	clear(d.gone)
 	err := d.bindImplied()
@@ -160,8 +161,9 @@ func (d *Decoder) bindImplied() error {
 func (d *Decoder) decodeRows() error {
 	c := d.chunk
 	if d.scanner == nil || d.scanner.Dialect != c.Dialect {
-		if d.scanner = nil; c.Dialect.Delimiter == ';' && !d.plan.Final && !d.plan.Semicolons() {
-			return columns.ErrRevise
+		// Columns are added by a file's rows, and not by its header.
+		if d.scanner = nil; d.plan.Add && !d.hasRows(c) {
+			return nil
 		}
 		names := make([]string, len(c.Dialect.Names))
 		for i := range names {
@@ -172,11 +174,7 @@ func (d *Decoder) decodeRows() error {
 		}
 		d.scanner = dialect.NewScanner(c.Dialect)
 	}
-	// With one column, a blank line is the only way to write a null.
-	keepBlank := len(c.Dialect.Names) == 1
-	if d.KeepBlank != nil {
-		keepBlank = *d.KeepBlank
-	}
+	keepBlank := d.keepsBlank(c.Dialect)
 	return eachRow(c, d.scanner, d.rowBlocks(), func(at span, kind dialect.Kind, cause error) error {
 		switch {
 		case kind == dialect.Blank && (!keepBlank || cause != nil):
@@ -266,7 +264,7 @@ func (d *Decoder) reject(at span, cause error) error {
 	if r.unit = "line"; d.chunk.record != nil || d.chunk.Dialect.Sheet {
 		r.unit = "row"
 	}
-	if d.Rejects == "" {
+	if d.Rejects == "" || errors.Is(cause, columns.ErrMisordered) {
 		one := []Reject{r}
 		d.locate(one)
 		return fault.BadInput.New(codeOf(cause), "%s", one[0])

@@ -60,6 +60,9 @@ type Options struct {
 	Timezone   string
 	Sheet      string
 
+	Casts         []string // NAME:TYPE[:FORMAT]
+	TruncateTimes bool
+
 	// Rejects is a file that takes the bad records, so that the good ones go on.
 	Rejects    string
 	MaxRejects *int64
@@ -92,8 +95,10 @@ type Want struct {
 	AddColumns bool
 	// Promote widens the table's number types where the values need it.
 	Promote bool
-	// Keys are the columns that identify a record. None is inferred as a type in which two spellings could be one value.
+	// Keys are the columns by which a record is found. None is inferred as a type in which two spellings could be one value.
 	Keys []string
+	// Ordering are the columns by which a record wins. None is inferred as text that would sort wrongly.
+	Ordering []string
 	// Only names the columns of the table to read, in the order wanted. Whatever else the input has is passed over.
 	Only    []string
 	Missing Missing
@@ -109,7 +114,7 @@ func (w Want) Columns() (*schema.Schema, error) {
 }
 
 func (w Want) goal() (columns.Goal, error) {
-	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys}
+	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys, Ordering: w.Ordering}
 	if g.Add = w.AddColumns || len(g.Known.Fields) == 0; w.Only == nil {
 		return g, nil
 	}
@@ -123,7 +128,7 @@ func (w Want) goal() (columns.Goal, error) {
 			picked = append(picked, i)
 		}
 	}
-	return columns.Goal{Known: g.Known.Select(picked), Ignore: true}, nil
+	return columns.Goal{Known: g.Known.Select(picked), Ignore: true, Keys: w.Keys}, nil
 }
 
 // Sink takes a batch of rows. It is called from several goroutines, and copies what it keeps.
@@ -131,6 +136,8 @@ type Sink func(context.Context, rows.Batch) error
 
 // Summary describes an input that was read to its end.
 type Summary struct {
+	// Header has the names of the columns, each as text, if there is no row to make Schema from.
+	Header   *schema.Schema
 	Schema   *schema.Schema
 	Rows     int64 // delivered, and not rejected by the sink
 	Rejected int64
@@ -164,7 +171,7 @@ func badOption(flag, value string, advice any) error {
 
 func (o Options) check() (s *settings, err error) {
 	o.Log, o.chunkSize = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.chunkSize, 1<<20)
-	s = &settings{Options: o, rules: columns.Rules{Nulls: o.Nulls}}
+	s = &settings{Options: o, rules: columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes}}
 	if o.Format != "" && !slices.Contains(Formats, o.Format) {
 		return nil, badOption("--format", o.Format, "use one of "+strings.Join(Formats, ", "))
 	}
@@ -200,14 +207,25 @@ func (s *settings) checkLayout() error {
 }
 
 func (s *settings) checkValues() (err error) {
-	marks := map[string]byte{"": 0, ".": '.', "point": '.', ",": ',', "comma": ','}
 	var known bool
-	if s.rules.Decimal, known = marks[s.Decimal]; !known {
+	if s.rules.Decimal, known = columns.DecimalMarks[s.Decimal]; !known {
 		return badOption("--decimal", s.Decimal, "give a point or a comma")
 	}
 	if s.rules.Times, err = literal.ParseTimeFormat(s.DateFormat); err != nil {
 		return badOption("--date-format", s.DateFormat, err)
 	}
+	if err := s.checkZone(); err != nil {
+		return err
+	}
+	for _, cast := range s.Casts {
+		if err := s.rules.AddCast(cast); err != nil {
+			return badOption("--cast", cast, err)
+		}
+	}
+	return nil
+}
+
+func (s *settings) checkZone() error {
 	if s.Timezone == "" || strings.EqualFold(s.Timezone, "utc") {
 		return nil
 	}

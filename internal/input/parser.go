@@ -1,7 +1,9 @@
 package input
 
 import (
+	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -51,29 +53,39 @@ func (p *Parser) Detect(name string, head []byte, whole bool, table *schema.Sche
 	return d, nil
 }
 
-// NewDecoder returns a decoder whose schema and spellings are settled for good by the samples, of which
-// there may be none. A later value that does not fit them, or that reads two ways, is a bad record.
+// NewDecoder returns a decoder whose schema and spellings are settled for good by the samples, which are
+// of one file, if there are any. A later value that does not fit them, or that reads two ways, is a bad record.
 func (p *Parser) NewDecoder(want Want, samples ...Chunk) (*Decoder, error) {
 	goal, err := want.goal()
 	if err != nil {
 		return nil, err
 	}
-	goal.Final = true
-	all, source := columns.NewEvidence(), &file{name: "the input"}
+	goal.Final, goal.OneFile = true, true
+	goal.Sparse = slices.ContainsFunc(samples, func(c Chunk) bool { return c.record == nil && c.Dialect.IsJSON() })
+	all, source := columns.NewSurvey(goal, &p.rules), &file{name: "the input"}
 	for _, c := range samples {
-		e, err := observe(&c, &p.rules)
+		e, err := p.observe(&c)
 		if source.name = c.Name; err == nil {
-			err = all.Merge(e)
+			err = all.Add(c.Name, e)
 		}
 		if err != nil {
 			return nil, source.fail(err)
 		}
 	}
-	plan, err := columns.NewPlan(goal, &p.rules, all)
+	plan, err := all.Plan()
 	if err != nil {
 		return nil, source.fail(err)
 	}
-	return p.newDecoder(plan, want.Missing, len(goal.Known.Fields)), nil
+	for _, remark := range plan.Remarks {
+		p.notices.warn("%s", remark)
+	}
+	d := p.newDecoder(plan, want.Missing, len(goal.Known.Fields))
+	for i := 0; plan.OrdersByText && i < len(samples); i++ {
+		if _, err := d.Decode(context.Background(), samples[i], discard); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
 }
 
 // InPlace reports whether a file or pipe that begins with head has text whose records can be cut from its own bytes:

@@ -16,9 +16,9 @@ import (
 // families are values that belong together. Mixing them a little reaches every decision.
 var families = [][]string{
 	{"1", "-20", "0", "NA", "", "9007199254740993", "007"},
-	{"1.5", "2", "1e3", "NaN", "0.1234567890123456789", "1.234", "1,234.5"},
+	{"1.5", "2", "1e3", "NaN", "0.1234567890123456789", "1.234", "1,234.5", "12.000", "2.0"},
 	{"1,5", "1,234", "1.234", "7", "1.234,5"},
-	{"01/02/2024", "13/02/2024", "02/13/2024", "2024-01-31", "2024-01-31 10:00:00", ""},
+	{"01/02/2024", "13/02/2024", "02/13/2024", "01.02.2024", "13.02.2024", "2024-01-31", "2024-01-31 10:00:00", ""},
 	{"true", "FALSE", "null", ""},
 	{"x", "a b", "é", "\"q\"", "two\nlines", "NA"},
 }
@@ -75,6 +75,7 @@ func TestResultDoesNotDependOnChunks(t *testing.T) {
 			}
 		}
 		want := Want{Table: tableOf(t, pick(rng, []string{"", "", "", "a:double,b:date", "a:int,b:string"})), Promote: rng.IntN(2) == 0}
+		want.Keys, want.Ordering = pick(rng, [][]string{nil, nil, {"a"}}), pick(rng, [][]string{nil, nil, {"b"}})
 		outcome := func(chunkSize int) string {
 			opts.chunkSize = chunkSize
 			r, err := readText(t, text, opts, want)

@@ -18,6 +18,7 @@ import (
 //
 // Types and spellings are decided from the first rows. If a later value calls for another decision, the whole input
 // is surveyed and start is called a second and last time: the caller then drops whatever the first sink was given.
+// It is never called if there are no columns yet and the input is only a header, which shows no type.
 func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema) (Sink, error)) (Summary, error) {
 	goal, err := want.goal()
 	if err != nil {
@@ -42,7 +43,7 @@ func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema)
 		return Summary{}, err
 	}
 	if len(plan.Schema.Fields) == 0 {
-		return Summary{}, r.explainNoColumns(ctx, plan)
+		return Summary{Schema: plan.Schema, Header: r.header}, r.explainNoColumns(ctx, plan)
 	}
 	return r.deliver(ctx, plan)
 }
@@ -70,6 +71,7 @@ func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema
 			return f.fail(err)
 		}
 	}
+	goal.Known = s.rules.Recast(goal.Known, table)
 	return nil
 }
 
@@ -78,14 +80,15 @@ type reading struct {
 	*Source
 	want   Want
 	start  func(*schema.Schema) (Sink, error)
-	stored int // how many of the wanted columns the table has
+	stored int            // how many of the wanted columns the table has
+	header *schema.Schema // of the first file that has one
 }
 
 // survey draws up a plan from the first rows, or from all of them if it is to be final.
 func (r *reading) survey(ctx context.Context, goal columns.Goal) (*columns.Plan, error) {
-	all := columns.NewEvidence()
+	all := columns.NewSurvey(goal, &r.rules)
 	worker := func(_ context.Context, c Chunk) (*columns.Evidence, error) {
-		e, err := observe(&c, &r.rules)
+		e, err := r.observe(&c)
 		return e, (&file{name: c.Name}).fail(err)
 	}
 	p := pass{Source: r.Source, table: r.want.Table, width: 1, sample: !goal.Final, skim: true}
@@ -93,12 +96,18 @@ func (r *reading) survey(ctx context.Context, goal columns.Goal) (*columns.Plan,
 		if goal.Final {
 			r.progress(0, c)
 		}
-		return (&file{name: c.Name}).fail(all.Merge(e))
+		if r.header == nil && c.Dialect != nil && c.Dialect.HasHeader {
+			r.header = new(schema.Schema)
+			for i := range c.Dialect.Names {
+				r.header.Fields = append(r.header.Fields, schema.Column(nameAt(c.Dialect, i), schema.Of(schema.String)))
+			}
+		}
+		return (&file{name: c.Name}).fail(all.Add(c.Name, e))
 	})
 	if err != nil {
 		return nil, err
 	}
-	plan, err := columns.NewPlan(goal, &r.rules, all)
+	plan, err := all.Plan()
 	return plan, (&file{name: r.title()}).fail(err)
 }
 
@@ -129,11 +138,15 @@ func (s *Source) totalSize() int64 {
 	return *s.total
 }
 
-// explainNoColumns returns the fault of the first record, or else says that there is none.
+// explainNoColumns returns the fault of the first record, or else says that there is none. A header alone is no fault.
 func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) error {
 	r.start = func(*schema.Schema) (Sink, error) { return discard, nil }
 	if _, err := r.decode(ctx, plan, nil); err != nil {
 		return err
+	}
+	if r.header != nil {
+		r.warn("%s has no rows, so it gives the table no columns yet", r.title())
+		return nil
 	}
 	advice := "check that the export worked, or give --schema"
 	if r.SkipRows != nil && *r.SkipRows > 0 {
@@ -235,11 +248,11 @@ func (r *reading) remark(plan *columns.Plan, rows int64) {
 		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", listed(renamed))
 	}
 	if len(plan.Empty) > 0 && rows > 0 {
-		r.warn("these columns have no value, so they are text: %s; --schema gives them another type", listed(plan.Empty))
+		r.warn("these columns have no value, so they are text: %s; --cast gives them another type", listed(plan.Empty))
 	}
 	if r.DateFormat != "" && !plan.HasTimes && rows > 0 && r.want.Only == nil {
 		r.warn("no column is read as dates or times, so --date-format %s has no effect; "+
-			"check it against the values, or declare the column in --schema", phrase.Word(r.DateFormat))
+			"check it against the values, or give the column a type with --cast", phrase.Word(r.DateFormat))
 	}
 	for _, remark := range plan.Remarks {
 		r.warn("%s", remark)

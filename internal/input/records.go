@@ -103,9 +103,27 @@ func nameAt(d *dialect.Dialect, i int) string {
 	return "column_" + strconv.Itoa(i+1)
 }
 
+// delimiter returns what parts a chunk's cells, or 0.
+func (c *Chunk) delimiter() byte {
+	if c.record != nil || c.Dialect.IsJSON() {
+		return 0
+	}
+	return c.Dialect.Delimiter
+}
+
+// keepsBlank reports whether a blank row is a record. With one column, that is the only way to write a null.
+func (s *settings) keepsBlank(d *dialect.Dialect) bool {
+	return *cmp.Or(s.KeepBlank, new(len(d.Names) == 1))
+}
+
+func (s *settings) hasRows(c *Chunk) bool {
+	return c.record != nil || !c.Dialect.NoRows(c.Data) || len(c.Data) > 0 && s.keepsBlank(c.Dialect)
+}
+
 // observe gathers the evidence in a chunk. Malformed records give none, and are reported when they are decoded.
-func observe(c *Chunk, rules *columns.Rules) (*columns.Evidence, error) {
-	e := columns.NewEvidence()
+func (s *settings) observe(c *Chunk) (*columns.Evidence, error) {
+	e, rules := columns.NewEvidence(), &s.rules
+	e.Delimiter, e.HasRows = c.delimiter(), s.hasRows(c)
 	var err error
 	switch {
 	case c.record != nil:
@@ -130,7 +148,6 @@ func observe(c *Chunk, rules *columns.Rules) (*columns.Evidence, error) {
 
 func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error) {
 	d := c.Dialect
-	e.Semicolons = d.Delimiter == ';'
 	// A column without a name exists only once it has a value.
 	fields := make([]*columns.Evidence, len(d.Names))
 	for i, name := range d.Names {

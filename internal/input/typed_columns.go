@@ -32,6 +32,9 @@ func (d *declarations) add(f *file, c content) error {
 			continue
 		}
 		t, err := declared.Type(column)
+		if cast, ok := d.rules.CastOf(af.Name); ok && err != nil {
+			t, err = cast, nil
+		}
 		switch {
 		case known && (err != nil || af.Type.ID() == arrow.NULL):
 		case known && d.untyped[i]:
@@ -41,7 +44,7 @@ func (d *declarations) add(f *file, c content) error {
 		case known:
 			fields[i].Type = widen(fields[i].Type, t, d.goal.Promote, d.goal.Add)
 		case err != nil:
-			return fmt.Errorf("column %q: %w; --schema can give it another type", af.Name, err)
+			return fmt.Errorf("column %q: %w; --cast can give it another type", af.Name, err)
 		default:
 			d.untyped[len(fields)] = af.Type.ID() == arrow.NULL
 			fields = append(fields, schema.Column(af.Name, t))

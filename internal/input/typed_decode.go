@@ -51,7 +51,7 @@ func (d *Decoder) passThrough(in arrow.RecordBatch) arrow.RecordBatch {
 		}
 		f := d.plan.Schema.Fields[target]
 		natural, err := schema.TypeFromArrow(in.Column(i).DataType())
-		if err != nil || natural.Kind.Nested() || !natural.Equal(f.Type) && (natural.Kind != schema.Int || f.Type.Kind != schema.Long) {
+		if err != nil || d.plan.Watches(target) || natural.Kind.Nested() || !natural.Equal(f.Type) && (natural.Kind != schema.Int || f.Type.Kind != schema.Long) {
 			return nil
 		}
 		if stamp, ok := in.Column(i).DataType().(*arrow.TimestampType); ok && stamp.TimeZone == "" && d.rules.Times.Zone != nil {

@@ -25,7 +25,9 @@ func (s *settings) openTyped(f *file, c content) (*typed.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return typed.Open(f.info.Format, typed.Source{SectionReader: io.NewSectionReader(c, 0, size), Remote: !f.modified.IsZero()})
+	return typed.Open(f.info.Format, typed.Source{
+		SectionReader: io.NewSectionReader(c, 0, size), Remote: !f.modified.IsZero(), TruncateTimes: s.TruncateTimes,
+	})
 }
 
 func (p pass) typedChunks(ctx context.Context, f *file, emit func(Chunk) error) error {

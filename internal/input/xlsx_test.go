@@ -30,7 +30,7 @@ func TestWorkbook(t *testing.T) {
 	runCases(t, []textCase{
 		{name: "typed cells", text: text, notice: "only \\\"Data\\\" is read", rows: "day:date,at:timestamp,share:double,zip:string,code:string,paid:boolean,note:string\n" +
 			"2024-02-01|2024-02-01 00:01:01|0.125|00501|007|true|two\nlines, \"quoted\"\n2024-02-01|2024-02-01 00:00:00|1.234|10001|8|false|∅"},
-		{name: "named sheet", text: text, opts: Options{Sheet: "sheet1"}, rows: "Notes:string\n"},
+		{name: "named sheet", text: text, opts: Options{Sheet: "sheet1"}, rows: "\n", notice: "no rows"},
 		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}}, err: `row 5, column "share"`},
 		{name: "cut short", text: text[:len(text)/2], err: "xlsx"},
 	})

@@ -8,10 +8,11 @@ import (
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/schema"
 )
 
 // DeletedColumn is one with which any table's rows can say that they are deletes. schema.OperationColumn is the other.
-const DeletedColumn = "_hoodie_is_deleted"
+const DeletedColumn = schema.DeletedColumn
 
 // Rules are a table's way to merge.
 type Rules struct {

@@ -9,8 +9,12 @@ import (
 	"strings"
 )
 
-// originalAttribute is the Avro property that holds Field.Original.
-const originalAttribute = "originalName"
+// The Avro properties that hold Field.Original, Field.Inferred and Field.Length.
+const (
+	originalAttribute = "originalName"
+	inferredAttribute = "inferredType"
+	lengthAttribute   = "inferredLength"
+)
 
 // maxAvroTypes bounds a schema whose named types, each used several times by the next, would expand without end.
 const maxAvroTypes = 1 << 20
@@ -183,7 +187,7 @@ func (p *avroParser) parseFields(list []attributes, namespace string, depth int)
 			return nil, fmt.Errorf("field %s: %w", name, err)
 		}
 		f.Name, f.Original, f.Default = name, take[string](a, originalAttribute), take[json.RawMessage](a, "default")
-		f.attrs = a
+		f.Inferred, f.Length, f.attrs = take[bool](a, inferredAttribute), take[int](a, lengthAttribute), a
 		fields[i] = f
 	}
 	return fields, nil

@@ -43,7 +43,7 @@ type avroWriter struct {
 }
 
 func quote(v any) []byte {
-	text, _ := json.Marshal(v) // only strings come here
+	text, _ := json.Marshal(v) // only plain values come here
 	return text
 }
 
@@ -145,6 +145,12 @@ func (w *avroWriter) writeFields(fields []Field, record, namespace string) {
 		}
 		if f.Original != "" {
 			w.writeAttribute(originalAttribute, quote(f.Original))
+		}
+		if f.Inferred {
+			w.writeAttribute(inferredAttribute, quote(true))
+		}
+		if f.Length != 0 {
+			w.writeAttribute(lengthAttribute, quote(f.Length))
 		}
 		w.closeObject(f.attrs)
 	}

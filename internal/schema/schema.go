@@ -17,6 +17,9 @@ const (
 	OperationColumn     = "_hoodie_operation"
 )
 
+// DeletedColumn is the boolean with which any table's rows can say that they are deletes.
+const DeletedColumn = "_hoodie_is_deleted"
+
 // MetaColumns are the columns that Hudi puts before a table's own, in order.
 var MetaColumns = []string{CommitTimeColumn, SeqnoColumn, RecordKeyColumn, PartitionPathColumn, FileNameColumn}
 
@@ -92,6 +95,10 @@ type Field struct {
 	Original string
 	// Default is Avro's default as JSON, or nil for none.
 	Default json.RawMessage
+	// Inferred says that the field holds numbers only because its first values looked like them.
+	Inferred bool
+	// Length is that of every value of an ordering field that was inferred to be text, and otherwise 0.
+	Length int
 
 	attrs    attributes
 	nullLast bool // the union is [T, "null"]

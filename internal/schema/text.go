@@ -68,6 +68,15 @@ func Parse(text string) (*Schema, error) {
 	return s, nil
 }
 
+// ParseType reads one type of such a list.
+func ParseType(text string) (Type, error) {
+	t, required, err := parseType(text, 0)
+	if required {
+		err = errors.New("only a schema can say not null")
+	}
+	return t, err
+}
+
 func checkOwnColumns(fields []Field) error {
 	for _, f := range fields {
 		if IsMeta(Fold(f.Name)) {
@@ -86,6 +95,7 @@ func legalize(fields []Field) (out []Field, err error) {
 		if mapped := Column(f.Name, f.Type); mapped.Name != f.Name {
 			f.Name, f.Original = mapped.Name, mapped.Original
 		}
+		f.Inferred, f.Length = false, 0 // the user has now declared it
 		t := &f.Type
 		for t.Elem != nil {
 			t.Elem = new(*t.Elem)

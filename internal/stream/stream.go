@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/delay"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -157,7 +158,7 @@ func (s *stream) ensureTable(ctx context.Context) (exists bool, err error) {
 	if errors.Is(err, fault.NoTable) && s.Write.Create {
 		var columns *schema.Schema
 		if columns, err = s.Write.Spec.Columns(); err == nil && columns == nil {
-			columns, err = s.infer(ctx, source.From{})
+			columns, err = s.inferNew(ctx)
 		}
 		if err != nil || columns == nil {
 			return false, err
@@ -176,11 +177,22 @@ func (s *stream) ensureTable(ctx context.Context) (exists bool, err error) {
 	return true, ingest.CheckWritable(ctx, snapshot)
 }
 
+func (s *stream) inferNew(ctx context.Context) (*schema.Schema, error) {
+	cfg, err := s.Write.Spec.Config(s.client.Store.Location(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.infer(ctx, cfg, source.From{})
+}
+
 // infer returns the columns of the first records, or nil if the input ends or the stream stops before there are any.
-func (s *stream) infer(ctx context.Context, from source.From) (*schema.Schema, error) {
+func (s *stream) infer(ctx context.Context, cfg *config.Table, from source.From) (_ *schema.Schema, err error) {
+	if from.Want, err = s.Write.Want(cfg, nil); err != nil {
+		return nil, err
+	}
 	ctx, cancel := s.untilStopped(ctx)
 	defer cancel()
-	err := s.source.Read(ctx, from, func(piece *source.Piece) error {
+	err = s.source.Read(ctx, from, func(piece *source.Piece) error {
 		return piece.Decode(ctx, func(rows.Batch) error { return nil })
 	})
 	if wider, ok := errors.AsType[*source.WiderError](err); ok {

@@ -55,7 +55,7 @@ func (s *session) awaitColumns(ctx context.Context) (*schema.Schema, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watching.Go(func() { cancel(s.watch(ctx, s.declineUnready)) })
-	columns, err := s.infer(ctx, s.start)
+	columns, err := s.infer(ctx, s.snapshot.Config, s.start)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

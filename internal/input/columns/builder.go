@@ -24,6 +24,8 @@ type Builder struct {
 	missing Missing
 	stored  int       // how many of the first columns are the table's
 	absent  [][]int32 // for each of those, the rows that lacked it
+	file    string
+	begun   bool
 	// Implied gives the text of the columns that a record takes from outside itself, unless it has them.
 	Implied map[int][]byte
 }
@@ -31,6 +33,19 @@ type Builder struct {
 // NewBuilder returns an empty builder. The first stored columns are those that the table already has.
 func (p *Plan) NewBuilder(missing Missing, stored int) *Builder {
 	return &Builder{root: newColumn(p, p.root), schema: p.Schema.Arrow(), missing: missing, stored: stored, absent: make([][]int32, stored)}
+}
+
+// Begin says which file the next records are from, and what parts its cells, if anything.
+func (b *Builder) Begin(file string, delimiter byte) {
+	if b.root.plan.OneFile {
+		file = ""
+	}
+	if b.begun && file == b.file {
+		return
+	}
+	h, surveyed := b.root.plan.habits[file]
+	b.begun, b.file, h.delimiter = true, file, delimiter
+	b.root.begin(file, h, surveyed)
 }
 
 // AddText adds a column's value to the open record.

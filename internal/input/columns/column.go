@@ -19,7 +19,12 @@ type column struct {
 	*node
 	plan  *Plan
 	quick schema.Kind // the kind whose commonest spelling may be taken with no second look, or 0
-	seen  *scalars    // while the plan may be revised
+
+	// These are about the present file.
+	spelling
+	habits   habits
+	surveyed bool
+	seen     *scalars // while the plan may be revised
 
 	n       int
 	width   int     // of a value in data, or 0
@@ -50,10 +55,6 @@ func newColumn(p *Plan, n *node) *column {
 	for _, kid := range n.kids {
 		c.kids = append(c.kids, newColumn(p, kid))
 	}
-	if !p.Final && !n.kind.Nested() {
-		c.seen = new(n.seen)
-	}
-	c.chooseQuick()
 	return c
 }
 

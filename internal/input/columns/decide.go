@@ -1,9 +1,6 @@
 package columns
 
 import (
-	"math/bits"
-
-	"github.com/hudictl/hudictl/internal/input/literal"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
@@ -11,62 +8,35 @@ import (
 type reading struct {
 	kind             schema.Kind
 	precision, scale int
-	// Where mark or order is unknown, a value is taken only if it reads one way.
-	mark  byte
-	order literal.Order
-	// unclear is set when some value reads two ways, and nothing seen settles which.
-	unclear bool
 	// dropsZeros is set when a column that is declared to hold numbers is given one such as 007.
 	dropsZeros bool
 }
 
 var textReading = reading{kind: schema.String}
 
-// judge holds what bears on every column's reading.
-type judge struct {
-	*Rules
-	habits
-	promote bool
-}
+func isNumber(k schema.Kind) bool { return k >= schema.Int && k <= schema.Decimal }
 
-// decide returns how to read a column, given the evidence s.
-func (j *judge) decide(s *scalars, n *node) reading {
-	declared := n.declared
-	if declared == nil {
-		r := j.infer(s)
-		if n.key && mergesKeys(s, r) {
-			return textReading
+// decide returns how to read a column, given the settled evidence s.
+func (p *Plan) decide(s *scalars, n *node) reading {
+	if n.declared == nil {
+		r := infer(s)
+		if n.ordering && r.kind == schema.String {
+			r = inferOrdering(s)
+		}
+		if n.key && isNumber(r.kind) {
+			return keyReading(s, r)
 		}
 		return r
 	}
-	r := reading{kind: declared.Kind, precision: declared.Precision, scale: declared.Scale}
-	switch r.kind {
-	case schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal:
-		if r.mark, r.unclear = j.decimalMark(s); j.promote {
-			r = promoted(r, s.with(r.mark))
-		}
-		r.dropsZeros = s.any(leadingZero)
-	case schema.Date, schema.Timestamp:
-		r.order, r.unclear = j.dateOrder(s)
-	default:
+	r := reading{kind: n.declared.Kind, precision: n.declared.Precision, scale: n.declared.Scale}
+	if !isNumber(r.kind) || n.cast != noCast {
+		return r
 	}
+	if p.Promote {
+		r = promoted(r, s.point)
+	}
+	r.dropsZeros = s.any(leadingZero) && !n.holder.Inferred
 	return r
-}
-
-// mergesKeys reports whether two keys that are written differently, as 1.1 and 1.10, could be one number.
-func mergesKeys(s *scalars, r reading) bool {
-	n := s.with(r.mark)
-	return (r.kind == schema.Double || r.kind == schema.Decimal) && s.any(trailingZero) && bits.OnesCount64(n.scales) > 1
-}
-
-// mayBeCodes reports whether the only numbers that are not whole are such as 12E3.
-func (s *scalars) mayBeCodes() bool { return s.any(codeWithE) && !s.any(trueFraction) }
-
-func (s *scalars) with(mark byte) numbers {
-	if mark == ',' {
-		return s.comma
-	}
-	return s.point
 }
 
 // promoted widens a table's number type, as Hudi allows, to the least that holds the values.
@@ -84,92 +54,66 @@ func promoted(r reading, n numbers) reading {
 }
 
 // infer returns the most telling type that loses nothing of any value.
-func (j *judge) infer(s *scalars) reading {
+func infer(s *scalars) reading {
 	switch {
 	case !s.any(hasValue) || s.any(nested):
 		return textReading
-	case !s.any(notTime):
-		return j.inferTime(s)
+	case !s.any(notTime | bothOrders):
+		return inferTime(s)
 	case !s.any(hasUnquoted):
 		return textReading
 	case !s.any(notBool):
 		return reading{kind: schema.Boolean}
-	case !s.any(notNumber|hasCode) && s.any(hasDigits) && !s.mayBeCodes():
-		return j.inferNumber(s)
+	case !s.any(notNumber):
+		return inferNumber(s)
 	}
 	return textReading
 }
 
-func (j *judge) inferTime(s *scalars) reading {
-	if s.all(onlyDayFirst|onlyMonthFirst) && j.Times.Order == literal.UnknownOrder {
-		return textReading
+func inferTime(s *scalars) reading {
+	if s.any(hasClock) {
+		return reading{kind: schema.Timestamp}
 	}
-	r := reading{kind: schema.Date}
-	if r.order, r.unclear = j.dateOrder(s); s.any(hasClock) {
-		r.kind = schema.Timestamp
-	}
-	return r
+	return reading{kind: schema.Date}
 }
 
-func (j *judge) inferNumber(s *scalars) (r reading) {
-	r.mark, r.unclear = j.decimalMark(s)
-	if s.any(onlyPoint) && r.mark != '.' || s.any(onlyComma) && r.mark != ',' {
-		return textReading
-	}
-	// Beside numbers with a decimal point, 1,2 is more likely a list.
-	if s.any(onlyComma) && j.Decimal == 0 && (!j.comma && !s.comma.fraction || j.point && !j.semicolons) {
-		return textReading
-	}
-	switch n := s.with(r.mark); {
+// mayBeCodes reports whether the only numbers that are not whole are such as 12E3.
+func (s *scalars) mayBeCodes() bool { return s.any(codeWithE) && !s.any(trueFraction) }
+
+func inferNumber(s *scalars) reading {
+	switch n := s.point; {
+	case s.any(hasCode|unsureNumber) || !s.any(hasDigits) || s.mayBeCodes():
 	case !n.fraction && !n.notLong:
-		r.kind = schema.Long
+		return reading{kind: schema.Long}
 	case !n.fraction:
-		return textReading
 	case !n.notDouble:
-		r.kind = schema.Double
+		return reading{kind: schema.Double}
 	case !n.notDecimal && n.wholeDigits+n.scale <= schema.MaxPrecision:
-		r.kind, r.precision, r.scale = schema.Decimal, schema.MaxPrecision, n.scale
-	default:
+		return reading{kind: schema.Decimal, precision: schema.MaxPrecision, scale: n.scale}
+	}
+	return textReading
+}
+
+// inferOrdering goes by most of the values, in quotes or not, so that the others are the bad ones.
+func inferOrdering(s *scalars) reading {
+	switch others := s.counts[textClass] + s.counts[boolClass]; {
+	case s.counts[timeClass] > 0 && s.counts[timeClass] >= others+s.counts[numberClass]:
+		return inferTime(s)
+	case s.counts[numberClass] >= others+s.counts[timeClass]:
+		return inferNumber(s)
+	}
+	return textReading
+}
+
+// mergesKeys reports whether two keys that are written differently, as 1.1 and 1.10, could be one number.
+func (s *scalars) mergesKeys() bool { return s.any(oddNumber) || s.all(pointZero|bareWhole) }
+
+func keyReading(s *scalars, r reading) reading {
+	switch {
+	case s.mergesKeys():
 		return textReading
+	case !s.point.notLong:
+		return reading{kind: schema.Long}
 	}
 	return r
-}
-
-// decimalMark goes by the user's word, then the column's own values, then the other columns'.
-func (j *judge) decimalMark(s *scalars) (mark byte, unclear bool) {
-	switch {
-	case j.Decimal != 0:
-		return j.Decimal, false
-	case s.all(onlyPoint | onlyComma):
-	case s.any(onlyPoint):
-		return '.', false
-	case s.any(onlyComma):
-		return ',', false
-	case j.point && !j.comma:
-		return '.', false
-	case j.comma && !j.point:
-		if j.semicolons || !s.any(unclearPoint) {
-			return ',', false
-		}
-	case !j.semicolons && !s.any(unclearComma):
-		return '.', false
-	}
-	return 0, s.any(unclearPoint | unclearComma)
-}
-
-// dateOrder goes by the user's word, then the column's own values, then the other columns'.
-func (j *judge) dateOrder(s *scalars) (order literal.Order, unclear bool) {
-	dayFirst, monthFirst := s.any(onlyDayFirst), s.any(onlyMonthFirst)
-	if !dayFirst && !monthFirst {
-		dayFirst, monthFirst = j.dayFirst, j.monthFirst
-	}
-	switch {
-	case j.Times.Order != literal.UnknownOrder:
-		return j.Times.Order, false
-	case dayFirst == monthFirst:
-		return literal.UnknownOrder, s.any(unclearOrder)
-	case dayFirst:
-		return literal.DayFirst, false
-	}
-	return literal.MonthFirst, false
 }

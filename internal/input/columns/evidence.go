@@ -15,11 +15,13 @@ const (
 
 // Evidence is what has been seen of an input's records, or of one value inside them.
 type Evidence struct {
-	// Semicolons is set on the evidence about records when a semicolon separates their cells,
-	// as it does in the countries that write a decimal comma.
-	Semicolons bool
+	// Delimiter and HasRows are set on the evidence about records. A file with no rows gives none.
+	Delimiter byte
+	HasRows   bool
 
 	scalars
+	files map[string]signs // of each file whose evidence has been settled
+
 	object, manyKeys bool
 	names            []string // as spelled, in order of appearance
 	fields           map[string]*Evidence
@@ -62,7 +64,13 @@ func (e *Evidence) Observe(r *Rules, b []byte, form Form) { e.observe(r, b, form
 // Merge adds the evidence from a later part of the input.
 func (e *Evidence) Merge(o *Evidence) error {
 	e.merge(&o.scalars)
-	e.Semicolons, e.object, e.manyKeys = e.Semicolons || o.Semicolons, e.object || o.object, e.manyKeys || o.manyKeys
+	e.HasRows, e.object, e.manyKeys = e.HasRows || o.HasRows, e.object || o.object, e.manyKeys || o.manyKeys
+	for file, s := range o.files {
+		if e.files == nil {
+			e.files = map[string]signs{}
+		}
+		e.files[file] = e.files[file].with(s)
+	}
 	for _, name := range o.names {
 		f, err := e.Field(name)
 		if err == nil {
@@ -124,42 +132,13 @@ func (e *Evidence) observeJSON(r *Rules, b []byte, i int, scratch *[]byte) (int,
 	return end, err
 }
 
-// habits is what an input's columns show, between them, of how its author writes numbers and dates.
-type habits struct {
-	semicolons           bool
-	point, comma         bool
-	dayFirst, monthFirst bool
-}
-
-func (s *scalars) addOwnHabits(h *habits) {
-	if !s.any(notNumber | hasCode) {
-		h.point = h.point || s.any(onlyPoint) && !s.any(onlyComma)
-		// Without a fraction, points between groups of digits may as well be a network address.
-		h.comma = h.comma || s.any(onlyComma) && !s.any(onlyPoint) && s.comma.fraction
-	}
-	if !s.any(notTime) {
-		h.dayFirst, h.monthFirst = h.dayFirst || s.any(onlyDayFirst), h.monthFirst || s.any(onlyMonthFirst)
-	}
-}
-
-// upsets reports whether a column's evidence, having grown from before to after, might change the habits of all.
-func (h habits) upsets(before, after *scalars) bool {
-	var was, is habits
-	before.addOwnHabits(&was)
-	after.addOwnHabits(&is)
-	// Beside no comma, a point only confirms what is assumed.
-	pointMatters := h.comma || h.semicolons
-	return was.point != is.point && (was.point || !h.point && pointMatters) || was.comma != is.comma ||
-		was.dayFirst != is.dayFirst && (was.dayFirst || !h.dayFirst) || was.monthFirst != is.monthFirst && (was.monthFirst || !h.monthFirst)
-}
-
-func (e *Evidence) addHabits(h *habits) {
-	e.addOwnHabits(h)
+func (e *Evidence) walk(visit func(*Evidence)) {
+	visit(e)
 	for _, f := range e.fields {
-		f.addHabits(h)
+		f.walk(visit)
 	}
 	if e.elem != nil {
-		e.elem.addHabits(h)
+		e.elem.walk(visit)
 	}
 }
 

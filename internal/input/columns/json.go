@@ -81,8 +81,8 @@ func (c *column) addNested(b []byte, i int) (end int, err error) {
 
 // addJSONText keeps an array or object as text, where a column holds text.
 func (c *column) addJSONText(b []byte) error {
-	settled := c.kind == schema.String && (c.seen == nil || c.seen.any(hasValue))
-	if c.declared == nil && !c.plan.Final && !settled && (c.kind != schema.String || len(b) > 2 || !c.seen.any(nested) || b[0] == '[') {
+	settled := c.kind == schema.String && (c.seen == nil || (c.seen.traits | c.node.seen.traits).any(hasValue))
+	if c.declared == nil && !c.plan.Final && !settled && (c.kind != schema.String || len(b) > 2 || !c.node.seen.any(nested) || b[0] == '[') {
 		return ErrRevise
 	}
 	if c.kind != schema.String || c.Type.Symbols != nil {

@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,16 +18,18 @@ type Goal struct {
 	Add, Ignore bool
 	// Promote widens the known number types where values need it.
 	Promote bool
-	// Keys are the columns that identify a record.
-	Keys []string
+	// Keys are the columns by which a record is found, and Ordering those by which it wins.
+	Keys, Ordering []string
 	// Final says that no more evidence will come.
 	Final bool
+	// OneFile says that all chunks are of one file, whatever their names, and Sparse that its later records may bring columns.
+	OneFile, Sparse bool
 }
 
 // Plan is how each column of an input is read. It is immutable.
 type Plan struct {
 	Schema *schema.Schema
-	// Unclear is set when the evidence has a value that reads two ways, which more evidence might settle.
+	// Unclear is set when a decision needs all the evidence.
 	Unclear bool
 	// Remarks are sentences about decisions that a user may not expect.
 	Remarks []string
@@ -34,43 +37,75 @@ type Plan struct {
 	Empty []string
 	// HasTimes is set when some column holds dates or times.
 	HasTimes bool
+	// OrdersByText is set when an ordering column is inferred to be text, which only decoding its values bears out.
+	OrdersByText bool
 
 	Goal
-	judge
-	root  *node
-	nodes int
+	*Rules
+	habits  map[string]habits // of each file that was surveyed
+	applied map[*Cast]bool
+	root    *node
+	nodes   int
 }
 
 // node is the plan for a column, or for a value inside one.
 type node struct {
 	schema.Field
 	reading
-	path     string
-	declared *schema.Type // nil when inferred
-	key      bool         // inferred, and part of the record key
-	seen     scalars
-	kids     []*node // a struct's fields, or the one element of a list or map
-	index    *schema.Index
+	path string
+	// holder is the node itself, or for an element the field that holds it. parent is the field above that, or nil.
+	holder, parent *node
+	declared       *schema.Type // nil when inferred
+	cast           *Cast        // its own or that of a field above it, or noCast
+	key, ordering  bool
+	deadFlag       bool // it has the name that marks deletes, and not the type
+	seen           scalars
+	files          map[string]signs
+	kids           []*node // a struct's fields, or the one element of a list or map
+	index          *schema.Index
 }
 
-// NewPlan decides how to read an input from the evidence about its records.
-func NewPlan(goal Goal, rules *Rules, e *Evidence) (*Plan, error) {
-	p := &Plan{Goal: goal, judge: judge{Rules: rules, habits: habits{semicolons: e.Semicolons}, promote: goal.Promote}}
-	e.addHabits(&p.habits)
-	known := schema.StructOf(goal.Known.Fields...)
-	p.root = &node{Field: schema.Field{Type: known}, reading: reading{kind: schema.Struct}, declared: &known}
-	if err := p.planStruct(p.root, e); err != nil {
+var noCast = new(Cast)
+
+// named reports whether a name that the user gave means this field.
+func (n *node) named(name string) bool {
+	is := func(part string) bool {
+		_, ok := schema.StructOf(n.Field).Find(part)
+		return ok
+	}
+	if n.parent == nil {
+		return is(name)
+	}
+	for dot, c := range name {
+		if c == '.' && is(name[dot+1:]) && n.parent.named(name[:dot]) {
+			return true
+		}
+	}
+	return false
+}
+
+// newNode returns the node of a struct's field, or if that has no name, of an element.
+func (p *Plan) newNode(above *node, f schema.Field) (*node, error) {
+	if f.Name == "" {
+		return &node{Field: f, path: above.path + "[]", holder: above.holder, cast: above.cast}, nil
+	}
+	n := &node{Field: f, path: strings.TrimPrefix(above.path+"."+f.Name, "."), parent: above.holder, cast: above.cast}
+	n.holder, n.key, n.ordering = n, slices.ContainsFunc(p.Keys, n.named), slices.ContainsFunc(p.Ordering, n.named)
+	if above == p.root && strings.EqualFold(f.Name, schema.DeletedColumn) {
+		n.Type.Kind = cmp.Or(n.Type.Kind, schema.Boolean)
+		n.deadFlag = n.Type.Kind != schema.Boolean
+	}
+	return n, p.applyCast(n)
+}
+
+// plan returns the node of a field. A field of no kind is inferred.
+func (p *Plan) plan(above *node, f schema.Field, e *Evidence) (*node, error) {
+	n, err := p.newNode(above, f)
+	if err != nil {
 		return nil, err
 	}
-	p.Schema = goal.Known.WithFields(p.root.Type.Fields)
-	return p, nil
-}
-
-// plan fills in the node of a field. A field of no kind is inferred.
-func (p *Plan) plan(f schema.Field, path string, e *Evidence) (*node, error) {
-	n := &node{Field: f, path: path, seen: e.scalars}
-	if f.Type.Kind != 0 {
-		n.declared = &f.Type
+	if n.seen, n.files = e.scalars, e.files; n.Type.Kind != 0 {
+		n.declared = new(n.Type)
 	} else {
 		n.Type.Kind = e.shape()
 	}
@@ -87,26 +122,24 @@ func (p *Plan) plan(f schema.Field, path string, e *Evidence) (*node, error) {
 	if e.object || e.elem != nil {
 		n.seen.traits |= nested
 	}
-	n.key = n.declared == nil && p.isKey(f, path)
 	n.reading = p.decide(&n.seen, n)
 	p.HasTimes = p.HasTimes || n.kind == schema.Date || n.kind == schema.Timestamp
-	if n.declared == nil && n.seen.traits == 0 {
-		p.Empty = append(p.Empty, path)
-	}
 	if n.Type.Kind != n.kind || n.Type.Precision != n.precision {
 		n.Type = schema.Type{Kind: n.kind, Precision: n.precision, Scale: n.scale}
 	}
-	p.Unclear = p.Unclear || n.unclear
 	if remark := p.remark(n); remark != "" {
-		p.Remarks = append(p.Remarks, fmt.Sprintf("column %s %s", path, remark))
+		p.Remarks = append(p.Remarks, fmt.Sprintf("column %s %s", n.path, remark))
 	}
-	return n, nil
-}
-
-func (p *Plan) isKey(f schema.Field, path string) bool {
-	return slices.ContainsFunc(p.Keys, func(key string) bool {
-		return schema.Fold(key) == schema.Fold(path) || path == f.Name && schema.Fold(key) == schema.Fold(f.Given())
-	})
+	if n.declared != nil {
+		return n, nil
+	}
+	if n.holder.Inferred = isNumber(n.kind); n.seen.traits == 0 {
+		p.Empty = append(p.Empty, n.path)
+	}
+	if n.ordering {
+		err = p.planOrdering(n)
+	}
+	return n, err
 }
 
 func (p *Plan) planElem(n *node, e *Evidence) error {
@@ -123,17 +156,17 @@ func (p *Plan) planElem(n *node, e *Evidence) error {
 			parts = append(parts, e.fields[name])
 		}
 	}
-	kid, err := p.planMerged(elem, n.path+"[]", parts)
+	kid, err := p.planMerged(n, elem, parts)
 	if err == nil {
 		n.kids, n.Type.Elem = []*node{kid}, &kid.Type
 	}
 	return err
 }
 
-func (p *Plan) planMerged(f schema.Field, path string, parts []*Evidence) (*node, error) {
+func (p *Plan) planMerged(above *node, f schema.Field, parts []*Evidence) (*node, error) {
 	parts = slices.DeleteFunc(parts, func(e *Evidence) bool { return e == nil })
 	if len(parts) == 1 {
-		return p.plan(f, path, parts[0])
+		return p.plan(above, f, parts[0])
 	}
 	all := NewEvidence().child()
 	for _, part := range parts {
@@ -141,7 +174,7 @@ func (p *Plan) planMerged(f schema.Field, path string, parts []*Evidence) (*node
 			return nil, err
 		}
 	}
-	return p.plan(f, path, all)
+	return p.plan(above, f, all)
 }
 
 func (p *Plan) planStruct(n *node, e *Evidence) error {
@@ -167,7 +200,7 @@ func (p *Plan) planStruct(n *node, e *Evidence) error {
 		}
 	}
 	for i, f := range fields {
-		kid, err := p.planMerged(f, strings.TrimPrefix(n.path+"."+f.Name, "."), spellings[i])
+		kid, err := p.planMerged(n, f, spellings[i])
 		if err != nil {
 			return err
 		}
@@ -207,6 +240,3 @@ func (p *Plan) find(n *node, name string) (int, error) {
 
 // Width returns how many plain values a record has, counting a list's as one.
 func (p *Plan) Width() int { return max(p.nodes, 1) }
-
-// Semicolons reports whether the plan allows for the habits that go with that delimiter.
-func (p *Plan) Semicolons() bool { return p.semicolons }

@@ -1,7 +1,7 @@
 // Package columns turns values, as text, JSON or foreign Arrow, into Arrow columns of a table's types.
 //
-// Evidence records what an input's values could be. A Plan decides from it each column's type and
-// spelling. A Builder then fills columns by the plan. A plan may be drawn from a sample: its builder
+// Evidence records what an input's values could be. A Survey gathers it, and draws up a Plan of each column's
+// type and spelling. A Builder then fills columns by the plan. A plan may be drawn from a sample: its builder
 // returns ErrRevise at the first value that would have led to another plan, so that the result never
 // depends on where in the input a value stands.
 package columns
@@ -31,6 +31,10 @@ type Rules struct {
 	Decimal byte     // '.' or ',', or 0 to find out
 	Nulls   []string // null in any column; a text column takes them for text when they are quoted
 	Times   literal.TimeFormat
+	// TruncateTimes drops the digits of a time that its column cannot hold.
+	TruncateTimes bool
+
+	casts []*Cast
 }
 
 func (r *Rules) namedNull(b []byte) bool {

@@ -2,6 +2,7 @@ package columns
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 
 	"github.com/hudictl/hudictl/internal/input/literal"
@@ -15,55 +16,71 @@ const (
 	notBool
 	notNumber
 	notTime
-	hasDigits    // a number that is not NaN or an infinity
-	hasUnquoted  // a value that is not a JSON string
-	onlyPoint    // a number that reads only with a decimal point
-	onlyComma    // a number that reads only with a decimal comma
-	unclearPoint // 1.234
-	unclearComma // 1,234
+	hasDigits     // a number that is not NaN or an infinity
+	hasUnquoted   // a value that is not a JSON string
+	onlyPoint     // a number that reads only with a decimal point
+	onlyComma     // a number that reads only with a decimal comma
+	unclearPoint  // 1.234
+	unclearComma  // 1,234
+	commaFraction // 1,5
 	hasClock
-	onlyDayFirst
-	onlyMonthFirst
 	unclearOrder // 01/02/2024
+	likelyCount  // a count since 1970 that gives a likely year
 	hasCode      // 00501
 	nested       // a JSON array or object
+	hasBlank     // "" or NA
+	unsortable   // the first value is such as 12/31/25
 	leadingZero  // 007, and not only +7
 	codeWithE    // 12E3, as on plates, seats and genes
 	trueFraction // 0.5 or 1e-3, which no code looks like
 	trailingZero // 1.10
+	bareWhole    // 1
+	pointZero    // 1.0
+	oddNumber    // any other spelling of a number than its plainest
+
+	// The rest are what Rules.settle makes of one file's values.
+	unsureNumber
+	bothOrders
+	readsComma
+	readsThousands
+	borrowsOrder
 
 	allText = hasValue | notBool | notNumber | notTime
 )
+
+func (t *traits) setIf(more traits, when bool) {
+	if when {
+		*t |= more
+	}
+}
 
 func (t traits) all(of traits) bool { return t&of == of }
 func (t traits) any(of traits) bool { return t&of != 0 }
 
 // numbers describes a column's numbers as they read with one decimal mark.
 type numbers struct {
-	fraction, grouped  bool
+	fraction           bool
 	notInt, notLong    bool
 	notDouble          bool
 	notDecimal         bool
 	wholeDigits, scale int
-	scales             uint64 // a bit for each number of decimals seen
 }
 
 func (s *numbers) observe(n *literal.Number) {
 	v, fits := n.Int()
 	_, exact := n.Double()
 	s.merge(numbers{
-		fraction: !n.Whole(), grouped: n.Grouped, notInt: !fits || v < math.MinInt32 || v > math.MaxInt32, notLong: !fits,
+		fraction: !n.Whole(), notInt: !fits || v < math.MinInt32 || v > math.MaxInt32, notLong: !fits,
 		notDouble: !exact, notDecimal: n.Exponent || n.Special, wholeDigits: n.WholeDigits(), scale: n.Scale,
-		scales: 1 << min(n.Scale, 63),
 	})
 }
 
 func (s *numbers) merge(o numbers) {
 	*s = numbers{
-		fraction: s.fraction || o.fraction, grouped: s.grouped || o.grouped,
-		notInt: s.notInt || o.notInt, notLong: s.notLong || o.notLong,
+		fraction: s.fraction || o.fraction,
+		notInt:   s.notInt || o.notInt, notLong: s.notLong || o.notLong,
 		notDouble: s.notDouble || o.notDouble, notDecimal: s.notDecimal || o.notDecimal,
-		wholeDigits: max(s.wholeDigits, o.wholeDigits), scale: max(s.scale, o.scale), scales: s.scales | o.scales,
+		wholeDigits: max(s.wholeDigits, o.wholeDigits), scale: max(s.scale, o.scale),
 	}
 }
 
@@ -78,16 +95,22 @@ const (
 	classes
 )
 
+// facts are the evidence that decisions rest on. Once it is settled, point has the numbers as they are read.
+type facts struct {
+	signs
+	point, comma numbers
+}
+
 // scalars is the evidence about a column's plain values.
 type scalars struct {
-	traits
-	point, comma numbers
-	counts       [classes]int
-	examples     [classes]string
+	facts
+	length   int // of the first value
+	counts   [classes]int
+	examples [classes]string
 }
 
 func (s *scalars) merge(o *scalars) {
-	s.traits |= o.traits
+	s.signs, s.length = s.with(o.signs), cmp.Or(s.length, o.length)
 	s.point.merge(o.point)
 	s.comma.merge(o.comma)
 	for c := range classes {
@@ -103,8 +126,14 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 	if s.counts[textClass] > plenty+4*(s.counts[numberClass]+s.counts[timeClass]) {
 		return
 	}
+	length := len(b)
 	if b = literal.Trim(b); literal.IsNull(b) || r.namedNull(b) {
+		s.setIf(hasBlank, form == Quoted || form == JSONString || form == Bare && length > 0 && !r.namedNull(b))
 		return
+	}
+	if s.length == 0 {
+		s.length = length
+		s.setIf(unsortable, misordered.Match(b[:min(len(b), 40)]))
 	}
 	s.traits |= hasValue
 	if form != JSONString {
@@ -116,7 +145,7 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 	} else {
 		s.traits |= notBool
 	}
-	if s.observeNumber(b, form) {
+	if s.observeNumber(r, b, form) {
 		c = numberClass
 	} else {
 		s.traits |= notNumber
@@ -131,7 +160,7 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 	}
 }
 
-func (s *scalars) observeNumber(b []byte, form Form) bool {
+func (s *scalars) observeNumber(r *Rules, b []byte, form Form) bool {
 	var p, c literal.Number
 	asPoint := p.Scan(b, '.')
 	hasPoint := bytes.IndexByte(b, '.') >= 0
@@ -150,6 +179,7 @@ func (s *scalars) observeNumber(b []byte, form Form) bool {
 	}
 	if asComma {
 		s.comma.observe(&c)
+		s.setIf(commaFraction, !c.Whole())
 	} else if asPoint {
 		s.traits |= onlyPoint
 	}
@@ -161,6 +191,7 @@ func (s *scalars) observeNumber(b []byte, form Form) bool {
 	}
 	if asPoint {
 		s.traits |= spellingOf(&p, b, form)
+		s.setIf(likelyCount, r.Times.Counts() && likelyYear(r.Times.Year(&p)))
 	} else if asComma {
 		s.traits |= spellingOf(&c, b, form)
 	}
@@ -169,14 +200,15 @@ func (s *scalars) observeNumber(b []byte, form Form) bool {
 
 // spellingOf returns what the text b says beyond its value n.
 func spellingOf(n *literal.Number, b []byte, form Form) (t traits) {
-	if n.Code && b[0] == '0' {
-		t |= leadingZero
-	}
-	if n.Scale > 0 && b[len(b)-1] == '0' {
-		t |= trailingZero
-	}
+	digits := bytes.TrimLeft(b, "+-\u2212")
+	t.setIf(leadingZero, n.Code && digits[0] == '0')
+	t.setIf(trailingZero, n.Scale > 0 && !n.Exponent && b[len(b)-1] == '0')
+	t.setIf(pointZero, n.Scale == 1 && t.any(trailingZero))
+	t.setIf(oddNumber, t.any(trailingZero) && n.Scale > 1 || n.Code || n.Grouped || n.Exponent && form != Native ||
+		b[0] == '+' || n.Mark && (n.Scale == 0 || digits[0] < '0') || string(b) == "-0")
 	switch {
 	case n.Whole():
+		t |= bareWhole
 	case n.Exponent && !n.Mark && form != Native && !bytes.ContainsAny(b, "+-") && b[1] != 'e':
 		t |= codeWithE
 	default:
@@ -185,9 +217,12 @@ func spellingOf(n *literal.Number, b []byte, form Form) (t traits) {
 	return t
 }
 
+// likelyYear is false for the years that a count gives when it is read in the wrong unit.
+func likelyYear(year float64) bool { return year >= 1971 && year < 3001 || year >= 0 && year < 1969 }
+
 func (s *scalars) observeTime(r *Rules, b []byte) bool {
 	var t literal.Stamp
-	if !r.Times.Scan(&t, b) || t.Nanos%1000 != 0 {
+	if !r.Times.Scan(&t, b) {
 		return false
 	}
 	if t.Clock {
@@ -200,9 +235,9 @@ func (s *scalars) observeTime(r *Rules, b []byte) bool {
 	case dayFirst && monthFirst:
 		s.traits |= unclearOrder
 	case dayFirst:
-		s.traits |= onlyDayFirst
+		s.dayFirst |= t.Separator
 	default:
-		s.traits |= onlyMonthFirst
+		s.monthFirst |= t.Separator
 	}
 	return true
 }

@@ -2,7 +2,6 @@ package columns
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -14,15 +13,17 @@ import (
 
 // chooseQuick enables the quick path where it cannot overlook a rule or a reason to revise the plan.
 func (c *column) chooseQuick() {
-	if c.declared != nil && widths[c.kind] == 0 || c.seen != nil && c.seen.all(allText) {
+	if c.declared != nil && widths[c.kind] == 0 || c.node.seen.all(allText) || c.seen != nil && c.seen.all(allText) {
 		c.seen = nil
 	}
 	switch c.quick = c.kind; {
 	case c.kind == schema.String && (c.seen != nil || c.Type.Symbols != nil),
-		c.kind == schema.Timestamp && (c.Type.Millis || c.plan.Times.Zone != nil),
-		c.kind == schema.Double && c.key && c.seen != nil,
-		c.kind != schema.String && c.plan.Times.HasPattern(),
-		len(c.plan.Nulls) > 0:
+		c.kind == schema.Timestamp && (c.Type.Millis || c.times().Zone != nil),
+		c.kind == schema.Double && c.key && c.guessed(),
+		c.kind == schema.Double && c.seen != nil && c.habits.leavesOpen() && !c.habits.point && !c.groups && !c.seen.any(onlyPoint),
+		c.kind == schema.Long && c.key && c.declared == nil && c.seen != nil && !c.node.seen.any(bareWhole),
+		c.kind != schema.String && c.times().HasPattern(),
+		c.watched(), len(c.plan.Nulls) > 0:
 		c.quick = 0
 	}
 }
@@ -77,21 +78,21 @@ func (c *column) addUnusual(b []byte, form Form) error {
 	if c.quick == schema.Double && (c.mark == '.' || form == Native) && c.addLongDouble(b) {
 		return nil
 	}
-	if c.seen != nil {
-		if c.seen.observe(c.plan.Rules, b, form); c.plan.decide(c.seen, c.node) != c.reading || c.plan.upsets(&c.node.seen, c.seen) {
-			return ErrRevise
-		}
-		c.chooseQuick()
+	if c.seen != nil && c.weigh(b, form) {
+		return ErrRevise
 	}
 	var err error
-	switch trimmed := literal.Trim(b); {
-	case c.kind == schema.String || c.kind == schema.Bytes:
-		if form != Quoted && form != JSONString && c.plan.namedNull(b) {
-			return c.addNull()
-		}
-		err = c.addString(b)
-	case literal.IsNull(trimmed) || c.plan.namedNull(trimmed):
+	trimmed, isText := literal.Trim(b), c.kind == schema.String || c.kind == schema.Bytes
+	if isText && form != Quoted && form != JSONString && c.plan.namedNull(b) || !isText && (literal.IsNull(trimmed) || c.plan.namedNull(trimmed)) {
 		return c.addNull()
+	}
+	if c.watched() {
+		err = c.checkText(b)
+	}
+	switch {
+	case err != nil:
+	case isText:
+		err = c.addString(b)
 	case c.kind.Nested():
 		return c.addEmbedded(trimmed)
 	default:
@@ -118,13 +119,11 @@ func (c *column) addLongDouble(b []byte) bool {
 
 func (c *column) addString(b []byte) (err error) {
 	if c.kind == schema.Bytes {
-		var decoded []byte
 		// b may lie in c.scratch, so the spare end of c.data takes the result.
 		c.data = slices.Grow(c.data, len(b))
-		if decoded, err = base64.RawStdEncoding.AppendDecode(c.data[len(c.data):], bytes.TrimRight(b, "=")); err != nil {
-			return errors.New("is not base64, which is how text holds bytes")
+		if b, err = literal.AppendBytes(c.data[len(c.data):], b, c.cast.bytes); err != nil {
+			return err
 		}
-		b = decoded
 	}
 	return c.addRaw(b)
 }
@@ -139,12 +138,16 @@ func (c *column) addRaw(b []byte) error {
 
 func (c *column) errType() error { return fmt.Errorf("does not fit the column's type, %s", c.Type) }
 
-// addEmbedded adds a nested value that stands as JSON inside text.
+// addEmbedded adds a nested value that stands inside text, as JSON or as an array of PostgreSQL.
 func (c *column) addEmbedded(b []byte) error {
 	if b[0] != '[' && b[0] != '{' {
 		return c.fail(fmt.Errorf("%s is not the JSON of a %s", Excerpt(b), c.Type))
 	}
-	end, err := c.addJSON(bytes.Clone(b), 0)
+	add := c.addJSON
+	if b[0] == '{' && c.kind == schema.List {
+		add = c.addArray
+	}
+	end, err := add(bytes.Clone(b), 0)
 	if err == nil && end < len(b) {
 		err = syntaxError(b, end, "the end of the value")
 	}
@@ -170,6 +173,9 @@ func (c *column) addTyped(b []byte, form Form) error {
 		if err := c.scanNumber(&n, b, form); err != nil {
 			return err
 		}
+		if err := c.checkIdentity(&n, b, form); err != nil {
+			return err
+		}
 		return c.addNumber(&n)
 	}
 }
@@ -181,11 +187,7 @@ func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
 	if form == Native {
 		mark = '.'
 	}
-	// A point that was only assumed says nothing about a comma that no evidence foresaw.
-	if mark == '.' && c.plan.Decimal == 0 && !c.plan.point && !c.node.seen.any(onlyPoint) && bytes.IndexByte(b, ',') >= 0 {
-		mark = 0
-	}
-	if mark != 0 && n.Scan(b, mark) {
+	if mark != 0 && n.Scan(b, mark) && (c.groups || !n.Grouped) {
 		return nil
 	}
 	var other literal.Number
@@ -193,10 +195,10 @@ func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
 	switch {
 	case !asComma && !asPoint:
 		return errNotNumber
-	case mark != 0:
+	case mark == '.' && !asPoint, mark == ',' && !asComma:
 		return fmt.Errorf("is not a number whose decimal mark is %q; check --decimal", mark)
 	case asComma && asPoint && n.Mark != other.Mark:
-		return errors.New("may be a fraction or be in the thousands; give the decimal mark with --decimal . or --decimal ,")
+		return c.unsettled(errors.New("may be a fraction or be in the thousands; give the decimal mark with --decimal . or --decimal ,"))
 	case asComma:
 		*n = other
 	}
@@ -241,48 +243,4 @@ func (c *column) addFloat(n *literal.Number) error {
 		return fmt.Errorf("has more digits than a %s holds; a decimal or string column would keep them", c.kind)
 	}
 	return nil
-}
-
-func (c *column) addTime(b []byte) error {
-	var s literal.Stamp
-	format := &c.plan.Times
-	if !format.Scan(&s, b) && !format.ScanNumeric(&s, b) {
-		return fmt.Errorf("is not a %s in a known spelling; describe it with --date-format", c.kind)
-	}
-	days, err := c.days(&s)
-	switch {
-	case err != nil:
-		return err
-	case c.kind == schema.Date && (s.Nanos != 0 || s.Offset != 0):
-		return errors.New("has a time of day or a zone, which a date cannot hold")
-	case c.kind == schema.Date:
-		c.add32(uint32(days))
-		return nil
-	case s.Nanos%1000 != 0 || c.Type.Millis && s.Nanos%1e6 != 0:
-		return fmt.Errorf("is finer than a %s holds; round it, or keep it in a string column", c.Type)
-	case c.Type.Local && s.Offset != 0:
-		return fmt.Errorf("has a zone, which a %s cannot hold", c.Type)
-	}
-	s.Zoned = s.Zoned || c.Type.Local
-	micros, err := format.Instant(&s, days)
-	if err == nil {
-		c.add64(uint64(micros))
-	}
-	return err
-}
-
-func (c *column) days(s *literal.Stamp) (int64, error) {
-	dayFirst, canDayFirst := s.Days(literal.DayFirst)
-	monthFirst, canMonthFirst := s.Days(literal.MonthFirst)
-	canDayFirst = canDayFirst && c.order != literal.MonthFirst
-	canMonthFirst = canMonthFirst && c.order != literal.DayFirst
-	switch {
-	case canDayFirst && canMonthFirst && s.Swappable:
-		return 0, errors.New("may have the day first or the month; say which with --date-format dmy or --date-format mdy")
-	case canDayFirst:
-		return dayFirst, nil
-	case canMonthFirst:
-		return monthFirst, nil
-	}
-	return 0, errors.New("has day and month the other way round than --date-format or the other dates say")
 }

@@ -37,10 +37,10 @@ var (
 	)
 	// fractionPattern is the decimals of a second, which are read whether or not a pattern has them.
 	fractionPattern = regexp.MustCompile(`(ss|SS)[.,](S+|f+|0+)`)
-	epochDigits     = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0}
+	epochDigits     = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0, "epoch-nanos": -3}
 )
 
-// ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
+// ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
 func ParseTimeFormat(text string) (TimeFormat, error) {
 	if digits, ok := epochDigits[text]; ok {
 		return TimeFormat{epoch: true, epochDigits: digits}, nil
@@ -62,7 +62,7 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 	probe := time.Date(2013, 11, 25, 0, 0, 0, 0, time.UTC)
 	back, err := time.Parse(f.layout, probe.Format(f.layout))
 	if err != nil || !back.Equal(probe) || strings.Contains(f.layout, "%") {
-		return f, errors.New("use dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, excel, " +
+		return f, errors.New("use dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, excel, " +
 			"or a pattern with year, month and day such as '%d/%m/%y %H:%M'")
 	}
 	f.clock = probe.Add(time.Hour).Format(f.layout) != probe.Format(f.layout)
@@ -97,8 +97,9 @@ func (f *TimeFormat) ScanNumeric(s *Stamp, b []byte) bool {
 		return false
 	}
 	if f.epoch {
+		finer := n.cut(f.epochDigits)
 		micros, ok := n.Decimal(18, f.epochDigits)
-		*s = stampOf(time.UnixMicro(int64(micros.LowBits())).UTC())
+		*s = stampOf(time.UnixMicro(int64(micros.LowBits())).Add(time.Duration(finer)).UTC())
 		s.Zoned = true
 		return ok
 	}
@@ -111,6 +112,15 @@ func (f *TimeFormat) ScanNumeric(s *Stamp, b []byte) bool {
 	*s = Stamp{year: int(v / 10000), month: int(v / 100 % 100), day: int(v % 100)}
 	_, valid := s.Days(UnknownOrder)
 	return ok && valid && s.year >= 1900 && s.year < 2200
+}
+
+// Counts reports whether numbers are counts since 1970.
+func (f *TimeFormat) Counts() bool { return f.epoch }
+
+// Year returns about which year such a count is in.
+func (f *TimeFormat) Year(count *Number) float64 {
+	v, _ := count.Float(64)
+	return 1970 + v*math.Pow10(f.epochDigits-6)/(365.2425*secondsADay)
 }
 
 // Instant returns microseconds since 1970 for a stamp on the given day. A clock reading that

@@ -225,6 +225,19 @@ func (n *Number) Decimal(precision, scale int) (decimal128.Num, bool) {
 	return v, true
 }
 
+// cut drops the digits past so many decimals, and returns the sign of what it dropped.
+func (n *Number) cut(scale int) (lost int) {
+	drop := -scale - n.exp
+	if drop <= 0 {
+		return 0
+	}
+	if lost = min(n.count, 1); n.neg {
+		lost = -lost
+	}
+	n.count, n.exp = max(n.count-drop, 0), -scale
+	return lost
+}
+
 // powersOfTen are those that a double holds exactly, so that one division rounds correctly.
 var powersOfTen = [...]float64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,

@@ -17,14 +17,20 @@ const (
 	MonthFirst
 )
 
+// Separators is a set of the characters that may part the numbers of a date.
+type Separators uint8
+
+const separators = "-/. "
+
 // Stamp is a date, and perhaps a time of day, as it was written.
 type Stamp struct {
 	year, month, day int
 	// Swappable is set when day and month are both numbers before the year, and differ. Until
 	// Days is told the order, the first of them stands in day.
 	Swappable bool
+	Separator Separators
 	Clock     bool  // a time of day was written
-	Nanos     int64 // since midnight
+	Nanos     int64 // since midnight; odd if there are finer digits still
 	Zoned     bool
 	Offset    int // seconds east of UTC
 }
@@ -103,7 +109,7 @@ func (c *cursor) word() []byte {
 }
 
 func (c *cursor) separator() byte {
-	if len(c.b) == 0 || strings.IndexByte("-/. ", c.b[0]) < 0 {
+	if len(c.b) == 0 || strings.IndexByte(separators, c.b[0]) < 0 {
 		c.failed = true
 		return 0
 	}
@@ -129,6 +135,7 @@ func (s *Stamp) Scan(b []byte) bool {
 	if len(b) < 8 || len(b) > 64 {
 		return false
 	}
+	b, bc := bytes.CutSuffix(b, []byte(" BC"))
 	c := cursor{b: b}
 	if len(b) > 5 && b[3] == ',' && oneOf(b[:3], "mon", "tue", "wed", "thu", "fri", "sat", "sun") {
 		c.b = Trim(b[4:])
@@ -147,6 +154,10 @@ func (s *Stamp) Scan(b []byte) bool {
 	if len(c.b) > 0 && !c.failed {
 		s.scanClock(&c)
 		s.scanZone(&c)
+	}
+	if bc {
+		c.need(s.year > 0)
+		s.year = 1 - s.year
 	}
 	_, dayFirst := s.Days(DayFirst)
 	_, monthFirst := s.Days(MonthFirst)
@@ -178,7 +189,7 @@ func (s *Stamp) scanDate(c *cursor) {
 		s.month = monthNamed(word)
 	} else {
 		s.month, _ = c.number(1, 2)
-		s.Swappable = s.month != s.day
+		s.Swappable, s.Separator = s.month != s.day, 1<<max(strings.IndexByte(separators, sep), 0)
 		c.need(sep != ' ')
 	}
 	c.need(c.skip(sep) && !signed && digits <= 2)
@@ -199,6 +210,9 @@ func (s *Stamp) scanClock(c *cursor) {
 			var digits int
 			for nanos, digits = c.number(1, 9); digits < 9; digits++ {
 				nanos *= 10
+			}
+			if finer, _ := c.number(0, 18); finer > 0 {
+				nanos |= 1
 			}
 		}
 	}
@@ -226,12 +240,15 @@ func (s *Stamp) scanZone(c *cursor) {
 	west := c.skip('-')
 	c.need(west || c.skip('+'))
 	hours, _ := c.number(2, 2)
-	minutes := 0
+	minutes, seconds := 0, 0
 	if c.skip(':') || len(c.b) > 0 {
 		minutes, _ = c.number(2, 2)
 	}
-	c.need(hours <= 18 && minutes < 60)
-	if s.Offset = hours*3600 + minutes*60; west {
+	if c.skip(':') { // as in local mean time
+		seconds, _ = c.number(2, 2)
+	}
+	c.need(hours <= 18 && minutes < 60 && seconds < 60)
+	if s.Offset = hours*3600 + minutes*60 + seconds; west {
 		s.Offset = -s.Offset
 	}
 }
