@@ -95,6 +95,8 @@ func runRepairDuplicates(ctx context.Context, s *session, t *table.Table) error 
 		return nil
 	case done.Form != "":
 		s.say("%s every key the form %s.", s.tense("Gave", "Would give"), done.Form)
+	case done.Respelled > 0:
+		s.say("%s every row one spelling of its key and partition; %s had another.", s.tense("Gave", "Would give"), phrase.Plural(done.Respelled, "row"))
 	}
 	s.say("%s %s of %s, rewriting %s%s.", s.tense("Removed", "Would remove"),
 		phrase.Plural(done.Removed, "duplicate row"), phrase.Plural(done.Keys, "key"), phrase.Plural(done.Files, "file"), s.tense(" in commit "+string(done.Instant), ""))

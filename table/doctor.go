@@ -103,7 +103,7 @@ type DuplicateOptions struct {
 }
 
 // RepairDuplicates keeps, of each key that is stored more than once, the row that an upsert would have kept.
-// That is an ordinary commit. Where keys are stored in two forms, it also gives them all one.
+// That is an ordinary commit. Where keys or partitions are spelled in several ways, it also gives them all one.
 func (t *Table) RepairDuplicates(ctx context.Context, opts DuplicateOptions) (Deduplicated, error) {
 	return repair.Duplicates(ctx, t.client, repair.DuplicateOptions{Memory: t.opts.Memory, Wait: opts.Wait, DryRun: opts.DryRun})
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
-	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/scan"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/twins"
@@ -67,7 +66,7 @@ func (e *exam) readRows(ctx context.Context) error {
 		return err
 	}
 	e.reportTwins(found)
-	return nil
+	return e.checkBuckets(ctx, columns, whole)
 }
 
 // decode reports each slice that cannot be read to its end, and returns the others.
@@ -146,25 +145,4 @@ func (e *exam) reportDamagedFile(slice fileview.Slice, flaw error) {
 		}
 	}
 	e.adviseOnLoss(p, readableBefore)
-}
-
-func (e *exam) reportTwins(found twins.Found) {
-	var p *Problem
-	switch {
-	case found.Mixed():
-		field := e.Config.KeyFields[0]
-		p = e.report(Error, "mixed_key_encodings", "record keys are stored both as %s:VALUE and as VALUE, so updates miss their rows, and %s stored more than once",
-			field, is(found.Keys, "key")).because("%s the first form, and %s the second", have(found.Named, "row"), have(found.Bare, "row"))
-	case found.Keys > 0:
-		p = e.report(Warning, "duplicate_keys", "%s stored more than once, which makes %s too many", is(found.Keys, "key"), phrase.Plural(found.Extra, "row"))
-	default:
-		return
-	}
-	for _, twin := range found.Examples {
-		p.because("key %q is in %s: %s", twin.Key, phrase.Plural(twin.Copies, "row"), strings.Join(twin.Files, ", "))
-	}
-	if more := found.Keys - int64(len(found.Examples)); more > 0 {
-		p.because("and %s", phrase.Plural(more, "more key"))
-	}
-	p.remedy(run("Keep of each key the row that an upsert would have kept. That is an ordinary commit, which can be rolled back.", "repair", "--duplicates"))
 }

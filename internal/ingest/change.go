@@ -18,6 +18,7 @@ import (
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/slow"
 	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/target"
 	"github.com/hudictl/hudictl/internal/txn"
 )
 
@@ -105,7 +106,7 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 		}
 	}
 	opts := r.keyedOptions(client)
-	opts.Op, opts.Keys = op, keyOptions(ctx, client.Store, base)
+	opts.Op, opts.Keys = op, keyOptions(ctx, client.Store, base, op)
 	if opts.Buckets, err = keyed.FindBuckets(ctx, client.Store, base, r.Spec.Buckets); err != nil {
 		return nil, err
 	}
@@ -129,6 +130,7 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 func (r Request) keyedOptions(client *txn.Client) keyed.Options {
 	return keyed.Options{
 		Missing: r.Missing, Where: r.Where, Store: client.Store, Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID,
+		Checked: r.Checked,
 	}
 }
 
@@ -155,18 +157,21 @@ func (r Request) NewLocator(ctx context.Context, client *txn.Client, snapshot *t
 	if err != nil {
 		return nil, err
 	}
-	options := keyOptions(ctx, client.Store, base)
+	options := keyOptions(ctx, client.Store, base, r.Op)
 	options.KeysOnly = base.Config.GlobalKeys && (r.Op == keyed.Delete || r.Missing == keyed.MissingKeep)
 	return keys.New(base.Config, columns, options)
 }
 
 // keyOptions lets a key generator ask what the table holds.
-func keyOptions(ctx context.Context, st *store.Store, base keyed.Base) keys.Options {
+func keyOptions(ctx context.Context, st *store.Store, base keyed.Base, op keyed.Op) keys.Options {
+	names := target.NewNames(st)
+	clash := func(path string) (string, error) { return names.Clash(ctx, path) }
 	if base.History == nil {
-		return keys.Options{}
+		return keys.Options{Clash: clash}
 	}
 	return keys.Options{
-		StoredKey: slow.OnceValues(func() (string, error) { return base.StoredKey(ctx, st) }),
+		Clash:    clash,
+		Spelling: slow.OnceValues(func() (*keys.Spelling, error) { return base.Spelling(ctx, st, op) }),
 		Partitions: slow.OnceValues(func() (paths []string, _ error) {
 			view, err := base.View(ctx, st, nil)
 			if err != nil {

@@ -37,6 +37,8 @@ type Request struct {
 	DryRun              bool
 	Memory, MaxFileSize int64
 	Writer              txn.WriteOptions
+	// Checked is for a stream, whose writes share what they learn of stored rows.
+	Checked *keyed.Checked
 	// Writing is called when the input has been read, and the files are begun.
 	Writing func(rows int64)
 }

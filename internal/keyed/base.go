@@ -9,7 +9,6 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/history"
-	"github.com/hudictl/hudictl/internal/scan"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/txn"
@@ -159,28 +158,4 @@ func (b Base) latestFiles(ctx context.Context) ([]timeline.WriteStat, error) {
 		}
 	}
 	return nil, nil
-}
-
-// StoredKey returns any one record key of the table, or "" if it has no row.
-func (b Base) StoredKey(ctx context.Context, st *store.Store) (string, error) {
-	view, err := b.View(ctx, st, nil)
-	if err != nil {
-		return "", err
-	}
-	scanner, err := scan.New(ctx, st, b.Config, b.History, b.Columns, scan.Options{Columns: []string{schema.RecordKeyColumn}})
-	if err != nil {
-		return "", err
-	}
-	for _, slice := range view.Slices() {
-		if slice.Base != nil {
-			slice.Logs = nil
-		}
-		for batch, err := range scanner.Batches(ctx, []fileview.Slice{slice}, 0) {
-			if err != nil {
-				return "", err
-			}
-			return keysOf(batch.Record).Value(0), nil
-		}
-	}
-	return "", nil
 }

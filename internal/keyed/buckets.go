@@ -1,11 +1,13 @@
 package keyed
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/keyed/bucket"
+	"github.com/hudictl/hudictl/internal/rows"
 )
 
 type bucketID struct {
@@ -36,10 +38,25 @@ func (j *job) indexBuckets() error {
 	return nil
 }
 
+// checkHashable refuses a batch with a key whose bucket cannot be told.
+func (b *Buffer) checkHashable(batch rows.Batch) error {
+	if b.opts.Buckets == nil || b.opts.Buckets.Old == nil || b.opts.Op == Delete {
+		return nil
+	}
+	keys, err := b.held.generator.Keys(batch.Record)
+	for row := 0; err == nil && row < keys.Len(); row++ {
+		if _, err := b.opts.Buckets.Of(keys.Value(row)); err != nil {
+			return fmt.Errorf("key %q: %w", keys.Value(row), err)
+		}
+	}
+	return err
+}
+
 // bucketOf returns the group of a key's bucket, which is made if the table has none. Only committed and reported
 // files count, so an id that a failed write left behind is never continued. The caller holds the job's lock.
 func (j *job) bucketOf(partition, key string) *edit {
-	id := bucketID{partition, j.Buckets.Of(key)}
+	number, _ := j.Buckets.Of(key) // Screen has seen the error
+	id := bucketID{partition, number}
 	e := j.buckets[id]
 	if e == nil {
 		e = &edit{slice: fileview.Slice{Partition: partition, FileID: j.newBucketID(id.number)}}
@@ -64,11 +81,12 @@ func (j *job) successorID(fileID string) string {
 	return j.NewID() + "-0"
 }
 
-// inBuckets returns the groups of the buckets that the index's keys fall in.
+// inBuckets returns the groups of the buckets that the index's keys fall in, by any release of Hudi.
 func (j *job) inBuckets(x *index, edits []*edit) []*edit {
 	used := make([]bool, j.Buckets.Count)
 	for i := range x.entries {
-		used[j.Buckets.Of(x.key(&x.entries[i]))] = true
+		current, old := j.Buckets.Both(x.key(&x.entries[i]))
+		used[current], used[old] = true, true
 	}
 	return slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool {
 		number, _ := bucket.InFileID(e.slice.FileID)

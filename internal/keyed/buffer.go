@@ -114,6 +114,10 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 	default:
 		b.claim = coordinator.ClaimOf(partitions...)
 	}
+	// The base may be out of date, so any other error is left to the check that follows the claim.
+	if err := b.checkSpelling(ctx, b.base); errors.Is(err, fault.Refused) {
+		return b.claim, err
+	}
 	risky, err := b.base.mayRefuse(ctx, b.claim, b.opts.Buckets != nil)
 	if risky {
 		err = b.Preview(ctx)
@@ -168,6 +172,9 @@ func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, erro
 		return j, err
 	}
 	if err := j.open(ctx, columns, b.claim); err != nil {
+		return j, err
+	}
+	if err := b.checkSpelling(ctx, table); err != nil {
 		return j, err
 	}
 	j.openTombstones(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/keyed/bucket"
 	"github.com/hudictl/hudictl/internal/scan"
 	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/slow"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -46,7 +47,50 @@ func FindBuckets(ctx context.Context, st *store.Store, table Base, count int) (*
 		return nil, err
 	}
 	index.FixedIDs = slices.ContainsFunc(stored, func(s fileview.Slice) bool { return bucket.IsFixed(s.FileID) })
+	if cfg.Version < 8 {
+		index.Old = slow.OnceValues(func() (bool, error) { return hashesAsOld(ctx, st, table, stored, index) })
+	}
 	return &index, nil
+}
+
+// hashesAsOld tells how the writers of a version 6 table hash, by the latest group that has keys on which releases differ.
+func hashesAsOld(ctx context.Context, st *store.Store, table Base, stored []fileview.Slice, index bucket.Index) (bool, error) {
+	var byCurrent, byOld bool
+	stored = slices.SortedStableFunc(slices.Values(stored), func(a, b fileview.Slice) int { return cmp.Compare(b.Start, a.Start) })
+	for i := 0; i < len(stored) && !byCurrent && !byOld; i++ {
+		err := EachBucketed(ctx, st, table, stored[i:i+1], func(key string, number int) {
+			if current, old := index.Both(key); current != old {
+				byCurrent, byOld = byCurrent || current == number, byOld || old == number
+			}
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	if byCurrent == byOld {
+		return false, fault.Refused.New("bucket_hash_unknown",
+			"Hudi 0.x and 1.x put it in different buckets, for a comma or colon in its values. Both write table version 6, and the stored "+
+				"keys do not tell which writes this table: use table version 8 or 9, or let that engine write the first such key")
+	}
+	return byOld, nil
+}
+
+// EachBucketed lends visit each record key of some slices, with the bucket that it lies in.
+func EachBucketed(ctx context.Context, st *store.Store, table Base, stored []fileview.Slice, visit func(key string, bucket int)) error {
+	scanner, err := scan.New(ctx, st, table.Config, table.History, table.Columns, scan.Options{Columns: []string{schema.RecordKeyColumn}})
+	if err != nil {
+		return err
+	}
+	for batch, err := range scanner.Batches(ctx, stored, 0) {
+		if err != nil {
+			return err
+		}
+		number, _ := bucket.InFileID(stored[batch.Slice].FileID)
+		for row := range int(batch.Record.NumRows()) {
+			visit(keysOf(batch.Record).Value(row), number)
+		}
+	}
+	return nil
 }
 
 // notBucketed returns no error if all that spoke of buckets was an id that may have been random.

@@ -72,6 +72,9 @@ type completer struct {
 
 func (c *completer) run(ctx context.Context, into *holding) error {
 	defer func() { c.count(c.found) }()
+	if err := c.checkCollisions(ctx, c.shard, c.candidates(c.shard), func(string) bool { return true }); err != nil {
+		return err
+	}
 	var defaults chunk
 	for _, field := range c.columns.Fields {
 		defaults.columns = append(defaults.columns, field.Fill(1))

@@ -51,6 +51,8 @@ type Options struct {
 	// Buckets is nil unless the table has a bucket index. See FindBuckets.
 	Buckets *bucket.Index
 	Keys    keys.Options
+	// Checked, if not nil, is shared by the writes of one stream.
+	Checked *Checked
 
 	Store *store.Store
 	// Memory is for the whole process, of which a write plans to use about half.
@@ -62,6 +64,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Memory, o.MaxFileSize = cmp.Or(o.Memory, insert.DefaultMemory), cmp.Or(o.MaxFileSize, insert.DefaultMaxFileSize)
+	o.Checked = cmp.Or(o.Checked, new(Checked))
 	return o
 }
 

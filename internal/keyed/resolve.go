@@ -90,6 +90,9 @@ func (r *resolver) takes(key string) bool {
 func (r *resolver) partitionOf(e *entry) string { return r.shard.holding.path(e.partition) }
 
 func (r *resolver) run(ctx context.Context, candidates []*edit, fates []int32) error {
+	if err := r.checkCollisions(ctx, r.shard, candidates, r.takes); err != nil {
+		return err
+	}
 	if err := r.buildIndex(ctx); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ var (
 
 // Screen rejects the rows that the operation cannot take, and returns the rest. Add does so too.
 func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
+	if err := b.checkHashable(batch); err != nil {
+		return batch, err
+	}
 	var rejected []bool
 	count := int(batch.Record.NumRows())
 	err := b.eachFlaw(batch, func(row int, column string, cause error) error {

@@ -18,6 +18,9 @@ const (
 	maxPathBytes = 700
 )
 
+// ClashRemedy ends the refusal of a partition that a file system cannot tell from another.
+const ClashRemedy = "spell the two values alike, or keep the table where such names differ"
+
 // checkValue refuses a value that Spark would not get back from the path.
 func (g *Generator) checkValue(text string) error {
 	var problem string
@@ -78,6 +81,14 @@ func (f *pathFinder) admit(path string) error {
 	column := f.columns[0].name
 	if len(path) > maxPathBytes {
 		return rowError{column, fmt.Errorf("the partition path %.80q is longer than %d bytes", path, maxPathBytes)}
+	}
+	if f.clash != nil {
+		switch other, err := f.clash(path); {
+		case err != nil:
+			return err
+		case other != "":
+			return rowError{column, fmt.Errorf("this file system takes the partition %q for %q: %s", path, other, ClashRemedy)}
+		}
 	}
 	if f.tree == nil {
 		return nil

@@ -65,8 +65,9 @@ func (c *column) isNull(row int) bool {
 	return false
 }
 
-// appendText appends a value that is not null, as Java prints it. With clock, an instant is a date and time, not a count.
-func (c *column) appendText(dst []byte, row int, clock bool) []byte {
+// appendText appends a value that is not null, as Java prints it. An instant is a date and time in the
+// zone of the clock, and with none a count.
+func (c *column) appendText(dst []byte, row int, clock *time.Location) []byte {
 	switch a := c.values.(type) {
 	case *array.String:
 		return append(dst, a.Value(row)...)
@@ -89,8 +90,8 @@ func (c *column) appendText(dst []byte, row int, clock bool) []byte {
 	default:
 		at := time.UnixMicro(int64(a.(*array.Timestamp).Value(row))).UTC()
 		switch {
-		case clock && !c.typ.Local:
-			return javatext.AppendClock(dst, at)
+		case clock != nil && !c.typ.Local:
+			return javatext.AppendClock(dst, at.In(clock))
 		case c.typ.Millis:
 			return strconv.AppendInt(dst, at.UnixMilli(), 10)
 		}

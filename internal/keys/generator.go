@@ -6,7 +6,7 @@ package keys
 
 import (
 	"slices"
-	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -18,10 +18,12 @@ import (
 
 // Options tell New what a table already holds. A function is called only if the answer matters, and nil means nothing.
 type Options struct {
-	// StoredKey returns any one record key of the table, or "" if there is none.
-	StoredKey func() (string, error)
+	// Spelling returns that of the table's rows, or nil for the default.
+	Spelling func() (*Spelling, error)
 	// Partitions returns the paths of the table's partitions.
 	Partitions func() ([]string, error)
+	// Clash returns the directory that the store would take a partition's for, or "".
+	Clash func(path string) (string, error)
 	// KeysOnly is for rows that are looked up by key alone, and need no partition columns. Their path is "".
 	KeysOnly bool
 }
@@ -29,18 +31,20 @@ type Options struct {
 // Generator gives rows their record keys and partition paths. It is safe for concurrent use.
 type Generator struct {
 	cfg *config.Table
+	Spelling
 
 	keyFields []field
-	// named spells a key as field:value.
-	named bool
-	// keyClock and pathClock spell a timestamp as a date and time, not as a count.
-	keyClock, pathClock bool
+	// separators holds those of a key's ",field:" that its text values could imitate.
+	separators []string
+	// placeheld is set once a key has had a placeholder for a text.
+	placeheld *atomic.Bool
 
 	partitionFields []field
 	// timePath is set when the path is a formatted time.
 	timePath *timePath
 	// tree is set when paths can differ in depth.
-	tree *tree
+	tree  *tree
+	clash func(path string) (string, error)
 }
 
 // New returns the generator for batches of a schema, which needs only the table's key and partition columns.
@@ -48,75 +52,56 @@ func New(cfg *config.Table, s *schema.Schema, opts Options) (*Generator, error) 
 	if !slices.Contains([]string{"SIMPLE", "COMPLEX", "NON_PARTITION", "TIMESTAMP"}, cfg.KeyGenerator) {
 		return nil, refuse("the table uses the key generator %s, which hudictl cannot reproduce", cfg.KeyGenerator)
 	}
-	g := &Generator{cfg: cfg}
+	g := &Generator{cfg: cfg, clash: opts.Clash, placeheld: new(atomic.Bool)}
 	if !opts.KeysOnly {
 		if err := g.initPaths(s, opts.Partitions); err != nil {
 			return nil, err
 		}
 	}
-	if err := g.initKeys(s, opts.StoredKey); err != nil {
-		return nil, err
+	if err := g.initKeys(s); err != nil || opts.Spelling == nil {
+		return g, err
 	}
-	return g, nil
+	stored, err := opts.Spelling()
+	if stored != nil {
+		g.Spelling = *stored
+	}
+	return g, err
 }
 
 func refuse(format string, args ...any) error {
 	return fault.Refused.New("unsupported_key_generator", format+"; write to it with the engine that made it", args...)
 }
 
-func (g *Generator) initKeys(s *schema.Schema, storedKey func() (string, error)) error {
+func (g *Generator) initKeys(s *schema.Schema) error {
 	for _, name := range g.cfg.KeyFields {
 		f, err := findField(s, name, "key")
 		if err != nil {
 			return err
 		}
 		if f.typ.Kind.Nested() || f.typ.Kind == schema.Bytes && f.typ.Size > 0 {
-			return fault.Refused.New("unsupported_key_type",
-				"the key column %q is of type %s, which has no stable text; choose another key", name, f.typ)
+			return noStableText(f)
 		}
 		g.keyFields = append(g.keyFields, f)
 	}
-	eitherForm := len(g.keyFields) == 1 && g.cfg.KeyGenerator == "COMPLEX"
-	// Hudi 0.14.1 to 1.0.2 leave the name out of such a key, and nothing later writes to it below version 9.
-	g.named = len(g.keyFields) > 1 || eitherForm && g.cfg.Version >= 9
+	// Hudi 0.14.1 to 1.0.2 leave the name out of a complex key of one field, and nothing later writes to it below version 9.
+	g.Named = len(g.keyFields) > 1 || g.eitherForm() && g.cfg.Version >= 9
 	// One setting of a JVM writer spells both.
-	g.keyClock = g.pathClock
-	if storedKey == nil || !g.cfg.MetaFields || !eitherForm && !slices.ContainsFunc(g.keyFields, isInstant) {
-		return nil
-	}
-	stored, err := storedKey()
-	if err != nil || stored == "" {
-		return err
-	}
-	if eitherForm {
-		g.named = strings.HasPrefix(stored, g.keyFields[0].name+":")
-	}
-	for _, f := range g.keyFields {
-		if isInstant(f) {
-			g.keyClock = showsClock(valueInKey(stored, f.name, g.named), g.keyClock)
-		}
-	}
+	g.KeyClock = g.PathClock && slices.ContainsFunc(g.keyFields, isInstant)
+	g.separators = imitableSeparators(g.keyFields)
 	return nil
+}
+
+func noStableText(f field) error {
+	return fault.Refused.New("unsupported_key_type", "the key column %q is of type %s, which has no stable text; choose another key", f.name, f.typ)
+}
+
+func (g *Generator) eitherForm() bool {
+	return len(g.keyFields) == 1 && g.cfg.KeyGenerator == "COMPLEX"
 }
 
 func isInstant(f field) bool { return f.typ.Kind == schema.Timestamp && !f.typ.Local }
 
-// valueInKey returns a field's value in a key, up to its first comma.
-func valueInKey(key, name string, named bool) string {
-	if named {
-		_, key, _ = strings.Cut(","+key, ","+name+":")
-	}
-	value, _, _ := strings.Cut(key, ",")
-	return value
-}
-
-// showsClock tells how a stored timestamp is spelled, and returns otherwise for a null.
-func showsClock(stored string, otherwise bool) bool {
-	if stored == "" || stored[0] == '_' {
-		return otherwise
-	}
-	return strings.Contains(stored, " ")
-}
+func isText(f field) bool { return f.typ.Kind == schema.String }
 
 // Keyless reports whether the table has no key columns. Its keys are then made from the instant as rows are written.
 func (g *Generator) Keyless() bool { return len(g.keyFields) == 0 }

@@ -25,16 +25,14 @@ var errNoKey = errors.New("the record key is null or empty")
 
 // KeyColumn returns the column whose values are the record keys as they stand, if there is one.
 func (g *Generator) KeyColumn() (int, bool) {
-	if len(g.keyFields) != 1 || g.named || len(g.keyFields[0].path) > 1 || g.keyFields[0].typ.Kind != schema.String {
+	if len(g.keyFields) != 1 || g.Named || len(g.keyFields[0].path) > 1 || g.keyFields[0].typ.Kind != schema.String {
 		return 0, false
 	}
 	return g.keyFields[0].path[0], true
 }
 
 func (g *Generator) locateKeys(batch rows.Batch, located *Located) (err error) {
-	if i, ok := g.KeyColumn(); ok {
-		located.Keys = batch.Record.Column(i).(*array.String)
-	} else if located.Keys, err = g.spellKeys(batch.Record); err != nil {
+	if located.Keys, err = g.Keys(batch.Record); err != nil {
 		return err
 	}
 	keys := located.Keys
@@ -50,20 +48,23 @@ func (g *Generator) locateKeys(batch rows.Batch, located *Located) (err error) {
 			located.Partition[row] = Rejected
 		}
 	}
-	return nil
+	return g.rejectAmbiguous(batch, located)
 }
 
-// spellKeys gives a row without a key the empty one.
-func (g *Generator) spellKeys(record arrow.RecordBatch) (*array.String, error) {
+// Keys returns the rows' record keys, which may share their memory. That of a row without one is null or empty.
+func (g *Generator) Keys(record arrow.RecordBatch) (*array.String, error) {
+	if i, ok := g.KeyColumn(); ok {
+		return record.Column(i).(*array.String), nil
+	}
 	columns := columnsOf(g.keyFields, record)
 	n := int(record.NumRows())
 	offsets, data := make([]int32, n+1), make([]byte, 0, 12*n*len(columns))
 	for row := range n {
 		switch {
-		case g.named:
+		case g.Named:
 			data = g.appendNamed(data, columns, row)
 		case !columns[0].isNull(row):
-			data = columns[0].appendText(data, row, g.keyClock)
+			data = columns[0].appendText(data, row, g.clock(g.KeyClock))
 		}
 		if len(data) > math.MaxInt32 {
 			return nil, fault.BadInput.New("bad_value", "the record keys of one batch exceed 2 GiB; choose a shorter key")
@@ -94,7 +95,7 @@ func (g *Generator) appendNamed(dst []byte, columns []column, row int) []byte {
 			continue
 		}
 		before := len(dst)
-		if dst = c.appendText(dst, row, g.keyClock); len(dst) == before {
+		if dst = c.appendText(dst, row, g.clock(g.KeyClock)); len(dst) == before {
 			dst = append(dst, EmptyPart...)
 		} else {
 			hasValue = true

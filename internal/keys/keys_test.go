@@ -50,25 +50,30 @@ func (c table) config() *config.Table {
 	return must(config.FromProperties(properties))
 }
 
+// schema has the meta columns if the columns start with "meta,".
+func (c table) schema() *schema.Schema {
+	if own, ok := strings.CutPrefix(c.columns, "meta,"); ok {
+		return must(schema.Parse(own)).WithMeta()
+	}
+	return must(schema.Parse(c.columns))
+}
+
 func (c table) batch(json string) rows.Batch {
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, must(schema.Parse(c.columns)).Arrow(),
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, c.schema().Arrow(),
 		strings.NewReader("["+json+"]"))
 	return rows.Batch{Record: must(record, err)}
 }
 
 func (c table) locate(batch rows.Batch) (Located, error) {
-	g, err := New(c.config(), must(schema.Parse(c.columns)), c.opts)
+	g, err := New(c.config(), c.schema(), c.opts)
 	if err != nil {
 		return Located{}, err
 	}
 	return g.Locate(batch)
 }
 
-func holding(key string, partitions ...string) Options {
-	return Options{
-		StoredKey:  func() (string, error) { return key, nil },
-		Partitions: func() ([]string, error) { return partitions, nil },
-	}
+func holding(partitions ...string) Options {
+	return Options{Partitions: func() ([]string, error) { return partitions, nil }}
 }
 
 func TestValuesAreSpelledAsInJava(t *testing.T) {
@@ -99,23 +104,13 @@ func TestKeys(t *testing.T) {
 		columns = "a:string,b:string,c:string,t:timestamp,s:struct<x:int>"
 		row     = `{"a":"x:y,z","b":"","t":"2024-01-02T03:04:05Z","s":{"x":5}}`
 	)
-	for _, c := range []struct {
-		settings, stored, want string
-	}{
-		{"key=a,b,c", "", "a:x:y,z,b:__empty__,c:__null__"},
-		{"key=s.x", "", "5"},
-		{"key=a;by=b,c", "", "x:y,z"},
-		{"key=a;by=b,c;version=9", "", "a:x:y,z"},
-		{"key=a;by=b,c", "a:1", "a:x:y,z"},
-		{"key=a;by=b,c;version=9", "1", "x:y,z"},
-		{"key=a;by=b", "a:1", "x:y,z"},
-		{"key=t", "2020-01-01 00:00:00.0", "2024-01-02 03:04:05.0"},
-		{"key=a,t", "a:p q,t:17", "a:x:y,z,t:1704164645000000"},
-		{"key=a,t", "a:p,t:2020-01-01 00:00:00.5", "a:x:y,z,t:2024-01-02 03:04:05.0"},
+	for settings, want := range map[string]string{
+		"key=a,b,c": "a:x:y,z,b:__empty__,c:__null__", "key=s.x": "5", "key=a;by=b,c": "x:y,z", "key=a;by=b,c;version=9": "a:x:y,z",
+		"key=a,t": "a:x:y,z,t:1704164645000000", "key=t;by=t;encode": "2024-01-02 03:04:05.0",
 	} {
-		tbl := table{columns, c.settings, holding(c.stored)}
-		if got := must(tbl.locate(tbl.batch(row))).Keys.Value(0); got != c.want {
-			t.Errorf("%s after %q: got %s, want %s", c.settings, c.stored, got, c.want)
+		tbl := table{columns: columns, settings: settings}
+		if got := must(tbl.locate(tbl.batch(row))).Keys.Value(0); got != want {
+			t.Errorf("%s: got %s, want %s", settings, got, want)
 		}
 	}
 }
@@ -136,7 +131,6 @@ func TestPaths(t *testing.T) {
 		{"by=d,n,m", `"d":"2024-01-02","n":-3,"m":"1.5"`, "2024-01-02/-3/1.50", ""},
 		{"by=d;slash", `"d":"2024-01-02"`, "2024/01/02", ""},
 		{"by=t;encode", `"t":"2024-01-02T03:04:05.12Z"`, "2024-01-02 03%3A04%3A05.12", ""},
-		{"by=t;hive", `"t":"2024-01-02T03:04:05.123456Z"`, "t=1704164645123456", "t=17"},
 		{byTime + "yyyy/MM/dd/HH" + isoInput, `"p":"2023-04-01T12:01:00.123+0530"`, "2023/04/01/12", ""},
 		{byTime + "yyyy/MM/dd/HH;time.output.timezone=GMT+8:00" + isoInput, `"p":"2023-04-01T22:01:00.123Z"`, "2023/04/02/06", ""},
 		{byTime + "'y='yy-D" + isoInput, `"p":"20230201"`, "y=23-32", ""},
@@ -146,7 +140,7 @@ func TestPaths(t *testing.T) {
 		{byTime + "yyyy-MM-dd hh;by=n;time.timestamp.type=EPOCHMILLISECONDS;time.timezone=Asia/Tokyo", `"n":1578283932000`, "2020-01-06 01", ""},
 		{byTime + "yyyy-MM-dd;by=n;time.timestamp.type=SCALAR;time.timestamp.scalar.time.unit=days", `"n":20000`, "2024-10-04", ""},
 	} {
-		tbl := table{pathColumns, c.settings, holding("", strings.Fields(c.stored)...)}
+		tbl := table{pathColumns, c.settings, holding(strings.Fields(c.stored)...)}
 		batch := tbl.batch("{" + c.row + "}")
 		located, err := tbl.locate(batch)
 		if err != nil || !slices.Equal(located.Paths, []string{c.want}) {
@@ -192,7 +186,7 @@ func TestRowsThatCannotBeStored(t *testing.T) {
 	} {
 		tbl := table{columns: pathColumns, settings: c.settings}
 		if c.want == "inside the other" {
-			tbl.opts = holding("", "old/one")
+			tbl.opts = holding("old/one")
 		}
 		if _, err := tbl.locate(tbl.batch("{" + c.row + "}")); !errors.Is(err, fault.BadInput) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s, %.40s: got %v, want %q", c.settings, c.row, err, c.want)

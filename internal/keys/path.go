@@ -43,22 +43,11 @@ func (g *Generator) initPaths(s *schema.Schema, partitions func() ([]string, err
 		return err
 	}
 	// Spark takes a partition column's value from the path, and reads a timestamp that is a count as null.
-	g.pathClock = slices.ContainsFunc(g.partitionFields, isInstant)
+	g.PathClock = slices.ContainsFunc(g.partitionFields, isInstant)
 	if len(g.partitionFields) == 1 && g.partitionFields[0].typ.Kind == schema.String && (!g.cfg.URLEncode || slashesDates(g.cfg)) {
 		g.tree = newTree(partitions)
 	}
-	if !g.pathClock || partitions == nil {
-		return nil
-	}
-	stored, err := partitions()
-	for _, path := range stored {
-		for i, text := range splitPath(g.cfg, path) {
-			if isInstant(g.partitionFields[i]) {
-				g.pathClock = showsClock(text, g.pathClock)
-			}
-		}
-	}
-	return err
+	return nil
 }
 
 // pathFinder numbers the paths of one batch. It spells and checks a path once for each distinct set of values.
@@ -186,7 +175,7 @@ func (c *column) appendIdentity(dst []byte, row int) []byte {
 		days := a.Value(row)
 		return append(dst, byte(days), byte(days>>8), byte(days>>16), byte(days>>24))
 	}
-	return append(c.appendText(dst, row, false), end)
+	return append(c.appendText(dst, row, nil), end)
 }
 
 func (f *pathFinder) spell(row int) (string, error) {
@@ -214,11 +203,11 @@ func (f *pathFinder) spell(row int) (string, error) {
 func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
 	switch {
 	case f.timePath != nil:
-		text, err = f.timePath.format(c, row)
+		text, err = f.timePath.format(c, row, f.clock(true))
 	case c.isNull(row):
 	default:
-		text = string(c.appendText(nil, row, f.pathClock))
-		if isInstant(*c.field) && f.pathClock {
+		text = string(c.appendText(nil, row, f.clock(f.PathClock)))
+		if isInstant(*c.field) && f.PathClock {
 			err = checkClock(time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC())
 		}
 	}

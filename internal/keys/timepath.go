@@ -15,7 +15,6 @@ import (
 )
 
 // timePath is Hudi's timestamp-based generator: it reads a time from a column and formats it as the path.
-// Where Hudi would fall back on the JVM's zone, it takes UTC.
 type timePath struct {
 	inputs []pattern
 	output pattern
@@ -119,15 +118,24 @@ func timeZone(cfg *config.Table, setting string) (*time.Location, error) {
 	return nil, refuse("the table's partition times are in the zone %q, which hudictl does not know", name)
 }
 
-func (p *timePath) format(c *column, row int) (string, error) {
+// format takes the zone of the JVM that it imitates.
+func (p *timePath) format(c *column, row int, jvm *time.Location) (string, error) {
 	at, err := p.timeOf(c, row)
 	if err != nil {
 		return "", err
 	}
+	if p.followsJVM(*c.field) {
+		at = at.In(jvm)
+	}
 	if at = at.In(cmp.Or(p.outputZone, at.Location())); at.Year() < 1 || at.Year() > 9999 {
-		return "", fmt.Errorf("the partition time %s is outside the years 1 to 9999", c.appendText(nil, row, true))
+		return "", fmt.Errorf("the partition time %s is outside the years 1 to 9999", c.appendText(nil, row, time.UTC))
 	}
 	return string(p.output.append(nil, at.Truncate(time.Millisecond))), nil
+}
+
+// followsJVM reports whether the path depends on a zone that the table does not record.
+func (p *timePath) followsJVM(f field) bool {
+	return p.outputZone == nil && p.inputs == nil && f.typ.Kind != schema.Date
 }
 
 func (p *timePath) timeOf(c *column, row int) (time.Time, error) {

@@ -32,6 +32,8 @@ type Deduplicated struct {
 	// Keys counts those that were stored more than once, and Removed the rows that lost.
 	Keys    int64 `json:"keys"`
 	Removed int64 `json:"removed"`
+	// Respelled counts the rows whose key or partition path was not in the table's spelling, duplicates included.
+	Respelled int64 `json:"respelled,omitempty"`
 	// Form is "field:value" or "value" where keys were stored in both, and is the one that they all have now.
 	Form string `json:"key_form,omitempty"`
 	// Files counts the file groups that were rewritten.
@@ -43,8 +45,9 @@ type survey struct {
 	twins.Table
 	twins.Found
 	slices []fileview.Slice
-	// respell says that all keys are to have one form, and named which.
-	respell, named bool
+	// respell says that all rows are to have the chosen spelling.
+	respell bool
+	newID   func() string
 }
 
 // Duplicates keeps of each key the row that an upsert would have kept, in an ordinary commit. It writes those rows
@@ -66,7 +69,7 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 	if err != nil {
 		return Deduplicated{}, err
 	}
-	if err := first.chooseForm(ctx); err != nil {
+	if err := first.checkMovable(ctx); err != nil {
 		return Deduplicated{}, err
 	}
 	if err := first.checkUnplanned(ctx); err != nil || opts.DryRun {
@@ -87,7 +90,7 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 	if err != nil {
 		return Deduplicated{}, err
 	}
-	s.respell, s.named = first.respell, first.named
+	s.respell = s.respell && first.respell // a part of the table may favour another spelling
 	if err := s.checkUnplanned(ctx); err != nil || len(s.changed()) == 0 {
 		return Deduplicated{}, err
 	}
@@ -120,6 +123,7 @@ func checkDeduplicable(ctx context.Context, snapshot txn.Snapshot) error {
 func surveyOf(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, partitions []string, memory int64) (*survey, error) {
 	base, err := keyed.BaseOf(ctx, snapshot, "")
 	s := &survey{Table: twins.Table{Store: client.Store, Config: snapshot.Config, History: snapshot.History, Columns: base.Columns}}
+	s.newID = client.NewID
 	if err != nil || base.Columns == nil {
 		return s, err
 	}
@@ -130,20 +134,19 @@ func surveyOf(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, pa
 	}
 	s.slices = view.Slices()
 	s.Found, err = twins.Find(ctx, s.Table, s.slices, memory)
+	s.respell = s.Mixed()
 	return s, err
 }
 
-// chooseForm picks the form of key that the table's writers will go on with.
-func (s *survey) chooseForm(ctx context.Context) error {
-	if s.respell = s.Mixed(); !s.respell {
+// checkMovable refuses to give rows another spelling where that decides their buckets.
+func (s *survey) checkMovable(ctx context.Context) error {
+	if !s.respell {
 		return nil
 	}
-	// Below version 9 the release of Hudi decides, and the last one to write is the best guide to the next.
-	s.named = s.Config.KeyGenerator == "COMPLEX" && (s.Config.Version >= 9 || s.NewestNamed)
 	buckets, err := keyed.FindBuckets(ctx, s.Store, keyed.Base{Config: s.Config, History: s.History, Columns: s.Columns}, 0)
 	if buckets != nil {
 		return fault.Refused.New("unsupported",
-			"keys are stored in two forms, which hash to different buckets, and repair does not move rows: collect the table, and write it again with --op overwrite-table")
+			"keys are spelled in several ways, which hash to different buckets, and repair does not move rows: collect the table, and write it again with --op overwrite-table")
 	}
 	return err
 }
@@ -151,7 +154,7 @@ func (s *survey) chooseForm(ctx context.Context) error {
 // changed returns the positions of the slices that are to be rewritten.
 func (s *survey) changed() (positions []int) {
 	for i, fate := range s.Fates {
-		if len(fate.Winners)+len(fate.Losers) > 0 || s.respell && (s.named && fate.Bare || !s.named && fate.Named) {
+		if len(fate.Winners)+len(fate.Losers) > 0 || s.respell && fate.Misspelled {
 			positions = append(positions, i)
 		}
 	}
@@ -159,7 +162,7 @@ func (s *survey) changed() (positions []int) {
 }
 
 func (s *survey) claim() coordinator.Claim {
-	if s.Config.GlobalKeys {
+	if s.Config.GlobalKeys || s.respell || s.Misplaced > 0 {
 		return coordinator.Claim{Table: true}
 	}
 	var partitions []string
@@ -193,7 +196,10 @@ func (s *survey) checkUnplanned(ctx context.Context) error {
 func (s *survey) summary() Deduplicated {
 	result := Deduplicated{Keys: s.Keys, Removed: s.Extra, Files: len(s.changed())}
 	if s.respell {
-		result.Form = map[bool]string{true: "field:value", false: "value"}[s.named]
+		result.Respelled = s.Misfits
+	}
+	if s.respell && s.BothForms {
+		result.Form = map[bool]string{true: "field:value", false: "value"}[s.Chosen.Named]
 	}
 	return result
 }

@@ -10,9 +10,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hudictl/hudictl/internal/arrays"
 	"github.com/hudictl/hudictl/internal/basefile"
 	"github.com/hudictl/hudictl/internal/datafile"
 	"github.com/hudictl/hudictl/internal/filename"
+	"github.com/hudictl/hudictl/internal/insert"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/twins"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -25,6 +29,9 @@ type rewriter struct {
 	reader *twins.Reader
 	format *basefile.Format
 	stamp  basefile.Stamp
+	// moved takes the rows that belong in another partition, in batches that are numbered by moves.
+	moved *insert.Buffer
+	moves atomic.Int64
 }
 
 func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int64) ([]timeline.WriteStat, error) {
@@ -35,6 +42,14 @@ func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int
 	w := &rewriter{
 		survey: s, target: target, reader: reader, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: new(atomic.Int64)},
 		format: basefile.NewFormat(s.Config, s.Columns, basefile.Options{GroupSize: int(min(memory/32, basefile.DefaultGroupSize))}),
+	}
+	if s.respell {
+		spelling := keys.Options{Spelling: func() (*keys.Spelling, error) { return &s.Chosen, nil }}
+		w.moved, err = insert.New(s.Config, s.Columns, insert.Options{Memory: memory / 2, NewID: s.newID, Keys: spelling, Numbered: w.stamp.Count})
+		if err != nil {
+			return nil, err
+		}
+		defer w.moved.Close()
 	}
 	changed := s.changed()
 	planned, stats := make([]datafile.Planned, len(changed)), make([]timeline.WriteStat, len(changed))
@@ -50,12 +65,16 @@ func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int
 	if err := target.Mark(ctx, planned...); err != nil {
 		return nil, err
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	for n, i := range changed {
-		group.Go(func() error { return w.writeFile(ctx, i, planned[n], &stats[n]) })
+		group.Go(func() error { return w.writeFile(groupCtx, i, planned[n], &stats[n]) })
 	}
-	return stats, group.Wait()
+	if err := group.Wait(); err != nil || w.moved == nil || w.moved.Rows() == 0 {
+		return stats, err
+	}
+	fresh, err := w.moved.WriteFiles(ctx, target)
+	return append(stats, fresh...), err
 }
 
 func (w *rewriter) writeFile(ctx context.Context, slice int, planned datafile.Planned, stat *timeline.WriteStat) error {
@@ -64,49 +83,77 @@ func (w *rewriter) writeFile(ctx context.Context, slice int, planned datafile.Pl
 		return err
 	}
 	defer file.Abort()
-	base, fate := w.format.NewWriter(file, planned.Partition, planned.Name), w.Fates[slice]
-	for rows, err := range w.reader.Read(ctx, w.slices[slice:slice+1]) {
+	base := w.format.NewWriter(file, planned.Partition, planned.Name)
+	for batch, err := range w.reader.Read(ctx, w.slices[slice:slice+1]) {
 		if err != nil {
 			return err
 		}
-		carried, renewed := w.sort(rows, fate)
-		if err := base.WriteRows(rows.Record, carried); err != nil {
+		sorted, err := w.sort(batch, slice)
+		if err != nil {
 			return err
 		}
-		if stat.Updates += int64(len(renewed)); len(renewed) > 0 {
-			if err := base.WriteNew(rows.Record, w.keysOf(rows), renewed, w.stamp); err != nil {
+		stat.Updates += int64(len(sorted.renewed))
+		stat.Deletes += int64(batch.Len() - len(sorted.carried) - len(sorted.renewed))
+		if err := base.WriteRows(batch.Record, sorted.carried); err != nil {
+			return err
+		}
+		if len(sorted.renewed) > 0 {
+			if err := base.WriteNew(batch.Record, sorted.keys, sorted.renewed, w.stamp); err != nil {
 				return err
 			}
+		}
+		if err := w.move(ctx, batch, sorted.moved); err != nil {
+			return err
 		}
 	}
 	if err := base.Close(); err != nil {
 		return err
 	}
-	stat.Writes, stat.Deletes, stat.FileSize, stat.BytesWritten = base.Rows(), int64(len(fate.Losers)), base.Size(), base.Size()
+	stat.Writes, stat.FileSize, stat.BytesWritten = base.Rows(), base.Size(), base.Size()
 	return file.Commit()
 }
 
-// sort returns the rows that stay as they are, and those that this commit writes anew.
-func (w *rewriter) sort(rows *twins.Rows, fate twins.Fate) (carried, renewed []int32) {
-	for row := range rows.Len() {
-		_, loses := slices.BinarySearch(fate.Losers, rows.Position(row))
-		_, wins := slices.BinarySearch(fate.Winners, rows.Position(row))
-		switch _, named := rows.Key(row); {
-		case loses:
-		case wins || w.respell && named != w.named:
-			renewed = append(renewed, int32(row))
-		default:
-			carried = append(carried, int32(row))
-		}
-	}
-	return carried, renewed
+// sorted holds the rows of a batch that stay as they are, that this commit writes anew, and that leave the partition.
+type sorted struct {
+	carried, renewed, moved []int32
+	keys                    *array.String
 }
 
-func (w *rewriter) keysOf(rows *twins.Rows) *array.String {
-	keys := array.NewStringBuilder(memory.DefaultAllocator)
-	for row := range rows.Len() {
-		key, named := rows.Key(row)
-		keys.Append(w.reader.Spell(key, w.respell && w.named || !w.respell && named))
+func (w *rewriter) sort(batch *twins.Rows, slice int) (s sorted, err error) {
+	var derived keys.Derived
+	key, fate := batch.StoredKey, w.Fates[slice]
+	if w.respell {
+		if derived, err = batch.Derive(w.Chosen, w.slices[slice].Partition); err != nil {
+			return s, err
+		}
+		key = derived.Key
 	}
-	return keys.NewStringArray()
+	spelled := array.NewStringBuilder(memory.DefaultAllocator)
+	for row := range batch.Len() {
+		_, loses := slices.BinarySearch(fate.Losers, batch.Position(row))
+		_, wins := slices.BinarySearch(fate.Winners, batch.Position(row))
+		switch spelled.Append(key(row)); {
+		case loses:
+		case w.respell && !derived.PathFits(row):
+			s.moved = append(s.moved, int32(row))
+		case wins || w.respell && !derived.KeyFits(row):
+			s.renewed = append(s.renewed, int32(row))
+		default:
+			s.carried = append(s.carried, int32(row))
+		}
+	}
+	s.keys = spelled.NewStringArray()
+	return s, nil
+}
+
+func (w *rewriter) move(ctx context.Context, batch *twins.Rows, chosen []int32) error {
+	if len(chosen) == 0 {
+		return nil
+	}
+	all := batch.Record.Columns()
+	columns, err := arrays.Take(all[len(all)-len(w.Columns.Fields):], arrays.RunsOf(chosen))
+	if err != nil {
+		return err
+	}
+	return w.moved.Add(ctx, rows.Batch{Record: array.NewRecordBatch(w.Columns.Arrow(), columns, int64(len(chosen))), Seq: w.moves.Add(1) - 1})
 }

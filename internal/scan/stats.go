@@ -3,6 +3,7 @@ package scan
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/schema"
 )
 
@@ -21,6 +22,9 @@ type ColumnStats struct {
 	// and a NaN may lie outside.
 	Bounds arrow.Array
 }
+
+// Slice returns the slice whose base file has the row group.
+func (s Stats) Slice() fileview.Slice { return s.reading.slice }
 
 // Column describes any column of the table, whether it is being read or not.
 func (s Stats) Column(name string) ColumnStats {

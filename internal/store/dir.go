@@ -11,6 +11,9 @@ import (
 
 // What only a directory has. In a bucket these cost no request.
 
+// IgnoresCase reports whether keys that differ only in case name one object.
+func (s *Store) IgnoresCase() bool { return s.dir != nil && s.dir.IgnoresCase() }
+
 // MakeDir makes an empty directory, for engines that expect one. Writes make their own.
 func (s *Store) MakeDir(ctx context.Context, dir string) error {
 	return s.inDirectory(ctx, Request{Op: OpMakeDir, Key: dir}, s.dir.MakeDir)

@@ -139,7 +139,7 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 // table did not have when it was read, and has by the time it is applied. It then keeps the stored value.
 func (s *session) epochRequest(mayLack bool) ingest.Request {
 	req := s.Write
-	req.Memory = (req.Memory - req.Memory/channelShare) / 2
+	req.Memory, req.Checked = (req.Memory-req.Memory/channelShare)/2, new(keyed.Checked)
 	if mayLack && s.intent == (intent{Op: keyed.Upsert}) {
 		req.Missing = keyed.MissingKeep
 	}

@@ -39,6 +39,7 @@ type Target struct {
 	instant    timeline.Time
 	slot       int
 	markers    markers.Strategy
+	names      *Names
 
 	mu sync.Mutex
 	// marked maps each path for which a marker may exist to whether it was granted.
@@ -57,7 +58,7 @@ type Target struct {
 // New makes no request.
 func New(st *store.Store, opts Options) *Target {
 	t := &Target{
-		store: st, registered: opts.Registered, instant: opts.Instant, slot: opts.Slot,
+		store: st, registered: opts.Registered, instant: opts.Instant, slot: opts.Slot, names: NewNames(st),
 		marked: map[string]bool{}, partitions: map[string]bool{}, checking: make(chan struct{}, 1),
 	}
 	t.markers = markers.Direct(st, t.instant, t.Check)
@@ -111,6 +112,9 @@ func (t *Target) Mark(ctx context.Context, files ...datafile.Planned) error {
 		return t.createPartition(ctx, unknown[i])
 	})
 	if err != nil {
+		return err
+	}
+	if err := t.names.check(ctx, unknown); err != nil {
 		return err
 	}
 	t.record(files, true)

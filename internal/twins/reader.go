@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/scan"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -19,81 +19,75 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Reader reads rows with their keys in one form, whichever they are stored in.
+// Reader reads rows with the values of their keys, however those are spelled.
 type Reader struct {
 	Table
 	scanner *scan.Scanner
-	// prefix is what a key of one field may start with, and is empty for any other key.
-	prefix string
-	// These hold positions in a batch. value is that of a key's only field if that is text, and else -1.
-	time, key, value    int
-	keyFields, ordering []int
+	// keyFields is nil if only the text of a key can be had.
+	keyFields, partitionFields keys.Fields
+	// generator is nil if hudictl cannot spell the table's keys.
+	generator *keys.Generator
+	// These hold positions in a batch.
+	time, key int
+	ordering  []int
 	// eventTime says that the ordering columns decide between writes, and not only within one.
 	eventTime bool
 }
 
 // NewReader returns a reader of what Find needs or, with whole, of batches that a base file can be written from.
 func NewReader(ctx context.Context, t Table, whole bool) (*Reader, error) {
-	r := &Reader{Table: t, value: -1}
-	var names []string
-	if whole {
-		names = slices.Concat(schema.MetaColumns[:3], t.Columns.Names())
-	}
-	place := func(name string) int {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-		return slices.Index(names, name)
-	}
-	if t.Config.MetaFields {
-		r.time, r.key = place(schema.CommitTimeColumn), place(schema.RecordKeyColumn)
-	}
-	for _, field := range t.Config.KeyFields {
-		switch i, found := t.Columns.Find(field); {
-		case !found && !t.Config.MetaFields:
-			return nil, fault.Refused.New("unsupported_key", "the table has no meta fields, and its key %s is not one of its columns", field)
-		case !t.Config.MetaFields:
-			r.keyFields = append(r.keyFields, place(t.Columns.Fields[i].Name))
-		case found && len(t.Config.KeyFields) == 1:
-			if r.prefix = field + ":"; t.Columns.Fields[i].Type.Kind == schema.String {
-				r.value = place(t.Columns.Fields[i].Name)
-			}
-		}
-	}
+	r := &Reader{Table: t}
 	// A table with a merger of its own gets no ordering: its duplicates are only counted.
 	rules, _ := merge.RulesOf(t.Config)
 	if r.eventTime = len(rules.Ordering) > 0; !r.eventTime && t.Config.Version < 8 {
 		rules.Ordering = t.Config.OrderingFields
 	}
+	columns := keys.StoredColumns(t.Config, t.Columns, slices.Concat(schema.MetaColumns[:1], rules.Ordering)...)
+	if whole {
+		all := t.Columns.WithMeta()
+		columns = all.WithFields(slices.Delete(all.Fields, 3, len(schema.MetaColumns)))
+	}
+	r.time, _ = columns.Find(schema.CommitTimeColumn)
+	r.key, _ = columns.Find(schema.RecordKeyColumn)
 	for _, field := range rules.Ordering {
-		if i, found := t.Columns.Find(field); found {
-			r.ordering = append(r.ordering, place(t.Columns.Fields[i].Name))
+		if i, found := columns.Find(field); found {
+			r.ordering = append(r.ordering, i)
 		}
 	}
 	var err error
-	r.scanner, err = scan.New(ctx, t.Store, t.Config, t.History, t.Columns, scan.Options{Columns: names})
+	if r.keyFields, err = keys.FindFields(columns, t.Config.KeyFields); err != nil && !t.Config.MetaFields {
+		return nil, fault.Refused.New("unsupported_key", "the table has no meta fields, and %v", err)
+	}
+	if generator, err := keys.New(t.Config, columns, keys.Options{KeysOnly: t.Config.GlobalKeys}); err == nil {
+		r.generator = generator.With(generator.Spelling)
+		r.partitionFields, _ = keys.FindFields(columns, t.Config.PartitionFields)
+	} else if t.Config.MetaFields {
+		r.keyFields = nil // a generator of the table's own may make its keys of anything
+	}
+	r.scanner, err = scan.New(ctx, t.Store, t.Config, t.History, t.Columns, scan.Options{Columns: columns.Names()})
 	return r, err
 }
 
 // Rows is one batch.
 type Rows struct {
 	scan.Batch
-	reader              *Reader
-	start               timeline.Time
-	times, keys, values *array.String
-	ordering            []arrow.Array
+	reader                     *Reader
+	start                      timeline.Time
+	times, keys                *array.String
+	keyValues, partitionValues keys.Values
+	ordering                   []arrow.Array
 }
 
 // Read yields the rows of slices in order.
 func (r *Reader) Read(ctx context.Context, all []fileview.Slice) iter.Seq2[*Rows, error] {
 	return scan.Map(ctx, r.scanner, all, 0, func(batch scan.Batch) (*Rows, error) {
-		rows := &Rows{Batch: batch, reader: r, start: all[batch.Slice].Start}
+		rows := &Rows{
+			Batch: batch, reader: r, start: all[batch.Slice].Start,
+			keyValues: r.keyFields.In(batch.Record), partitionValues: r.partitionFields.In(batch.Record),
+		}
 		if r.Config.MetaFields {
 			rows.times, _ = batch.Record.Column(r.time).(*array.String)
 			rows.keys, _ = batch.Record.Column(r.key).(*array.String)
-		}
-		if r.value >= 0 {
-			rows.values, _ = batch.Record.Column(r.value).(*array.String)
 		}
 		for _, column := range r.ordering {
 			rows.ordering = append(rows.ordering, batch.Record.Column(column))
@@ -105,32 +99,35 @@ func (r *Reader) Read(ctx context.Context, all []fileview.Slice) iter.Seq2[*Rows
 // Len returns the number of rows.
 func (r *Rows) Len() int { return int(r.Record.NumRows()) }
 
-// Key returns a row's key, without its field's name if it has one field, and whether it is stored with that name.
-// The text is lent.
-func (r *Rows) Key(row int) (key string, named bool) {
+// StoredKey lends a row's record key, which is empty without meta fields.
+func (r *Rows) StoredKey(row int) string {
 	if r.keys == nil {
-		parts := make([]string, len(r.reader.keyFields))
-		for i, column := range r.reader.keyFields {
-			if parts[i] = r.Record.Column(column).ValueStr(row); len(parts) > 1 {
-				parts[i] = strconv.Quote(parts[i])
-			}
-		}
-		return strings.Join(parts, ","), false
+		return ""
 	}
-	stored := r.keys.Value(row)
-	// A text value may itself begin with its field's name.
-	if bare, cut := strings.CutPrefix(stored, r.reader.prefix); cut && r.reader.prefix != "" && (r.values == nil || r.values.Value(row) == bare) {
-		return bare, true
-	}
-	return stored, false
+	return r.keys.Value(row)
 }
 
-// Spell returns a key that Key gave in one of its two forms.
-func (r *Reader) Spell(key string, named bool) string {
-	if named {
-		return r.prefix + key
+// Derive returns the keys and paths that the rows of a partition have in a spelling.
+func (r *Rows) Derive(spelling keys.Spelling, partition string) (keys.Derived, error) {
+	return r.reader.generator.With(spelling).Derive(r.Record, partition)
+}
+
+// byText reports whether a row has no values to tell its key by.
+func (r *Rows) byText(row int) bool { return r.keys != nil && r.keyValues.Null(row) }
+
+// appendKey appends bytes that are equal for the rows of one key.
+func (r *Rows) appendKey(dst []byte, row int) []byte {
+	if r.byText(row) {
+		return append(append(dst, 2), r.keys.Value(row)...) // values start with 0 or 1
 	}
-	return key
+	return r.keyValues.Append(dst, row)
+}
+
+func (r *Rows) keyText(row int) string {
+	if r.byText(row) {
+		return strings.Clone(r.keys.Value(row))
+	}
+	return r.keyValues.Text(row)
 }
 
 // appendRank appends bytes that are greater for the row that an upsert would keep.

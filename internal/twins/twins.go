@@ -1,7 +1,8 @@
 // Package twins finds the keys that a table holds more than once, and the row of each that an upsert would have kept.
 //
-// It reads keys twice. The first reading keeps only hashes, to learn which repeat; the second follows the keys that
-// have those hashes. Where either would outgrow its memory it is made again, for a part of the hashes each time.
+// A key is its values, and not its text, which depends on its writer. Keys are read twice. The first reading keeps
+// only hashes, to learn which repeat; the second follows the keys that have those hashes. Where either would outgrow
+// its memory it is made again, for a part of the hashes each time.
 package twins
 
 import (
@@ -10,7 +11,6 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fileview"
@@ -31,17 +31,11 @@ type Table struct {
 type Found struct {
 	// Keys counts those that are stored more than once, and Extra their rows beyond one each.
 	Keys, Extra int64
-	// Named and Bare count the rows whose key of one field is stored as field:value, and as the value alone.
-	Named, Bare int64
-	// NewestNamed says which of the two forms was written last.
-	NewestNamed bool
 	Examples    []Twin
+	Spellings
 	// Fates has an entry for each slice.
 	Fates []Fate
 }
-
-// Mixed reports whether keys are stored in both forms.
-func (f Found) Mixed() bool { return f.Named > 0 && f.Bare > 0 }
 
 // Twin is a key that is stored more than once.
 type Twin struct {
@@ -54,8 +48,8 @@ type Twin struct {
 type Fate struct {
 	// Winners and Losers hold the positions of the rows whose keys are stored again, in order.
 	Winners, Losers []int64
-	// Named and Bare say which forms of key the slice has.
-	Named, Bare bool
+	// Misspelled says that the slice has rows that do not fit the chosen spelling.
+	Misspelled bool
 }
 
 const (
@@ -69,8 +63,6 @@ type finder struct {
 	memory int64
 	seed   maphash.Seed
 	found  Found
-	// newest is the commit time of the row that set NewestNamed.
-	newest string
 }
 
 // Find reads the keys of slices that are ordered by partition. Beyond memory it holds 8 bytes for each duplicate row.
@@ -80,27 +72,67 @@ func Find(ctx context.Context, t Table, all []fileview.Slice, memory int64) (Fou
 		return Found{}, err
 	}
 	f := &finder{Reader: reader, memory: memory, seed: maphash.MakeSeed(), found: Found{Fates: make([]Fate, len(all))}}
-	for first := 0; first < len(all); {
+	if err := f.compareSpellings(ctx, all); err != nil {
+		return Found{}, err
+	}
+	// Rows of one partition may lie in several directories. If paths are formatted times, nothing tells which rows
+	// those are but equal values.
+	strayed := f.found.Misplaced > 0
+	for first := 0; first < len(all) && (!strayed || f.generator.FormatsPaths()); {
 		end := first + 1
 		for end < len(all) && (t.Config.GlobalKeys || all[end].Partition == all[first].Partition) {
 			end++
 		}
-		if err := f.search(ctx, scope{all[first:end], f.found.Fates[first:end]}); err != nil {
+		if err := f.search(ctx, scope{slices: all[first:end], fates: f.found.Fates[first:end]}); err != nil {
 			return Found{}, err
 		}
 		first = end
 	}
+	if f.sortFates(); strayed {
+		whole := scope{slices: all, fates: f.found.Fates, byPartition: true, before: slices.Clone(f.found.Fates)}
+		if err := f.search(ctx, whole); err != nil {
+			return Found{}, err
+		}
+		f.sortFates()
+	}
+	return f.found, nil
+}
+
+func (f *finder) sortFates() {
 	for _, fate := range f.found.Fates {
 		slices.Sort(fate.Winners)
 		slices.Sort(fate.Losers)
 	}
-	return f.found, nil
 }
 
 // scope is the slices among which a key is to be unique.
 type scope struct {
 	slices []fileview.Slice
 	fates  []Fate
+	// byPartition says that rows of one key also have the same partition values. Those that lost before are left out.
+	byPartition bool
+	before      []Fate
+}
+
+// each lends visit the rows that contend, each with the bytes that stand for its key.
+func (f *finder) each(ctx context.Context, s scope, visit func(rows *Rows, row int, key []byte)) error {
+	var key []byte
+	for rows, err := range f.Read(ctx, s.slices) {
+		if err != nil {
+			return err
+		}
+		for row := range rows.Len() {
+			if key = key[:0]; s.byPartition {
+				if _, lost := slices.BinarySearch(s.before[rows.Slice].Losers, rows.Position(row)); lost {
+					continue
+				}
+				key = rows.partitionValues.Append(key, row)
+			}
+			key = rows.appendKey(key, row)
+			visit(rows, row, key)
+		}
+	}
+	return nil
 }
 
 func (f *finder) search(ctx context.Context, s scope) error {
@@ -125,22 +157,16 @@ func (f *finder) search(ctx context.Context, s scope) error {
 func (f *finder) repeatedHashes(ctx context.Context, s scope, low uint64) (repeated []uint64, high uint64, _ error) {
 	var hashes []uint64
 	high, room := math.MaxUint64, int(max(8, f.memory/8/8))
-	for rows, err := range f.Read(ctx, s.slices) {
-		if err != nil {
-			return nil, 0, err
+	err := f.each(ctx, s, func(_ *Rows, _ int, key []byte) {
+		if hash := maphash.Bytes(f.seed, key); low <= hash && hash <= high {
+			hashes = append(hashes, hash)
 		}
-		for row := range rows.Len() {
-			key, named := rows.Key(row)
-			if low == 0 {
-				f.countForm(&s.fates[rows.Slice], rows, row, named)
-			}
-			if hash := maphash.String(f.seed, key); low <= hash && hash <= high {
-				hashes = append(hashes, hash)
-			}
-			if len(hashes) >= room {
-				hashes, high = shrink(hashes, high)
-			}
+		if len(hashes) >= room {
+			hashes, high = shrink(hashes, high)
 		}
+	})
+	if err != nil {
+		return nil, 0, err
 	}
 	slices.Sort(hashes)
 	for i := 1; i < len(hashes); i++ {
@@ -167,20 +193,6 @@ func shrink(hashes []uint64, high uint64) ([]uint64, uint64) {
 	return kept, high
 }
 
-func (f *finder) countForm(fate *Fate, rows *Rows, row int, named bool) {
-	if f.prefix == "" {
-		return
-	}
-	if named {
-		f.found.Named, fate.Named = f.found.Named+1, true
-	} else {
-		f.found.Bare, fate.Bare = f.found.Bare+1, true
-	}
-	if at := rows.times.Value(row); at > f.newest {
-		f.newest, f.found.NewestNamed = strings.Clone(at), named
-	}
-}
-
 // contest is the rows of one key so far.
 type contest struct {
 	copies int
@@ -196,32 +208,29 @@ func (f *finder) follow(ctx context.Context, s scope, hashes []uint64) error {
 	contests := make(map[string]*contest, len(hashes))
 	var examples []*Twin
 	var rank []byte
-	for rows, err := range f.Read(ctx, s.slices) {
-		if err != nil {
-			return err
+	err := f.each(ctx, s, func(rows *Rows, row int, key []byte) {
+		if _, wanted := slices.BinarySearch(hashes, maphash.Bytes(f.seed, key)); !wanted {
+			return
 		}
-		for row := range rows.Len() {
-			key, _ := rows.Key(row)
-			if _, wanted := slices.BinarySearch(hashes, maphash.String(f.seed, key)); !wanted {
-				continue
-			}
-			rank = rows.appendRank(rank[:0], row)
-			c, slice, position := contests[key], rows.Slice, rows.Position(row)
-			if c == nil {
-				contests[strings.Clone(key)] = &contest{copies: 1, rank: slices.Clone(rank), slice: slice, position: position}
-				continue
-			}
-			if c.copies++; c.copies == 2 && len(f.found.Examples)+len(examples) < maxExamples {
-				c.example = &Twin{Key: strings.Clone(key), Files: []string{s.slices[c.slice].Files()[0].Path}}
-				examples = append(examples, c.example)
-			}
-			c.example.add(c.copies, s.slices[slice])
-			// Of two rows that one write stored, the later in the file came later in its input.
-			if bytes.Compare(rank, c.rank) >= 0 {
-				c.rank, c.slice, c.position, slice, position = append(c.rank[:0], rank...), slice, position, c.slice, c.position
-			}
-			s.fates[slice].Losers = append(s.fates[slice].Losers, position)
+		rank = rows.appendRank(rank[:0], row)
+		c, slice, position := contests[string(key)], rows.Slice, rows.Position(row)
+		if c == nil {
+			contests[string(key)] = &contest{copies: 1, rank: slices.Clone(rank), slice: slice, position: position}
+			return
 		}
+		if c.copies++; c.copies == 2 && len(f.found.Examples)+len(examples) < maxExamples {
+			c.example = &Twin{Key: rows.keyText(row), Files: []string{s.slices[c.slice].Files()[0].Path}}
+			examples = append(examples, c.example)
+		}
+		c.example.add(c.copies, s.slices[slice])
+		// Of two rows that one write stored, the later in the file came later in its input.
+		if bytes.Compare(rank, c.rank) >= 0 {
+			c.rank, c.slice, c.position, slice, position = append(c.rank[:0], rank...), slice, position, c.slice, c.position
+		}
+		s.fates[slice].Losers = append(s.fates[slice].Losers, position)
+	})
+	if err != nil {
+		return err
 	}
 	for _, c := range contests {
 		if c.copies > 1 {

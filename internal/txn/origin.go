@@ -61,7 +61,7 @@ func (s *Snapshot) Stamp(ctx context.Context, extra map[string]string, origin Or
 			break
 		}
 	}
-	return nil
+	return s.stampSole(ctx, extra)
 }
 
 // streamerKeys hold Hudi Streamer's source position, which it looks for in the latest commit.

@@ -27,10 +27,35 @@ type Index struct {
 	Fields []string
 	// FixedIDs says that the table is written under non-blocking concurrency.
 	FixedIDs bool
+	// Old reports whether the table's writers hash as Hudi 0.x does, or fails if that cannot be told. It always gives
+	// one answer, and is nil if only Hudi 1.x can write the table.
+	Old func() (bool, error)
 }
 
-// Of returns the bucket of a record key.
-func (x Index) Of(key string) int { return hash(key, x.Fields) % x.Count }
+// Both returns the buckets that Hudi 1.x and 0.x give a record key. They differ only if a value has a comma or colon.
+func (x Index) Both(key string) (current, old int) {
+	return hash(key, x.Fields) % x.Count, oldHash(key, x.Fields) % x.Count
+}
+
+// Fits reports whether some release puts a key in that bucket.
+func (x Index) Fits(key string, bucket int) bool {
+	return hash(key, x.Fields)%x.Count == bucket || oldHash(key, x.Fields)%x.Count == bucket
+}
+
+// Of returns the bucket for a new row. The error is that of Old, which is asked only if the answer matters.
+func (x Index) Of(key string) (int, error) {
+	if x.Old == nil {
+		return hash(key, x.Fields) % x.Count, nil
+	}
+	current, old := x.Both(key)
+	if current == old {
+		return current, nil
+	}
+	if isOld, err := x.Old(); isOld || err != nil {
+		return old, err
+	}
+	return current, nil
+}
 
 // FileID returns the id of a new file group for a bucket.
 func FileID(bucket int, uuid string) string {
@@ -55,22 +80,45 @@ func InFileID(fileID string) (int, bool) {
 	return int(bucket), err == nil && bucket < MaxCount
 }
 
-// hash is Java's hash of the list of the fields' values, less its sign.
+// hash is Java's hash of the list of the fields' values, less its sign. A key in which Hudi 1.x finds none counts whole.
 func hash(key string, fields []string) int {
-	sum := int32(1)
-	if !strings.Contains(key, ",") || !strings.Contains(key, ":") {
-		return int((31*sum + hashText(key)) & math.MaxInt32)
-	}
-	for rest := key; rest != ""; {
-		var field, value string
-		if field, value, rest = nextPart(rest); !slices.Contains(fields, field) {
-			continue
+	sum, found := int32(1), false
+	if strings.Contains(key, ",") && strings.Contains(key, ":") {
+		for rest := key; rest != ""; {
+			var field, value string
+			if field, value, rest = nextPart(rest); slices.Contains(fields, field) {
+				sum, found = 31*sum+hashValue(value), true
+			}
 		}
-		if sum *= 31; value != keys.NullPart && value != keys.EmptyPart {
-			sum += hashText(value)
+	}
+	if !found {
+		sum = 31 + hashText(key)
+	}
+	return int(sum & math.MaxInt32)
+}
+
+// oldHash is that of Hudi 0.x, which cuts a key that has a colon at every comma. It takes a piece without a colon for
+// a value, and drops one that starts with no field's name, even if that is the whole key.
+func oldHash(key string, fields []string) int {
+	if !strings.Contains(key, ":") {
+		return hash(key, fields)
+	}
+	sum := int32(1)
+	for piece := range strings.SplitSeq(strings.TrimRight(key, ","), ",") {
+		if field, value, named := strings.Cut(piece, ":"); !named {
+			sum = 31*sum + hashText(piece)
+		} else if slices.Contains(fields, field) {
+			sum = 31*sum + hashValue(value)
 		}
 	}
 	return int(sum & math.MaxInt32)
+}
+
+func hashValue(value string) int32 {
+	if value == keys.NullPart || value == keys.EmptyPart {
+		return 0
+	}
+	return hashText(value)
 }
 
 // nextPart splits field:value off a complex key. Nothing is escaped, so a value runs to the last comma before the

@@ -37,7 +37,8 @@ func TestStoredKeysTellTheIndex(t *testing.T) {
 		var samples []Sample
 		for i := range 200 {
 			key := fmt.Sprintf("id:%d,name:n%d", i, i*i)
-			samples = append(samples, Sample{key, want.Of(key)})
+			number, _ := want.Both(key)
+			samples = append(samples, Sample{key, number})
 		}
 		if got := Fitting(samples, keyFields, 0); !reflect.DeepEqual(got, []Index{want}) {
 			t.Errorf("got %v, want %v", got, want)

@@ -1,5 +1,10 @@
 package bucket
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Sample is a stored key, and the bucket in which it was found.
 type Sample struct {
 	Key    string
@@ -28,28 +33,17 @@ func Fitting(samples []Sample, keyFields []string, count int) []Index {
 	return fits
 }
 
-// fitting rests on this: the count divides each hash less its bucket, and is above every bucket.
 func fitting(samples []Sample, fields []string, only int) []Index {
-	multiple, highest := 0, 0
-	for _, sample := range samples {
-		rest := hash(sample.Key, fields) - sample.Bucket
-		if rest < 0 {
-			return nil
-		}
-		multiple, highest = gcd(multiple, rest), max(highest, sample.Bucket)
+	type placed struct{ hash, old, bucket int }
+	all := make([]placed, len(samples))
+	for i, sample := range samples {
+		all[i] = placed{hash(sample.Key, fields), oldHash(sample.Key, fields), sample.Bucket}
 	}
 	var fits []Index
-	for count := highest + 1; count <= MaxCount; count++ {
-		if multiple%count == 0 && (only == 0 || count == only) {
+	for count := max(only, 1); count <= cmp.Or(only, MaxCount); count++ {
+		if !slices.ContainsFunc(all, func(p placed) bool { return p.hash%count != p.bucket && p.old%count != p.bucket }) {
 			fits = append(fits, Index{Count: count, Fields: fields})
 		}
 	}
 	return fits
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

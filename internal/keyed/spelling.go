@@ -1,0 +1,84 @@
+package keyed
+
+import (
+	"context"
+
+	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/keys"
+	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/txn"
+)
+
+// Spelling returns the one that fits a sample of the table's rows best, or nil for the default. If none fits any, it
+// refuses all but the operation that leaves no row.
+func (b Base) Spelling(ctx context.Context, st *store.Store, op Op) (*keys.Spelling, error) {
+	if b.Columns == nil {
+		return nil, nil
+	}
+	columns := keys.StoredColumns(b.Config, b.Columns)
+	generator, err := keys.New(b.Config, columns, keys.Options{})
+	if err != nil {
+		return nil, err
+	}
+	sole, err := txn.SoleWriter(ctx, b.History)
+	if err != nil || !generator.Varies() && (sole || len(b.Config.KeyFields)+len(b.Config.PartitionFields) == 0) {
+		return nil, err
+	}
+	census := generator.NewCensus()
+	if err := b.sample(ctx, st, columns, census, sole); err != nil {
+		return nil, err
+	}
+	leader, _ := census.Leader()
+	if census.Rows > 0 && leader.Fits == 0 && op != OverwriteTable {
+		return nil, fault.Refused.New("key_spelling", "%s, so this write would miss rows or double them. %s"+
+			"Else write with the table's own engine, or collect it and write it again with --op overwrite-table",
+			census.Misfit(), generator.ZoneAdvice())
+	}
+	return &leader.Spelling, nil
+}
+
+// sample counts rows until one spelling leads, first in a partition of the latest write. Rows that tell nothing are
+// read on only in a table that others write too.
+func (b Base) sample(ctx context.Context, st *store.Store, columns *schema.Schema, census *keys.Census, sole bool) error {
+	const enough = 1 << 16
+	latest, err := b.latestFiles(ctx)
+	if err != nil {
+		return err
+	}
+	scanner, err := scan.New(ctx, st, b.Config, b.History, b.Columns, scan.Options{Columns: columns.Names()})
+	if err != nil {
+		return err
+	}
+	rounds := [][]string{nil}
+	if len(latest) > 0 {
+		rounds = [][]string{{latest[0].Partition}, nil}
+	}
+	for _, partitions := range rounds {
+		view, err := b.View(ctx, st, partitions)
+		if err != nil {
+			return err
+		}
+		for _, slice := range view.Slices() {
+			if slice.Base != nil {
+				slice.Logs = nil
+			}
+			for batch, err := range scanner.Batches(ctx, []fileview.Slice{slice}, 0) {
+				if err == nil {
+					err = census.Add(batch.Record, slice.Partition)
+				}
+				leader, alone := census.Leader()
+				hopeless := census.Rows >= enough && (leader.Fits == 0 || sole)
+				if err != nil || alone || hopeless && partitions == nil {
+					return err
+				}
+				if hopeless {
+					break
+				}
+			}
+		}
+	}
+	return nil
+}
