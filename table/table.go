@@ -110,7 +110,7 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 		opts.Progress = func(Progress) {}
 	}
 	client := txn.New(st, txn.Options{
-		Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
+		Log: withoutSecrets(opts.Logger), LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
 		Sources: txn.SourcesOf(ctx),
 	})
 	opts.Logger = client.Log
