@@ -36,7 +36,7 @@ func collectOutputFlags() []cli.Flag {
 		choiceFlag("format", "", "print as `FORMAT`: table, jsonl, csv, parquet or arrow; with -o the extension decides",
 			"table", "jsonl", "csv", "parquet", "arrow"),
 		textFlag("output", "", "write to `FILE`, which is replaced only by a whole result", "o"),
-		boolFlag("escape-formulas", "put a ' before CSV text that a spreadsheet would run"),
+		&cli.BoolFlag{Name: "escape-formulas", Value: true, Usage: "put a ' before CSV text that a spreadsheet would run; =false leaves it"},
 		boolFlag("count", "print only the number of rows"),
 		countFlag("limit", 0, "stop after `N` rows"),
 	}
@@ -106,7 +106,7 @@ func (s *session) exportOptions() (table.ExportOptions, error) {
 			Changes: f.Bool("changes"), ReadOptimized: f.Bool("read-optimized"), Uncommitted: f.Bool("uncommitted"),
 			Pipeline: f.String("pipeline"), Token: f.String("token"), Limit: f.Int64("limit"), Follow: f.Bool("follow"),
 		},
-		Format: f.String("format"), EscapeFormulas: f.Bool("escape-formulas"),
+		Format: f.String("format"), EscapeFormulas: f.IsSet("escape-formulas") && f.Bool("escape-formulas"), KeepFormulas: !f.Bool("escape-formulas"),
 		Cursor: f.String("cursor"), Consumer: f.String("consumer"), TokenPath: f.String("token-out"),
 	}
 	if f.IsSet("limit") && opts.Limit == 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/deliver"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/output"
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // ExportOptions says which rows to print, how and where.
@@ -18,11 +19,13 @@ type ExportOptions struct {
 	CollectOptions
 
 	// Format is table, jsonl, csv, parquet or arrow. If empty, it goes by the extension of Path, and is else jsonl.
+	// Arrow is a stream, unless Path ends in .arrow or .feather.
 	Format string
 	// TerminalWidth is that of the terminal which shows the rows, if one does.
 	TerminalWidth int
-	// EscapeFormulas puts a ' before each CSV cell that a spreadsheet would run.
-	EscapeFormulas bool
+	// CSV has a ' before text that a spreadsheet would run, and a warning counts those cells.
+	// EscapeFormulas asks for that, so there is no warning. KeepFormulas leaves the text as it is.
+	EscapeFormulas, KeepFormulas bool
 	// Path names a local file for the rows, which is replaced once they are all there.
 	// With a cursor, a file of jsonl or csv is continued instead, and gets each row once even across crashes.
 	Path string
@@ -56,6 +59,10 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 	if err != nil {
 		return Exported{}, err
 	}
+	job.Format = job.Format.InFile(opts.Path)
+	if job.Format == output.CSV && !opts.EscapeFormulas && !opts.KeepFormulas {
+		job.EscapeFormulas, job.Escaped = true, t.warnOfFormulas
+	}
 	if err := job.Check(opts.Cursor); err != nil {
 		return Exported{}, err
 	}
@@ -75,6 +82,11 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 		err = named.Explain(ctx, err)
 	}
 	return Exported(result), err
+}
+
+func (t *Table) warnOfFormulas(cells int64) {
+	t.opts.Logger.Warn(phrase.Plural(cells, "cell")+" that a spreadsheet would run as a formula got a ' in front; "+
+		"--escape-formulas=false leaves text as it is", "code", "formulas_escaped", "cells", cells)
 }
 
 func (t *Table) keeper(ctx context.Context, opts ExportOptions) (cursor.Keeper, error) {

@@ -85,7 +85,7 @@ def hudi_rs_export(source: str, target: str) -> None:
     from hudi import HudiTableBuilder
 
     batches = HudiTableBuilder.from_base_uri(source).build().read()
-    with pyarrow.ipc.new_stream(target, batches[0].select(list(TYPES)).schema) as stream:
+    with pyarrow.ipc.new_file(target, batches[0].select(list(TYPES)).schema) as stream:
         for batch in batches:
             stream.write(batch.select(list(TYPES)))
 
@@ -98,7 +98,7 @@ def digest(source: str, _: str) -> None:
     db = connect()
     match source.rpartition(".")[2]:
         case "arrow":
-            db.register("trips", pyarrow.ipc.open_stream(source).read_all())
+            db.register("trips", pyarrow.ipc.open_file(source).read_all())
         case "delta":
             db.read_parquet(DeltaTable(source).file_uris(), hive_partitioning=True).create_view("trips")
         case "hive":

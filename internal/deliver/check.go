@@ -1,6 +1,10 @@
 package deliver
 
 import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -9,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/output"
 	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/token"
 )
 
 // Check refuses a job that cannot work, before anything is read. cursorPath may be empty.
@@ -24,14 +29,35 @@ func (j Job) Check(cursorPath string) error {
 		problem = "--format " + phrase.Word(j.Format) + " is not for a terminal; give -o FILE, or redirect the output"
 	case j.Format == output.Parquet && j.Endless:
 		problem = "a Parquet file is whole only at its end, and --follow has none; use --format jsonl, csv or arrow"
+	case j.Format == output.ArrowFile && j.Endless:
+		problem = "an Arrow file is whole only at its end, and --follow has none; a name that ends in .arrows gets a stream"
 	case j.EscapeFormulas && j.Format != output.CSV:
 		problem = "--escape-formulas is for --format csv"
 	case sameFile(j.Path, cursorPath), sameFile(j.Path, j.TokenPath), sameFile(cursorPath, j.TokenPath):
 		problem = "-o, --cursor and --token-out each need a file of their own"
 	default:
-		return nil
+		return checkTokenFile(j.TokenPath)
 	}
 	return fault.Usage.New("conflicting_flags", "%s", problem)
+}
+
+// checkTokenFile keeps a slip such as `--token-out rows.csv` from replacing the rows.
+func checkTokenFile(path string) error {
+	if path == "" || atomicfile.Special(path) {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil // it is new, or writing it will say what is wrong
+	}
+	defer file.Close()
+	const most = 16 << 20
+	held, _ := io.ReadAll(io.LimitReader(file, most))
+	if _, err := token.Parse(string(held)); errors.Is(err, fault.Usage) && len(bytes.TrimSpace(held)) > 0 {
+		return fault.Usage.New("bad_flag_value",
+			"--token-out %s names a file that holds something other than a token; name another file", phrase.Word(path))
+	}
+	return nil
 }
 
 func sameFile(a, b string) bool {

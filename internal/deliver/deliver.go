@@ -33,6 +33,8 @@ type Job struct {
 	// TokenPath names a file for the token alone.
 	TokenPath string
 	Progress  func(rows int64)
+	// Escaped, which may be nil, is called once if cells were escaped as formulas: at the end, or when an endless read has caught up.
+	Escaped func(cells int64)
 }
 
 // Result is what a job has delivered, also when it failed.
@@ -86,10 +88,21 @@ func (r *run) print(ctx context.Context, batch collect.Batch) error {
 	if r.result.Rows += batch.Record.NumRows(); r.Progress != nil {
 		r.Progress(r.result.Rows)
 	}
-	if r.Endless && batch.CaughtUp || r.to.continued != nil && time.Since(r.saved) >= saveEvery {
+	if r.Endless && batch.CaughtUp {
+		defer r.tellEscaped()
+		return r.checkpoint(ctx)
+	}
+	if r.to.continued != nil && time.Since(r.saved) >= saveEvery {
 		return r.checkpoint(ctx)
 	}
 	return nil
+}
+
+func (r *run) tellEscaped() {
+	if cells := r.writer.Escaped(); cells > 0 && r.Escaped != nil {
+		r.Escaped(cells)
+		r.Escaped = nil
+	}
 }
 
 // salvage prints the rows that came before a failure. Only a file of our own is known to have received them.
@@ -146,6 +159,7 @@ func WriteToken(path, token string) error {
 func (r *run) close() {
 	if r.writer != nil {
 		r.writer.Stop()
+		r.tellEscaped()
 	}
 	if r.to.close != nil {
 		r.to.close()

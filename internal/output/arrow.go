@@ -14,16 +14,24 @@ const bufferSize = 32 << 10
 
 type arrowEncoder struct {
 	out    *bufio.Writer
-	stream *ipc.Writer
+	footer bool
+	stream interface {
+		Write(arrow.RecordBatch) error
+		Close() error
+	}
 }
 
-func newArrow(out io.Writer) *arrowEncoder {
-	return &arrowEncoder{out: bufio.NewWriterSize(out, bufferSize)}
+func newArrow(out io.Writer, footer bool) *arrowEncoder {
+	return &arrowEncoder{out: bufio.NewWriterSize(out, bufferSize), footer: footer}
 }
 
-func (e *arrowEncoder) begin(columns *arrow.Schema) error {
-	e.stream = ipc.NewWriter(e.out, ipc.WithSchema(columns))
-	return nil
+func (e *arrowEncoder) begin(columns *arrow.Schema) (err error) {
+	if e.footer {
+		e.stream, err = ipc.NewFileWriter(e.out, ipc.WithSchema(columns))
+	} else {
+		e.stream = ipc.NewWriter(e.out, ipc.WithSchema(columns))
+	}
+	return err
 }
 
 func (e *arrowEncoder) jobs(record arrow.RecordBatch) []job {

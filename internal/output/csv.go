@@ -2,7 +2,8 @@ package output
 
 import (
 	"bytes"
-	"strings"
+	"regexp"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,6 +13,7 @@ import (
 type csvEncoder struct {
 	lines
 	options Options
+	escaped atomic.Int64
 }
 
 func (e *csvEncoder) begin(columns *arrow.Schema) error {
@@ -19,7 +21,7 @@ func (e *csvEncoder) begin(columns *arrow.Schema) error {
 		return nil
 	}
 	names := Names(columns)
-	name := e.cells(func(dst []byte, i int) []byte { return append(dst, names[i]...) })
+	name := e.cells(e.inert(func(dst []byte, i int) []byte { return append(dst, names[i]...) }))
 	return e.print(func(dst []byte) []byte {
 		for i := range names {
 			dst = append(name(dst, i), ',')
@@ -55,13 +57,13 @@ var csvSpecial = setOf(`",;|`)
 func (e *csvEncoder) column(column arrow.Array, from, to int) appender {
 	switch column := column.(type) {
 	case *array.String:
-		careful := e.cells(plain(column))
-		if e.options.EscapeFormulas || e.options.Width > 0 || csvSpecial.anyIn(bytesOf(column, from, to)) {
+		careful := e.cells(e.inert(plain(column)))
+		if e.options.Width > 0 || csvSpecial.anyIn(bytesOf(column, from, to)) {
 			return careful
 		}
 		return func(dst []byte, row int) []byte {
 			text := column.Value(row)
-			if text == "" || text[0] == ' ' || text[len(text)-1] == ' ' {
+			if text == "" || text[0] == ' ' || startsFormula[text[0]] || text[len(text)-1] == ' ' {
 				return careful(dst, row)
 			}
 			return append(dst, text...)
@@ -75,14 +77,11 @@ func (e *csvEncoder) column(column arrow.Array, from, to int) appender {
 	}
 }
 
-// cells escapes and quotes any text as the options and CSV demand.
+// cells quotes any text as the options and CSV demand.
 func (e *csvEncoder) cells(value appender) appender {
 	var text []byte
 	return func(dst []byte, row int) []byte {
 		text = value(text[:0], row)
-		if e.options.EscapeFormulas && isFormula(text) {
-			text = value(append(text[:0], '\''), row)
-		}
 		if e.options.Width > 0 {
 			text = visible(text)
 		}
@@ -99,8 +98,27 @@ func (e *csvEncoder) cells(value appender) appender {
 	}
 }
 
+// inert puts a ' before text that a spreadsheet would run, if the options ask for that.
+func (e *csvEncoder) inert(value appender) appender {
+	if !e.options.EscapeFormulas {
+		return value
+	}
+	return func(dst []byte, row int) []byte {
+		if text := value(dst, row); !isFormula(text[len(dst):]) {
+			return text
+		}
+		e.escaped.Add(1)
+		return value(append(dst, '\''), row)
+	}
+}
+
+var (
+	startsFormula = [256]bool{'=': true, '+': true, '-': true, '@': true, '\t': true, '\r': true, '\n': true}
+	signedNumber  = regexp.MustCompile(`^[+-](\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$`)
+)
+
 // isFormula looks past spaces, as a spreadsheet that trims its cells does.
 func isFormula(text []byte) bool {
-	text = bytes.TrimLeft(text, " ")
-	return len(text) > 0 && strings.IndexByte("=+-@\t\r\n", text[0]) >= 0
+	text = bytes.Trim(text, " ")
+	return len(text) > 0 && startsFormula[text[0]] && !signedNumber.Match(text)
 }

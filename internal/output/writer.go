@@ -58,11 +58,11 @@ func NewWriter(out io.Writer, options Options) *Writer {
 	case Table:
 		w.encoder = newTable(out, options.Width)
 	case CSV:
-		w.encoder = &csvEncoder{lines{out}, options}
+		w.encoder = &csvEncoder{lines: lines{out}, options: options}
 	case Parquet:
 		w.encoder = &parquetEncoder{out: out}
-	case Arrow:
-		w.encoder = newArrow(out)
+	case Arrow, ArrowFile:
+		w.encoder = newArrow(out, options.Format == ArrowFile)
 	default:
 		w.encoder = jsonEncoder{lines{out}}
 	}
@@ -90,7 +90,7 @@ func (w *Writer) start(jobs []job) error {
 	return nil
 }
 
-// Flush returns once the destination has every row so far. Parquet is whole only after Finish.
+// Flush returns once the destination has every row so far. Parquet and an Arrow file are whole only after Finish.
 func (w *Writer) Flush() error { return w.await(w.encoder.flush) }
 
 // Finish prints what ends the output. Write must have been called.
@@ -99,6 +99,14 @@ func (w *Writer) Finish() error {
 		return err
 	}
 	return w.await(w.encoder.end)
+}
+
+// Escaped counts the cells that Options.EscapeFormulas has changed.
+func (w *Writer) Escaped() int64 {
+	if csv, ok := w.encoder.(*csvEncoder); ok {
+		return csv.escaped.Load()
+	}
+	return 0
 }
 
 // Stop drops what is queued, and does not wait for a destination that is blocked.
