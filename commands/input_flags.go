@@ -33,7 +33,7 @@ func inputFlags() []cli.Flag {
 		textFlag("date-format", "", "dates have this `FORM`: dmy, mdy, epoch-seconds, epoch-millis, or a pattern such as %d/%m/%y"),
 		textFlag("timezone", "", "times without a zone are in this `ZONE`, not in UTC"),
 		boolFlag("truncate-times", "drop the digits of a time that its column cannot hold"),
-		textFlag("rejects", "", "put bad records in this `FILE`, and write the rest"),
+		textFlag("rejects", "", "add bad records to this `FILE`, and write the rest"),
 		countFlag("max-rejects", 0, "fail if more than `N` records are bad"),
 	}
 }

@@ -36,7 +36,7 @@ type Input struct {
 	// TruncateTimes drops the digits of a time that its column cannot hold.
 	TruncateTimes bool
 
-	// Rejects is a file that takes the bad records as JSON Lines, so that the good ones are written.
+	// Rejects is a file to which the bad records are added as JSON Lines, so that the good ones are written.
 	Rejects string
 	// MaxRejects is how many bad records there may be.
 	MaxRejects *int64
@@ -52,8 +52,8 @@ func (in Input) options(log *slog.Logger) input.Options {
 	}
 }
 
-func (in Input) open(ctx context.Context, log *slog.Logger, progress func(rows, bytes, total int64)) (*input.Source, error) {
+func (in Input) open(ctx context.Context, log *slog.Logger, dryRun bool, progress func(rows, bytes, total int64)) (*input.Source, error) {
 	opts := in.options(log)
-	opts.Progress = progress
+	opts.DryRun, opts.Progress = dryRun, progress
 	return input.Open(ctx, in.Files, opts)
 }

@@ -109,7 +109,7 @@ func (t *Table) Write(ctx context.Context, in Input, opts WriteOptions) (WriteRe
 	if err != nil {
 		return WriteResult{}, err
 	}
-	source, err := in.open(ctx, t.opts.Logger, func(rows, bytes, total int64) {
+	source, err := in.open(ctx, t.opts.Logger, opts.DryRun, func(rows, bytes, total int64) {
 		t.opts.Progress(Progress{Phase: "reading", Rows: rows, Bytes: bytes, TotalBytes: total})
 	})
 	if err != nil {

@@ -91,6 +91,7 @@ func TestBlocksGiveWhatSingleRecordsDo(t *testing.T) {
 		}
 		outcome := func(noBlocks bool) string {
 			opts.noBlocks = noBlocks
+			_ = os.Remove(rejects)
 			r, err := readText(t, text, opts, want)
 			if err != nil {
 				return err.Error()

@@ -127,7 +127,7 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 
 func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue) error {
 	if rejects, err := os.Stat(s.Rejects); err == nil && os.SameFile(info, rejects) {
-		return fault.Usage.New("bad_flag_value", "--rejects %s would overwrite one of the inputs; name another file", phrase.Word(s.Rejects))
+		return fault.Usage.New("bad_flag_value", "--rejects %s is one of the inputs; name another file", phrase.Word(s.Rejects))
 	}
 	if !info.Mode().IsRegular() {
 		if s.listing {

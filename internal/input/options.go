@@ -66,6 +66,8 @@ type Options struct {
 	// Rejects is a file that takes the bad records, so that the good ones go on.
 	Rejects    string
 	MaxRejects *int64
+	// DryRun leaves that file as it is.
+	DryRun bool
 
 	TempDir string
 	Store   store.Options
@@ -177,6 +179,9 @@ func (o Options) check() (s *settings, err error) {
 	}
 	if o.MaxRejects != nil && o.Rejects == "" {
 		return nil, fault.Usage.New("bad_flag_value", "--max-rejects needs --rejects FILE, so that no record is lost")
+	}
+	if err := checkRejects(o.Rejects); err != nil {
+		return nil, err
 	}
 	named := map[string]string{"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " "}
 	if d := cmp.Or(named[o.Delimiter], o.Delimiter); len(d) > 1 || strings.ContainsAny(d, "\"\r\n\x00") {

@@ -78,6 +78,7 @@ func TestResultDoesNotDependOnChunks(t *testing.T) {
 		want.Keys, want.Ordering = pick(rng, [][]string{nil, nil, {"a"}}), pick(rng, [][]string{nil, nil, {"b"}})
 		outcome := func(chunkSize int) string {
 			opts.chunkSize = chunkSize
+			_ = os.Remove(rejects)
 			r, err := readText(t, text, opts, want)
 			if err != nil {
 				return "refused"

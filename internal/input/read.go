@@ -159,12 +159,16 @@ func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, err
 	var rejects *RejectsFile
 	var err error
 	if r.Rejects != "" {
-		if rejects, err = OpenRejects(r.Options, false); err != nil {
+		if rejects, err = OpenRejects(r.Options); err != nil {
 			return Summary{}, err
 		}
 	}
 	summary, err := r.decode(ctx, plan, rejects)
 	if rejects != nil {
+		// A reading that starts again finds its own bad records.
+		if !errors.Is(err, columns.ErrRevise) {
+			err = errors.Join(rejects.Keep(), err)
+		}
 		if closeErr := rejects.Close(); err == nil {
 			err = closeErr
 		}
@@ -175,9 +179,9 @@ func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, err
 		return Summary{}, err
 	case summary.Rejected > 0 && summary.Rows == 0:
 		return Summary{}, fault.BadInput.New("no_good_record",
-			"all %d record(s) are bad; see %s. The first: %s", summary.Rejected, r.Rejects, rejects.first)
+			"all %d record(s) are bad; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first)
 	case summary.Rejected > 0:
-		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out and are in %s. The first: %s", summary.Rejected, r.Rejects, rejects.first))
+		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first))
 	case summary.Rows == 0:
 		r.warn("%s has no rows", r.title())
 	}

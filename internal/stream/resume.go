@@ -11,8 +11,6 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-const resumeFormat = 1
-
 // resume is what a checkpoint stores for the stream to go on from. It is in the state and in each commit.
 type resume struct {
 	Format  int           `json:"format"`
@@ -21,14 +19,14 @@ type resume struct {
 }
 
 func (r resume) encode() string {
-	r.Format = resumeFormat
+	r.Format = source.FormatOf(r.Files.Recent)
 	text, _ := json.Marshal(r) // it holds only text and numbers
 	return string(text)
 }
 
 func decodeResume(text string) (point resume, err error) {
 	if text != "" {
-		err = versioned.Decode("the stream's checkpoint", []byte(text), resumeFormat, &point)
+		err = versioned.Decode("the stream's checkpoint", []byte(text), source.NewestFormat, &point)
 	}
 	return point, err
 }

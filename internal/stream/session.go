@@ -119,7 +119,7 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	if s.columns, err = s.start.Want.Columns(); err != nil {
 		return err
 	}
-	s.start.Every = s.Rows
+	s.start.Every, s.start.Replaces = s.Rows, s.replacing()
 	if s.router, err = newRouter(ctx, s); err != nil {
 		return err
 	}

@@ -86,18 +86,26 @@ type feeder struct {
 	text *text
 }
 
+// prepare settles the text's spellings by the first chunk that it is given.
+func (f *feeder) prepare(chunk input.Chunk) error {
+	if f.text != nil {
+		return nil
+	}
+	sample, err := f.converted(chunk)
+	if err != nil {
+		return err
+	}
+	if f.text, err = f.newText(f.from.Want, f.want, sample); err != nil {
+		f.text = nil
+	}
+	return err
+}
+
 // feed passes on a chunk in pieces. place gets each with the part of the chunk that it holds, and the line after it.
 func (f *feeder) feed(chunk input.Chunk, place func(piece *Piece, part input.Chunk, nextLine int64) error) error {
 	for chunk.Len() > 0 {
-		if f.text == nil {
-			sample, err := f.converted(chunk)
-			if err != nil {
-				return err
-			}
-			if f.text, err = f.newText(f.from.Want, f.want, sample); err != nil {
-				f.text = nil
-				return err
-			}
+		if err := f.prepare(chunk); err != nil {
+			return err
 		}
 		end, boundary := f.pacer.next(chunk)
 		var part input.Chunk

@@ -56,13 +56,16 @@ type scan struct {
 	from  From
 	emit  func(*Piece) error
 	pacer pacer
+	began time.Time
+	// looking is the time that the present round has spent on listings and on knowing files again.
+	looking time.Duration
 
 	byName, byIdentity map[string]*Mark
 	lastID             int64
 	// settled holds each name as it was when nothing more could be read from it.
 	settled map[string]sighting
-	// dangling has the time of the last change of each file whose last record has no end.
-	dangling map[string]time.Time
+	// dangling has the settled files whose last record has no end.
+	dangling map[string]sighting
 	// replaced holds the ids of the marks whose files have been reported as such.
 	replaced map[int64]bool
 	// rotated maps a name to where its last file went, if no listing shows that.
@@ -79,18 +82,18 @@ type sighting struct {
 
 func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) error {
 	s := &scan{
-		files: f, from: from, emit: emit, pacer: pacer{every: from.Every},
+		files: f, from: from, emit: emit, pacer: pacer{every: from.Every}, began: time.Now(),
 		byName: map[string]*Mark{}, byIdentity: map[string]*Mark{}, settled: map[string]sighting{},
-		dangling: map[string]time.Time{}, replaced: map[int64]bool{}, rotated: map[string]input.Listed{},
+		dangling: map[string]sighting{}, replaced: map[int64]bool{}, rotated: map[string]input.Listed{},
 	}
 	for _, mark := range from.Files {
 		s.remember(&mark)
 		s.lastID = max(s.lastID, mark.ID)
 	}
 	for {
-		listing := time.Duration(0)
+		s.looking = 0
 		for _, name := range f.names {
-			if err := s.readName(ctx, name, &listing); err != nil {
+			if err := s.readName(ctx, name); err != nil {
 				return err
 			}
 		}
@@ -102,19 +105,10 @@ func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) er
 		if !f.Follow {
 			return nil
 		}
-		s.warnOfDangling()
-		// However many files there are, looking for new ones takes a small part of the time.
-		if err := delay.Sleep(ctx, max(f.Poll, 4*listing)); err != nil {
+		s.revisitDangling()
+		// However many and large the files are, looking for what is new takes a small part of the time.
+		if err := delay.Sleep(ctx, max(f.Poll, 4*s.looking)); err != nil {
 			return err
-		}
-	}
-}
-
-func (s *scan) warnOfDangling() {
-	for name, modified := range s.dangling {
-		if time.Since(modified) > quietTime {
-			s.Input.Log.Warn("the last record of "+name+" has no line end, and is not read until it gets one", "code", "source_unfinished")
-			delete(s.dangling, name)
 		}
 	}
 }
@@ -126,10 +120,10 @@ func (s *scan) remember(mark *Mark) {
 	}
 }
 
-func (s *scan) readName(ctx context.Context, name string, listing *time.Duration) error {
+func (s *scan) readName(ctx context.Context, name string) error {
 	began := time.Now()
 	listed, done, err := s.parser.List(ctx, name)
-	*listing += time.Since(began)
+	s.looking += time.Since(began)
 	// A landing place is empty between deliveries, and once its files have been read and taken away.
 	if err != nil && input.IsAbsent(err) && (s.Follow || len(s.from.Files) > 0) {
 		s.warnOnce("source_empty", "%v", err)
@@ -174,7 +168,9 @@ func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 	if err != nil {
 		return err
 	}
-	if mark := s.byName[file.Name]; mark != nil && (sighting{mark.Identity, mark.Size, mark.Modified}) == seen {
+	// A local file's mark that lacks a checksum gets one while the file is still the same.
+	mark := s.byName[file.Name]
+	if mark != nil && (sighting{mark.Identity, mark.Size, mark.Modified}) == seen && (mark.CRC != 0 || input.IsURL(file.Name)) {
 		return nil
 	}
 	if err := s.finishRotated(ctx, file, seen); err != nil {
@@ -192,7 +188,7 @@ func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 	if again, err := sight(file); err != nil || again.identity != seen.identity {
 		return nil
 	}
-	r := &fileRead{scan: s, file: file, seen: seen, content: content}
+	r := &fileRead{scan: s, file: file, seen: seen, content: content, age: s.quietFor(seen)}
 	if err = r.run(ctx); errors.Is(err, errChanged) && s.Follow {
 		return nil
 	}

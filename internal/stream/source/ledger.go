@@ -26,8 +26,10 @@ type Mark struct {
 	// and Consumed counts its bytes of text or its rows.
 	Whole    bool  `json:"whole,omitempty"`
 	Consumed int64 `json:"consumed,omitempty"`
-	// Print is a hash of the first and the last bytes read, which shows that they are still the same.
+	// Print is a hash of the first and the last bytes read, which tells most other files at little cost.
 	Print string `json:"print,omitempty"`
+	// CRC is the CRC-32C of all bytes read. A document of format 1 has none.
+	CRC uint32 `json:"crc32c,omitempty"`
 	// Size and Modified are the file's when it was read to its end, and otherwise zero.
 	Size     int64 `json:"size,omitempty"`
 	Modified int64 `json:"modified,omitempty"`
@@ -47,10 +49,19 @@ type Segment struct {
 }
 
 const (
-	segmentFormat = 1
-	maxRecent     = 16
-	maxSegments   = 24
+	// NewestFormat is that of a document that holds marks.
+	NewestFormat = 2
+	maxRecent    = 16
+	maxSegments  = 24
 )
+
+// FormatOf returns the lowest format of a document that can hold the marks.
+func FormatOf(marks []Mark) int {
+	if slices.ContainsFunc(marks, func(m Mark) bool { return m.CRC != 0 }) {
+		return NewestFormat
+	}
+	return 1
+}
 
 type segmentContent struct {
 	Format int    `json:"format"`
@@ -75,7 +86,7 @@ func (l Ledger) Load(ctx context.Context, st *store.Store) ([]Mark, error) {
 			return nil, fmt.Errorf("read the list of files already seen: %w", err)
 		}
 		var content segmentContent
-		if err := versioned.Decode(segment.Key, data, segmentFormat, &content); err != nil {
+		if err := versioned.Decode(segment.Key, data, NewestFormat, &content); err != nil {
 			return nil, err
 		}
 		all = append(all, content.Marks)
@@ -113,7 +124,7 @@ func (l Ledger) Compact(ctx context.Context, st *store.Store, newKey func() stri
 }
 
 func putSegment(ctx context.Context, st *store.Store, key string, marks []Mark) (Segment, error) {
-	data, err := json.Marshal(segmentContent{Format: segmentFormat, Marks: marks})
+	data, err := json.Marshal(segmentContent{Format: FormatOf(marks), Marks: marks})
 	if err == nil {
 		err = st.Put(ctx, key, data)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/input"
 	"github.com/hudictl/hudictl/internal/rows"
@@ -35,6 +37,8 @@ type From struct {
 	Want    input.Want
 	// Every makes a piece end at a boundary after each that many records, unless it is 0.
 	Every int64
+	// Replaces, which may be nil, reports whether writing the second row leaves nothing of the first in the table.
+	Replaces func(first, second arrow.RecordBatch) bool
 }
 
 // Piece is consecutive records of one file or pipe.
@@ -122,12 +126,12 @@ type reading struct {
 
 func (r *reading) reject(records []input.Reject) (err error) {
 	if r.rejects == nil {
-		if r.rejects, err = input.OpenRejects(r.Input, true); err != nil {
+		if r.rejects, err = input.OpenRejects(r.Input); err != nil {
 			return err
 		}
 		r.Input.Log.Warn("bad records are left out, and added to "+r.Input.Rejects+". The first: "+records[0].String(), "code", "rejects")
 	}
-	return errors.Join(r.rejects.Add(records), r.rejects.Sync())
+	return errors.Join(r.rejects.Add(records), r.rejects.Keep())
 }
 
 // Rejected returns how many records a source has set aside.

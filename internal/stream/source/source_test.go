@@ -29,13 +29,14 @@ import (
 // reader reads sources as a stream does whose checkpoints keep up.
 type reader struct {
 	*testing.T
-	dir    string
-	from   source.From
-	log    bytes.Buffer
-	stdin  io.Reader
-	coding string
-	got    []string
-	pieces int
+	dir     string
+	from    source.From
+	log     bytes.Buffer
+	stdin   io.Reader
+	coding  string
+	rejects string
+	got     []string
+	pieces  int
 }
 
 func newReader(t *testing.T) *reader {
@@ -73,7 +74,7 @@ func (r *reader) link(target, name string) {
 func (r *reader) open(name string, follow bool) source.Source {
 	opened, err := source.Open([]string{name}, source.Options{
 		Follow: follow, Poll: 10 * time.Second,
-		Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin, Encoding: r.coding},
+		Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin, Encoding: r.coding, Rejects: r.rejects},
 	})
 	r.must(err)
 	r.Cleanup(func() { _ = opened.Close() })
@@ -85,7 +86,9 @@ func (r *reader) read(ctx context.Context, opened source.Source) error {
 		if r.pieces++; piece.Mark != nil {
 			r.from.Files = append(slices.DeleteFunc(r.from.Files, func(m source.Mark) bool { return m.ID == piece.Mark.ID }), *piece.Mark)
 		}
+		before := len(r.got)
 		return piece.Decode(ctx, func(batch rows.Batch) error {
+			r.got = r.got[:before]
 			for row := range int(batch.Record.NumRows()) {
 				r.got = append(r.got, batch.Record.Column(0).ValueStr(row)+" "+batch.Record.Column(1).ValueStr(row))
 			}
@@ -221,11 +224,11 @@ func TestAFollowedDirectoryComesToRestAndWarnsOnce(t *testing.T) {
 		r.add("b.csv~", "id,city\n2,old\n")
 		r.add("c.jsonl", `{"id":4,"city":"pune"}`)
 		var atRest int
-		r.follow(func() { atRest = r.pieces }, func() { time.Sleep(2 * time.Minute) })
+		r.follow(func() { time.Sleep(2 * time.Minute) }, func() { atRest = r.pieces }, func() { time.Sleep(2 * time.Minute) })
 		if r.pieces != atRest {
 			t.Errorf("%d pieces came from files that did not change", r.pieces-atRest)
 		}
-		r.expectWarnings("has no line end", 2)
+		r.expectWarnings("still being written", 0)
 		r.expectWarnings("b.csv~", 1)
 	})
 }
