@@ -31,6 +31,8 @@ func writeCommand() *command {
 			"# Upsert: a row replaces the stored one of its key, unless that has a larger ordering value",
 			"hudictl write ./trips changes.jsonl",
 			"hudictl write ./trips gone.csv --op delete",
+			"# Declare single columns, and leave the rest to inference",
+			"hudictl write ./fares fares.csv --create --cast zip:string --cast ts:timestamp:epoch-millis",
 			"# With an id, it happens once however often it is run",
 			"hudictl write ./trips day.jsonl --op insert --id 2026-03-01",
 			"# Stage from many processes, then publish together",

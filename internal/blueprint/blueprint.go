@@ -200,7 +200,9 @@ func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	if named, err := s.Resolved(columns); err == nil {
+	if named, err := s.Resolved(cmp.Or(columns, plainFields(snapshot.Config))); err == nil {
+		s = named
+	} else if named, err := s.Resolved(nil); err == nil && columns == nil {
 		s = named
 	}
 	if count, _ := snapshot.Config.Buckets(); count != 0 && s.Buckets != 0 && count != s.Buckets {
@@ -223,6 +225,17 @@ func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
 		return mismatch("schema", "", given.String())
 	}
 	return mismatch("schema", columns.String(), given.String())
+}
+
+// plainFields returns the columns that a table is known to get, from its properties alone.
+func plainFields(cfg *config.Table) *schema.Schema {
+	known := new(schema.Schema)
+	for _, name := range slices.Concat(cfg.KeyFields, cfg.PartitionFields, cfg.OrderingFields) {
+		if _, twice := known.Find(name); !twice && schema.ColumnOf(name) == name {
+			known.Fields = append(known.Fields, schema.Column(name, schema.Of(schema.String)))
+		}
+	}
+	return known
 }
 
 func mismatch(flag, actual, wanted string) error {

@@ -91,7 +91,7 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender) err
 			if err != nil {
 				return err
 			}
-			ranked = pick(columns, r.rules.ranked)
+			ranked = r.rules.rankedIn(columns)
 			if asked, err = r.rules.askedDeletes(columns); err != nil {
 				return err
 			}

@@ -109,8 +109,8 @@ func (j *job) rewrites(e *edit) bool {
 // failsInLog reports whether Spark would fail to compare a log's ordering values: any that are bytes,
 // and in Hudi 1.0, which reads versions below 9, a delete's decimal.
 func (j *job) failsInLog(e *edit) bool {
-	return slices.ContainsFunc(j.rules.ranked, func(column int) bool {
-		kind := j.columns.Fields[column].Type.Kind
+	return slices.ContainsFunc(j.rules.ranked, func(m schema.Member) bool {
+		kind := m.Type.Kind
 		return kind == schema.Bytes || kind == schema.Decimal && e.deleted != nil && j.cfg.Version < 9
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/arrays"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/sortkey"
 )
 
@@ -153,9 +154,9 @@ func (c *completer) addStored(found hits) error {
 
 // rank is sortkey.Append for a row whose columns come from several.
 func (c *completer) rank(dst []byte, source func(column int) cell) []byte {
-	for _, column := range c.rules.ranked {
-		from := source(column)
-		dst = sortkey.Append(dst, c.chunks[from.chunk].columns[column:column+1], int(from.row))
+	for _, m := range c.rules.ranked {
+		from := source(m.Path[0])
+		dst = sortkey.Append(dst, []arrow.Array{m.In(c.chunks[from.chunk].columns[m.Path[0]])}, int(from.row))
 	}
 	return dst
 }
@@ -175,7 +176,7 @@ func (c *completer) fold(records []record) ([]cell, error) {
 			switch {
 			case !from.lacks(int(r.row), column):
 				return r.cell
-			case deleted && !slices.Contains(c.rules.ranked, column):
+			case deleted && !c.rules.ranks(column):
 				return blank
 			}
 			return cells[column]
@@ -219,20 +220,28 @@ func (c *completer) passDeletes(r record, asked marks, rank []byte) (isLate bool
 		c.deleted.raise(r.entry, rank)
 		return false, c.remembered.add(c.index.key(&c.index.entries[r.entry]), rank)
 	}
-	ordered := !c.chunks[r.chunk].lacks(int(r.row), c.rules.ranked[0])
+	ordered := !c.chunks[r.chunk].lacks(int(r.row), c.rules.ranked[0].Path[0])
 	return asked == 0 && ordered && bytes.Compare(rank, c.deleted[r.entry]) < 0, nil
 }
 
 func (c *completer) checkWhole(position int32, cells []cell) error {
-	for column, from := range cells {
-		field := &c.columns.Fields[column]
-		needed := !field.Nullable || c.rules.eventTime && slices.Contains(c.rules.ranked, column)
-		if needed && c.chunks[from.chunk].columns[column].IsNull(int(from.row)) {
+	check := func(m schema.Member) error {
+		if from := cells[m.Path[0]]; m.In(c.chunks[from.chunk].columns[m.Path[0]]).IsNull(int(from.row)) {
 			return fault.BadInput.New("missing_column", "key %q has no value for column %s, in the input or in the table, and one is needed",
-				c.index.key(&c.index.entries[position]), field.Name)
+				c.index.key(&c.index.entries[position]), m.Name)
+		}
+		return nil
+	}
+	var err error
+	for column := 0; column < len(cells) && err == nil; column++ {
+		if field := &c.columns.Fields[column]; !field.Nullable {
+			err = check(schema.Member{Field: *field, Path: []int{column}})
 		}
 	}
-	return nil
+	for i := 0; c.rules.eventTime && i < len(c.rules.ranked) && err == nil; i++ {
+		err = check(c.rules.ranked[i])
+	}
+	return err
 }
 
 func (c *completer) emit(into *holding, runs [][]arrays.Run, count int64) (err error) {

@@ -96,13 +96,7 @@ func (j *job) mayHold(ctx context.Context, x *index, edits []*edit, baseOnly boo
 	return slices.DeleteFunc(possible, func(e *edit) bool { return e == nil }), err
 }
 
-func (j *job) orderingNames() []string {
-	var names []string
-	for _, column := range j.rules.ranked {
-		names = append(names, j.columns.Fields[column].Name)
-	}
-	return names
-}
+func (j *job) orderingNames() []string { return j.rules.ordering().Names() }
 
 // lookUp sets each stored row against the input row of its key.
 func (r *resolver) lookUp(ctx context.Context, candidates []*edit) error {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/hudictl/hudictl/internal/logfile"
 	"github.com/hudictl/hudictl/internal/sortkey"
 	"github.com/hudictl/hudictl/timeline"
@@ -125,10 +123,7 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 // what is committed, since a needless base file does no harm. If another engine has committed the delete, the row is late.
 func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	group := r.edit(target)
-	types := make([]arrow.DataType, len(r.rules.ranked))
-	for i, column := range r.rules.ranked {
-		types[i] = r.columns.Fields[column].Type.Arrow()
-	}
+	types := typesOf(r.rules.ordering().Arrow().Fields())
 	var rank []byte
 	return eachLoggedDelete(ctx, r.Store, group.slice, func(instant timeline.Time, logged logfile.Delete) error {
 		position := r.index.find(logged.Key)

@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/fault"
@@ -35,14 +34,8 @@ func checkMergeable(cfg *config.Table) error {
 		return fault.Refused.New("no_meta_fields",
 			"the table has no meta fields (hoodie.populate.meta.fields=false), so its rows cannot be found by key: only inserts and overwrites are possible")
 	}
-	table, err := merge.RulesOf(cfg)
-	if err != nil {
-		return err
-	}
-	if i := slices.IndexFunc(table.Ordering, func(name string) bool { return strings.Contains(name, ".") }); i >= 0 {
-		return Unsupported("the nested ordering field " + table.Ordering[i])
-	}
-	return nil
+	_, err := merge.RulesOf(cfg)
+	return err
 }
 
 // Unsupported is the refusal to write a table that has a feature.
@@ -57,12 +50,12 @@ func CheckPromotions(cfg *config.Table, was, next *schema.Schema) error {
 		return nil
 	}
 	for _, name := range slices.Concat(cfg.KeyFields, cfg.PartitionFields, cfg.OrderingFields) {
-		i, had := was.Find(name)
-		j, has := next.Find(name)
-		if !had || !has || was.Fields[i].Type.Equal(next.Fields[j].Type) {
+		before, had := was.Member(name)
+		after, has := next.Member(name)
+		from, to := before.Type, after.Type
+		if !had || !has || from.Equal(to) {
 			continue
 		}
-		from, to := was.Fields[i].Type, next.Fields[j].Type
 		sameText := from.Kind == schema.Int && to.Kind == schema.Long || from.Kind == to.Kind && from.Scale == to.Scale
 		sameOrder := cfg.Type == config.CopyOnWrite && to.Kind != schema.String
 		spelled := slices.Contains(cfg.KeyFields, name) || slices.Contains(cfg.PartitionFields, name)

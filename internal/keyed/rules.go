@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,9 +12,10 @@ import (
 
 // rules are a table's way to merge, for rows of some columns.
 type rules struct {
+	// plan is over the columns, and then the ranked members that are not columns themselves.
 	plan *merge.Plan
-	// ranked holds the positions of the columns that decide between input rows.
-	ranked []int
+	// ranked are the members that decide between input rows.
+	ranked []schema.Member
 	// eventTime says that they also decide between an input row and a stored one.
 	eventTime bool
 }
@@ -26,20 +26,61 @@ func rulesFor(cfg *config.Table, columns *schema.Schema, op Op) (rules, error) {
 	}
 	// Only an operation by key needs more than the stock rules, and Check has seen to that.
 	table, _ := merge.RulesOf(cfg)
-	r := rules{plan: table.Over(columns.Fields)}
-	r.ranked = r.plan.OrderingColumns()
+	r := rules{ranked: membersOf(columns, table.Ordering)}
 	if r.eventTime = len(r.ranked) > 0; !r.eventTime && cfg.Version < 8 {
 		// Before merge modes, the ordering column decided within a write whatever the payload class.
 		table.Ordering = cfg.OrderingFields
-		r.plan = table.Over(columns.Fields)
-		r.ranked = r.plan.OrderingColumns()
+		r.ranked = membersOf(columns, table.Ordering)
 	}
+	fields := slices.Clip(columns.Fields)
+	for _, m := range r.ranked {
+		if len(m.Path) > 1 {
+			fields = append(fields, m.Field)
+		}
+	}
+	r.plan = table.Over(fields)
 	return r, nil
+}
+
+func membersOf(columns *schema.Schema, names []string) (members []schema.Member) {
+	for _, name := range names {
+		if m, ok := columns.Member(name); ok {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// ordering returns the ranked members as columns of their own.
+func (r rules) ordering() *schema.Schema {
+	s := new(schema.Schema)
+	for _, m := range r.ranked {
+		s.Fields = append(s.Fields, m.Field)
+	}
+	return s
+}
+
+// ranks reports whether a column is a ranked member, or holds one.
+func (r rules) ranks(column int) bool {
+	return slices.ContainsFunc(r.ranked, func(m schema.Member) bool { return m.Path[0] == column })
+}
+
+func (r rules) rankedIn(columns []arrow.Array) []arrow.Array {
+	values := make([]arrow.Array, len(r.ranked))
+	for i, m := range r.ranked {
+		values[i] = m.In(columns[m.Path[0]])
+	}
+	return values
 }
 
 // askedDeletes tells which rows say that they are deletes.
 func (r rules) askedDeletes(columns []arrow.Array) (func(row int) marks, error) {
-	versions := &merge.Rows{Columns: columns}
+	versions := &merge.Rows{Columns: slices.Clip(columns)}
+	for _, m := range r.ranked {
+		if len(m.Path) > 1 {
+			versions.Columns = append(versions.Columns, m.In(columns[m.Path[0]]))
+		}
+	}
 	return func(row int) marks {
 		switch isDelete, isAbsolute := versions.Deletes(row); {
 		case isAbsolute:
@@ -51,14 +92,6 @@ func (r rules) askedDeletes(columns []arrow.Array) (func(row int) marks, error) 
 	}, r.plan.MarkDeletes(versions)
 }
 
-func pick(columns []arrow.Array, positions []int) []arrow.Array {
-	picked := make([]arrow.Array, len(positions))
-	for i, position := range positions {
-		picked[i] = columns[position]
-	}
-	return picked
-}
-
 // DeleteColumns returns the columns that a Delete needs of its input.
 func DeleteColumns(cfg *config.Table) []string {
 	fields := cfg.KeyFields
@@ -67,7 +100,7 @@ func DeleteColumns(cfg *config.Table) []string {
 	}
 	var names []string
 	for _, field := range fields {
-		if name, _, _ := strings.Cut(field, "."); !slices.Contains(names, name) {
+		if name := schema.ColumnOf(field); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/arrays"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/rows"
+	"github.com/hudictl/hudictl/internal/schema"
 )
 
 var (
@@ -75,11 +76,12 @@ func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 		return err
 	}
 	// Hudi's writers refuse a null ordering value too. A delete needs none.
-	for _, column := range b.rules.ranked {
-		values := batch.Record.Column(column)
+	for _, m := range b.rules.ranked {
+		column := m.Path[0]
+		values := m.In(batch.Record.Column(column))
 		for row := 0; values.NullN() > 0 && row < values.Len() && err == nil; row++ {
 			if values.IsNull(row) && asked(row) == 0 && (b.opts.Missing != MissingKeep || !batch.Lacks(row, column)) {
-				err = reject(row, b.columns.Fields[column].Name, errNoOrdering)
+				err = reject(row, m.Name, errNoOrdering)
 			}
 		}
 	}
@@ -108,8 +110,9 @@ func (b *Buffer) ifLacking(column int) (always bool, cause error) {
 	if b.base.Columns != nil {
 		_, stored = b.base.Columns.Find(name)
 	}
-	switch isPartition := slices.Contains(b.cfg.PartitionFields, name); {
-	case slices.Contains(b.cfg.KeyFields, name):
+	holds := func(member string) bool { return schema.ColumnOf(member) == name }
+	switch isPartition := slices.ContainsFunc(b.cfg.PartitionFields, holds); {
+	case slices.ContainsFunc(b.cfg.KeyFields, holds):
 		return true, errNoKey
 	case !b.columns.Fields[column].Nullable && b.opts.Missing != MissingKeep && !isPartition:
 		return false, errRequired

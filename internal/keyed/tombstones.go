@@ -23,7 +23,7 @@ func (j *job) openTombstones(ctx context.Context) {
 		staged[write.Instant] = write.Commit
 	}
 	j.tombstones = tombstone.Open(ctx, j.Store, j.base.History, staged, j.base.now).Change(tombstone.Options{
-		Ordering: j.columns.Select(j.rules.ranked), Overwrite: j.Op.Replaces(), Own: j.base.overwrites, Spill: j.spill, Memory: j.Memory,
+		Ordering: j.rules.ordering(), Overwrite: j.Op.Replaces(), Own: j.base.overwrites, Spill: j.spill, Memory: j.Memory,
 	})
 }
 

@@ -38,7 +38,7 @@ func (j *job) prepareWaiting() {
 	j.spill, j.arrow = spill.New(j.Memory/12, ""), j.columns.Arrow()
 	text := []arrow.DataType{arrow.BinaryTypes.String}
 	j.rowTypes = slices.Concat(text, typesOf(j.arrow.Fields()))
-	j.deleteTypes = slices.Concat(text, typesOf(j.columns.Select(j.rules.ranked).Arrow().Fields()))
+	j.deleteTypes = slices.Concat(text, typesOf(j.rules.ordering().Arrow().Fields()))
 }
 
 // conformed returns the batch's columns as the table now has them.

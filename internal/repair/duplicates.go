@@ -3,7 +3,6 @@ package repair
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/coordinator"
@@ -113,9 +112,9 @@ func checkDeduplicable(ctx context.Context, snapshot txn.Snapshot) error {
 		return err
 	}
 	rules, err := merge.RulesOf(snapshot.Config)
-	if rules.Fills() || slices.ContainsFunc(rules.Ordering, func(name string) bool { return strings.Contains(name, ".") }) {
+	if rules.Fills() {
 		return fault.Refused.New("unsupported",
-			"the table's merger combines rows, or orders them by a nested field, so hudictl cannot tell which to keep: upsert those keys with its own engine")
+			"the table's merger combines rows, so hudictl cannot tell which to keep: upsert those keys with its own engine")
 	}
 	return err
 }

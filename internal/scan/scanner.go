@@ -22,7 +22,7 @@ import (
 
 // Options choose what a Scanner reads.
 type Options struct {
-	// Columns holds exact names, of the table's columns or of meta columns. If nil, it is all the table's own.
+	// Columns holds exact names, of the table's columns, of members of its structs or of meta columns. If nil, it is all the table's own.
 	Columns []string
 	// SchemaAt is the write whose schema is used, as TableSchema gives it. If empty, it is the latest.
 	SchemaAt timeline.Time
@@ -112,15 +112,17 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 		options.Columns = t.own.Names()
 	}
 	index := schema.NewIndex(t.all.Fields)
-	var shown []int
+	var shown schema.Schema
 	for _, name := range options.Columns {
-		i, ok := index.Find(name)
-		if !ok {
+		_, _, field, isInner := t.inner(name)
+		if i, ok := index.Find(name); ok && !isInner {
+			field = t.all.Fields[i]
+		} else if !isInner {
 			return nil, fault.Usage.New("unknown_column", "the table has no column %q", name)
 		}
-		shown, s.outputs = append(shown, i), append(s.outputs, s.need(index, name))
+		shown.Fields, s.outputs = append(shown.Fields, field), append(s.outputs, s.need(index, name))
 	}
-	s.schema = t.all.Select(shown).Arrow()
+	s.schema = shown.Arrow()
 	keyNames := t.config.KeyFields
 	if t.config.MetaFields {
 		keyNames, s.wanted = []string{schema.RecordKeyColumn}, newKeySet(options.RecordKeys)
@@ -138,7 +140,7 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 // need returns a column's position in fields, where it is added if it is new, or -1 if the table lacks it.
 func (s *Scanner) need(index *schema.Index, name string) int {
 	_, _, field, ok := s.inner(name)
-	if i, whole := index.Find(name); whole && name != "" {
+	if i, whole := index.Find(name); whole && name != "" && !ok {
 		field = s.stored.Fields[i]
 	} else if !ok {
 		return -1

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/hudictl/hudictl/internal/fault"
 )
 
@@ -33,6 +36,14 @@ func findMember(fields []Field, name string) (Member, bool) {
 		return Member{fields[i], []int{i}}, true
 	}
 	return Member{}, false
+}
+
+// In returns the member's values, given those of its column.
+func (m Member) In(column arrow.Array) arrow.Array {
+	for _, i := range m.Path[1:] {
+		column = column.(*array.Struct).Field(i)
+	}
+	return column
 }
 
 // ColumnOf returns the column that holds a member, given its name as a table stores it.

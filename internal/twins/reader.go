@@ -29,7 +29,7 @@ type Reader struct {
 	generator *keys.Generator
 	// These hold positions in a batch.
 	time, key int
-	ordering  []int
+	ordering  []schema.Member
 	// eventTime says that the ordering columns decide between writes, and not only within one.
 	eventTime bool
 }
@@ -50,8 +50,8 @@ func NewReader(ctx context.Context, t Table, whole bool) (*Reader, error) {
 	r.time, _ = columns.Find(schema.CommitTimeColumn)
 	r.key, _ = columns.Find(schema.RecordKeyColumn)
 	for _, field := range rules.Ordering {
-		if i, found := columns.Find(field); found {
-			r.ordering = append(r.ordering, i)
+		if m, found := columns.Member(field); found {
+			r.ordering = append(r.ordering, m)
 		}
 	}
 	var err error
@@ -89,8 +89,8 @@ func (r *Reader) Read(ctx context.Context, all []fileview.Slice) iter.Seq2[*Rows
 			rows.times, _ = batch.Record.Column(r.time).(*array.String)
 			rows.keys, _ = batch.Record.Column(r.key).(*array.String)
 		}
-		for _, column := range r.ordering {
-			rows.ordering = append(rows.ordering, batch.Record.Column(column))
+		for _, m := range r.ordering {
+			rows.ordering = append(rows.ordering, m.In(batch.Record.Column(m.Path[0])))
 		}
 		return rows, nil
 	})

@@ -30,11 +30,11 @@ func (f *Filter) RecordKeys(cfg *config.Table, s *schema.Schema) []string {
 	if len(cfg.KeyFields) != 1 || !statesKeyGenerator(cfg) || cfg.KeyGenerator != "SIMPLE" && cfg.KeyGenerator != "NON_PARTITION" {
 		return nil
 	}
-	i, found := s.Find(cfg.KeyFields[0])
-	if !found || s.Fields[i].Type.Kind != schema.String && !isInteger(s.Fields[i].Type.Kind) {
+	key, _ := s.Member(cfg.KeyFields[0])
+	if len(key.Path) != 1 || key.Type.Kind != schema.String && !isInteger(key.Type.Kind) {
 		return nil
 	}
-	return root.pinned(s.Fields[i].Name)
+	return root.pinned(key.Name)
 }
 
 // statesKeyGenerator reports whether the table's generator is more than a guess from its fields.
@@ -53,11 +53,11 @@ func PartitionFacts(cfg *config.Table, s *schema.Schema, path string) Facts {
 		values = nil // the paths may be formatted times
 	}
 	for i, value := range values {
-		column, found := s.Find(cfg.PartitionFields[i])
-		if !found || !slices.Contains(exactInPaths, s.Fields[column].Type.Kind) {
+		field, _ := s.Member(cfg.PartitionFields[i])
+		if len(field.Path) != 1 || !slices.Contains(exactInPaths, field.Type.Kind) {
 			continue
 		}
-		switch field := s.Fields[column]; {
+		switch {
 		case field.Type.Kind == schema.String && (!value.IsValid() || ambiguous(cfg, field.Name, value.String())):
 		case !value.IsValid():
 			ranges[field.Name] = Range{OnlyNulls: true}
