@@ -91,6 +91,8 @@ func TestParquetsLogicalTypes(t *testing.T) {
 		{name: "UINT_32", text: parquetOf(arrow.PrimitiveTypes.Uint32, "[4294967295]"), rows: "a:long\n4294967295"},
 		{name: "TIME_MILLIS", text: parquetOf(arrow.FixedWidthTypes.Time32ms, "[3723004]"), rows: "a:string\n01:02:03.004"},
 		{name: "TIME in nanoseconds", text: parquetOf(arrow.FixedWidthTypes.Time64ns, "[1]"), rows: "a:string\n00:00:00.000000001"},
+		{name: "the end of a day", text: parquetOf(arrow.FixedWidthTypes.Time32ms, "[86400000]"), rows: "a:string\n24:00:00.000"},
+		{name: "and in a list", text: parquetOf(arrow.ListOf(arrow.FixedWidthTypes.Time64us), "[[86400000000]]"), rows: "a:list<string>\n[24:00:00.000000]"},
 		{name: "finer INT96", text: int96List([][2]uint32{{epoch, 1001}}), err: "row 1"},
 		{
 			name: "finer INT96 as text", text: int96List([][2]uint32{{epoch - 1, 1001}}), table: "a:list<string>",
@@ -142,6 +144,8 @@ func TestArrow(t *testing.T) {
 			{name: "negative scale", text: of(&arrow.Decimal128Type{Precision: 9, Scale: -2}, "[]"), table: "a:long", err: "decimal(9, -2)"},
 			{name: "runs", text: runs, err: "run_end_encoded"},
 			{name: "runs declared", text: runs, table: "a:string", rows: "a:string\nx\nx\n∅"},
+			{name: "duration", text: of(arrow.FixedWidthTypes.Duration_ms, "[5]"), err: "its type duration[ms]"},
+			{name: "duration declared", text: of(arrow.FixedWidthTypes.Duration_ms, "[5]"), table: "a:long", rows: "a:long\n5"},
 			{name: "extension", text: of(arrow.StructOf(period), `[{"p":648}]`), err: "its type pandas.period"},
 			{name: "other format", text: of(longs, "[1]"), opts: Options{Format: "csv"}, err: "another --format"},
 		})

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -156,7 +157,11 @@ func texts(a arrow.Array) func(int) string {
 	case *array.Decimal128:
 		scale := a.DataType().(arrow.DecimalType).GetScale()
 		return func(i int) string { return DecimalText(a.Value(i).BigInt(), scale) }
-	case *array.Date32, *array.Time32, *array.Time64, array.ExtensionArray:
+	case *array.Time32:
+		return func(i int) string { return ClockText(a, i, int64(a.Value(i))) }
+	case *array.Time64:
+		return func(i int) string { return ClockText(a, i, int64(a.Value(i))) }
+	case *array.Date32, array.ExtensionArray:
 		return a.ValueStr
 	}
 	return values[string](a)
@@ -226,6 +231,15 @@ func timestampAppender(a arrow.Array, to Type, b *array.TimestampBuilder) append
 		}
 		return arrow.Timestamp(v * factor), nil
 	})
+}
+
+// ClockText spells the time of day that has a count. Arrow would make 00:00 of SQL's 24:00.
+func ClockText(a arrow.Array, i int, count int64) string {
+	unit := a.DataType().(arrow.TemporalWithUnit).TimeUnit().Multiplier()
+	if hours := count / int64(time.Hour/unit); hours >= 24 {
+		return strconv.FormatInt(hours, 10) + a.ValueStr(i)[2:]
+	}
+	return a.ValueStr(i)
 }
 
 // DecimalText spells unscaled × 10^-scale exactly.

@@ -137,6 +137,10 @@ func appendArrowText(dst []byte, a arrow.Array, i int, local bool) []byte {
 		return append(dst, schema.DecimalText(a.Value(i).BigInt(), a.DataType().(arrow.DecimalType).GetScale())...)
 	case *array.Duration:
 		return strconv.AppendInt(dst, int64(a.Value(i)), 10)
+	case *array.Time32:
+		return append(dst, schema.ClockText(a, i, int64(a.Value(i)))...)
+	case *array.Time64:
+		return append(dst, schema.ClockText(a, i, int64(a.Value(i)))...)
 	case *array.Date32:
 		return appendTime(dst, a.Value(i).ToTime(), time.DateOnly)
 	case *array.Timestamp:

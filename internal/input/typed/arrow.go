@@ -35,13 +35,16 @@ func openArrow(source Source) (*File, error) {
 	}
 	file, err := open(source, allocator)
 	if err == nil {
-		file.opaque = func(column int) string { return within(file.Schema.Field(column), opaqueExtension) }
+		file.opaque = func(column int) string { return within(file.Schema.Field(column), opaqueArrow) }
 	}
 	return file, err
 }
 
-// opaqueExtension names an extension type whose values mean something other than what stores them.
-func opaqueExtension(field arrow.Field) string {
+// opaqueArrow names a type whose values mean something other than what stores them.
+func opaqueArrow(field arrow.Field) string {
+	if field.Type.ID() == arrow.DURATION {
+		return field.Type.String()
+	}
 	name, _ := field.Metadata.GetValue(ipc.ExtensionTypeKeyName)
 	if known, ok := field.Type.(arrow.ExtensionType); ok {
 		name = known.ExtensionName()
