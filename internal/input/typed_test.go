@@ -77,6 +77,7 @@ func TestParquetsLogicalTypes(t *testing.T) {
 			name: "INTERVAL as text", text: annotated(parquetschema.IntervalLogicalType{}, 12, interval), table: "a:string",
 			rows: "a:string\n" + `{"months":1,"days":2,"nanoseconds":3000000000}`,
 		},
+		{name: "INTERVAL as bytes", text: annotated(parquetschema.IntervalLogicalType{}, 12, interval), table: "a:bytes", rows: "a:bytes\nAQAAAAIAAAC4CwAA"},
 		{name: "GEOMETRY", text: geometry, err: "its type GEOMETRY"},
 		{name: "GEOMETRY as bytes", text: geometry, table: "a:bytes", rows: "a:bytes\nd2ti"},
 		{name: "GEOGRAPHY", text: annotated(parquetschema.GeographyLogicalType{}, -1, "wkb"), err: "its type GEOGRAPHY"},
@@ -182,6 +183,30 @@ func TestAvro(t *testing.T) {
 		{name: "legacy date", text: avroOf(date, legacy, int32(-719164)), rows: "a:date\n0001-01-01"},
 		{name: "legacy time", text: avroOf(stamp, legacy, int64(-719164*86400e3)), rows: "a:timestamp\n0001-01-01 00:00:00"},
 		{name: "other codec", text: strings.Replace(avroOf(`"int"`, nil), "\x0csnappy", "\x0abzip2", 1), err: `the compression "bzip2"`},
+	})
+}
+
+func TestTypedFilesFollowCastsAndTruncation(t *testing.T) {
+	nanos, texts := arrow.FixedWidthTypes.Timestamp_ns, arrow.BinaryTypes.String
+	for _, file := range []string{
+		parquetOf(nanos, "[-1]"), arrowOf(true, arrow.Field{Type: nanos}, "[-1]"), avroOf(`{"type":"long","logicalType":"timestamp-nanos"}`, nil, int64(-1)),
+	} {
+		runCases(t, []textCase{
+			{name: "finer", text: file, err: "--truncate-times"},
+			{name: "truncated", text: file, opts: Options{TruncateTimes: true}, rows: "a:timestamp\n1969-12-31 23:59:59.999999"},
+		})
+	}
+	for _, file := range []string{parquetOf(texts, `["01/02/26"]`), arrowOf(false, arrow.Field{Type: texts}, `["01/02/26"]`), avroOf(`"string"`, nil, "01/02/26")} {
+		runCases(t, []textCase{{name: "date", text: file, opts: Options{Casts: []string{"a:date:%d/%m/%y"}}, rows: "a:date\n2026-02-01"}})
+	}
+	runCases(t, []textCase{
+		{name: "count", text: avroOf(`"long"`, nil, int64(1700000000001)), opts: Options{Casts: []string{"a:timestamp:epoch-millis"}}, rows: "a:timestamp\n2023-11-14 22:13:20.001"},
+		{name: "opaque", text: annotated(parquetschema.GeometryLogicalType{}, -1, "wkb"), opts: Options{Casts: []string{"a:bytes"}}, rows: "a:bytes\nd2ti"},
+		{name: "JSON", text: annotated(parquetschema.JSONLogicalType{}, -1, "{}"), opts: Options{Casts: []string{"a:bytes"}}, rows: "a:bytes\ne30="},
+		{
+			name: "INT96", text: int96List([][2]uint32{{2440588, 1001}, {5373484, 0}}), opts: Options{TruncateTimes: true},
+			rows: "a:list<timestamp>\n[1970-01-01 00:00:00.000001 9999-12-31 00:00:00]",
+		},
 	})
 }
 

@@ -74,6 +74,6 @@ for codec in "null", "deflate", "snappy", "zstandard":
 func TestAvroFilesOfJavaLoad(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range sparkWith(t, Hudi12).python(writeWithJava, options{"dir": dir}) {
-		loadsAs(t, filepath.Join(dir, name), `{"kind":"RED","price":249.30,"at":"1970-01-01T00:00:00.000001Z","from":{"x":1.5},"via":[null,{"x":2}]}`+"\n")
+		loadsAs(t, filepath.Join(dir, name), `{"kind":"RED","price":249.30,"at":"1970-01-01T00:00:00.000001Z","from":{"x":1.5},"via":[null,{"x":2.0}]}`+"\n")
 	}
 }

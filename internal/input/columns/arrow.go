@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -37,6 +38,10 @@ func (c *column) addArrow(a arrow.Array, i int) error {
 		if a.ExtensionType().ExtensionName() != "arrow.uuid" || c.kind != schema.String {
 			return c.addArrow(a.Storage(), i)
 		}
+	case *array.MonthDayNanoInterval:
+		if stored, ok := intervalBytes(a.Value(i)); ok && c.kind == schema.Bytes {
+			return c.addArrowBytes(stored, true)
+		}
 	case *array.Map:
 		return c.addArrowMap(a, i)
 	case array.ListLike:
@@ -55,18 +60,25 @@ func (c *column) addArrow(a arrow.Array, i int) error {
 	return c.addText(c.scratch, Native)
 }
 
+// intervalBytes returns an interval as Parquet and Avro store it, if that loses nothing.
+func intervalBytes(v arrow.MonthDayNanoInterval) ([]byte, bool) {
+	millis := uint32(v.Nanoseconds / 1e6)
+	stored, _ := binary.Append(nil, binary.LittleEndian, [3]uint32{uint32(v.Months), uint32(v.Days), millis}) // a fixed size always encodes
+	return stored, int64(millis)*1e6 == v.Nanoseconds
+}
+
 func (c *column) errArrow(a arrow.Array) error {
 	return c.fail(fmt.Errorf("a %s %w", a.DataType(), c.errType()))
 }
 
-func (c *column) addArrowBytes(b []byte, binary bool) error {
+func (c *column) addArrowBytes(b []byte, raw bool) error {
 	if c.kind == schema.Bytes {
 		if err := c.addRaw(b); err != nil {
 			return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
 		}
 		return nil
 	}
-	if !utf8.Valid(b) || binary && c.kind != schema.String {
+	if !utf8.Valid(b) || raw && c.kind != schema.String {
 		return c.fail(fmt.Errorf("%s is not UTF-8 text; a bytes column would hold it", Excerpt(b)))
 	}
 	return c.addText(b, JSONString)
