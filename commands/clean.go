@@ -74,6 +74,9 @@ func runClean(ctx context.Context, s *session, t *table.Table) error {
 			DryRun bool `json:"dry_run"`
 			table.CleanResult
 		}{dryRun, done})
+	case len(done.Deleted) == 0 && done.HeldBy != "":
+		s.say("No old version can go yet, because of %s.", done.HeldBy)
+		return nil
 	case len(done.Deleted) == 0:
 		s.say("Nothing to clean.")
 	default:

@@ -63,7 +63,7 @@ type CleanResult struct {
 	Bytes    int64           `json:"bytes"`
 	// Retained is the earliest write that is sure to stay readable. It is empty if the table has no old versions.
 	Retained timeline.Time `json:"retained,omitempty"`
-	// HeldBy names the consumer or pending instant for which more was kept than was asked.
+	// HeldBy names, with commas between, the savepoints, consumers and pending instants for which more was kept than was asked.
 	HeldBy string `json:"held_by,omitempty"`
 }
 

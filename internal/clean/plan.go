@@ -30,12 +30,6 @@ type Policy struct {
 // DefaultPolicy keeps a week.
 var DefaultPolicy = Policy{Kind: ByAge, Age: 7 * 24 * time.Hour}
 
-// Hold keeps what the writes from some time on have superseded.
-type Hold struct {
-	From timeline.Time
-	By   string
-}
-
 // Facts is what a plan is made from.
 type Facts struct {
 	Version int
@@ -44,7 +38,8 @@ type Facts struct {
 	Groups []fileview.Group
 	// Writes holds the active writes, pending ones too, and the archived ones if they have been read.
 	Writes timeline.Timeline
-	Holds  []Hold
+	// Holds keeps what the writes from each of these times on have superseded.
+	Holds []timeline.Time
 	// Saved holds the paths that savepoints keep, and Planned those that pending plans read.
 	Saved, Planned map[string]bool
 	Savepoints     []timeline.Time
@@ -59,7 +54,7 @@ type Plan struct {
 	// LastCommit is the greatest completed write.
 	LastCommit timeline.Time
 	Savepoints []timeline.Time
-	// HeldBy names what kept more than the policy asks, if anything did.
+	// HeldBy names each savepoint, consumer and pending instant that keeps a file which the policy lets go.
 	HeldBy string
 
 	// before bounds the writes whose superseded files go.
@@ -80,8 +75,8 @@ func Decide(policy Policy, facts Facts) Plan {
 	}
 	p.LastCommit = p.completed[len(p.completed)-1].Time
 	p.applyPolicy()
-	for _, hold := range facts.Holds {
-		p.lower(hold)
+	for _, from := range facts.Holds {
+		p.before = min(p.before, from)
 	}
 	for _, write := range facts.Writes.Pending() {
 		if write.Action != timeline.ActionCompaction {
@@ -114,14 +109,6 @@ func (p *planner) applyPolicy() {
 	case p.Policy.Kind == ByCommits:
 		p.before = p.completed[max(0, len(p.completed)-p.Policy.Count)].Time
 	}
-}
-
-func (p *planner) lower(hold Hold) {
-	// A hold that lies after the last write costs nothing.
-	if hold.From < p.before && hold.From <= p.LastCommit {
-		p.HeldBy = hold.By
-	}
-	p.before = min(p.before, hold.From)
 }
 
 // settle makes the bounds final. Hudi's archiver takes the groups that were replaced before the retained write to be

@@ -54,12 +54,12 @@ func TestDecide(t *testing.T) {
 			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Savepoints: []timeline.Time{day(2)}}, []string{"a1", "a3"}, 4,
 		},
 		"a hold keeps all from it on": {
-			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Holds: []clean.Hold{{From: day(3)}}}, []string{"a1"}, 3,
+			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Holds: []timeline.Time{day(3)}}, []string{"a1"}, 3,
 		},
 		"a pending write keeps what was current when it began": {
 			onlyCurrent,
 			clean.Facts{
-				Groups: []fileview.Group{group("a", "", 0, 1, 2)}, Holds: []clean.Hold{{From: day(3)}},
+				Groups: []fileview.Group{group("a", "", 0, 1, 2)}, Holds: []timeline.Time{day(3)},
 				Writes: timeline.Timeline{write(0, 0), write(1, 1), write(2, 4), write(3, 3).Earlier(timeline.Inflight)},
 			},
 			[]string{"a0"},
@@ -72,7 +72,7 @@ func TestDecide(t *testing.T) {
 		"the retained write stays before a pending one": {
 			onlyCurrent,
 			clean.Facts{
-				Groups: []fileview.Group{group("a", "", 1, 2, 4)}, Holds: []clean.Hold{{From: day(3)}},
+				Groups: []fileview.Group{group("a", "", 1, 2, 4)}, Holds: []timeline.Time{day(3)},
 				Writes: timeline.Timeline{write(1, 1), write(2, 2), write(3, 3).Earlier(timeline.Inflight), write(4, 4)},
 			},
 			[]string{"a1"},

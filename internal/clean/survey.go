@@ -2,16 +2,12 @@ package clean
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/config"
-	"github.com/hudictl/hudictl/internal/consumer"
 	"github.com/hudictl/hudictl/internal/fileview"
 	"github.com/hudictl/hudictl/internal/history"
-	"github.com/hudictl/hudictl/internal/savepoint"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -42,30 +38,32 @@ func (s Survey) Plan(ctx context.Context, policy Policy) (Plan, error) {
 	if err != nil || !slices.ContainsFunc(view.Groups(), hasPast) {
 		return Plan{Policy: policy}, err
 	}
-	facts, err := s.facts(ctx, view)
+	writes := s.History.Active.Writes().Filter(func(i timeline.Instant) bool { return !slices.Contains(s.Failed, i.Time) })
+	facts := Facts{Version: s.Config.Version, Now: s.Now.In(s.Config.Zone()), Groups: view.Groups(), Writes: s.History.Redated(writes)}
+	holders, err := s.holders(ctx, writes.Pending())
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Decide(policy, facts)
+	plan := decideWith(policy, facts, holders)
 	if plan.unknown || policy.Kind == ByCommits && policy.Count >= len(facts.Writes.Completed()) {
 		archived, err := s.History.Archived(ctx)
 		if err != nil {
 			return Plan{}, err
 		}
 		facts.Writes = s.History.Redated(timeline.New(slices.Concat(archived.Writes(), facts.Writes)))
-		plan = Decide(policy, facts)
+		plan = decideWith(policy, facts, holders)
 	}
 	if !plan.unverified {
 		return plan, nil
 	}
-	if s.Thrifty && len(Decide(policy.laxer(), facts).Files) == 0 {
-		return Plan{Policy: policy}, nil
+	if s.Thrifty && len(Decide(policy.laxer(), facts.heldBy(holders...)).Files) == 0 {
+		return Plan{Policy: policy, HeldBy: plan.HeldBy}, nil
 	}
 	if view, err = s.Listing.View(ctx, fileview.Options{Thorough: true}); err != nil {
 		return Plan{}, err
 	}
 	facts.Groups = view.Groups()
-	return Decide(policy, facts), nil
+	return decideWith(policy, facts, holders), nil
 }
 
 func hasPast(group fileview.Group) bool { return len(group.Slices) > 1 || group.ReplacedBy != "" }
@@ -74,60 +72,6 @@ func hasPast(group fileview.Group) bool { return len(group.Slices) > 1 || group.
 func (p Policy) laxer() Policy {
 	p.Count, p.Age = p.Count+p.Count/10, p.Age+p.Age/100
 	return p
-}
-
-func (s Survey) facts(ctx context.Context, view *fileview.View) (Facts, error) {
-	facts := Facts{
-		Version: s.Config.Version, Now: s.Now.In(s.Config.Zone()), Groups: view.Groups(), Saved: map[string]bool{}, Planned: map[string]bool{},
-		Writes: s.History.Redated(s.History.Active.Writes().Filter(func(i timeline.Instant) bool { return !slices.Contains(s.Failed, i.Time) })),
-	}
-	for _, write := range facts.Writes.Pending() {
-		planned, _, err := s.History.Planned(ctx, write)
-		if err != nil {
-			return facts, err
-		}
-		for _, slice := range planned {
-			for _, key := range slice.Paths() {
-				facts.Planned[key] = true
-			}
-		}
-		if write.Action != timeline.ActionCompaction {
-			facts.Holds = append(facts.Holds, Hold{write.Time, fmt.Sprintf("pending %s %s", write.Action, write.Time)})
-		}
-	}
-	doomed, err := s.History.RollingBack(ctx)
-	if err != nil {
-		return facts, err
-	}
-	for _, target := range slices.Sorted(maps.Keys(doomed)) {
-		facts.Holds = append(facts.Holds, Hold{target, fmt.Sprintf("pending rollback %s", doomed[target])})
-	}
-	savepoints, err := savepoint.List(ctx, s.History)
-	if err != nil {
-		return facts, err
-	}
-	for _, saved := range savepoints {
-		if facts.Savepoints = append(facts.Savepoints, saved.Time); saved.Pending() {
-			facts.Holds = append(facts.Holds, Hold{saved.Time, "unfinished savepoint " + string(saved.Time)})
-		}
-		for _, file := range saved.Files() {
-			facts.Saved[file] = true
-		}
-	}
-	readers, err := consumerHolds(ctx, s.Store, s.History)
-	facts.Holds = append(facts.Holds, readers...)
-	return facts, err
-}
-
-func consumerHolds(ctx context.Context, st *store.Store, h *history.History) ([]Hold, error) {
-	consumers, err := consumer.List(ctx, st)
-	var holds []Hold
-	for _, reader := range consumers {
-		if from, reads := reader.FirstUnread(h.Active); reads {
-			holds = append(holds, Hold{from, "consumer " + reader.Name})
-		}
-	}
-	return holds, err
 }
 
 // StillHolds reports whether a plan that was made on an earlier listing of the timeline may be carried out on a later one.
@@ -144,6 +88,6 @@ func (p Plan) StillHolds(ctx context.Context, st *store.Store, then, now *histor
 			return false, nil
 		}
 	}
-	holds, err := consumerHolds(ctx, st, now)
-	return !slices.ContainsFunc(holds, func(hold Hold) bool { return hold.From < p.before && hold.From <= p.LastCommit }), err
+	readers, err := consumerHolders(ctx, st, now)
+	return !slices.ContainsFunc(readers, func(h holder) bool { return h.holds[0] < p.before && h.holds[0] <= p.LastCommit }), err
 }

@@ -51,7 +51,7 @@ var bugs = []bug{
 		"internal/txn/liveness.go", "return len(i.Reports) > 0 || i.Phase == coordinator.Committing", "return i.Phase != coordinator.Open",
 	}}},
 	{"markers that go while a paused writer may wake", []edit{{"internal/coordinator/graves.go", "case len(grave.Processes) > 0:", "case false:"}}},
-	{"a clean that does not spare a consumer", []edit{{"internal/clean/survey.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
+	{"a clean that does not spare a consumer", []edit{{"internal/clean/holders.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
 	{"an archive that uncovers replaced files", []edit{{"internal/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
 	{"a delete that outlives its commit", []edit{{"internal/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
 	{"an overwrite that replaces those beside it", []edit{{"internal/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
