@@ -113,6 +113,12 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 	if err := keyed.CheckPromotions(cfg, base.Columns, columns); err != nil {
 		return nil, err
 	}
+	// What an overwrite leaves of the table is known only when it reports.
+	if snapshot != nil && !op.Replaces() {
+		if err := r.checkWidening(ctx, client, *snapshot, columns); err != nil {
+			return nil, err
+		}
+	}
 	if op == keyed.Insert && opts.Buckets == nil {
 		buffer, err := insert.New(cfg, columns, insert.Options{Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID, Keys: opts.Keys})
 		if err != nil {

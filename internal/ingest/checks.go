@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/keyed"
 	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/txn"
 )
 
 // checkOverwrite refuses an input that is more likely a mistake than the rows that are to replace others.
@@ -44,20 +46,19 @@ func checkMembers(cfg *config.Table, columns *schema.Schema) error {
 	return nil
 }
 
+func (r Request) checkWidening(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, columns *schema.Schema) error {
+	_, err := afresh(ctx, client, snapshot, func(s txn.Snapshot) (any, error) { return nil, s.CheckWidening(ctx, r.Writer.Pipeline, columns) })
+	return err
+}
+
 // noteWidened tells of each column whose type the input changes, since stored rows follow.
 func (r *run) noteWidened() {
 	if r.result.Known == nil || !r.AddColumns {
 		return
 	}
 	for i, was := range r.result.Known.Fields {
-		from, to := was.Type, r.result.Input.Schema.Fields[i].Type
-		text := fmt.Sprintf("column %s widens from %s to %s", was.Name, from, to)
-		switch {
-		case from.Equal(to):
-		case to.Kind == schema.Float || to.Kind == schema.Double && from.Kind == schema.Long:
-			r.client.Log.Warn(text+", which rounds stored numbers that have more digits than it holds", "code", "column_widened")
-		default:
-			r.client.Log.Info(text, "code", "column_widened")
+		if to := r.result.Input.Schema.Fields[i].Type; !was.Type.Equal(to) {
+			r.client.Log.Info(fmt.Sprintf("column %s widens from %s to %s", was.Name, was.Type, to), "code", "column_widened")
 		}
 	}
 }

@@ -3,7 +3,6 @@ package keyed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,8 +50,8 @@ func (j *job) conformed(batch heldBatch) (_ []arrow.Array, err error) {
 	for i, field := range j.columns.Fields {
 		if from, has := batch.schema.Find(field.Name); !has {
 			columns[i] = field.Fill(batch.keys.Len())
-		} else if columns[i], err = schema.Conform(given[from], field.Type); err != nil {
-			return nil, fmt.Errorf("column %s: %w", field.Name, err)
+		} else if columns[i], err = schema.Promote(given[from], batch.schema.Fields[from], field); err != nil {
+			return nil, err
 		}
 	}
 	return columns, nil

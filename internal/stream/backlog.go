@@ -163,7 +163,7 @@ func conform(stored arrow.RecordBatch, then, now *schema.Schema) (batch rows.Bat
 	for i, field := range now.Fields {
 		at, had := then.Find(field.Name)
 		if had {
-			columns[i], err = schema.Conform(stored.Column(at), field.Type)
+			columns[i], err = schema.Promote(stored.Column(at), then.Fields[at], field)
 			missing[i] = flags(stored.Column(len(then.Fields) + at))
 		} else {
 			columns[i] = field.Fill(count)

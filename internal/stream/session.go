@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/ingest"
 	"github.com/hudictl/hudictl/internal/keyed"
+	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
 	"github.com/hudictl/hudictl/internal/slow"
 	"github.com/hudictl/hudictl/internal/stream/exchange"
@@ -162,6 +163,10 @@ func (s *session) currentColumns(ctx context.Context, point resume) (columns *sc
 	}
 	if err == nil && columns == nil {
 		columns, err = s.awaitColumns(ctx)
+	}
+	if err == nil && stored != nil && !stored.Equal(columns) {
+		// A record that the wider columns would change is refused before any is applied.
+		err = point.Backlog.read(ctx, s.client.Store, columns, func(rows.Batch) error { return nil })
 	}
 	if err != nil || columns == nil {
 		return nil, false, err

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -74,6 +75,8 @@ type Client struct {
 	// sawMetadata says that the metadata table which the properties list has been found.
 	sawMetadata atomic.Bool
 	footers     metatable.Footers
+	// widenable holds the columns of slices whose values a wider type has been seen to keep.
+	widenable sync.Map
 }
 
 // New returns a client of the table in a store.

@@ -52,6 +52,9 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*Done, error) {
 			rival, err = w.findOutcome(ctx, tx)
 			return err
 		}
+		if err := w.checkPromotions(ctx, tx, out.Schema, body); err != nil {
+			return err
+		}
 		if w.opts.Pipeline != "" {
 			return w.stage(ctx, tx, body, entry)
 		}
