@@ -21,7 +21,7 @@ func repairCommand() *command {
 		summary: "make those of doctor's fixes that are certain",
 		about: "Writes properties again from their backup, writes missing partition metadata, and removes cut-off plans, orphan files and " +
 			"spent markers. It keeps a copy of all that it replaces or removes. Where it cannot tell, it says so and changes nothing.\n\n" +
-			"Before it removes another engine's lock or sets an instant aside it asks; away from a terminal it needs --yes.",
+			"Before it removes another engine's lock, sets an instant aside or accepts a loss it asks; away from a terminal it needs --yes.",
 		examples: []string{
 			"hudictl repair ./trips --dry-run",
 			"hudictl repair ./trips",
@@ -29,8 +29,9 @@ func repairCommand() *command {
 		},
 		flags: []cli.Flag{
 			boolFlag("duplicates", "instead keep one row of each key, the one that an upsert would have kept, in an ordinary commit"),
+			boolFlag("accept-loss", "instead do without the data files that are lost, and their rows, in an ordinary commit"),
 			listFlag("set-aside", "instead take these `INSTANTS` off the table, where their record is damaged or their time is in the future"),
-			durationFlag("wait", time.Minute, "with --duplicates, the `TIME` to wait for a write that is changing the same partitions"),
+			durationFlag("wait", time.Minute, "with --duplicates or --accept-loss, the `TIME` to wait for a write that is changing the same partitions"),
 			dryRunFlag(),
 			yesFlag(),
 		},
@@ -39,13 +40,16 @@ func repairCommand() *command {
 }
 
 func runRepair(ctx context.Context, s *session) error {
-	if err := s.exclusive("duplicates", "set-aside"); err != nil {
+	if err := s.exclusive("duplicates", "accept-loss", "set-aside"); err != nil {
 		return err
+	}
+	if s.flags.Bool("accept-loss") {
+		return onTable(runAcceptLoss)(ctx, s)
 	}
 	if s.flags.Bool("duplicates") {
 		return onTable(runRepairDuplicates)(ctx, s)
 	}
-	if err := s.onlyWith("--duplicates", "wait"); err != nil {
+	if err := s.onlyWith("--duplicates or --accept-loss", "wait"); err != nil {
 		return err
 	}
 	how := table.RepairOptions{DryRun: s.flags.Bool("dry-run")}
@@ -77,6 +81,26 @@ func runRepair(ctx context.Context, s *session) error {
 		s.say("Nothing to repair.")
 	}
 	return err
+}
+
+func runAcceptLoss(ctx context.Context, s *session, t *table.Table) error {
+	dryRun := s.flags.Bool("dry-run")
+	done, err := t.AcceptLoss(ctx, table.LossOptions{Wait: s.flags.Duration("wait"), DryRun: dryRun})
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return s.printJSON(struct {
+			DryRun bool `json:"dry_run"`
+			table.AcceptedLoss
+		}{dryRun, done})
+	case len(done.Lost) == 0:
+		s.say("No file is lost.")
+	default:
+		s.sayPlan("give up", done.Lost)
+		s.say("%s up %s%s.", s.tense("Gave", "Would give"), phrase.Plural(len(done.Lost), "lost file"), s.tense(" in commit "+string(done.Instant), ""))
+	}
+	return nil
 }
 
 func runRepairDuplicates(ctx context.Context, s *session, t *table.Table) error {

@@ -28,7 +28,7 @@ func (t *Table) Files(ctx context.Context) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	view, err := fileview.Load(ctx, t.client.Store, snapshot.Config, snapshot.History, fileview.Options{Thorough: snapshot.History.HasSmallArchive(ctx)})
+	view, err := fileview.Load(ctx, t.client.Store, snapshot.Config, snapshot.History, fileview.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ type Bound struct {
 // Plan is the part of a timeline that is to be archived.
 type Plan struct {
 	Bound
+	// Loss tells of a data file that is lost, if the table was listed. Archiving does not hide it.
+	Loss error
 	line timeline.Timeline
 }
 

@@ -113,6 +113,9 @@ func (s Survey) keepAheadOfOrphans(ctx context.Context, plan *Plan) error {
 	if err != nil {
 		return err
 	}
+	if len(view.Damage) > 0 {
+		plan.Loss = view.Damage[0]
+	}
 	for _, group := range view.Groups() {
 		for _, file := range group.Files {
 			if _, listed := s.History.Active.Find(file.Instant); !listed {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/hudictl/hudictl/internal/filename"
 	"github.com/hudictl/hudictl/internal/fileview"
@@ -177,16 +176,12 @@ func (s *step) view(ctx context.Context, groups map[group]bool, set token.Set, s
 	if groups != nil && len(groups) == 0 {
 		return nil, nil
 	}
-	var thorough bool
-	var archive sync.WaitGroup
-	archive.Go(func() { thorough = groups == nil && s.pinned.History.HasSmallArchive(ctx) })
 	listing, err := s.pinned.list(ctx, s.client.Store, groups, s.careful)
-	if archive.Wait(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	view, err := listing.View(ctx, fileview.Options{
 		Include: s.pinned.including(set), Staged: staged, ReadOptimized: s.token.Query.ReadOptimized,
-		Thorough: thorough,
 		Keep: func(partition, fileID string) bool {
 			passed := s.At.Upserts && partition < s.At.Partition
 			return (groups == nil || groups[group{partition, fileID}]) && !passed && s.mayMatch(partition)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/txn"
@@ -50,6 +51,7 @@ type exam struct {
 	archived timeline.Timeline
 	// archiveLost says that some of the archive cannot be read.
 	archiveLost bool
+	inventory   *history.Inventory
 	// commits holds the record of each completed write that can be read, archived ones too.
 	commits map[timeline.Time]*timeline.Commit
 	// plans holds the slices of each pending compaction and clustering, and badPlans the instants whose plan is damaged.

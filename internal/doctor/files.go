@@ -39,13 +39,15 @@ func (e *exam) checkLosses(context.Context) error {
 			}
 		}
 		e.adviseOnLoss(p, earlier || !slices.ContainsFunc(byCommit[at], e.supersedes))
+		p.remedy(run("Without a backup, go on without the rows of the lost files.", "repair", "--accept-loss", "--yes"))
 	}
 	return nil
 }
 
 // supersedes reports whether the lost file took the place of another, rather than began a group.
 func (e *exam) supersedes(loss fileview.Loss) bool {
-	return slices.ContainsFunc(e.commits[loss.Commit].Stats[loss.Partition], func(stat timeline.WriteStat) bool {
+	commit := e.commits[loss.Commit]
+	return commit == nil || slices.ContainsFunc(commit.Stats[loss.Partition], func(stat timeline.WriteStat) bool {
 		return stat.FileID == loss.FileID && stat.PrevCommit != timeline.NoPrevCommit && stat.PrevCommit != string(loss.Commit)
 	})
 }

@@ -107,7 +107,8 @@ func (j *judge) lossesWithoutOrphans() []fileview.Loss {
 	without := j.evidence()
 	without.Objects = slices.DeleteFunc(slices.Clone(j.objects), func(o store.Object) bool { return orphans[o.Key] })
 	_, losses := fileview.Survey(without)
-	return losses
+	// The inventory may know of a commit that the archive has lost.
+	return slices.DeleteFunc(losses, func(loss fileview.Loss) bool { return orphans[loss.Path] })
 }
 
 func (j *judge) standingOf(at timeline.Time) standing {

@@ -165,6 +165,9 @@ func (e *exam) readFiles(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if e.inventory, err = e.History.Inventory(ctx); err != nil {
+		return err
+	}
 	e.findUnfinished(later.Active)
 	e.view, e.losses = fileview.Survey(e.evidence())
 	e.unclaimed = map[timeline.Time][]unclaimedFile{}
@@ -180,7 +183,9 @@ func (e *exam) readFiles(ctx context.Context) (err error) {
 }
 
 func (e *exam) evidence() fileview.Evidence {
-	return fileview.Evidence{Version: e.Config.Version, Objects: e.objects, Active: e.active, Archived: e.archived, Commits: e.commits}
+	return fileview.Evidence{
+		Version: e.Config.Version, Objects: e.objects, Active: e.active, Archived: e.archived, Commits: e.commits, Inventory: e.inventory,
+	}
 }
 
 // findUnfinished takes the timeline as it was after the files were listed.

@@ -21,7 +21,8 @@ func (e *exam) withoutMetadataTable(r Remedy) Remedy {
 
 // writesRows reports whether a command makes data files.
 func (c Command) writesRows() bool {
-	return slices.Contains(c.Args, "--duplicates") || (c.Name == "compact" || c.Name == "cluster") && !slices.Contains(c.Args, "--cancel")
+	return slices.Contains(c.Args, "--duplicates") || slices.Contains(c.Args, "--accept-loss") ||
+		(c.Name == "compact" || c.Name == "cluster") && !slices.Contains(c.Args, "--cancel")
 }
 
 func (c Command) changesFiles() bool {

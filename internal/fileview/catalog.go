@@ -3,7 +3,6 @@ package fileview
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -39,6 +38,8 @@ type facts struct {
 	buriedFiles map[timeline.Time]map[string]bool
 
 	overlooked history.Overlooked
+	// inventory is nil if none could be made.
+	inventory *history.Inventory
 }
 
 // catalog is facts, arranged by file group.
@@ -60,6 +61,7 @@ type group struct {
 	// files holds those that are listed and those that commits name, in the order in which they apply.
 	files      []*File
 	replacedBy []timeline.Time
+	inventory  []inventoried
 }
 
 func newCatalog(known facts, staged []Staged) *catalog {
@@ -70,10 +72,11 @@ func newCatalog(known facts, staged []Staged) *catalog {
 	}
 	c.hasPending = len(writes.Pending()) > 0
 	if len(writes.Completed()) > 0 {
-		c.first, c.firstUnsaved = writes[0].Time, firstUnsaved(known.active)
+		c.first, c.firstUnsaved = writes[0].Time, history.FirstUnsaved(known.active)
 	}
 	index := indexer{listed: known.listed, groups: map[groupKey]*group{}, files: map[string]*File{}}
 	index.addListing(known.objects)
+	index.addInventory(known.inventory)
 	for _, at := range slices.Sorted(maps.Keys(known.commits)) {
 		index.addCommit(at, known.commits[at])
 	}
@@ -84,19 +87,6 @@ func newCatalog(known facts, staged []Staged) *catalog {
 	}
 	c.groups = index.sorted()
 	return c
-}
-
-func firstUnsaved(active timeline.Timeline) (first timeline.Time) {
-	saved := map[timeline.Time]bool{}
-	for _, savepoint := range active.Of(timeline.ActionSavepoint) {
-		saved[savepoint.Time] = true
-	}
-	for _, write := range active.Writes() {
-		if first = write.Time; !saved[first] {
-			break
-		}
-	}
-	return first
 }
 
 // recorded reports whether it is known which files an instant wrote.
@@ -155,13 +145,10 @@ func (x *indexer) group(partition, fileID string) *group {
 	return x.groups[key]
 }
 
-// clean spells a path of a commit as the listing does. Hudi's own file system drops doubled and outer slashes.
-func clean(key string) string { return path.Clean("/" + key)[1:] }
-
 func (x *indexer) addCommit(at timeline.Time, commit *timeline.Commit) {
 	for _, stats := range commit.Stats {
 		for _, stat := range stats {
-			file := x.file(clean(stat.Path))
+			file := x.file(history.CleanPath(stat.Path))
 			if file == nil {
 				continue
 			}
@@ -174,7 +161,7 @@ func (x *indexer) addCommit(at timeline.Time, commit *timeline.Commit) {
 	}
 	for partition, ids := range commit.Replaced {
 		for _, id := range ids {
-			replaced := x.group(clean(partition), id)
+			replaced := x.group(history.CleanPath(partition), id)
 			replaced.replacedBy = append(replaced.replacedBy, at)
 		}
 	}

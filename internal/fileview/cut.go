@@ -146,7 +146,7 @@ func (c *cut) keeps(g *group) bool {
 
 // view returns the view, and the files that it needs and cannot have.
 func (c *cut) view() (*View, []gap) {
-	view := new(View)
+	view := &View{doubtful: c.outrunByInventory()}
 	var gaps []gap
 	for _, g := range c.groups {
 		if !c.keeps(g) {
@@ -154,14 +154,22 @@ func (c *cut) view() (*View, []gap) {
 		}
 		all := c.slicesOf(g)
 		result := Group{Partition: g.partition, FileID: g.fileID, ReplacedBy: c.replacedBy(g)}
+		latest, before := Slice{Partition: g.partition, FileID: g.fileID, cut: c}, len(gaps)
 		if len(all) > 0 && result.ReplacedBy == "" {
-			latest := all[len(all)-1]
+			latest = all[len(all)-1]
 			view.slices = append(view.slices, latest)
 			for _, file := range latest.Files() {
 				if file.absent || !c.whole(file) {
 					gaps = append(gaps, gap{g, file})
 				}
 			}
+		}
+		if result.ReplacedBy == "" {
+			lost := c.inventoryGaps(g, latest)
+			gaps, view.doubtful = append(gaps, lost...), view.doubtful || len(lost) > 0 || c.hasStranger(g, latest)
+		}
+		if len(gaps) > before {
+			view.remains = append(view.remains, c.remainsOf(latest, gaps[before:]))
 		}
 		for _, slice := range all {
 			if slice = withoutAbsent(slice); slice.Base != nil || len(slice.Logs) > 0 {
@@ -205,6 +213,10 @@ func (c *cut) needs() depth {
 	if c.options.Thorough || slices.ContainsFunc(c.archived, func(i timeline.Instant) bool { return !c.sees(i.Time) }) {
 		return archivedCommits
 	}
+	// One that was archived past a savepoint may have replaced the saved files.
+	if slices.ContainsFunc(c.archived.Of(timeline.ActionReplaceCommit), func(i timeline.Instant) bool { return i.Time > c.first }) {
+		return archivedCommits
+	}
 	for _, g := range c.groups {
 		if c.keeps(g) {
 			needs = max(needs, c.groupNeeds(g))
@@ -223,7 +235,7 @@ func (c *cut) groupNeeds(g *group) depth {
 		archived := !active && file.Instant < c.firstUnsaved
 		_, buried := c.graves[file.Instant]
 		switch {
-		case archived && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
+		case archived && !file.absent && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
 			return archivedCommits // it may be a stray
 		case archived && buried:
 			needs = archivedInstants // it may have landed after its writer was given up

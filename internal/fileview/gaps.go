@@ -1,6 +1,7 @@
 package fileview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,7 +27,7 @@ func (c *cut) explain(g gap, now timeline.Timeline) error {
 	case !g.file.absent:
 		return fault.Damaged(g.file.Path, fmt.Errorf("it has %d bytes, and commit %s wrote %d; put it back from a backup",
 			g.file.Size, write.Instant, slices.MaxFunc(g.file.Writes, byFileSize).fileSize))
-	case !completed:
+	case !completed && write.Instant >= c.firstUnsaved:
 		return fault.HistoryChanged.New("staged_file_gone",
 			"%s, staged in instant %s, is gone: the instant was aborted, or a later write replaced the file", g.file.Path, write.Instant)
 	case !stays && len(now) > 0 && write.Instant > now[0].Time && c.isActive(write.Instant):
@@ -41,6 +42,21 @@ func (c *cut) explain(g gap, now timeline.Timeline) error {
 	return fault.HistoryChanged.New("history_cleaned",
 		"that point of the table's history has been cleaned (%s is gone); the earliest that can be read is instant %s",
 		g.file.Path, c.earliestReadable().Time)
+}
+
+// remainsOf returns a slice without its gaps, and without what a lost base file had superseded.
+func (c *cut) remainsOf(slice Slice, gaps []gap) Remains {
+	left := Remains{Slice: slice}
+	left.Start = cmp.Or(left.Start, gaps[0].file.Instant)
+	for _, lost := range gaps {
+		if left.Lost = append(left.Lost, lost.file.Path); !lost.file.IsLog() {
+			left.Start, left.Base = lost.file.Instant, nil
+		}
+		left.Logs = slices.DeleteFunc(slices.Clone(left.Logs), func(log File) bool {
+			return log.Path == lost.file.Path || !lost.file.IsLog() && c.placeOf(lost.group, &log) < lost.file.Instant
+		})
+	}
+	return left
 }
 
 func byFileSize(a, b Write) int { return int(min(max(a.fileSize-b.fileSize, -1), 1)) }

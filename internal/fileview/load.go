@@ -49,7 +49,7 @@ func Load(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 
 // List lists some partitions, or with nil the whole table. Its views show no write that h lacks.
 func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*Listing, error) {
-	return list(ctx, cfg, h, partitions, func(ctx context.Context, partitions []string) ([]store.Object, error) {
+	return list(ctx, cfg, h, partitions, h.Inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
 		if partitions == nil {
 			return Objects(ctx, st)
 		}
@@ -63,7 +63,10 @@ func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 // source returns the objects of some partitions, or with nil of all.
 type source func(ctx context.Context, partitions []string) ([]store.Object, error)
 
-func list(ctx context.Context, cfg *config.Table, h *history.History, partitions []string, objects source) (*Listing, error) {
+func list(
+	ctx context.Context, cfg *config.Table, h *history.History, partitions []string,
+	inventory func(context.Context) (*history.Inventory, error), objects source,
+) (*Listing, error) {
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
@@ -77,6 +80,10 @@ func list(ctx context.Context, cfg *config.Table, h *history.History, partitions
 	group.Go(func() error { return readCommits(groupCtx, h, h.Active.Writes().Completed(), known.commits) })
 	group.Go(func() (err error) {
 		known.overlooked, err = h.Overlooked(groupCtx)
+		return err
+	})
+	group.Go(func() (err error) {
+		known.inventory, err = inventory(groupCtx)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -113,6 +120,9 @@ func (f *facts) learnOfCleans(ctx context.Context, now *history.History) error {
 	if !slices.ContainsFunc(now.Active.Of(timeline.ActionClean), isNew) {
 		return nil
 	}
+	if pending := f.active.Writes().Pending(); len(pending) > 0 && len(writes) > 0 && pending[0].Time < writes[0].Time {
+		return fault.Busy.New("timeline_changed", "a pending write was archived while the table was being listed; run the command again")
+	}
 	f.later = writes.Completed().Filter(isNew)
 	return readCommits(ctx, now, f.later, f.commits)
 }
@@ -138,7 +148,7 @@ func (l *Listing) View(ctx context.Context, options Options) (*View, error) {
 	}
 	// The metadata table lacks staged files, and only the store can say that a file is gone.
 	if len(options.Staged) == 0 {
-		if view, err := l.view(ctx, options); err == nil && len(view.Damage) == 0 {
+		if view, err := l.view(ctx, options); err == nil && len(view.Damage) == 0 && !view.doubtful {
 			return view, nil
 		}
 	}
@@ -163,6 +173,15 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 			continue
 		}
 		view, gaps := cut.view()
+		if view.doubtful && known.depth < archivedCommits && l.ofStore == nil {
+			// Without the archive, the inventory has the last word.
+			if _, err := l.deepen(ctx, archivedCommits); !history.Unreadable(err) {
+				if err != nil {
+					return nil, err
+				}
+				continue
+			}
+		}
 		for _, gap := range gaps {
 			if view.Damage = append(view.Damage, cut.explain(gap, l.now)); !options.AllowDamage {
 				break
@@ -230,7 +249,7 @@ func readBuried(ctx context.Context, h *history.History, archived timeline.Timel
 	for at, commit := range commits {
 		files[at] = map[string]bool{}
 		for _, stat := range commit.Files() {
-			files[at][clean(stat.Path)] = true
+			files[at][history.CleanPath(stat.Path)] = true
 		}
 	}
 	return files, nil

@@ -30,7 +30,12 @@ func Plan(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 	if !listsFiles(cfg) || restoring || partitions != nil && len(partitions) <= fewPartitions {
 		return List(ctx, st, cfg, h, partitions)
 	}
-	listing, err := list(ctx, cfg, h, partitions, func(ctx context.Context, partitions []string) ([]store.Object, error) {
+	inventory := h.Inventory
+	if !h.MayStore {
+		// It would read the archive every time. A lost file that the metadata table lists is missed when it is opened.
+		inventory = h.StoredInventory
+	}
+	listing, err := list(ctx, cfg, h, partitions, inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
 		return recordedObjects(ctx, st, cfg, h, partitions)
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package fileview
 import (
 	"slices"
 
+	"github.com/hudictl/hudictl/internal/history"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -13,6 +14,8 @@ type Evidence struct {
 	Objects          []store.Object
 	Active, Archived timeline.Timeline
 	Commits          map[timeline.Time]*timeline.Commit
+	// Inventory tells of the files of archived commits that Commits lacks. It may be nil.
+	Inventory *history.Inventory
 }
 
 // Loss is a file of the latest snapshot that is gone, or has not the size that its commit gave it.
@@ -31,6 +34,7 @@ type Loss struct {
 func Survey(e Evidence) (*View, []Loss) {
 	known := facts{
 		version: e.Version, objects: e.Objects, active: e.Active, archived: e.Archived.Writes(), commits: e.Commits, depth: archivedCommits,
+		inventory: e.Inventory,
 	}
 	latest := &cut{catalog: newCatalog(known, nil)}
 	view, gaps := latest.view()

@@ -1,7 +1,8 @@
 // Package fileview decides which data files make up a table at one point of its history.
 //
-// A catalog holds what is known: a listing, the timeline and the records of commits. Cutting it is a pure function.
-// A Listing fetches what the catalog needs, and reads the archived timeline only when the answer depends on it.
+// A catalog holds what is known: a listing, the timeline, the records of commits and the inventory of archived ones.
+// Cutting it is a pure function. A Listing fetches what the catalog needs, and reads the archived timeline only when
+// the answer depends on it.
 package fileview
 
 import (
@@ -23,7 +24,7 @@ type Options struct {
 	Staged []Staged
 	// ReadOptimized leaves out logs.
 	ReadOptimized bool
-	// Thorough reads all archived commits, so that a file of theirs is known to be missing or to be a stray.
+	// Thorough reads all archived commits, so that each of their files has its Writes.
 	Thorough bool
 	// AllowDamage puts a missing file in View.Damage, instead of failing. The view must then not be read for rows.
 	AllowDamage bool
@@ -139,8 +140,11 @@ type View struct {
 	// Damage holds an error for each file that the view needs and lacks, under Options.AllowDamage.
 	Damage []error
 
-	groups []Group
-	slices []Slice
+	groups  []Group
+	slices  []Slice
+	remains []Remains
+	// doubtful says that the inventory does not bear the listing out.
+	doubtful bool
 }
 
 // Slices returns the slices that hold the table's rows, ordered by partition and file id.
@@ -148,3 +152,13 @@ func (v *View) Slices() []Slice { return v.slices }
 
 // Groups returns every group that has a file, in the same order.
 func (v *View) Groups() []Group { return v.groups }
+
+// Remains is what is left of a slice that has lost files, which may be no file.
+type Remains struct {
+	Slice
+	// Lost holds the paths of the files that are gone, or have the wrong size.
+	Lost []string
+}
+
+// Remains returns the slices that Damage tells of, in the same order.
+func (v *View) Remains() []Remains { return v.remains }

@@ -17,9 +17,6 @@ import (
 // archiveReads bounds the archive's files that are in memory, undecoded, at once.
 const archiveReads = 8
 
-// smallArchive is the most that a snapshot reads of an archive only to see that no file is missing.
-const smallArchive = 4 << 20
-
 // archive is the archived timeline, read when it is first asked for.
 type archive struct {
 	mutex    slow.Mutex
@@ -46,13 +43,16 @@ type archiveLayout interface {
 	files(ctx context.Context) ([]store.Object, error)
 	// instants returns the completed instants in a file.
 	instants(ctx context.Context, file store.Object) ([]timeline.Instant, error)
-	// commits returns the records of the writes among them.
-	commits(ctx context.Context, file store.Object) (map[timeline.Time]*timeline.Commit, error)
+	// eachWrite visits the writes among them from a time on, and reports whether there are older ones.
+	eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error)
 	// removals adds what the cleans and rollbacks among them did.
 	removals(ctx context.Context, file store.Object, into map[timeline.Time]*Removal) error
 	// add stores instants. It fails as a conditional write does if another process adds some meanwhile.
 	add(ctx context.Context, batch []departure) error
 }
+
+// visitWrite takes a completed write and its record, which is never nil.
+type visitWrite func(timeline.Instant, *timeline.Commit)
 
 func (h *History) archiveLayout() archiveLayout {
 	if h.config.Version < 8 {
@@ -90,24 +90,6 @@ func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
 	return h.archive.instants, nil
 }
 
-// HasSmallArchive reports whether there are archived commits, and all are quickly read.
-// It is false for an archive that cannot be read, since a snapshot does not depend on one.
-func (h *History) HasSmallArchive(ctx context.Context) bool {
-	objects, err := h.archiveLayout().files(ctx)
-	var size int64
-	for _, object := range objects {
-		size += object.Size
-	}
-	if err != nil || size == 0 || size > smallArchive {
-		return false
-	}
-	archived, err := h.Archived(ctx)
-	return err == nil && !slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool {
-		_, err := h.archivedCommit(ctx, write.Time)
-		return err != nil
-	})
-}
-
 func (h *History) readArchive(ctx context.Context) ([]*archiveFile, error) {
 	layout := h.archiveLayout()
 	objects, err := layout.files(ctx)
@@ -139,8 +121,9 @@ func (h *History) archivedCommit(ctx context.Context, at timeline.Time) (*timeli
 	file.mutex.Lock()
 	defer file.mutex.Unlock()
 	if file.commits == nil {
-		commits, err := h.archiveLayout().commits(ctx, file.object)
-		if err != nil {
+		commits := map[timeline.Time]*timeline.Commit{}
+		keep := func(write timeline.Instant, commit *timeline.Commit) { commits[write.Time] = commit }
+		if _, err := h.archiveLayout().eachWrite(ctx, file.object, "", keep); err != nil {
 			return nil, archiveError(err)
 		}
 		file.commits = commits

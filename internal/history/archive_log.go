@@ -35,6 +35,10 @@ type archivedState struct {
 // completed also holds for the records of old releases, which archived no other state and named none.
 func (s archivedState) completed() bool { return s.State == "" || s.State == "COMPLETED" }
 
+func (s archivedState) instant() timeline.Instant {
+	return timeline.Instant{Time: s.Time, Action: s.Action, State: timeline.Completed, Completed: cmp.Or(s.Completed, s.Time), Unstamped: true}
+}
+
 type archivedWrite struct {
 	archivedState
 	Commit  *timeline.Commit `avro:"hoodieCommitMetadata"`
@@ -63,23 +67,23 @@ func (a logArchive) instants(ctx context.Context, file store.Object) ([]timeline
 	var instants []timeline.Instant
 	err := eachArchived(ctx, a.store, file, func(entry *archivedState) {
 		if entry.completed() {
-			instants = append(instants, timeline.Instant{
-				Time: entry.Time, Action: entry.Action, State: timeline.Completed,
-				Completed: cmp.Or(entry.Completed, entry.Time), Unstamped: true,
-			})
+			instants = append(instants, entry.instant())
 		}
 	})
 	return instants, err
 }
 
-func (a logArchive) commits(ctx context.Context, file store.Object) (map[timeline.Time]*timeline.Commit, error) {
-	commits := map[timeline.Time]*timeline.Commit{}
-	err := eachArchived(ctx, a.store, file, func(entry *archivedWrite) {
-		if entry.completed() && entry.Action.IsWrite() {
-			commits[entry.Time] = cmp.Or(entry.Replace, entry.Commit)
+func (a logArchive) eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error) {
+	err = eachArchived(ctx, a.store, file, func(entry *archivedWrite) {
+		switch {
+		case !entry.completed() || !entry.Action.IsWrite():
+		case entry.Time < from:
+			older = true
+		default:
+			visit(entry.instant(), cmp.Or(entry.Replace, entry.Commit, new(timeline.Commit)))
 		}
 	})
-	return commits, err
+	return older, err
 }
 
 // eachArchived passes over a corrupt block, which an archiver that died leaves while the instants are still active.

@@ -102,31 +102,37 @@ func manifestNumber(object store.Object) int {
 	return 0
 }
 
+// instantOf takes a row that begins with the first three of archiveColumns.
+func instantOf(row [][]byte) timeline.Instant {
+	return timeline.Instant{
+		Time: timeline.Time(row[0]), Completed: timeline.Time(row[1]), Action: timeline.Action(row[2]), State: timeline.Completed,
+	}
+}
+
 func (a parquetArchive) instants(ctx context.Context, file store.Object) ([]timeline.Instant, error) {
 	var instants []timeline.Instant
-	err := a.eachRow(ctx, file, []string{"instantTime", "action", "completionTime"}, func(row [][]byte) error {
-		instants = append(instants, timeline.Instant{
-			Time: timeline.Time(row[0]), Action: timeline.Action(row[1]), State: timeline.Completed, Completed: timeline.Time(row[2]),
-		})
+	err := a.eachRow(ctx, file, archiveColumns[:archiveTexts], func(row [][]byte) error {
+		instants = append(instants, instantOf(row))
 		return nil
 	})
 	return instants, err
 }
 
-func (a parquetArchive) commits(ctx context.Context, file store.Object) (map[timeline.Time]*timeline.Commit, error) {
-	commits := map[timeline.Time]*timeline.Commit{}
-	err := a.eachRow(ctx, file, []string{"instantTime", "action", "metadata"}, func(row [][]byte) error {
-		if !timeline.Action(row[1]).IsWrite() || len(row[2]) == 0 {
+func (a parquetArchive) eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error) {
+	err = a.eachRow(ctx, file, archiveColumns[:archiveTexts+1], func(row [][]byte) error {
+		write, record, commit := instantOf(row), row[archiveTexts], new(timeline.Commit)
+		if !write.Action.IsWrite() || write.Time < from {
+			older = older || write.Action.IsWrite()
 			return nil
 		}
-		commit := new(timeline.Commit)
-		if err := timeline.Decode(row[2], commit); err != nil {
-			return fault.Damaged(file.Key, fmt.Errorf("the record of instant %s: %w", row[0], err))
+		// Hudi archives an empty file as a null.
+		if err := timeline.Decode(record, commit); err != nil && len(record) > 0 {
+			return fault.Damaged(file.Key, fmt.Errorf("the record of instant %s: %w", write.Time, err))
 		}
-		commits[timeline.Time(row[0])] = commit
+		visit(write, commit)
 		return nil
 	})
-	return commits, err
+	return older, err
 }
 
 // eachRow visits the values of columns of text or bytes. A null is empty.

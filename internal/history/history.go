@@ -24,14 +24,17 @@ type History struct {
 	// Graves holds the instants of which a writer that was given up may yet store a file, and whether each was committed.
 	// It is set by a caller that has read the coordinator's state.
 	Graves map[timeline.Time]bool
+	// MayStore lets the history store the inventory that it makes. It is set by a caller that has taken the lease.
+	MayStore bool
 
 	store  *store.Store
 	config *config.Table
 	// files holds the listed objects by name.
 	files map[string]store.Object
 	// records holds decoded files by recordKey. Callers share them, and must not change them.
-	records *sync.Map
-	archive archive
+	records   *sync.Map
+	archive   archive
+	inventory *lastInventory
 	// archivedThrough is the last write that the caller knows to have been archived, if any.
 	archivedThrough timeline.Time
 }
@@ -75,14 +78,16 @@ func AnyFile(ctx context.Context, st *store.Store) (string, error) {
 }
 
 // Unlisted returns a history that is good only for Reload.
-func Unlisted(st *store.Store) *History { return &History{store: st, records: new(sync.Map)} }
+func Unlisted(st *store.Store) *History {
+	return &History{store: st, records: new(sync.Map), inventory: new(lastInventory)}
+}
 
 // Reload lists the timeline again. The result keeps the records already read that are still on it,
 // and what the coordinator's state has told.
 func (h *History) Reload(ctx context.Context, cfg *config.Table) (*History, error) {
 	next, err := h.ReloadAfter(ctx, cfg, h.archivedThrough)
 	if err == nil {
-		next.Graves = h.Graves
+		next.Graves, next.MayStore = h.Graves, h.MayStore
 	}
 	return next, err
 }
@@ -94,6 +99,7 @@ func (h *History) ReloadAfter(ctx context.Context, cfg *config.Table, archived t
 		return nil, fmt.Errorf("list the timeline: %w", err)
 	}
 	next := &History{store: h.store, config: cfg, files: map[string]store.Object{}, records: new(sync.Map), archivedThrough: archived}
+	next.inventory = h.inventory
 	var states []timeline.Instant
 	for _, object := range objects {
 		name := path.Base(object.Key)

@@ -33,6 +33,9 @@ func (h *History) Archive(ctx context.Context, instants timeline.Timeline) error
 	if err := h.copyToArchive(ctx, instants); err != nil {
 		return err
 	}
+	if inventory := h.inventoryAfter(ctx, instants); inventory != nil {
+		h.storeInventory(ctx, inventory)
+	}
 	return h.Remove(ctx, instants)
 }
 

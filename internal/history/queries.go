@@ -112,7 +112,7 @@ func (h *History) AsRestored(ctx context.Context) (*History, error) {
 		return nil, err
 	}
 	restored := &History{Active: slices.Clone(h.Active), Stale: h.Stale, store: h.store, config: h.config, files: h.files, records: h.records}
-	restored.Graves, restored.archivedThrough = h.Graves, h.archivedThrough
+	restored.Graves, restored.MayStore, restored.archivedThrough, restored.inventory = h.Graves, h.MayStore, h.archivedThrough, h.inventory
 	for i, instant := range restored.Active {
 		if instant.Action.IsWrite() && slices.ContainsFunc(plan.Targets, func(t timeline.InstantInfo) bool { return t.Time == instant.Time }) {
 			restored.Active[i] = instant.Earlier(timeline.Inflight)

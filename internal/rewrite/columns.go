@@ -31,7 +31,8 @@ func KeptColumns(own *schema.Schema) *schema.Schema {
 	return own.WithFields(slices.Delete(own.WithMeta().Fields, keptMeta, len(schema.MetaColumns)))
 }
 
-func newCopier(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
+// NewCopier returns a copier for those units. Their first file tells whether rows have Flink's operation column.
+func NewCopier(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
 	own, err := Columns(ctx, snapshot)
 	if err != nil {
 		return nil, err

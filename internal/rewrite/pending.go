@@ -95,9 +95,6 @@ func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 		return nil
 	}
 	job, err := r.resume(ctx, &r.snapshot, plan)
-	if err == nil {
-		err = r.checkArchived(ctx, job)
-	}
 	if err != nil {
 		return err
 	}

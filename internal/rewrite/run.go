@@ -67,38 +67,17 @@ func (r *run) run(ctx context.Context) error {
 }
 
 func (r *run) survey(ctx context.Context, snapshot *txn.Snapshot, partitions []string) (Table, error) {
-	// A new file would hide the loss of one that an archived commit wrote. Upkeep cannot read the whole archive each time.
-	options := fileview.Options{Partitions: partitions, Thorough: !r.Due}
-	view, err := fileview.Load(ctx, r.client.Store, snapshot.Config, snapshot.History, options)
+	view, err := fileview.Load(ctx, r.client.Store, snapshot.Config, snapshot.History, fileview.Options{Partitions: partitions})
 	if err != nil {
 		return Table{}, err
 	}
 	return Survey(ctx, snapshot.Config, snapshot.History, view)
 }
 
-// checkArchived makes up for the survey of upkeep. It reads the archive only if a slice reaches back into it, and as
-// for a snapshot only while the archive is small.
-func (r *run) checkArchived(ctx context.Context, job Job) error {
-	h := r.snapshot.History
-	reachesBack := func(slice fileview.Slice) bool {
-		_, active := h.Active.Find(slice.Start)
-		return slice.Base == nil || !active
-	}
-	old := slices.DeleteFunc(slices.Clone(job.Units()), func(unit Unit) bool { return !slices.ContainsFunc(unit.Slices, reachesBack) })
-	if !r.Due || len(old) == 0 || !h.HasSmallArchive(ctx) {
-		return nil
-	}
-	_, err := fileview.Load(ctx, r.client.Store, r.snapshot.Config, h, fileview.Options{Partitions: PartitionsOf(old), Thorough: true})
-	return err
-}
-
 // planAnew plans without the lease first, and under it lists only the partitions that have work.
 func (r *run) planAnew(ctx context.Context) error {
 	job, err := r.plan(ctx, &r.snapshot, r.Partitions, true)
 	if err != nil || len(job.Units()) == 0 {
-		return err
-	}
-	if err := r.checkArchived(ctx, job); err != nil {
 		return err
 	}
 	if r.DryRun {
@@ -155,7 +134,7 @@ func claimed(state *coordinator.State, partition string) bool {
 }
 
 func (r *run) carryOut(ctx context.Context, writer *txn.Writer, job Job, resumed bool) error {
-	copier, err := newCopier(ctx, r.client.Store, &writer.Snapshot, writer.Target(), job.Units(), r.Options)
+	copier, err := NewCopier(ctx, r.client.Store, &writer.Snapshot, writer.Target(), job.Units(), r.Options)
 	if err != nil {
 		return writer.Blame(ctx, err)
 	}

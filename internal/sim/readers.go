@@ -99,11 +99,14 @@ func (w *world) newReader() reader {
 	return r
 }
 
-// excuse drops an exit 13 that has a reason.
+// excuse drops an exit 13 that has a reason, and the complaint about a file that is lost.
 func (p *process) excuse(r reader, err error) error {
 	p.whileAlive(func(w *world) {
 		if fault.KindOf(err) == fault.HistoryChanged && (w.undos > r.undos || w.cleans > r.cleans && !r.spared) {
 			w.reached["state: a reader is told that history has changed"]++
+			err = nil
+		}
+		if err != nil && fault.CodeOf(err) == "missing_file" && w.memory.notes[lossNote] != "" {
 			err = nil
 		}
 	})

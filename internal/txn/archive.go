@@ -87,6 +87,9 @@ func (s *Snapshot) planArchive(ctx context.Context, keep int, thorough bool) (pl
 			return plan, nil, err
 		}
 	}
+	if plan.Loss != nil {
+		s.client.Log.Warn(plan.Loss.Error(), "code", fault.CodeOf(plan.Loss))
+	}
 	if len(plan.Writes()) < least {
 		plan.From = ""
 		return plan, nil, nil

@@ -31,6 +31,8 @@ type Snapshot struct {
 	exists  bool
 	// zone is what the next decision remembers of the table's zone. It is zero if the table says UTC, or it cannot be told.
 	zone zone.Known
+	// leased says that it was taken under the lease, by a command that may write.
+	leased bool
 }
 
 // pinWait is how long a command that only looks waits for the lease.
@@ -54,11 +56,16 @@ func (c *Client) Pin(ctx context.Context) (Snapshot, error) {
 			return Snapshot{}, err
 		}
 	}
-	defer c.holdBriefly(ctx)()
-	return c.Peek(ctx)
+	release, leased := c.holdBriefly(ctx)
+	defer release()
+	snapshot, err := c.Peek(ctx)
+	if err == nil {
+		snapshot.History.MayStore = leased
+	}
+	return snapshot, err
 }
 
-func (c *Client) holdBriefly(ctx context.Context) (release func()) {
+func (c *Client) holdBriefly(ctx context.Context) (release func(), leased bool) {
 	opts := c.leaseOptions("read")
 	opts.Wait = min(opts.Wait, pinWait)
 	// A changing holder restarts the lease's own wait, so the bound is also on the context.
@@ -67,9 +74,9 @@ func (c *Client) holdBriefly(ctx context.Context) (release func()) {
 	held, err := lease.Acquire(bounded, c.Store, opts)
 	if err != nil {
 		c.Log.Debug("reading without the lease: "+err.Error(), "code", "no_lease")
-		return func() {}
+		return func() {}, false
 	}
-	return func() { c.release(ctx, held) }
+	return func() { c.release(ctx, held) }, true
 }
 
 // Peek returns a snapshot without taking the lease or attempting any write.
@@ -141,7 +148,7 @@ func (s *Snapshot) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed.Graves = map[timeline.Time]bool{}
+	listed.Graves, listed.MayStore = map[timeline.Time]bool{}, s.leased
 	for _, grave := range s.State.Graves {
 		listed.Graves[grave.Instant] = grave.Committed
 	}

@@ -88,6 +88,7 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 	if tx.Snapshot, err = c.readHead(ctx); err != nil {
 		return err
 	}
+	tx.leased = true
 	if held.TookOver() {
 		// The last holder may only be paused. After this swap, its next one fails.
 		if err := tx.Decide(ctx, func(*coordinator.State) error { return nil }); err != nil {

@@ -123,7 +123,10 @@ func (c *comparison) run(ctx context.Context, options Options) (err error) {
 	if c.metadata, err = metatable.Open(ctx, c.store, c.config, c.history); err != nil {
 		return c.unreadable(err)
 	}
-	c.view, err = fileview.Load(ctx, c.store, c.config, c.history, fileview.Options{AllowDamage: true, Thorough: c.history.HasSmallArchive(ctx)})
+	c.view, err = fileview.Load(ctx, c.store, c.config, c.history, fileview.Options{AllowDamage: true, Thorough: true})
+	if history.Unreadable(err) {
+		c.view, err = fileview.Load(ctx, c.store, c.config, c.history, fileview.Options{AllowDamage: true})
+	}
 	if err != nil {
 		return err
 	}
