@@ -20,6 +20,7 @@ import (
 var (
 	valueInCommand = regexp.MustCompile("`hudictl [^`]*(%[a-z]|\"$)")
 	verbs          = regexp.MustCompile(`(--[a-z-]+[ =]\S*?)?%[^a-zA-Z%]*[a-zA-Z%]`)
+	indexedInFlag  = regexp.MustCompile(`--[a-z-]+[ =]%\[\d+\][^d]`)
 	endsInFlag     = regexp.MustCompile(`--[a-z-]+[ =]['"\\]*["` + "`]$")
 )
 
@@ -37,7 +38,7 @@ func unquoted(node ast.Node) bool {
 	bare := func(e ast.Expr) bool { return text(e) == "" && !strings.HasPrefix(types.ExprString(e), "phrase.") }
 	switch n := node.(type) {
 	case *ast.BasicLit:
-		return strings.Contains(valueInCommand.FindString(n.Value), "%")
+		return strings.Contains(valueInCommand.FindString(n.Value), "%") || indexedInFlag.MatchString(n.Value)
 	case *ast.BinaryExpr:
 		return n.Op == token.ADD && (endsInFlag.MatchString(text(n.X)) || valueInCommand.MatchString(text(n.X))) && bare(n.Y)
 	case *ast.CallExpr:
@@ -65,6 +66,7 @@ func TestMessagesQuoteTheirCommands(t *testing.T) {
 	for source, want := range map[string]bool{
 		"f(\"run `hudictl commit %s`\", x)": true, "\"run `hudictl commit \" + x": true, `f("%s: give --id %q", a, b)`: true,
 		`"give --id " + x`: true, `f("%s: give --id %s", a, phrase.Word(b))`: false, `f("give --limit %d", n)`: false,
+		`f("%s: give --id %[1]s", a)`: true,
 	} {
 		parsed, err := parser.ParseExpr(source)
 		if err != nil || slices.ContainsFunc(slices.Collect(ast.Preorder(parsed)), unquoted) != want {

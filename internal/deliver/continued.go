@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fsync"
 	"github.com/hudictl/hudictl/internal/output"
+	"github.com/hudictl/hudictl/internal/phrase"
 )
 
 // tailSize is how many bytes a cursor's checksum covers.
@@ -58,7 +59,7 @@ func (c *continuedFile) adopt(from cursor.Cursor, columns []string) error {
 			"%s no longer starts with the %d bytes that the cursor has recorded; put them back, or name a new file to go on without them",
 			name, was.Length)
 	case was.Format != c.state.Format:
-		return fault.Usage.New("output_format", "%s holds %s; give --format %[2]s, or name a new file", name, was.Format)
+		return fault.Usage.New("output_format", "%s holds %s; give --format %s, or name a new file", name, was.Format, phrase.Word(was.Format))
 	case was.Format == string(output.CSV) && !slices.Equal(was.Columns, columns):
 		return output.ColumnsChanged(output.CSV, was.Columns, columns)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/phrase"
 	"github.com/hudictl/hudictl/internal/zone"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -31,8 +32,8 @@ func (s *Snapshot) checkOneZone() error {
 		return nil
 	}
 	return fault.Refused.New(CodeZoneUnknown, "the table's writers differ in time zone: the timeline has come to %s, and it is only %s in %s. "+
-		"If they have all moved, give their zone with --timeline-zone. If not, wait until that time, or give --timeline-zone %[3]s "+
-		"and let no other engine write until then", at.Latest, timeline.TimeOf(at.Now), s.Config.Zone())
+		"If they have all moved, give their zone with --timeline-zone. If not, wait until that time, or give --timeline-zone %s "+
+		"and let no other engine write until then", at.Latest, timeline.TimeOf(at.Now), s.Config.Zone(), phrase.Word(s.Config.Zone().String()))
 }
 
 // InZone returns a moment in the zone of the table's instants.
