@@ -20,6 +20,7 @@ type Cast struct {
 	decimal byte
 	times   *literal.TimeFormat
 	bytes   string
+	printer string // of a nested value that is not JSON
 }
 
 // DecimalMarks are the words for Rules.Decimal.
@@ -70,6 +71,8 @@ func (c *Cast) setFormat(format string, r *Rules) error {
 		t = *t.Elem
 	}
 	switch {
+	case c.Type.Kind.Nested() && (format == literal.DuckDB || format == literal.Python):
+		c.printer = format
 	case t.Kind == schema.Date || t.Kind == schema.Timestamp:
 		times, err := literal.ParseTimeFormat(format)
 		times.Zone, c.times = r.Times.Zone, &times

@@ -2,6 +2,7 @@ package columns
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -121,7 +122,10 @@ func (c *column) addString(b []byte) (err error) {
 	if c.kind == schema.Bytes {
 		// b may lie in c.scratch, so the spare end of c.data takes the result.
 		c.data = slices.Grow(c.data, len(b))
-		if b, err = literal.AppendBytes(c.data[len(c.data):], b, c.cast.bytes); err != nil {
+		if b, err = literal.AppendBytes(c.data[len(c.data):], b, c.cast.bytes); err != nil && c.cast.bytes == "" {
+			kind := c.holder.Type.String()
+			return fmt.Errorf("%w; %s reads it as DuckDB writes it, and %s as hex digits", err, c.castFlag(kind+":escaped"), c.castFlag(kind+":hex"))
+		} else if err != nil {
 			return err
 		}
 	}
@@ -138,18 +142,26 @@ func (c *column) addRaw(b []byte) error {
 
 func (c *column) errType() error { return fmt.Errorf("does not fit the column's type, %s", c.Type) }
 
-// addEmbedded adds a nested value that stands inside text, as JSON or as an array of PostgreSQL.
-func (c *column) addEmbedded(b []byte) error {
+// addEmbedded adds a nested value that stands inside text: as JSON, as an array of PostgreSQL, or as a cast says.
+func (c *column) addEmbedded(b []byte) (err error) {
 	if b[0] != '[' && b[0] != '{' {
 		return c.fail(fmt.Errorf("%s is not the JSON of a %s", Excerpt(b), c.Type))
 	}
-	add := c.addJSON
-	if b[0] == '{' && c.kind == schema.List {
+	add, text := c.addJSON, bytes.Clone(b)
+	if printer := c.cast.printer; printer != "" {
+		if text, err = literal.PrintedToJSON(b, printer); err != nil {
+			return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
+		}
+	} else if b[0] == '{' && c.kind == schema.List {
 		add = c.addArray
 	}
-	end, err := add(bytes.Clone(b), 0)
-	if err == nil && end < len(b) {
-		err = syntaxError(b, end, "the end of the value")
+	end, err := add(text, 0)
+	if err == nil && end < len(text) {
+		err = syntaxError(text, end, "the end of the value")
+	}
+	if err != nil && c.cast.printer == "" && !json.Valid(text) && (text[0] == '[' || c.kind != schema.List) && !errors.Is(err, ErrRevise) {
+		return c.fail(fmt.Errorf("%s is not JSON; %s reads it as DuckDB writes it, and %s as pandas does", Excerpt(text),
+			c.castFlag(c.holder.Type.String()+":"+literal.DuckDB), c.castFlag(c.holder.Type.String()+":"+literal.Python)))
 	}
 	if _, named := errors.AsType[*Error](err); err != nil && !named {
 		return c.fail(err)

@@ -10,7 +10,7 @@ import (
 // ByteFormats are the ways that text holds bytes. Escaped is DuckDB's: characters, and \xFF for a byte that is none.
 var ByteFormats = []string{"base64", "hex", "escaped"}
 
-// AppendBytes decodes text in one of ByteFormats. With none it is PostgreSQL's \x00ff, or else base64.
+// AppendBytes decodes text in one of ByteFormats. With none it is PostgreSQL's \x00ff, Python's b'\x00', or else base64.
 func AppendBytes(dst, b []byte, format string) (_ []byte, err error) {
 	digits, marked := bytes.CutPrefix(b, []byte(`\x`))
 	switch {
@@ -21,6 +21,12 @@ func AppendBytes(dst, b []byte, format string) (_ []byte, err error) {
 			return nil, errors.New("is not pairs of hex digits")
 		}
 		return dst, nil
+	case format == "" && (bytes.HasPrefix(b, []byte(`b'`)) || bytes.HasPrefix(b, []byte(`b"`))):
+		raw, rest, err := cutQuoted(b[1:], true)
+		if err == nil && len(rest) > 0 {
+			err = errors.New("has text after its closing quote")
+		}
+		return append(dst, raw...), err
 	// PostgreSQL writes no capitals, and DuckDB's \xABcd is three bytes.
 	case format == "" && marked && !bytes.ContainsAny(digits, "ABCDEF"):
 		dst, err = hex.AppendDecode(dst, digits)
@@ -28,7 +34,7 @@ func AppendBytes(dst, b []byte, format string) (_ []byte, err error) {
 		dst, err = base64.RawStdEncoding.AppendDecode(dst, bytes.TrimRight(b, "="))
 	}
 	if err != nil {
-		return nil, errors.New(`is neither base64 nor PostgreSQL's \x00ff; --cast NAME:bytes:hex and NAME:bytes:escaped read other spellings`)
+		return nil, errors.New(`is neither base64 nor PostgreSQL's \x00ff`)
 	}
 	return dst, nil
 }
