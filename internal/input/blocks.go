@@ -57,8 +57,7 @@ func (d *Decoder) rowBlocks() shortcut {
 	if d.noBlocks || !format.Regular() || len(d.targets) == 0 || slices.Contains(d.targets, unnamed) {
 		return nil
 	}
-	// The last row may be one of totals, so no block takes it, however many blank ones follow.
-	d.blocks.rows.Load(format.TrimBlankRows(d.chunk.Data), format.Delimiter, !format.NoQuotes, format.MayEscape())
+	d.blocks.rows.Load(d.chunk.Data, format.Delimiter, !format.NoQuotes, format.MayEscape())
 	return d.inBlocks(false, func(i int) (*grid.Block, []int) {
 		block := d.blocks.rows.Block(i, len(d.targets))
 		for row := range block.Records {
@@ -71,7 +70,7 @@ func (d *Decoder) rowBlocks() shortcut {
 	})
 }
 
-// isData reports whether a row is surely not blank, the header again or a total to leave out.
+// isData reports whether a row is surely not blank, the header again or a total.
 func (d *Decoder) isData(block *grid.Block, row int) bool {
 	format, cells := d.chunk.Dialect, block.Values[row*block.Width:][:block.Width]
 	if format.HasHeader && format.MinCells >= 2 {
@@ -83,11 +82,8 @@ func (d *Decoder) isData(block *grid.Block, row int) bool {
 		}
 	}
 	for _, cell := range cells {
-		if cell.End > cell.Start && block.Text[cell.Start] > ' ' {
-			if format.TotalRows == dialect.Skip && dialect.IsTotalLabel(block.Text[cell.Start:cell.End]) {
-				return false
-			}
-			return cell == cells[0] || !(dialect.Cell{Text: block.Text[cell.Start:cell.End]}).Blank()
+		if text := bytes.TrimSpace(block.Text[cell.Start:cell.End]); len(text) > 0 {
+			return text[0] > ' ' && (!dialect.IsTotalLabel(text) || !format.MayHaveTotals())
 		}
 	}
 	return false

@@ -25,7 +25,7 @@ var kinds = []struct {
 	{"date", []string{`"2024-01-31"`}, []string{`"2024-13-01"`, `"31/01/2024"`}},
 	{"decimal(9,2)", []string{"1.25", "-3"}, []string{"1.255"}},
 	{"string", []string{`"x"`, `"é b"`, `"a,b}"`, `""`, `"` + strings.Repeat("long", 20) + `"`, `"b"`, `"c"`},
-		[]string{`"a\"b"`, `"a\\"`, `"\u00e9\n"`, `"\x"`, `"a""b"`, "\"two\nlines\"", "\"\xff\"", "12", "[1]", `{"p":1}`, `" "`, "\u00a0", "nul"}},
+		[]string{`"a\"b"`, `"a\\"`, `"\u00e9\n"`, `"\x"`, `"a""b"`, "\"two\nlines\"", "\"\xff\"", "12", "[1]", `{"p":1}`, `" "`, "\u00a0", "nul", " Total"}},
 }
 
 // regularText returns records that are mostly alike, and a table for them.

@@ -15,8 +15,6 @@ type Chunk struct {
 	Line    int64 // on which Data begins
 	Data    []byte
 	Seq     int64 // becomes the batch's
-	// AtEnd says that no row is known to follow.
-	AtEnd bool
 
 	encoding string            // that Data was decoded from, if any
 	record   arrow.RecordBatch // in place of Data, from a typed file; Line is then a row's number
@@ -46,7 +44,6 @@ func (c Chunk) Split(at int64) (head, rest Chunk) {
 		return head, rest
 	}
 	head.Data, rest.Data, rest.Line = c.Data[:at], c.Data[at:], c.Line+c.Dialect.Lines(c.Data[:at])
-	head.AtEnd = c.AtEnd && c.Dialect.NoRows(rest.Data)
 	return head, rest
 }
 
@@ -70,7 +67,7 @@ func (c Chunk) Sample(size int) Chunk {
 		return c
 	}
 	if cut := c.Dialect.Cut(c.Data[:size]); cut > 0 {
-		c.Data, c.AtEnd = c.Data[:cut], false
+		c.Data = c.Data[:cut]
 	}
 	return c
 }

@@ -26,7 +26,10 @@ func TestRowsThatAreNotData(t *testing.T) {
 	const folded = "id,size,n\n1,\"big,5\n2,small,6\n3,12\",7\n"
 	runCases(t, []textCase{
 		{name: "total", text: "a,b\nx,1\ny,2\nGrand total:,3\n", table: "a:string,b:long", err: "line 4: " + total},
-		{name: "total before blank rows", text: long + "Summe,100\n" + strings.Repeat(",\n", 100), err: "line 102: " + total},
+		{name: "total before a note", text: long + "Summe,100\n" + strings.Repeat("Source: us,\n", 20), err: "line 102: " + total},
+		{name: "subtotal", text: long + "Lima Total,100\n" + long[4:], err: "line 102: " + total},
+		{name: "count of a shell", text: "a\n1\n2\n(2 rows)\n", err: "line 4: " + total},
+		{name: "count left out", text: "a,b\nx,1\ny,2\n(2 rows)\n", opts: Options{TotalRows: "skip"}, rows: clean},
 		{name: "totals left out", text: "a,b\nx,1\nSubtotal,1\ny,2\nTotal,3\n", opts: Options{TotalRows: "skip"}, rows: clean},
 		{name: "total kept", text: "a,b\nx,1\nTotal,1\n", opts: Options{TotalRows: "keep"}, rows: "a:string,b:long\nx|1\nTotal|1"},
 		{name: "a name like it", text: "a,b\nx,1\nTotal Energies,2\n", rows: "a:string,b:long\nx|1\nTotal Energies|2"},
@@ -107,4 +110,25 @@ func TestWhatADirectoryHolds(t *testing.T) {
 	if got := must(readFiles(t, []string{dir + "/*.part", dir + "/_new.csv"}, Options{}, Want{})); len(got.rows) != 2 {
 		t.Errorf("files that were asked for give %q", got.rows)
 	}
+}
+
+func TestNestedValuesAsProgramsPrintThem(t *testing.T) {
+	one := func(kind, program, cell, value, err string) textCase {
+		c := textCase{name: program + " " + cell, text: "a\n" + cell + "\n", table: "a:" + kind, rows: "a:" + kind + "\n" + value, err: err}
+		if c.opts = (Options{Delimiter: "|", Header: new(true), NoQuotes: true}); program != "" {
+			c.opts.Casts = []string{c.table + ":" + program}
+		}
+		return c
+	}
+	runCases(t, []textCase{
+		one("list<string>", "", "[a, b]", "", "--cast 'a:list<string>:duckdb'"),
+		one("list<string>", "duckdb", `[None, NULL, 'NULL', 007, 1.10, 'it\'s \\n']`, `[None ∅ NULL 007 1.10 it's \n]`, ""),
+		one("map<list<date>>", "duckdb", "{1=[2026-01-31, NULL], a b=[]}", "[{1 [2026-01-31 ∅]} {a b []}]", ""),
+		one("list<string>", "python", `[None, "it's", 'é\x7f\u200d']`, "[∅ it's é\x7f\u200d]", ""),
+		one("struct<x:double,y:boolean>", "python", "{'x': -inf, 'y': True}", "{-Inf true}", ""),
+		one("list<long>", "python", "[  1 234]", "", "export it as JSON"),
+		one("list<string>", "python", "['a' 'b']", "", "malformed"),
+		one("list<string>", "duckdb", "['a]", "", "never closed"),
+		one("list<string>", "duckdb", "[a]]", "", "malformed"),
+	})
 }

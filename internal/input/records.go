@@ -26,7 +26,7 @@ func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at s
 			}
 		}
 		end, next, fault := scanner.Scan(c.Data, i)
-		kind, fault := scanner.Judge(c.Data[i:end], fault, c.AtEnd && c.Dialect.NoRows(c.Data[next:]))
+		kind, fault := scanner.Judge(c.Data[i:end], fault)
 		if !valid {
 			fault = cmp.Or(checkText(c.Data[i:end], c.encoding), fault)
 		}

@@ -17,8 +17,6 @@ import (
 
 const (
 	headSize = 64 << 10
-	// lookAhead is read past a chunk, to see whether only blank rows follow it.
-	lookAhead = 4 << 10
 	// maxCells bounds the memory of a batch whose records mention few of many columns.
 	maxCells = 2 << 20
 )
@@ -123,7 +121,7 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 	b = append(b[:0], t.pending...)
 	cut := 0
 	for want := size; cut == 0; want = min(2*want, MaxRecord+2) {
-		if b, err = t.fill(b, want+lookAhead); err != nil {
+		if b, err = t.fill(b, want); err != nil {
 			return c, err
 		}
 		if t.ended && len(b) <= want {
@@ -144,7 +142,7 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 	}
 	t.pending = append(t.pending[:0], b[cut:]...)
 	c = Chunk{Name: t.name, Dialect: t.dialect, Line: t.line, Data: b[:cut], implied: t.implied, last: t.ended && cut == len(b)}
-	c.AtEnd, c.encoding = t.ended && t.dialect.NoRows(t.pending), t.info.Encoding
+	c.encoding = t.info.Encoding
 	t.line += lines
 	return c, t.checkArrays(c)
 }

@@ -97,7 +97,7 @@ func (d *Dialect) checkFirstLine(head []byte, h Hints) error {
 
 // errAt names the line of head[i] in an error.
 func (d *Dialect) errAt(head []byte, i int, err error) error {
-	return &LineError{Line: 1 + d.Lines(head[:i]), Err: err}
+	return &LineError{Line: 1 + d.Lines(head[:i]), Err: err, ofSheet: d.Sheet}
 }
 
 // readSepLine obeys a first line such as sep=; which tells Excel the delimiter.

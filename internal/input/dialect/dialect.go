@@ -35,7 +35,7 @@ type Dialect struct {
 	HeaderLine int64
 	MinCells   int
 	TitleRows  int
-	TotalRows  string // Skip, Keep, or nothing if a last row of totals is refused
+	TotalRows  string // Skip, Keep, or nothing if a row of totals is refused
 
 	// Remarks are sentences about decisions that a user may not expect.
 	Remarks []string
@@ -49,9 +49,16 @@ type Dialect struct {
 type LineError struct {
 	Line int64
 	Err  error
+
+	ofSheet bool
 }
 
-func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+func (e *LineError) Error() string {
+	if e.ofSheet {
+		return fmt.Sprintf("row %d: %v", e.Line, e.Err)
+	}
+	return fmt.Sprintf("line %d: %v", e.Line, e.Err)
+}
 
 func (e *LineError) Unwrap() error { return e.Err }
 

@@ -42,18 +42,16 @@ var fence = regexp.MustCompile("^```+ *\\w*\\s*$")
 func isFence(line []byte) bool { return len(line) >= 3 && line[0] == '`' && fence.Match(line) }
 
 // Judge says what the row is that was scanned last, from text and with that fault, and what is wrong with it.
-// last says that no row is known to follow.
-func (s *Scanner) Judge(text []byte, fault error, last bool) (Kind, error) {
+func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 	kind := Data
 	if s.isBlank(text) {
 		kind = Blank
 	}
-	if s.TotalRows == Skip || s.TotalRows == "" && (last && !s.escapesAll() || s.Cells[0].sum) {
-		if total := isTotal(s.Cells); total && s.TotalRows == Skip {
+	if s.MayHaveTotals() && isTotal(s.Cells) {
+		if s.TotalRows == Skip {
 			return Total, nil
-		} else if total {
-			return Data, errTotal
 		}
+		return Data, errTotal
 	}
 	if fault == nil && (len(s.Cells) < s.MinCells || len(s.Cells) > len(s.Names)) {
 		fault = fmt.Errorf("it has %d cell(s) where the first row has %d; a value that holds %q needs quotes, "+
@@ -90,35 +88,47 @@ func (s *Scanner) isBlank(text []byte) bool {
 	return string(text) == endOfDOSFile || !slices.ContainsFunc(s.Cells, func(c Cell) bool { return !c.Blank() || c.Form == columns.Quoted })
 }
 
-func (d *Dialect) isFiller(c byte) bool { return c <= ' ' || c == d.Delimiter }
-
 // NoRows reports whether b holds nothing but blank rows.
 func (d *Dialect) NoRows(b []byte) bool {
-	return !slices.ContainsFunc(b, func(c byte) bool { return !d.isFiller(c) })
+	return !slices.ContainsFunc(b, func(c byte) bool { return c > ' ' && c != d.Delimiter })
 }
 
-// TrimBlankRows returns b up to the end of its last value.
-func (d *Dialect) TrimBlankRows(b []byte) []byte {
-	for len(b) > 0 && d.isFiller(b[len(b)-1]) {
-		b = b[:len(b)-1]
+// MayHaveTotals reports whether rows of totals are looked for. A database's dump has none.
+func (d *Dialect) MayHaveTotals() bool {
+	return d.TotalRows == Skip || d.TotalRows == "" && !d.escapesAll()
+}
+
+var (
+	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a)\s*(\(.*\))?:?\s*$`)
+	// rowCount is how a database's shell ends a result.
+	rowCount = regexp.MustCompile(`^\(\d+ rows?( affected)?\)$`)
+)
+
+// IsTotalLabel reports whether the first value of a row says that it holds totals. Three bytes rule out nearly every other.
+func IsTotalLabel(text []byte) bool {
+	if len(text) < 3 {
+		return false
 	}
-	return b
+	switch start := [3]byte{text[0] | 0x20, text[1] | 0x20, text[2] | 0x20}; string(start[:]) {
+	case "gra", "sub", "tot", "sum", "ges":
+		return totalLabel.Match(text)
+	}
+	switch string(text) {
+	case "Итого", "ИТОГО", "Итого:", "合计", "合計":
+		return true
+	}
+	// Excel's subtotals are such as Lima Total.
+	return bytes.HasSuffix(text, []byte(" Total")) || text[0] == '(' && rowCount.Match(text)
 }
 
-var totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a|итого|合[计計])` +
-	`\s*(\(.*\))?:?$`)
-
-// IsTotalLabel reports whether a cell says that its row holds totals.
-func IsTotalLabel(text []byte) bool { return len(text) < 40 && totalLabel.Match(bytes.TrimSpace(text)) }
-
-// isTotal reports whether a row begins with such a label, and has a figure after it.
+// isTotal reports whether a row is a count of the rows, or begins with a label such as Total and has a figure after it.
 func isTotal(cells []Cell) bool {
 	if cells[0].sum {
 		return true
 	}
 	i := slices.IndexFunc(cells, func(c Cell) bool { return !c.Blank() })
-	return i >= 0 && IsTotalLabel(cells[i].Text) &&
-		slices.ContainsFunc(cells[i+1:], func(c Cell) bool { return bytes.ContainsAny(c.Text, "0123456789") })
+	return i >= 0 && IsTotalLabel(bytes.TrimSpace(cells[i].Text)) && (len(cells) == 1 && rowCount.Match(cells[0].Text) ||
+		slices.ContainsFunc(cells[i+1:], func(c Cell) bool { return bytes.ContainsAny(c.Text, "0123456789") }))
 }
 
 // isFolded reports whether a quoted cell makes one row of lines that would be whole rows, and alike, without its quotes.

@@ -69,7 +69,6 @@ func (c *cutter) cut(ended bool) (input.Chunk, error) {
 		return chunk, input.Unfinished(c.name, c.line, c.pending)
 	}
 	c.pending = bytes.Clone(c.pending[end:])
-	chunk.AtEnd = len(c.pending) == 0
 	c.line += c.dialect.Lines(chunk.Data)
 	return chunk, nil
 }

@@ -142,7 +142,6 @@ func (r *fileRead) readRecords(ctx context.Context, found *dialect.Dialect, comp
 			records.pending, at = slices.Concat(records.pending, more), at+int64(len(more))
 			chunk, err := records.cut(complete && at == r.seen.size)
 			if err == nil && chunk.Len() > 0 {
-				chunk.AtEnd = chunk.AtEnd && at == r.seen.size
 				err, had = r.feedInPlace(ctx, &pieces, r.file.Adopt(chunk), had), 0
 			}
 			if err != nil {
