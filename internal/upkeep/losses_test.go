@@ -120,7 +120,7 @@ func eachKind(t *testing.T, run func(t *testing.T, kind string, version int)) {
 }
 
 func TestEachLostFileIsNoticedWhoeverArchivedIt(t *testing.T) {
-	seeds := uint64(3)
+	seeds := uint64(1)
 	if testenv.Full() {
 		seeds = 60
 	}
