@@ -33,24 +33,20 @@ func (c *column) checkIdentity(n *literal.Number, b []byte, form Form) error {
 		loss, c.Type, c.castFlag(c.holder.Type))
 }
 
-// misordered matches the start of text that does not sort as what it means: a negative number, or a date whose year is not first.
-var misordered = regexp.MustCompile(`(?i)^(-|\d{1,2}[-/. ]\w+[-/. ]\d|\d\d?/\d|\w\w?[-. ]\d{4}\b|` +
+// misordered matches the start of text that does not sort as what it means: a date whose year is not first, or a clock of 12 hours.
+var misordered = regexp.MustCompile(`(?i)^(\d{1,2}[-/. ]\w+[-/. ]\d|\d\d?/\d|\w\w?[-. ]\d{4}\b|` +
 	`(\d{4}[-/. ]|\d{0,2}[-/. ]?)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*\d{0,4}\b)|\d ?[ap]m\b`)
 
 // planOrdering lets inferred text order rows only while all of it has one length, as ULIDs and padded numbers do.
 func (p *Plan) planOrdering(n *node) error {
-	switch s := &n.seen; {
-	case n.kind != schema.String:
-	case s.length == 0 && p.Final:
-		return fmt.Errorf("the ordering column %s has no value that shows its type; give that, as in %s", n.path, n.castFlag(schema.Timestamp))
-	case s.any(unsortable):
-		n.Length = -1 // which refuses every value
-	default:
-		n.Length = s.length
+	if n.kind == schema.String {
+		if n.Length = n.seen.length; n.Length == 0 && p.Final {
+			return fmt.Errorf("the ordering column %s has no value that shows its type; give that, as in %s", n.path, n.castFlag(schema.Timestamp))
+		}
 	}
 	p.OrdersByText = p.OrdersByText || n.Length != 0
 	// The decision rests on counts, which a sample does not have.
-	p.Unclear = p.Unclear || !p.Final && infer(&n.seen).kind == schema.String && (n.kind != schema.String || n.Length <= 0 || n.seen.any(hasDigits))
+	p.Unclear = p.Unclear || !p.Final && infer(&n.seen).kind == schema.String
 	return nil
 }
 
@@ -65,7 +61,7 @@ func (c *column) checkText(b []byte) error {
 		return nil
 	}
 	switch {
-	case len(b) == c.Length:
+	case len(b) == c.Length && b[0] != '-':
 		return nil
 	case c.declared == nil:
 		return fmt.Errorf("%w, which may not be its true order; give its type, as in %s or %s, or %s if text is meant",

@@ -29,7 +29,6 @@ const (
 	hasCode      // 00501
 	nested       // a JSON array or object
 	hasBlank     // "" or NA
-	unsortable   // the first value is such as 12/31/25
 	leadingZero  // 007, and not only +7
 	codeWithE    // 12E3, as on plates, seats and genes
 	trueFraction // 0.5 or 1e-3, which no code looks like
@@ -104,7 +103,7 @@ type facts struct {
 // scalars is the evidence about a column's plain values.
 type scalars struct {
 	facts
-	length   int // of the first value
+	length   int // of the first value, or -1 if text like it does not sort as what it means
 	counts   [classes]int
 	examples [classes]string
 }
@@ -132,8 +131,9 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 		return
 	}
 	if s.length == 0 {
-		s.length = length
-		s.setIf(unsortable, misordered.Match(b[:min(len(b), 40)]))
+		if s.length = length; misordered.Match(b[:min(len(b), 40)]) {
+			s.length = -1
+		}
 	}
 	s.traits |= hasValue
 	if form != JSONString {

@@ -101,6 +101,7 @@ func (r *Rules) settle(s scalars, h habits) scalars {
 	s.setIf(unsureNumber, list || s.any(onlyPoint) && sp.mark != '.' || s.any(onlyComma) && sp.mark != ',')
 	s.setIf(bothOrders, s.dayFirst&s.monthFirst != 0 && r.Times.Order == literal.UnknownOrder)
 	s.setIf(readsComma, sp.mark == ',' && s.any(onlyComma|unclearPoint|unclearComma))
+	s.setIf(oddNumber, sp.mark == ',' && s.any(unclearPoint))
 	s.setIf(readsThousands, sp.mark == '.' && s.any(unclearComma))
 	s.setIf(borrowsOrder, s.any(unclearOrder) && s.orders == orders{} && sp.orders != orders{})
 	if sp.mark == ',' {
@@ -151,8 +152,13 @@ func (c *column) weigh(b []byte, form Form) (revise bool) {
 	}
 	was, is, all := c.plan.settle(scalars{facts: before}, c.habits), c.plan.settle(*c.seen, c.habits), c.node.seen
 	all.merge(&is)
-	if c.plan.decide(&all, c.node) != c.reading || (was.traits ^ is.traits).any(unsureNumber|bothOrders) ||
-		c.habits.upsets(before.signs, is.signs, c.surveyed) || c.mark != 0 && c.spell(is.signs).mark != c.mark {
+	switch {
+	case c.plan.decide(&all, c.node) != c.reading,
+		c.ordering && c.declared == nil && infer(&all).kind == schema.String,
+		(was.traits ^ is.traits).any(unsureNumber | bothOrders),
+		c.habits.upsets(before.signs, is.signs, c.surveyed),
+		// Another builder may have seen the whole number that puts 12.000 in doubt.
+		c.mark != 0 && c.spell(is.signs.with(signs{traits: bareWhole})).mark != c.mark && is.traits != was.traits:
 		return true
 	}
 	c.chooseQuick()

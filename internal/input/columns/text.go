@@ -14,7 +14,7 @@ import (
 
 // chooseQuick enables the quick path where it cannot overlook a rule or a reason to revise the plan.
 func (c *column) chooseQuick() {
-	if c.declared != nil && widths[c.kind] == 0 || c.node.seen.all(allText) || c.seen != nil && c.seen.all(allText) {
+	if c.seen != nil && widths[c.kind] == 0 && (c.declared != nil || (c.node.seen.traits | c.seen.traits).all(allText)) {
 		c.seen = nil
 	}
 	switch c.quick = c.kind; {

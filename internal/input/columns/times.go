@@ -49,16 +49,16 @@ func (c *column) addTime(b []byte) error {
 func (c *column) scanCount(s *literal.Stamp, b []byte) error {
 	var n literal.Number
 	format := c.times()
-	isNumber := n.Scan(b, '.')
-	if isNumber && n.Special {
+	numeric := n.Scan(b, '.')
+	if numeric && n.Special {
 		return fmt.Errorf("is no day of the calendar, as a %s needs; --null %s stores null, and a string column keeps it", c.kind, phrase.Word(string(b)))
 	}
 	// Zero is the same in every unit.
-	if isNumber && format.Counts() && !c.counts && format.Year(&n) != 1970 && !likelyYear(format.Year(&n)) {
+	if numeric && format.Counts() && !c.counts && format.Year(&n) != 1970 && !likelyYear(format.Year(&n)) {
 		return c.unsettled(fmt.Errorf("is in the year %.0f by --date-format, and no count of this column is likelier; give the column's unit, as in %s",
 			math.Floor(format.Year(&n)), c.castFlag(c.holder.Type.String()+":epoch-millis")))
 	}
-	if !isNumber || !format.ScanNumeric(s, b) {
+	if !numeric || !format.ScanNumeric(s, b) {
 		return fmt.Errorf("is not a %s in a known spelling; describe it with --date-format, or with %s", c.kind, c.castFlag(c.holder.Type.String()+":FORMAT"))
 	}
 	return nil
