@@ -2,6 +2,8 @@ package interop
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/clitest"
@@ -13,9 +15,9 @@ func loadsAs(t *testing.T, file, want string) {
 	for _, command := range []string{"write", "stream"} {
 		table := filepath.Join(t.TempDir(), "t")
 		clitest.Run(t, command, table, file, "--create")
-		if got := clitest.Run(t, "collect", table); got != want {
-			t.Errorf("%s of %s gives\n%swant\n%s", command, filepath.Base(file), got, want)
-		}
+		// A stream's writers share the rows out, so they come back in any order.
+		got := clitest.Run(t, "collect", table)
+		sameRows(t, command+" of "+filepath.Base(file), slices.Collect(strings.Lines(got)), slices.Collect(strings.Lines(want)))
 	}
 }
 

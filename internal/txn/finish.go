@@ -98,7 +98,7 @@ func (w *Writer) Blame(ctx context.Context, failure error) error {
 // Retryable turns the loss of a file that a change was only reading, to a clean or a rollback, into an error that is
 // safe to retry. Unlike a reader, a change has shown nothing of the snapshot that it began with.
 func Retryable(err error) error {
-	if err != nil && fault.CodeOf(err) == "file_gone" {
+	if err != nil && slices.Contains([]string{"file_gone", "staged_file_gone"}, fault.CodeOf(err)) {
 		return fault.Busy.New("timeline_changed", "%v", err)
 	}
 	return err
