@@ -18,12 +18,14 @@ func TestSparkTakesTurnsOnATableKeyedByMembers(t *testing.T) {
 		return lines
 	}
 	text := func(specs ...string) string { return strings.Join(rows(specs...), "\n") }
-	// Hudi 0.15 shows a nested partition field as one more column.
-	for version, flag := range map[int]string{6: "--type=mor", 8: "--partition-by=r.city"} {
+	// Hudi 0.15 shows a nested partition field as one more column, and merges logs without a nested ordering field.
+	for version, flags := range map[int][]string{6: nil, 8: {"--type=mor", "--partition-by=r.city"}} {
 		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
 			table := filepath.Join(t.TempDir(), "t")
-			clitest.Run(t, "write", table, tempFile(t, "a.jsonl", text("15a", "25a", "35a", "45a")), "--create", flag,
-				"--table-version", fmt.Sprint(version), "--key", "r.id", "--order-by", "m.ts")
+			clitest.Run(t, append([]string{
+				"write", table, tempFile(t, "a.jsonl", text("15a", "25a", "35a", "45a")), "--create",
+				"--table-version", fmt.Sprint(version), "--key", "r.id", "--order-by", "m.ts",
+			}, flags...)...)
 			clitest.Run(t, "write", table, tempFile(t, "b.jsonl", text("16b", "24b")))
 			clitest.Run(t, "write", table, tempFile(t, "c.jsonl", text("40x")), "--op", "delete")
 			sameRows(t, "Spark after our writes", spark.read(table, nil), rows("16b", "25a", "35a"))
