@@ -15,7 +15,7 @@ import (
 )
 
 // Samples names the archives in testdata, oldest first.
-var Samples = []string{"format1", "format2"}
+var Samples = []string{"format1", "format2", "format3"}
 
 // Files returns a sample's files by path. The table is in t/.
 func Files(t testing.TB, sample string) map[string][]byte {
