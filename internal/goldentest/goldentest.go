@@ -17,7 +17,7 @@ import (
 // Samples names the archives in testdata, oldest first.
 var Samples = []string{"format1", "format2", "format3"}
 
-// Files returns a sample's files by path. The table is in t/.
+// Files returns a sample's files by path. The table is in t/, and from format3 on a second in u/.
 func Files(t testing.TB, sample string) map[string][]byte {
 	t.Helper()
 	dir, files := t.TempDir(), map[string][]byte{}

@@ -74,7 +74,7 @@ func (r resumer) install(files map[string][]byte) {
 		}
 		if key, inTable := strings.CutPrefix(name, "t/"); inTable {
 			err = errors.Join(err, st.Put(r.t.Context(), key, data))
-		} else {
+		} else if !strings.HasPrefix(name, "u/") {
 			err = errors.Join(err, os.WriteFile(r.path(name), data, 0o666))
 		}
 	}

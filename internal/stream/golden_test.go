@@ -9,7 +9,7 @@ import (
 
 func TestEarlierReleasesAreReadWhole(t *testing.T) {
 	goldentest.Whole[storedStatus](t, `/status\.json$`)
-	goldentest.Each(t, `/state\.json$`, func(name string, data []byte) {
+	goldentest.Each(t, `^t/.*/state\.json$`, func(name string, data []byte) {
 		state, err := coordinator.Decode(name, data)
 		if err != nil {
 			t.Fatal(err)
