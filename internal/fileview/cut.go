@@ -158,11 +158,7 @@ func (c *cut) view() (*View, []gap) {
 		if len(all) > 0 && result.ReplacedBy == "" {
 			latest = all[len(all)-1]
 			view.slices = append(view.slices, latest)
-			for _, file := range latest.Files() {
-				if file.absent || !c.whole(file) {
-					gaps = append(gaps, gap{g, file})
-				}
-			}
+			gaps = append(gaps, c.gapsIn(g, latest)...)
 		}
 		if result.ReplacedBy == "" {
 			lost := c.inventoryGaps(g, latest)
@@ -186,6 +182,16 @@ func (c *cut) view() (*View, []gap) {
 		}
 	}
 	return view, gaps
+}
+
+// gapsIn returns the files of a slice that are missing or have another size.
+func (c *cut) gapsIn(g *group, slice Slice) (gaps []gap) {
+	for _, file := range slice.Files() {
+		if file.absent || !c.whole(file) {
+			gaps = append(gaps, gap{g, file})
+		}
+	}
+	return gaps
 }
 
 func withoutAbsent(slice Slice) Slice {

@@ -47,11 +47,12 @@ func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk)
 			return nil
 		}
 		var err error
-		if typed.Reads(f.info.Format) {
+		switch {
+		case typed.Reads(f.info.Format):
 			err = p.typedChunks(ctx, f, next)
-		} else if f.sheets != nil {
+		case f.sheets != nil:
 			err = p.sheetChunks(ctx, f, buffer, next)
-		} else {
+		default:
 			err = p.textChunks(ctx, f, buffer, next)
 		}
 		if errors.Is(err, errEnough) {

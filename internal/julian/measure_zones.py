@@ -2,7 +2,9 @@
 
 It asks Spark how it reads single stored seconds in each zone that Java knows, and bisects for those at which the answer jumps.
 """
+
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import pyspark
 from pyspark.java_gateway import launch_gateway
@@ -14,7 +16,7 @@ jvm = launch_gateway().jvm
 rebase = jvm.org.apache.spark.sql.catalyst.util.RebaseDateTime.rebaseJulianToGregorianMicros
 
 
-def jumps(shift, low, high, at_low, at_high):
+def jumps(shift: Callable[[int], int], low: int, high: int, at_low: int, at_high: int) -> Iterator[tuple[int, int]]:
     """Yields each second up to high at which shift changes, after its value until then."""
     if at_low == at_high:
         return
@@ -27,13 +29,14 @@ def jumps(shift, low, high, at_low, at_high):
     yield from jumps(shift, middle, high, at_middle, at_high)
 
 
-def measure(zone):
-    def shift(second):
-        return rebase(zone, second * 10**6) // 10**6 - second
+def measure(zone: str) -> tuple[int, ...]:
+    def shift(second: int) -> int:
+        return int(rebase(zone, second * 10**6)) // 10**6 - second
 
-    def between(*seconds):
+    def between(*seconds: int) -> list[tuple[int, int]]:
         shifts = [shift(second) for second in seconds]
-        return [jump for span in zip(seconds, seconds[1:], shifts, shifts[1:]) for jump in jumps(shift, *span)]
+        spans = zip(seconds, seconds[1:], shifts, shifts[1:], strict=False)
+        return [jump for span in spans for jump in jumps(shift, *span)]
 
     # The calendars meet at midnight on the writer's clock, which gives away the offset.
     [(_, midnight)] = between(REFORM - DAY, REFORM + DAY)

@@ -36,8 +36,8 @@ type Generator struct {
 	keyFields []field
 	// separators holds those of a key's ",field:" that its text values could imitate.
 	separators []string
-	// placeheld is set once a key has had a placeholder for a text.
-	placeheld *atomic.Bool
+	// hadPlaceholder is set once a key has had a placeholder for a text.
+	hadPlaceholder *atomic.Bool
 
 	partitionFields []field
 	// timePath is set when the path is a formatted time.
@@ -52,7 +52,7 @@ func New(cfg *config.Table, s *schema.Schema, opts Options) (*Generator, error) 
 	if !slices.Contains([]string{"SIMPLE", "COMPLEX", "NON_PARTITION", "TIMESTAMP"}, cfg.KeyGenerator) {
 		return nil, refuse("the table uses the key generator %s, which hudictl cannot reproduce", cfg.KeyGenerator)
 	}
-	g := &Generator{cfg: cfg, clash: opts.Clash, placeheld: new(atomic.Bool)}
+	g := &Generator{cfg: cfg, clash: opts.Clash, hadPlaceholder: new(atomic.Bool)}
 	if !opts.KeysOnly {
 		if err := g.initPaths(s, opts.Partitions); err != nil {
 			return nil, err

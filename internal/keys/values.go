@@ -64,7 +64,7 @@ func (g *Generator) rejectAmbiguous(batch rows.Batch, located *Located) error {
 		texts, ok := c.values.(*array.String)
 		for row := 0; ok && row < texts.Len(); row++ {
 			if c.isNull(row) || texts.ValueLen(row) == 0 {
-				g.placeheld.Store(true)
+				g.hadPlaceholder.Store(true)
 				continue
 			}
 			cause := g.ambiguity(located.Keys.Value(row), texts.Value(row))
@@ -91,7 +91,7 @@ func (g *Generator) Doubtful() func(key string) bool {
 	switch {
 	case g.KeyClock && slices.ContainsFunc(g.keyFields, inexact):
 		return func(string) bool { return true }
-	case g.placeheld.Load():
+	case g.hadPlaceholder.Load():
 		return func(key string) bool { return strings.Contains(key, NullPart) || strings.Contains(key, EmptyPart) }
 	}
 	return nil

@@ -28,7 +28,7 @@ func TestAPromotionKeepsEachValueOrIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		from, to := columns.Fields[0], columns.Fields[1]
-		values, _, err := array.FromJSON(memory.DefaultAllocator, from.Type.Arrow(), strings.NewReader(c.values), array.WithUseNumber())
+		values, _, err := array.FromJSON(memory.DefaultAllocator, from.Type.Arrow(), strings.NewReader(c.values))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -40,7 +40,7 @@ func (h *habits) add(s signs) {
 		h.comma = h.comma || s.all(onlyComma|commaFraction) && !s.any(onlyPoint)
 	}
 	if !s.any(notTime) {
-		h.orders = h.orders.with(s.orders)
+		h.orders = h.with(s.orders)
 	}
 }
 
@@ -49,7 +49,7 @@ func (h habits) upsets(before, after signs, surveyed bool) bool {
 	var was, is habits
 	was.add(before)
 	is.add(after)
-	lost := was.point && !is.point || was.comma && !is.comma || was.orders.with(is.orders) != is.orders
+	lost := was.point && !is.point || was.comma && !is.comma || was.with(is.orders) != is.orders
 	// Of a file with semicolons that nobody has seen, nothing is assumed.
 	return lost || is.point && !h.point && h.comma || is.comma && !h.comma && (surveyed || h.delimiter != ';') ||
 		is.dayFirst&^was.dayFirst&h.monthFirst != 0 || is.monthFirst&^was.monthFirst&h.dayFirst != 0
