@@ -62,6 +62,10 @@ func (s *session) spec() (table.Spec, error) {
 
 // schemaText takes the value of --schema for a file if there is one, or if it has no colon, which every schema has.
 func schemaText(value string) (string, error) {
+	// Read as a list, a URL would be quoted in pieces, in which its secrets cannot be told.
+	if before, _, found := strings.Cut(value, "://"); found && !strings.Contains(before, "{") {
+		return "", fault.Usage.New("bad_flag_value", "--schema takes a list or a local file, not a URL")
+	}
 	if _, err := os.Stat(value); value == "" || err != nil && strings.Contains(value, ":") {
 		return value, nil
 	}

@@ -56,6 +56,7 @@ func TestNoSecretIsLeft(t *testing.T) {
 		"s3://key:%s@lake/t", "abfss://box:%s@account.dfs.core.windows.net/t", "azblob://box/t?sv=2024&sig=%s",
 		"s3://lake/t?region=x&endpoint=http://user:%s@host:9", "http://host:9/f?X-Amz-Credential=a@b&X-Amz-Signature=%s",
 		"jdbc:postgresql://host/db?password=%s", "https://host/f?%s", "file:/in?domain=user:%s@host",
+		"jdbc:sqlserver://host:1433;user=me;Password=%s;encrypt=true", "https://me:SEK@host/f#state=1&access_token=%s", "s3://key:SEK;key=%s@lake/t",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		secret := "SEK" + rapid.StringOfN(rapid.RuneFrom([]rune(`a1/+=@:?&#%.,;)'"`+"` ")), 0, 4, -1).Draw(t, "signs") + "RET"

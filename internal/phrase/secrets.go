@@ -20,10 +20,12 @@ var (
 	startsAsURL = regexp.MustCompile(`^` + scheme)
 	// A password may have any sign in it, so it ends at the last @.
 	password = regexp.MustCompile(`(?s)^([^?]*?://)([^/?]*:.*)@`)
+	// Some URLs have their settings after a semicolon, as SQL Server's do, or in the fragment.
+	namedSecret = regexp.MustCompile(`(?is)^(.*?[;#&]\w*(?:password|pwd|secret|token|key|sig|signature)=)(.+)`)
 	// A name alone is a token too, but for Azure, where it is the container.
 	user        = regexp.MustCompile(`(\w+)://[^/?]*(?:@|%40)`)
 	azureScheme = regexp.MustCompile(`^(?i:abfs|wasb)s?:`)
-	encodedURL  = regexp.MustCompile(`(?is)(%(?:25)*3A(?:%(?:25)*2F|/)+).*(?:@|%(?:25)*(?:40|3F)).*`)
+	encodedURL  = regexp.MustCompile(`(?is)(%(?:25)*3A(?:%(?:25)*2F|/)+).*(?:@|%(?:25)*(?:40|3F|3B|23)).*`)
 	settings    = regexp.MustCompile(`^` + setting + `(?:&` + setting + `)*$`)
 )
 
@@ -46,6 +48,12 @@ func WithoutSecrets(message string) string {
 func Location(location string) string {
 	if !startsAsURL.MatchString(location) {
 		return WithoutSecrets(location)
+	}
+	if found := namedSecret.FindStringSubmatch(location); found != nil && !strings.Contains(found[1], "?") {
+		if strings.Contains(found[2], "@") {
+			return startsAsURL.FindString(location) + hidden // what comes before may be a part of a password
+		}
+		location = found[1] + hidden
 	}
 	if found := password.FindStringSubmatch(location); found != nil {
 		if strings.Contains(found[2], "?") {
