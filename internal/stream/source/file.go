@@ -124,7 +124,10 @@ func (r *fileRead) isComplete(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	last, err := r.read(r.seen.size-1, 1)
-	return err == nil && r.finished(ctx, last[0] != '\n'), err
+	if err != nil {
+		return false, err
+	}
+	return r.endsWithObject() || r.finished(ctx, last[0] != '\n'), nil
 }
 
 func hasText(data []byte) bool { return len(bytes.TrimSpace(data)) > 0 }

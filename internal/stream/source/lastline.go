@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"os"
@@ -62,6 +63,22 @@ func (r *fileRead) finished(ctx context.Context, midLine bool) bool {
 	}
 	info, err := os.Stat(path)
 	return err != nil || info.Size() == r.seen.size
+}
+
+// endsWithObject reports whether the file is JSON Lines, and its last line has a whole object and no end. No wait can add
+// to that record. A followed file is left to grow first, since each step back from such a line cuts all of it again.
+func (r *fileRead) endsWithObject() bool {
+	if r.Follow {
+		return false
+	}
+	size := min(r.seen.size, headBytes)
+	end, err := r.read(r.seen.size-size, size)
+	start := bytes.LastIndexByte(end, '\n') + 1
+	if err != nil || start == 0 && size < r.seen.size || !bytes.HasSuffix(end, []byte("}")) || !json.Valid(end[start:]) {
+		return false
+	}
+	found, _ := r.detectDialect(true) // the read that follows reports any error
+	return found != nil && found.Format == dialect.JSONLines
 }
 
 // settle notes that all of the file has been read, but for a last record that has no end yet, if it dangles.

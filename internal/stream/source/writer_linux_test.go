@@ -30,3 +30,21 @@ func TestHalfALineIsLeftWhileItsWriterHasTheFileOpen(t *testing.T) {
 		r.expect("1 lima", "2 oslo")
 	})
 }
+
+func TestAWholeObjectNeedsNoLineEndWhileItsWriterHasTheFileOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := newReader(t), time.Now()
+		writer, err := os.Create(r.path("a.jsonl"))
+		r.must(err)
+		defer writer.Close()
+		for _, more := range []string{`{"id":1,"city":"lima"}`, "\n" + `{"id":2,"city":"oslo"}`, "\n" + `{"id":3,"city":"pune"}`} {
+			_, err := writer.WriteString(more)
+			r.must(err)
+			r.must(r.once(r.dir))
+		}
+		r.expect("1 lima", "2 oslo", "3 pune")
+		if waited := time.Since(began); waited > 0 {
+			t.Errorf("it waited for %s", waited)
+		}
+	})
+}
