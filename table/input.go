@@ -23,7 +23,7 @@ type Input struct {
 	SkipRows  *int   // lines above the header
 	Header    *bool  // whether the first row names the columns
 	KeepBlank *bool  // whether a row with no value is a row of nulls
-	TotalRows string // "skip" or "keep" the rows that look like totals
+	TotalRows string // "skip" or "keep" the rows that look like totals or footnotes
 	UnitRow   string // "skip" or "keep" a row of units under the header
 	Sheet     string // of a workbook: its name, its number from 1, or "*" for all that hold the table
 

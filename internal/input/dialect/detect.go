@@ -255,7 +255,12 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 		d.Start = len(head)
 		return nil
 	}
-	return d.readHeader(&s, h)
+	d.sureQuotes = d.sureQuotes || slices.ContainsFunc(s.rows, s.showsQuoting)
+	err := d.readHeader(&s, h)
+	if err == nil && d.MayHaveTotals() {
+		d.sumRow = d.findSumRow(head, whole)
+	}
+	return err
 }
 
 // chooseDelimiter takes the delimiter under which most rows have the same number of cells.

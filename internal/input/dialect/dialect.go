@@ -42,7 +42,8 @@ type Dialect struct {
 
 	escaping
 	sureQuotes bool
-	sheetWidth int // to which rows are padded
+	sumRow     string // the text of a row of totals that has no label
+	sheetWidth int    // to which rows are padded
 }
 
 // LineError is what is wrong with a line of a text's head.
@@ -64,7 +65,7 @@ func (e *LineError) Unwrap() error { return e.Err }
 
 // Regular reports whether a row without a special backslash is its cells between delimiters, and no more.
 func (d *Dialect) Regular() bool {
-	return !d.Padded && !d.Sheet && d.Delimiter != '"' && d.Delimiter != '\\' && !d.doubtEmpty && !d.escapesAll()
+	return !d.Padded && !d.Sheet && d.Delimiter != '"' && d.Delimiter != '\\' && !d.doubtEmpty && !d.escapesAll() && d.sumRow == ""
 }
 
 // IsJSON reports whether records are JSON objects, not rows of cells.

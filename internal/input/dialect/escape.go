@@ -161,7 +161,7 @@ func (d *Dialect) weighBackslashes(s sample, whole bool, h Hints) sample {
 				marks = true
 			} else if !r.malformed {
 				_, stray := backslashes(c.Text, dumpLetters+`"`+string(d.Delimiter))
-				notDump, notSpark = notDump || stray, notSpark || c.Form == columns.Quoted && !mayBeSparks(c.Text)
+				notDump, notSpark = notDump || stray, notSpark || c.Form == columns.Quoted && !d.mayBeSparks(c.Text)
 			}
 		}
 	}
@@ -174,15 +174,20 @@ func (d *Dialect) weighBackslashes(s sample, whole bool, h Hints) sample {
 	return s
 }
 
-// mayBeSparks reports whether what stood between quotes has a backslash before each quote, and before nothing but those and itself.
-func mayBeSparks(text []byte) bool {
+// mayBeSparks reports whether what stood between quotes has a backslash before nothing but itself and quotes that may end a cell.
+func (d *Dialect) mayBeSparks(text []byte) bool {
+	_, stray := backslashes(text, quotedLetters)
+	return !stray && !d.doublesQuotes(text)
+}
+
+// doublesQuotes reports whether a quoted cell had two quotes in a row that are not an escaped one and the cell's last.
+func (d *Dialect) doublesQuotes(text []byte) bool {
 	for i, c := range text {
-		if c == '"' && !isEscaped(text, i) {
-			return false
+		if c == '"' && (!isEscaped(text, i) || i+1 == len(text) || d.cellEnd(text, i+1) > i+1) {
+			return true
 		}
 	}
-	_, stray := backslashes(text, quotedLetters)
-	return !stray
+	return false
 }
 
 const escapeAdvice = "say which with --escape postgres (COPY's text format), --escape mysql, --escape spark, or --escape none if it is text"
@@ -195,12 +200,12 @@ func (s *Scanner) doubtEscapes() error {
 		case c.Form == columns.Quoted && s.doubtEmpty:
 			return fmt.Errorf(`the quotes of %s may be text, since the file has \N as a database's dump does; %s`,
 				columns.Excerpt(c.Text), escapeAdvice)
+		case c.Form == columns.Quoted && s.doublesQuotes(c.Text):
 		case s.doubtBare:
 			escapes, stray = backslashes(c.Text, dumpLetters+`"`)
 			escapes = escapes || isEscaped(c.Text, len(c.Text))
 		case c.Form == columns.Quoted && s.doubtQuoted:
-			escapes, _ = backslashes(c.Text, quotedLetters)
-			stray = escapes && !mayBeSparks(c.Text)
+			escapes, stray = backslashes(c.Text, quotedLetters)
 		}
 		if escapes && !stray {
 			return fmt.Errorf("the backslash in %s may be an escape or text; %s", columns.Excerpt(c.Text), escapeAdvice)

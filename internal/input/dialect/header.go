@@ -174,7 +174,7 @@ func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 	values := r.count(value)
 	named, alike := s.contrast(i)
 	switch alone := s.firstFilled(i+1) == len(s.rows); {
-	case s.known(i, h.Table) > 0, named > 0 && alike == 0, values > 1 && s.isSeries(i):
+	case s.known(i, h.Table) > 0, named > 0 && alike == 0, (values > 1 || named > 0) && s.isSeries(i):
 		return true, ""
 	case r.countsFromZero():
 		return false, "it counts from 0, as pandas names columns"
@@ -184,7 +184,7 @@ func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 		return true, "the row above it has as many cells, and may be a header with gaps"
 	case alone:
 		return values == 0, ""
-	case named > 0 || alike > 0 && s.isSeries(i):
+	case named > 0 || alike > 0 && (s.isSeries(i) || s.isCrossTable(i)):
 		return true, "it has both names and values"
 	case alike > 0:
 		return false, ""
@@ -219,12 +219,30 @@ func (r row) countsFromZero() bool {
 	if cells[0].Blank() {
 		cells = cells[1:]
 	}
+	return len(cells) > 1 && countFrom(0, cells)
+}
+
+func countFrom(first int, cells []Cell) bool {
 	for i, c := range cells {
-		if string(c.Text) != strconv.Itoa(i) {
+		if string(c.Text) != strconv.Itoa(first+i) {
 			return false
 		}
 	}
-	return len(cells) > 1
+	return true
+}
+
+// isCrossTable reports whether row i, which is not the last, has a name and then what heads the columns
+// of a pivot table: months or other numbers from 0 or 1 on, or both booleans above something else.
+func (s *sample) isCrossTable(i int) bool {
+	isBool := func(c Cell) bool { _, ok := literal.TrueOrFalse(literal.Trim(c.Text)); return ok }
+	cells := s.rows[i].cells[1:]
+	if lookOf(s.rows[i].cells[0]) != words {
+		return false
+	}
+	if len(cells) == 2 {
+		return isBool(cells[0]) && isBool(cells[1]) && !slices.ContainsFunc(s.rows[s.firstFilled(i+1)].cells, isBool)
+	}
+	return len(cells) > 2 && (countFrom(0, cells) || countFrom(1, cells))
 }
 
 // hasGap reports whether row i is blank or null above a value. The first column does not count,

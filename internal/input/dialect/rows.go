@@ -25,15 +25,14 @@ const (
 	Data   Kind = iota
 	Blank       // it has no value
 	Header      // once more
-	Total       // and the user wants those left out
+	Total       // or a footnote, and the user wants those left out
 )
 
 var (
 	// ErrFence is the fault of a line such as ```csv.
 	ErrFence = errors.New("it is a Markdown code fence; delete the fences, and any text outside them")
 
-	errTotal = errors.New("it looks like a row of totals; pass --total-rows skip to leave those out, or --total-rows keep if it is data")
-	errFold  = errors.New("the lines of a quoted cell look like rows, as if stray quotes had joined them; " +
+	errFold = errors.New("the lines of a quoted cell look like rows, as if stray quotes had joined them; " +
 		"pass --quote none if quotes are ordinary text here, or --quote double if it is one cell")
 )
 
@@ -47,11 +46,10 @@ func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 	if s.isBlank(text) {
 		kind = Blank
 	}
-	if s.MayHaveTotals() && isTotal(s.Cells) {
-		if s.TotalRows == Skip {
-			return Total, nil
-		}
-		return Data, errTotal
+	if err := s.summary(text, s.Cells); err != nil && s.TotalRows == Skip {
+		return Total, nil
+	} else if err != nil && s.MayHaveTotals() {
+		return Data, err
 	}
 	if fault == nil && (len(s.Cells) < s.MinCells || len(s.Cells) > len(s.Names)) {
 		fault = fmt.Errorf("it has %d cell(s) where the first row has %d; a value that holds %q needs quotes, "+
@@ -93,44 +91,6 @@ func (d *Dialect) NoRows(b []byte) bool {
 	return !slices.ContainsFunc(b, func(c byte) bool { return c > ' ' && c != d.Delimiter })
 }
 
-// MayHaveTotals reports whether rows of totals are looked for. A database's dump has none.
-func (d *Dialect) MayHaveTotals() bool {
-	return d.TotalRows == Skip || d.TotalRows == "" && !d.escapesAll()
-}
-
-var (
-	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es)?|sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a)\s*(\(.*\))?:?\s*$`)
-	// rowCount is how a database's shell ends a result.
-	rowCount = regexp.MustCompile(`^\(\d+ rows?( affected)?\)$`)
-)
-
-// IsTotalLabel reports whether the first value of a row says that it holds totals. Three bytes rule out nearly every other.
-func IsTotalLabel(text []byte) bool {
-	if len(text) < 3 {
-		return false
-	}
-	switch start := [3]byte{text[0] | 0x20, text[1] | 0x20, text[2] | 0x20}; string(start[:]) {
-	case "gra", "sub", "tot", "sum", "ges":
-		return totalLabel.Match(text)
-	}
-	switch string(text) {
-	case "Итого", "ИТОГО", "Итого:", "合计", "合計":
-		return true
-	}
-	// Excel's subtotals are such as Lima Total.
-	return bytes.HasSuffix(text, []byte(" Total")) || text[0] == '(' && rowCount.Match(text)
-}
-
-// isTotal reports whether a row is a count of the rows, or begins with a label such as Total and has a figure after it.
-func isTotal(cells []Cell) bool {
-	if cells[0].sum {
-		return true
-	}
-	i := slices.IndexFunc(cells, func(c Cell) bool { return !c.Blank() })
-	return i >= 0 && IsTotalLabel(bytes.TrimSpace(cells[i].Text)) && (len(cells) == 1 && rowCount.Match(cells[0].Text) ||
-		slices.ContainsFunc(cells[i+1:], func(c Cell) bool { return bytes.ContainsAny(c.Text, "0123456789") }))
-}
-
 // isFolded reports whether a quoted cell makes one row of lines that would be whole rows, and alike, without its quotes.
 func (s *Scanner) isFolded() bool {
 	for k, cell := range s.Cells {
@@ -141,6 +101,15 @@ func (s *Scanner) isFolded() bool {
 		}
 	}
 	return false
+}
+
+// showsQuoting reports whether a whole row has a cell of one line that needs its quotes. Whoever writes that leaves none astray.
+func (s *sample) showsQuoting(r row) bool {
+	return !r.malformed && len(r.cells) == s.width && slices.ContainsFunc(r.cells, func(c Cell) bool {
+		// Two ditto marks enclose a delimiter and nothing else.
+		inner := bytes.Trim(c.Text, " "+string(s.delimiter))
+		return c.Form == columns.Quoted && bytes.IndexByte(inner, s.delimiter) >= 0 && !bytes.ContainsAny(inner, "\r\n")
+	})
 }
 
 func isProse(text []byte, delimiter byte) bool {
@@ -185,7 +154,9 @@ func areAlike(a, b []Cell, except int) bool {
 
 var (
 	bracketed = regexp.MustCompile(`^\s*(\(.*\)|\[.*\])\s*$`)
-	ruleLine  = regexp.MustCompile(`^[-=:+|,;\s]*(---|===)[-=:+|,;\s]*$`)
+	// loss is how accounts write a negative amount.
+	loss     = regexp.MustCompile(`^\s*\(\p{Sc}?(0[.,]|[1-9])[\d.,]*\)\s*$`)
+	ruleLine = regexp.MustCompile(`^[-=:+|,;\s]*(---|===)[-=:+|,;\s]*$`)
 )
 
 // readUnitRow refuses or passes over row i, the first under the header, if it holds units or is a rule.
@@ -199,7 +170,7 @@ func (d *Dialect) readUnitRow(s *sample, i int, h Hints) error {
 	case len(r.cells) > 1 && ruleLine.Match(s.head[r.start:r.next]):
 		return d.errAt(s.head, r.start, errors.New("it is a rule under the header, as in a Markdown table; "+
 			"export the rows as CSV, or pass --unit-row keep if it is data"))
-	case s.isUnitRow(i, d.textColumns(h.Table)):
+	case d.isUnitRow(s, i, d.textColumns(h.Table)):
 		return d.errAt(s.head, r.start, errors.New("it looks like a row of units; "+
 			"pass --unit-row skip to leave it out, or --unit-row keep if it is data"))
 	}
@@ -222,16 +193,17 @@ func (d *Dialect) textColumns(table *schema.Schema) map[int]bool {
 
 // isUnitRow reports whether row i has no value, and has words above columns that hold nothing but values.
 // A record may have such words too, as "unknown", so the row's other cells must be unlike a record's as well.
-func (s *sample) isUnitRow(i int, text map[int]bool) bool {
+func (d *Dialect) isUnitRow(s *sample, i int, text map[int]bool) bool {
 	r := s.rows[i]
-	if len(r.cells) < 2 || r.count(value) > 0 {
+	if len(r.cells) < 2 || r.count(value) > 0 || slices.ContainsFunc(r.cells, func(c Cell) bool { return loss.Match(c.Text) }) {
 		return false
 	}
 	units, others := map[string]bool{}, 0
+	records := slices.DeleteFunc(slices.Clone(s.rows[i+1:]), func(r row) bool { return d.summary(nil, r.cells) != nil })
 	for column, c := range r.cells {
 		var looks [3]int
-		for _, below := range s.rows[i+1:] {
-			if column < len(below.cells) && !isTotal(below.cells) {
+		for _, below := range records {
+			if column < len(below.cells) {
 				looks[lookOf(below.cells[column])]++
 			}
 		}
