@@ -66,6 +66,11 @@ func TestRowsThatAreNotData(t *testing.T) {
 		{name: "a writer that quotes", text: "a,b\nx,\"Paid\nat 1,200\"\ny,\"so, so\"\n", rows: "a:string,b:string\nx|Paid\nat 1,200\ny|so, so"},
 		{name: "an address", text: "a,b\nx,\"Flat 1\nLima, Peru\"\n", rows: "a:string,b:string\nx|Flat 1\nLima, Peru"},
 
+		{name: "JSON by columns", text: `{"a":{"0":"x","1":"y"},"b":{"0":1,"1":2}}`, err: "line 1: it holds a table by columns"},
+		{name: "long JSON by columns", text: `{"a":{"3":"` + strings.Repeat("x", 2*headSize) + `","5":"y"}}`, err: "by columns"},
+		{name: "one record", text: `{"a":{"0":1,"1":2}}`, opts: Options{Format: "json"}, rows: "a:struct<_0:long,_1:long>\n{1 2}"},
+		{name: "numbered members", text: `{"a":{"0":1,"1":2},"b":3}`, rows: "a:struct<_0:long,_1:long>,b:long\n{1 2}|3"},
+
 		{name: "fence", text: "\n```csv\na,b\nx,1\n```\n", err: "line 2: it is a Markdown code fence"},
 		{name: "fence around JSON", text: "```json\n{\"a\":1}\n```\n", err: "Markdown code fence"},
 		{name: "closing fence", text: "a\nx\n```\n", err: "line 3: it is a Markdown code fence"},

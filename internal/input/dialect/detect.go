@@ -2,8 +2,11 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -74,6 +77,9 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 		} else {
 			d.Format = JSON
 		}
+		if h.Format == "" {
+			err = d.checkByColumns(head, whole)
+		}
 	} else {
 		err = d.detectCells(head, whole, h)
 	}
@@ -118,6 +124,31 @@ func looksLikeJSON(b []byte, extension string) bool {
 	}
 	second := bytes.TrimSpace(b[1:])[0]
 	return b[0] == '{' && strings.IndexByte(`"}'`, second) >= 0 || b[0] == '[' && strings.IndexByte(`{][`, second) >= 0
+}
+
+// numberedRows matches the start of {"id":{"0":7,"1":8}}.
+var numberedRows = regexp.MustCompile(`^\s*\{\s*"[^"]*":\s*\{\s*"\d+":`)
+
+// checkByColumns refuses a text that is one object with an object of numbered rows for each column. It would make one record.
+func (d *Dialect) checkByColumns(head []byte, whole bool) error {
+	text := bytes.TrimSpace(head[d.Start:])
+	if !numberedRows.Match(text) {
+		return nil
+	}
+	if !whole && ValueEnd(text, 0) < 0 {
+		return ErrShort
+	}
+	var table map[string]map[string]json.RawMessage
+	byColumns, rows := json.Unmarshal(text, &table) == nil, 0
+	for _, column := range table {
+		rows = cmp.Or(rows, len(column))
+		byColumns = byColumns && rows > 1 && len(column) == rows
+	}
+	if !byColumns {
+		return nil
+	}
+	return d.errAt(head, d.Start, errors.New(`it holds a table by columns, as pandas writes by default; `+
+		`export it with orient="records", or pass --format json if it is one record`))
 }
 
 func isArray(b []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(b), []byte("[")) }
