@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"context"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
@@ -36,6 +37,11 @@ func (b Base) Spelling(ctx context.Context, st *store.Store, op Op) (*keys.Spell
 		return nil, fault.Refused.New("key_spelling", "%s, so this write would miss rows or double them. %s"+
 			"Else write with the table's own engine, or collect it and write it again with --op overwrite-table",
 			census.Misfit(), generator.ZoneAdvice())
+	}
+	if leader.LacksZone() && op != OverwriteTable {
+		return nil, fault.Refused.New("key_spelling", "the table's JVM writers format its partition paths in their time zone, which is %s "+
+			"by their instants, so this write could put rows where they do not look: set TZ to their zone",
+			time.Now().In(b.Config.Zone()).Format("UTC-07:00"))
 	}
 	return &leader.Spelling, nil
 }

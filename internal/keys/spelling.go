@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/rows"
 	"github.com/hudictl/hudictl/internal/schema"
+	"github.com/hudictl/hudictl/internal/zone"
 )
 
 // Spelling holds what Hudi's writers differ in, and no table records.
@@ -90,6 +91,23 @@ func localIsUTC() bool {
 	_, offset := now.Zone()
 	_, change := now.ZoneBounds()
 	return offset == 0 && change.IsZero()
+}
+
+// writersZone reports whether the table's instants show a zone other than UTC, and whether that may be this process's.
+// They do not say when its clocks change.
+func (g *Generator) writersZone() (abroad, local bool) {
+	now := time.Now()
+	_, own := now.Zone()
+	_, theirs := now.In(g.cfg.Zone()).Zone()
+	apart := time.Duration(own-theirs) * time.Second
+	return theirs != 0, theirs != 0 && !localIsUTC() && apart.Abs() <= zone.Season
+}
+
+// LacksZone reports whether the table's JVMs format its paths in a zone that the generator does not have. That the
+// stored rows fit proves nothing then: most times of a day have one date in both zones.
+func (g *Generator) LacksZone() bool {
+	abroad, local := g.writersZone()
+	return g.formatsInJVMZone() && abroad && !local && !g.Local
 }
 
 // StoredColumns returns the columns that Derive needs of stored rows, followed by some more.
@@ -245,9 +263,18 @@ func (c *Census) Add(record arrow.RecordBatch, partition string) (err error) {
 }
 
 // Leader returns the first of the spellings that fit the most rows, and whether it is the only one.
+// Where the rows fit two zones alike, the table's instants decide.
 func (c *Census) Leader() (leader Tally, alone bool) {
 	ranked := slices.SortedStableFunc(slices.Values(c.Tallies), func(a, b Tally) int { return cmp.Compare(b.Fits, a.Fits) })
-	return ranked[0], ranked[0].Fits > 0 && (len(ranked) == 1 || ranked[1].Fits < ranked[0].Fits)
+	leader = ranked[0]
+	if _, local := leader.writersZone(); local {
+		zoned := leader.Spelling
+		zoned.Local = true
+		if i := slices.IndexFunc(ranked, func(t Tally) bool { return t.Spelling == zoned && t.Fits == leader.Fits }); i >= 0 {
+			leader = ranked[i]
+		}
+	}
+	return leader, leader.Fits > 0 && (len(ranked) == 1 || ranked[1].Fits < leader.Fits)
 }
 
 // Misfit describes a row that no spelling fits. It goes by clocks if it can, since any count would have fitted.
