@@ -17,7 +17,7 @@ import (
 
 // CheckChangeable refuses a table with an index that our changes would make wrong, or for which no instant can be spelled.
 func (s *Snapshot) CheckChangeable() error {
-	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone())
+	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone(), s.checkNotMoved())
 }
 
 // mirror gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.

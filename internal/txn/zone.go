@@ -36,6 +36,21 @@ func (s *Snapshot) checkOneZone() error {
 		"and let no other engine write until then", at.Latest, timeline.TimeOf(at.Now), s.Config.Zone(), phrase.Word(s.Config.Zone().String()))
 }
 
+// checkNotMoved refuses a copy of a table that was made east of this machine, if only its properties tell a zone. Its
+// writers may be here now, and our instant would be ahead of theirs.
+func (s *Snapshot) checkNotMoved() error {
+	now := s.client.Now()
+	there, here := now.In(s.Config.Zone()), now.Local()
+	onlySaved := s.State.Zone.Name == "" && s.zone.Name != "" && s.zone.At.Equal(s.Config.Saved())
+	if !onlySaved || len(s.History.Active) == 0 || timeline.TimeOf(there) <= max(timeline.TimeOf(here), timeline.TimeOf(now.UTC())) {
+		return nil
+	}
+	const offset = "-07:00"
+	return fault.Refused.New(CodeZoneUnknown, "the table was made in the time zone %s, this machine is in %s, and a copy has given its files "+
+		"new times: give the zone that its other writers run in now, as in --timeline-zone %[1]s or --timeline-zone %[2]s",
+		there.Format(offset), here.Format(offset))
+}
+
 // InZone returns a moment in the zone of the table's instants.
 func (s *Snapshot) InZone(moment time.Time) (time.Time, error) {
 	return moment.In(s.Config.Zone()), s.CheckZone()
