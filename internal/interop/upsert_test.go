@@ -64,9 +64,12 @@ func TestOverlappingInstantsReadAsTheyWereWritten(t *testing.T) {
 		if f.version == 6 && f.hasLogs() {
 			f.run("commit")
 		}
-		f.weUpsert("a8 b5 c1 e5 p7", "--no-commit")
+		f.weUpsert("a8 b5 e5 p7", "--no-commit")
 		f.run("commit", "--flush")
 		f.check("after both commits")
+		f.weUpsert("c1")
+		f.sparkUpserts("b6 c2", withoutPacking)
+		f.check("after a deleted key has returned")
 	})
 }
 
