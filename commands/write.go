@@ -52,6 +52,7 @@ func rowFlags() []cli.Flag {
 		boolFlag("create", "create the table if it is missing"),
 		boolFlag("add-columns", "let the input add columns and widen types"),
 		choiceFlag("missing-columns", "", "the `VALUE` of a column that an upsert lacks; keep takes the stored one", "null", "keep"),
+		choiceFlag("bucket-hash", "", "the `RELEASE` of Hudi that writes a version 6 table with buckets, where its keys do not tell", "0.x", "1.x"),
 	}
 }
 
@@ -92,6 +93,7 @@ func (s *session) stagingOptions() table.WriteOptions {
 func (s *session) writeOptions() (_ table.WriteOptions, err error) {
 	opts := s.stagingOptions()
 	opts.Op, opts.Create, opts.AddColumns = s.flags.String("op"), s.flags.Bool("create"), s.flags.Bool("add-columns")
+	opts.BucketHash = s.flags.String("bucket-hash")
 	opts.MissingColumns, opts.Where, opts.AllowEmpty = s.flags.String("missing-columns"), s.flags.String("where"), s.flags.Bool("allow-empty")
 	if opts.Spec, err = s.spec(); err == nil {
 		opts.Upkeep, err = s.upkeep()

@@ -34,6 +34,8 @@ type WriteOptions struct {
 	// MissingColumns says what an upsert means by a column that a record lacks: "null", or "keep" for the stored value.
 	// If it is empty, such a record is bad input.
 	MissingColumns string
+	// BucketHash is "0.x" or "1.x": the Hudi that writes a version 6 table with buckets. It counts until stored keys tell.
+	BucketHash string
 	// Where makes an overwrite replace the rows that match this SQL condition, which all of its own must.
 	Where string
 	// AllowEmpty lets an overwrite have no rows.
@@ -137,6 +139,7 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 	return ingest.Request{
 		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where, AllowEmpty: opts.AllowEmpty,
 		Create: opts.Create, Spec: blueprint.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
+		BucketHash: opts.BucketHash,
 		Writer: txn.WriteOptions{
 			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,
 			DirectMarkers: opts.DirectMarkers, MarkerInterval: cmp.Or(opts.MarkerInterval, 50*time.Millisecond),

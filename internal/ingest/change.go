@@ -55,6 +55,8 @@ func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
 		return usage("--op is %q, and not one of upsert, insert, delete, overwrite, overwrite-table", op)
 	case !slices.Contains([]keyed.Missing{"", keyed.MissingNull, keyed.MissingKeep}, r.Missing):
 		return usage("--missing-columns is %q, and not one of null, keep", r.Missing)
+	case !slices.Contains([]string{"", "0.x", "1.x"}, r.BucketHash):
+		return usage("--bucket-hash is %q, and not one of 0.x, 1.x", r.BucketHash)
 	case r.Missing == keyed.MissingKeep && op != keyed.Upsert:
 		return usage("--missing-columns keep is for upserts, and this write is --op %s", phrase.Word(op))
 	case r.Where != "" && op != keyed.Overwrite:
@@ -109,6 +111,9 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 	opts.Op, opts.Keys = op, keyOptions(ctx, client.Store, base, op)
 	if opts.Buckets, err = keyed.FindBuckets(ctx, client.Store, base, r.Spec.Buckets); err != nil {
 		return nil, err
+	}
+	if r.BucketHash != "" {
+		keyed.AssumeHash(opts.Buckets, r.BucketHash == "0.x")
 	}
 	if err := keyed.CheckPromotions(cfg, base.Columns, columns); err != nil {
 		return nil, err

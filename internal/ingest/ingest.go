@@ -31,6 +31,7 @@ type Request struct {
 	Spec       blueprint.Spec
 	AddColumns bool
 	Missing    keyed.Missing
+	BucketHash string
 	// Where confines an overwrite, and AllowEmpty lets one have no rows.
 	Where               string
 	AllowEmpty          bool

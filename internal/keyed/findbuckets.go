@@ -53,6 +53,23 @@ func FindBuckets(ctx context.Context, st *store.Store, table Base, count int) (*
 	return &index, nil
 }
 
+const codeHashUnknown = "bucket_hash_unknown"
+
+// AssumeHash gives an index, which may be nil, the hash to go by where the stored keys do not tell.
+func AssumeHash(index *bucket.Index, old bool) {
+	if index == nil || index.Old == nil {
+		return
+	}
+	told := index.Old
+	index.Old = func() (bool, error) {
+		isOld, err := told()
+		if err != nil && fault.CodeOf(err) == codeHashUnknown {
+			return old, nil
+		}
+		return isOld, err
+	}
+}
+
 // hashesAsOld tells how the writers of a version 6 table hash, by the latest group that has keys on which releases differ.
 func hashesAsOld(ctx context.Context, st *store.Store, table Base, stored []fileview.Slice, index bucket.Index) (bool, error) {
 	var byCurrent, byOld bool
@@ -68,9 +85,9 @@ func hashesAsOld(ctx context.Context, st *store.Store, table Base, stored []file
 		}
 	}
 	if byCurrent == byOld {
-		return false, fault.Refused.New("bucket_hash_unknown",
+		return false, fault.Refused.New(codeHashUnknown,
 			"Hudi 0.x and 1.x put it in different buckets, for a comma or colon in its values. Both write table version 6, and the stored "+
-				"keys do not tell which writes this table: use table version 8 or 9, or let that engine write the first such key")
+				"keys do not tell which writes this table: say which with --bucket-hash 0.x or 1.x; if neither does, either will do")
 	}
 	return byOld, nil
 }
