@@ -22,7 +22,7 @@ func inputFlags() []cli.Flag {
 		boolFlag("header", "the first row names the columns, even if it looks like data"),
 		boolFlag("no-header", "the first row is data, in the order of the table's columns"),
 		choiceFlag("blank-rows", "", "`WHAT` to do with a row that has no value: skip, or keep it as nulls", "skip", "keep"),
-		choiceFlag("total-rows", "", "`WHAT` to do with rows that look like totals or footnotes: skip, or keep them as data", "skip", "keep"),
+		choiceFlag("total-rows", "", "`WHAT` to do with rows that look like totals, footnotes or comments: skip, or keep them as data", "skip", "keep"),
 		choiceFlag("unit-row", "", "`WHAT` to do with a row of units under the header: skip, or keep it as data", "skip", "keep"),
 		textFlag("sheet", "", "read this `SHEET` of a workbook, by name or number; '*' is all that hold the table"),
 		&cli.GenericFlag{Name: "null", Usage: "this `TEXT` is null, even in a text column; may be repeated", Value: new(repeatedValue)},

@@ -70,21 +70,21 @@ func (d *Decoder) rowBlocks() shortcut {
 	})
 }
 
-// isData reports whether a row is surely not blank, the header again or a total.
+// isData reports whether a row is surely not blank, the header again, a comment or a total.
 func (d *Decoder) isData(block *grid.Block, row int) bool {
-	format, cells := d.chunk.Dialect, block.Values[row*block.Width:][:block.Width]
-	if format.HasHeader && format.MinCells >= 2 {
-		last, name := cells[format.MinCells-1], format.Names[format.MinCells-1]
-		if text := block.Text[last.Start:last.End]; len(text) >= len(name) && (text[0] == ' ' || text[0] == name[0] && bytes.HasPrefix(text, []byte(name))) {
-			if _, _, _ = d.scanner.Scan(block.Text, int(block.Records[row].Start)); format.RepeatsHeader(d.scanner.Cells) {
-				return false
-			}
+	format := d.chunk.Dialect
+	for _, cell := range block.Values[row*block.Width:][:block.Width] {
+		text := bytes.TrimSpace(block.Text[cell.Start:cell.End])
+		if len(text) == 0 {
+			continue
 		}
-	}
-	for _, cell := range cells {
-		if text := bytes.TrimSpace(block.Text[cell.Start:cell.End]); len(text) > 0 {
-			return text[0] > ' ' && (!dialect.IsTotalLabel(text) || !format.MayHaveTotals())
+		if text[0] == '#' || format.MayBeName(text) {
+			start := int(block.Records[row].Start)
+			end, _, fault := d.scanner.Scan(block.Text, start)
+			kind, fault := d.scanner.Judge(block.Text[start:end], fault)
+			return kind == dialect.Data && fault == nil
 		}
+		return text[0] > ' ' && (!dialect.IsTotalLabel(text) || !format.MayHaveTotals())
 	}
 	return false
 }

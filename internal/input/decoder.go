@@ -264,7 +264,7 @@ func (d *Decoder) reject(at span, cause error) error {
 	if r.unit = "line"; d.chunk.record != nil || d.chunk.Dialect.Sheet {
 		r.unit = "row"
 	}
-	if d.Rejects == "" || errors.Is(cause, columns.ErrMisordered) {
+	if d.Rejects == "" || errors.Is(cause, columns.ErrMisordered) || errors.Is(cause, dialect.ErrReordered) {
 		one := []Reject{r}
 		d.locate(one)
 		return fault.BadInput.New(codeOf(cause), "%s", one[0])

@@ -83,6 +83,45 @@ func TestRowsThatAreNotData(t *testing.T) {
 	})
 }
 
+func TestJoinedFiles(t *testing.T) {
+	const clean, order, comment = "id:long,n:string\n1|a\n2|b", "it is the header again", "it looks like a comment; pass --total-rows"
+	many, skip := strings.Repeat("x,a\n", 300), Options{TotalRows: "skip"}
+	runCases(t, []textCase{
+		{name: "other case", text: "id,n\n1,a\nID,N\n2,b\n", rows: clean},
+		{name: "other case in a block", text: "ид,n\n" + many + "ИД,N\n" + many, rows: "u0438u0434:string,n:string" + strings.Repeat("\nx|a", 600)},
+		{name: "other order", text: "id,n\n1,a\nn,id\nb,2\n", err: "line 3: " + order},
+		{name: "other order in a block", text: "id,n\n" + many + "N,Id\n" + many, table: "id:string,n:string", err: "line 302: " + order},
+		{name: "other order is no reject", text: "id,n\n1,a\nn,id\n3,2\n", opts: Options{Rejects: t.TempDir() + "/bad"}, err: order},
+		{name: "other order is no unit", text: "id,n\nn,id\n3,2\n", opts: Options{UnitRow: "skip"}, err: order},
+		{name: "one name twice", text: "id,n,v\nx,a,1\nn,n,2\n", rows: "id:string,n:string,v:long\nx|a|1\nn|n|2"},
+
+		{name: "comment", text: "id,n\n1,a\n# a, b\n2,b\n", err: "line 3: " + comment},
+		{name: "comment in a block", text: "id,n\n" + many + "# a,b\n" + many, table: "id:string,n:string", err: "line 302: " + comment},
+		{name: "record made a comment", text: "id,n\n1,a\n#3,c\n2,b\n", err: "line 3: " + comment},
+		{name: "comments left out", text: "id,n\n# a, b\n1,a\n# c\n2,b\n", opts: skip, rows: clean},
+		{name: "comment kept", text: "id,n\nx,a\n# a, b\n", opts: Options{TotalRows: "keep"}, rows: "id:string,n:string\nx|a\n# a| b"},
+		{name: "open quote", text: "id,n\n1,a\n# a,\"b\n2,b\n", opts: skip, err: "never closed"},
+		{name: "comment or header", text: "# a, b\nname,city\nann,lima\n", err: "line 1: it may be the header or a comment"},
+		{name: "colours", text: "id,n\n#ff0000,red\n#123, x\n", opts: skip, rows: "id:string,n:string\n#ff0000|red\n#123| x"},
+		{name: "a count", text: "id,n\nsales,1\n# of users,5\n", opts: skip, rows: "id:string,n:long\nsales|1\n# of users|5"},
+		{name: "a null", text: "id,n\n1,a\n2,b\n#N/A,c\n", rows: clean + "\n∅|c"},
+	})
+}
+
+func TestHeaderOfSeveralRows(t *testing.T) {
+	const index, sums = "3: it names the index", ",v,w\n,sum,max\nc,,\na,3,2\n"
+	runCases(t, []textCase{
+		{name: "CSV", text: sums, err: "line " + index},
+		{name: "two keys", text: ",,v,v\n,,sum,max\nc,d,,\na,x,3,2\n", err: index},
+		{name: "years", text: ",v,v\nyear,2023,2024\nc,,\na,3,2\n", err: index},
+		{name: "workbook", text: bookOf(nil, [][]any{{nil, "v"}, {nil, "sum", "max"}, {"c"}, {"a", 3, 2}}), err: "row " + index},
+		{name: "first row skipped", text: sums, opts: Options{SkipRows: new(1)}, err: index},
+		{name: "second row skipped", text: sums, opts: Options{UnitRow: "skip"}, err: index},
+		{name: "as advised", text: sums, opts: Options{SkipRows: new(1), Header: new(true), UnitRow: "skip"}, rows: "sum:long,max:long,column_1:string\n3|2|a"},
+		{name: "sparse records", text: ",a\nx,1\ny,\nz,2\n", rows: "a:long,column_1:string\n1|x\n∅|y\n2|z"},
+	})
+}
+
 func TestBackslashes(t *testing.T) {
 	const table, doubt = "id:long,a:string", "may be an escape or text"
 	postgres, mysql, spark, none := Options{Escape: "postgres"}, Options{Escape: "mysql"}, Options{Escape: "spark"}, Options{Escape: "none"}

@@ -232,7 +232,7 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", headers)
 	}
 	if err == nil && totals > 0 {
-		r.Log.Info(fmt.Sprintf("%d row(s) of totals or footnotes are left out", totals))
+		r.Log.Info(fmt.Sprintf("%d row(s) of totals, footnotes or comments are left out", totals))
 	}
 	return summary, err
 }

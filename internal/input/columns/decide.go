@@ -23,6 +23,9 @@ func (p *Plan) decide(s *scalars, n *node) reading {
 		if n.ordering && r.kind == schema.String {
 			r = inferOrdering(s)
 		}
+		if n.ordering && isNumber(r.kind) && s.allYearLast() {
+			return textReading
+		}
 		if n.key && isNumber(r.kind) {
 			return keyReading(s, r)
 		}

@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -37,16 +38,37 @@ func (c *column) checkIdentity(n *literal.Number, b []byte, form Form) error {
 var misordered = regexp.MustCompile(`(?i)^(\d{1,2}[-/. ]\w+[-/. ]\d|\d\d?/\d|\w\w?[-. ]\d{4}\b|` +
 	`(\d{4}[-/. ]|\d{0,2}[-/. ]?)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*\d{0,4}\b)|\d ?[ap]m\b`)
 
+// localClock matches a time of day with an offset or a zone, which changes in summer.
+var localClock = regexp.MustCompile(`\d:\d\d([.,]\d+)?( ?[+-]\d\d(:?\d\d)?\b| [A-Z]{2,4}T\b|[ \[][A-Z][a-z]+/[A-Z])`)
+
+func isMisordered(b []byte) bool {
+	b = b[:min(len(b), 64)]
+	return misordered.Match(b[:min(len(b), 40)]) || localClock.Match(b) && !bytes.Contains(b, []byte("UTC")) && !bytes.Contains(b, []byte("GMT"))
+}
+
+const (
+	dayAndMonth = `((0[1-9]|[12]\d|3[01])(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[123]\d)`
+	recentYear  = `(19[7-9]|20[0-4])\d`
+)
+
+// yearLast matches 31122023 or 12312023, perhaps with a time of day, and 122023. A counter seldom has no other values.
+var yearLast = regexp.MustCompile(`^(` + dayAndMonth + recentYear + `([ T_-]?[0-2]\d(:?[0-5]\d){1,2})?|(0[1-9]|1[0-2])` + recentYear + `)$`)
+
+// allYearLast reports whether the values are dates that sort rightly neither as text nor as numbers.
+func (s *scalars) allYearLast() bool { return s.any(hasValue) && !s.any(notYearLast) }
+
 // planOrdering lets inferred text order rows only while all of it has one length, as ULIDs and padded numbers do.
 func (p *Plan) planOrdering(n *node) error {
 	if n.kind == schema.String {
-		if n.Length = n.seen.length; n.Length == 0 && p.Final {
+		if n.Length = n.seen.length; n.seen.allYearLast() {
+			n.Length = -1
+		} else if n.Length == 0 && p.Final {
 			return fmt.Errorf("the ordering column %s has no value that shows its type; give that, as in %s", n.path, n.castFlag(schema.Timestamp))
 		}
 	}
 	p.OrdersByText = p.OrdersByText || n.Length != 0
 	// The decision rests on counts, which a sample does not have.
-	p.Unclear = p.Unclear || !p.Final && infer(&n.seen).kind == schema.String
+	p.Unclear = p.Unclear || !p.Final && (n.kind == schema.String || infer(&n.seen).kind == schema.String)
 	return nil
 }
 

@@ -36,6 +36,7 @@ const (
 	bareWhole    // 1
 	pointZero    // 1.0
 	oddNumber    // any other spelling of a number than its plainest
+	notYearLast  // any other value than such as 31122023
 
 	// The rest are what Rules.settle makes of one file's values.
 	unsureNumber
@@ -44,7 +45,7 @@ const (
 	readsThousands
 	borrowsOrder
 
-	allText = hasValue | notBool | notNumber | notTime
+	allText = hasValue | notBool | notNumber | notTime | notYearLast
 )
 
 func (t *traits) setIf(more traits, when bool) {
@@ -131,11 +132,13 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 		return
 	}
 	if s.length == 0 {
-		if s.length = length; misordered.Match(b[:min(len(b), 40)]) {
+		if s.length = length; isMisordered(b) {
 			s.length = -1
 		}
 	}
-	s.traits |= hasValue
+	if s.traits |= hasValue; !s.any(notYearLast) && !yearLast.Match(b) {
+		s.traits |= notYearLast
+	}
 	if form != JSONString {
 		s.traits |= hasUnquoted
 	}
@@ -225,6 +228,7 @@ func (s *scalars) observeTime(r *Rules, b []byte) bool {
 	if !r.Times.Scan(&t, b) {
 		return false
 	}
+	s.setIf(notTime, b[len(b)-1] == ']') // only text keeps the name of a zone
 	if t.Clock {
 		s.traits |= hasClock
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,7 +79,7 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 			d.Format = JSON
 		}
 		if h.Format == "" {
-			err = d.checkByColumns(head, whole)
+			err = cmp.Or(d.checkByColumns(head, whole), d.checkWrapper(head, whole, h))
 		}
 	} else {
 		err = d.detectCells(head, whole, h)
@@ -149,6 +150,30 @@ func (d *Dialect) checkByColumns(head []byte, whole bool) error {
 	}
 	return d.errAt(head, d.Start, errors.New(`it holds a table by columns, as pandas writes by default; `+
 		`export it with orient="records", or pass --format json if it is one record`))
+}
+
+// rowsName is what services call the list that holds their answer.
+var rowsName = regexp.MustCompile(`(?i)^(data|rows|records|results?|features|value)$`)
+
+// checkWrapper refuses a text that is one object around a list of records. An order with its items is a record itself.
+func (d *Dialect) checkWrapper(head []byte, whole bool, h Hints) error {
+	text := bytes.TrimSpace(head[d.Start:])
+	if !bytes.HasPrefix(text, []byte("{")) || h.Extension == JSONLines || h.Table != nil && len(h.Table.Fields) > 0 {
+		return nil
+	}
+	if !whole && d.Format == JSON && ValueEnd(text, 0) < 0 {
+		return ErrShort
+	}
+	var members map[string]json.RawMessage
+	alone := whole && json.Unmarshal(text, &members) == nil
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var records []struct{}
+		if alone && (len(members) == 1 || rowsName.MatchString(name)) && json.Unmarshal(members[name], &records) == nil && len(records) > 1 {
+			return d.errAt(head, d.Start, fmt.Errorf("it is one object, whose %q may be the rows; "+
+				"take that list out, as jq does, or pass --format json if it is one record", name))
+		}
+	}
+	return nil
 }
 
 func isArray(b []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(b), []byte("[")) }
@@ -263,7 +288,12 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 		d.Delimiter = '\t'
 	}
 	if d.Delimiter == 0 {
-		d.Delimiter = d.chooseDelimiter(head, whole, h)
+		var doubt byte
+		if d.Delimiter, doubt = d.chooseDelimiter(head, whole, h); doubt != 0 && (h.Header == nil || !*h.Header) {
+			start := len(head) - len(bytes.TrimLeft(head[d.Start:], " \r\n"))
+			return d.errAt(head, start, fmt.Errorf("it may be a title or the name of the only column, since the rows below it hold %q; "+
+				"pass --skip-rows %d if it is a title, or else --header", doubt, 1+d.Lines(head[:start])))
+		}
 	}
 	if d.Format = CSV; d.Delimiter == '\t' {
 		d.Format = TSV
@@ -295,11 +325,10 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 }
 
 // chooseDelimiter takes the delimiter under which most rows have the same number of cells.
-// In a tie the comma loses, because it is common inside values.
-func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
+// In a tie the comma loses, because it is common inside values. unused is one that fits all rows but the first.
+func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) (chosen, unused byte) {
 	candidates := []byte("\t;,|")
 	var best sample
-	var unused byte
 	for _, delimiter := range candidates {
 		if bytes.IndexByte(head, delimiter) < 0 {
 			continue
@@ -322,28 +351,25 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) byte {
 		}
 	}
 	if best.delimiter != 0 {
-		return best.delimiter
-	}
-	if unused != 0 {
-		d.remark("it is read as one column, though its rows hold %q; if the first row is a title, pass --skip-rows 1", unused)
+		return best.delimiter, 0
 	}
 	// One column, or rows too uneven to tell: the first row decides, and an uneven one is an error later.
 	text := bytes.TrimSpace(head[d.Start:])
 	end, _ := LineEnd(text, 0)
 	if i := slices.IndexFunc(candidates, func(c byte) bool { return bytes.IndexByte(text[:end], c) >= 0 }); i >= 0 && text[0] != '"' {
-		return candidates[i]
+		return candidates[i], unused
 	}
 	if h.Extension == TSV {
-		return '\t'
+		return '\t', unused
 	}
 	for _, delimiter := range []byte(",;\t") {
 		trial := *d
 		trial.Delimiter = delimiter
 		if s := takeSample(trial, head, whole); !slices.ContainsFunc(s.rows, func(r row) bool { return len(r.cells) > 1 }) {
-			return delimiter
+			return delimiter, unused
 		}
 	}
-	return ','
+	return ',', unused
 }
 
 // underOneName reports whether the text is rather one named column whose values hold the delimiter, such as 1,5 or "Doe, Jane".

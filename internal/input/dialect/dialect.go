@@ -41,6 +41,7 @@ type Dialect struct {
 	Remarks []string
 
 	escaping
+	joins
 	sureQuotes bool
 	sumRow     string // the text of a row of totals that has no label
 	sheetWidth int    // to which rows are padded

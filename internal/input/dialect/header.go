@@ -298,6 +298,9 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	if len(header.cells) > columns.MaxColumns {
 		return columns.ErrTooWide
 	}
+	if err := d.checkIndexRow(s, at, h); err != nil {
+		return err
+	}
 	if at > s.firstFilled(0) {
 		d.TitleRows = at
 		d.remark("passed over %d row(s) above the table, starting with %s; --skip-rows says how many there are",
@@ -306,6 +309,7 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	if err := d.decideHeader(s, at, h); err != nil {
 		return d.errAt(s.head, header.start, err)
 	}
+	d.noteFirstColumn(s.rows[at+1:])
 	if !d.HasHeader {
 		d.Start = header.start
 		return d.nameByPosition(header, h)
@@ -326,6 +330,7 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	}) {
 		d.Names = append(d.Names, "")
 	}
+	d.noteNames()
 	return d.readUnitRow(s, s.firstFilled(at+1), h)
 }
 
@@ -333,6 +338,10 @@ func (d *Dialect) decideHeader(s *sample, at int, h Hints) error {
 	if h.Header != nil {
 		d.HasHeader = *h.Header
 		return nil
+	}
+	if r, next := s.rows[at], s.firstFilled(at+1); h.SkipRows == nil && s.known(at, h.Table) == 0 && next < len(s.rows) &&
+		r.comment && commentStart.Match(r.cells[0].Text) && r.prose && !s.rows[next].prose && s.rows[next].count(value) == 0 {
+		return fmt.Errorf("it may be the header or a comment; pass --header if it is the header, or else --skip-rows %d", d.Lines(s.head[:r.next]))
 	}
 	var doubt string
 	if d.HasHeader, doubt = s.doubtHeader(at, h); doubt == "" || d.HasHeader && h.SkipRows != nil && *h.SkipRows > 0 {
@@ -343,33 +352,6 @@ func (d *Dialect) decideHeader(s *sample, at int, h Hints) error {
 			"or --skip-rows 0 --header if the first row is", doubt, d.Lines(s.head[:s.rows[at].start]))
 	}
 	return fmt.Errorf("it may be the header or a record, since %s; say which with --header or --no-header", doubt)
-}
-
-// RepeatsHeader reports whether a row is the header once more, as where files were joined end to end.
-// With one column that cannot be told from a value.
-func (d *Dialect) RepeatsHeader(cells []Cell) bool {
-	if !d.HasHeader || d.MinCells < 2 || len(cells) < d.MinCells || len(cells) > len(d.Names) {
-		return false
-	}
-	// Nearly every row is ruled out by one byte.
-	if last := cells[d.MinCells-1].Text; len(last) == 0 || last[0] != d.Names[d.MinCells-1][0] && last[0] != ' ' {
-		return false
-	}
-	for i, c := range cells {
-		if string(unmarked(c.Text)) != d.Names[i] {
-			return false
-		}
-	}
-	return true
-}
-
-// unmarked returns a name without its outer spaces, and without the byte order mark of a file that was joined to another.
-func unmarked(name []byte) []byte {
-	name, marked := bytes.CutPrefix(name, []byte("\ufeff"))
-	if marked {
-		name = bytes.Trim(name, `"`)
-	}
-	return bytes.TrimSpace(name)
 }
 
 func (d *Dialect) nameByPosition(first row, h Hints) error {

@@ -25,7 +25,7 @@ const (
 	Data   Kind = iota
 	Blank       // it has no value
 	Header      // once more
-	Total       // or a footnote, and the user wants those left out
+	Total       // or a footnote or comment, and the user wants those left out
 )
 
 var (
@@ -46,6 +46,11 @@ func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 	if s.isBlank(text) {
 		kind = Blank
 	}
+	if repeats, reordered := s.RepeatsHeader(s.Cells); reordered {
+		return Data, ErrReordered
+	} else if repeats && fault == nil {
+		return Header, nil
+	}
 	if err := s.summary(text, s.Cells); err != nil && s.TotalRows == Skip {
 		return Total, nil
 	} else if err != nil && s.MayHaveTotals() {
@@ -63,8 +68,6 @@ func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 		return kind, fmt.Errorf("%w. If its backslashes are escapes, pass --escape postgres, --escape mysql or --escape spark", fault)
 	case fault != nil || kind == Blank:
 		return kind, fault
-	case s.RepeatsHeader(s.Cells):
-		return Header, nil
 	case s.spansLines && !s.sureQuotes && !s.escapesQuoted() && s.isFolded():
 		return Data, errFold
 	case unsure || s.doubtEmpty:
@@ -164,17 +167,65 @@ func (d *Dialect) readUnitRow(s *sample, i int, h Hints) error {
 	if i == len(s.rows) || h.UnitRow == Keep || h.isDump() {
 		return nil
 	}
-	switch r := s.rows[i]; {
+	r := s.rows[i]
+	switch repeats, _ := d.RepeatsHeader(r.cells); {
+	case repeats:
 	case h.UnitRow == Skip && r.count(value) == 0:
 		d.Start = r.next
 	case len(r.cells) > 1 && ruleLine.Match(s.head[r.start:r.next]):
 		return d.errAt(s.head, r.start, errors.New("it is a rule under the header, as in a Markdown table; "+
 			"export the rows as CSV, or pass --unit-row keep if it is data"))
+	case d.isLateComment(bytes.TrimSpace(s.head[r.start:r.next]), r.cells):
 	case d.isUnitRow(s, i, d.textColumns(h.Table)):
 		return d.errAt(s.head, r.start, errors.New("it looks like a row of units; "+
 			"pass --unit-row skip to leave it out, or --unit-row keep if it is data"))
 	}
 	return nil
+}
+
+// maxLevels is how many rows of names a header is taken to have, at most.
+const maxLevels = 4
+
+// checkIndexRow refuses a header of several rows that ends in one with only the names of the first columns.
+// Row at is the one that would be taken for the header.
+func (d *Dialect) checkIndexRow(s *sample, at int, h Hints) error {
+	if h.UnitRow == Keep || h.isDump() || h.Header != nil && !*h.Header {
+		return nil
+	}
+	first := s.firstFilled(0)
+	for i := first + 1; i < min(len(s.rows), first+maxLevels+1) && s.rows[i].filled > 0; i++ {
+		r := s.rows[i]
+		if len(r.cells) != s.width || r.comment || (row{cells: r.cells[:r.filled]}).count(words) < r.filled || r.filled == s.width {
+			continue
+		}
+		if !s.hasLevels(first, i, h) || h.UnitRow == Skip && at == i-1 {
+			break
+		}
+		return d.errAt(s.head, r.start, fmt.Errorf("it names the index under a header of several rows, as pandas writes one; "+
+			"export one row of names, or pass --skip-rows %d --header --unit-row skip to take the last, or --unit-row keep if it is data",
+			d.Lines(s.head[:s.rows[i-1].start])))
+	}
+	return nil
+}
+
+// hasLevels reports whether the rows from first on are all names, given that row end fills only the index's columns.
+func (s *sample) hasLevels(first, end int, h Hints) bool {
+	index, top, last := s.rows[end].filled, s.rows[first], s.rows[end-1]
+	if len(top.cells) != s.width || len(last.cells) != s.width || top.cells[index].Blank() || last.cells[s.width-1].Blank() {
+		return false
+	}
+	unnamed := func(r row) bool { return !slices.ContainsFunc(r.cells[:index], isFilled) }
+	if end == first+1 {
+		return unnamed(top) && h.SkipRows != nil && *h.SkipRows > 0
+	}
+	for i := index + 1; i < s.width; i++ {
+		// A name that spans columns is merged, or is said again.
+		if c := top.cells[i]; c.merged || !c.Blank() && bytes.Equal(c.Text, top.cells[i-1].Text) {
+			return true
+		}
+	}
+	named, _ := s.contrast(end - 1)
+	return unnamed(top) && (unnamed(last) || named > 0) && last.count(value) == 0
 }
 
 // textColumns returns the places of the columns that the table has as text.

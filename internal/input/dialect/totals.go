@@ -55,10 +55,13 @@ func IsTotalLabel(text []byte) bool {
 	return bytes.HasSuffix(text, []byte(" Total")) || text[0] == '(' && rowCount.Match(text)
 }
 
-// summary returns errTotal or errNote for a row, with that text, that speaks of the records and is none.
+// summary returns errTotal, errNote or errComment for a row, with that text, that speaks of the records and is none.
 func (d *Dialect) summary(text []byte, cells []Cell) error {
 	if cells[0].sum || d.sumRow != "" && d.sumRow == string(text) {
 		return errTotal
+	}
+	if d.isLateComment(text, cells) {
+		return errComment
 	}
 	i := slices.IndexFunc(cells, isFilled)
 	if i < 0 {

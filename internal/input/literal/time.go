@@ -231,10 +231,14 @@ func (s *Stamp) scanZone(c *cursor) {
 	if len(c.b) == 0 {
 		return
 	}
+	// The offset gives the instant, whatever zone Java names after it: +02:00[Europe/Kiev].
+	if i := bytes.IndexByte(c.b, '['); i > 0 && c.b[len(c.b)-1] == ']' && c.b[i+1] >= 'A' && c.b[i+1] <= 'Z' {
+		c.b = c.b[:i]
+	}
 	c.skip(' ')
 	name := c.word()
 	s.Zoned = true
-	if c.need(len(name) == 0 || oneOf(name, "z", "utc", "gmt")); len(name) > 0 && len(c.b) == 0 {
+	if c.need(len(name) == 0 || oneOf(name, "utc", "gmt") || oneOf(name, "z") && len(c.b) == 0); len(name) > 0 && len(c.b) == 0 {
 		return
 	}
 	west := c.skip('-')
