@@ -118,6 +118,7 @@ func TestHeaderOfSeveralRows(t *testing.T) {
 		{name: "first row skipped", text: sums, opts: Options{SkipRows: new(1)}, err: index},
 		{name: "second row skipped", text: sums, opts: Options{UnitRow: "skip"}, err: index},
 		{name: "as advised", text: sums, opts: Options{SkipRows: new(1), Header: new(true), UnitRow: "skip"}, rows: "sum:long,max:long,column_1:string\n3|2|a"},
+		{name: "no index name", text: ",c,v,\n,,sum,max\n,,,\n0,a,3,2\n1,b,3,3\n", err: "line 4: it may be the header or a record"},
 		{name: "sparse records", text: ",a\nx,1\ny,\nz,2\n", rows: "a:long,column_1:string\n1|x\n∅|y\n2|z"},
 	})
 }

@@ -186,6 +186,8 @@ func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 		return values == 0, ""
 	case named > 0 || alike > 0 && (s.isSeries(i) || s.isCrossTable(i)):
 		return true, "it has both names and values"
+	case alike > 0 && slices.ContainsFunc(s.rows[:i], func(above row) bool { return above.filled > 1 && !s.isComment(above) }):
+		return false, "it has values, but a row above it has several cells too"
 	case alike > 0:
 		return false, ""
 	case values > 0 || s.hasGap(i):
@@ -348,8 +350,8 @@ func (d *Dialect) decideHeader(s *sample, at int, h Hints) error {
 		return nil
 	}
 	if at > s.firstFilled(0) {
-		return fmt.Errorf("it may be the header or a record, since %s; pass --skip-rows %d --header if it is the header, "+
-			"or --skip-rows 0 --header if the first row is", doubt, d.Lines(s.head[:s.rows[at].start]))
+		return fmt.Errorf("it may be the header or a record, since %s; pass --skip-rows %d --header if it is the header "+
+			"(--no-header if it is the first record), or --skip-rows 0 --header if the first row is", doubt, d.Lines(s.head[:s.rows[at].start]))
 	}
 	return fmt.Errorf("it may be the header or a record, since %s; say which with --header or --no-header", doubt)
 }
