@@ -29,6 +29,7 @@ func globalFlags() []cli.Flag {
 		durationFlag("lease-ttl", 30*time.Second, "a process that has not renewed its lease for this `TIME` is dead"),
 		sizeFlag("memory", 512<<20, "keep the process under this `SIZE`"),
 		textFlag("timeline-zone", "", "the `ZONE` of a table's instants, if it does not say UTC and does not show it"),
+		textFlag("calendar", "", "the `CALENDAR` of old dates in files that do not say: legacy or proleptic"),
 		boolFlag("help", "show the help", "h"),
 	}
 }

@@ -29,6 +29,7 @@ func (s *session) tableOptions() table.Options {
 		LeaseTTL:     s.flags.Duration("lease-ttl"),
 		NoLease:      s.flags.Bool("no-lease"),
 		TimelineZone: s.flags.String("timeline-zone"),
+		Calendar:     s.flags.String("calendar"),
 		Memory:       s.flags.Int64("memory"),
 		Progress:     func(p table.Progress) { s.meter.update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
 		Confirm:      s.confirm,

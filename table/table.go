@@ -18,6 +18,7 @@ import (
 	"github.com/hudictl/hudictl/internal/config"
 	"github.com/hudictl/hudictl/internal/coordinator"
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/txn"
 	"github.com/hudictl/hudictl/internal/zone"
@@ -47,6 +48,9 @@ type Options struct {
 	// TimelineZone is the zone in which other engines write a table that does not say UTC: a region such as Asia/Tokyo,
 	// or an offset such as +05:30. If it is empty, it is told from the table. A call that changes the table remembers it.
 	TimelineZone string
+	// Calendar is "legacy" if Spark writes the table in the rebase mode LEGACY, or "proleptic". Without it, a date before 1582
+	// or a time before 1900 is refused in a file that does not say which. A call that changes the table remembers it.
+	Calendar string
 	// Memory bounds the bytes that a call holds; past it rows spill to the temporary directory. It is 512 MiB if zero.
 	Memory int64
 	// Progress is called with running totals, from any goroutine.
@@ -101,6 +105,10 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 		return nil, fault.Usage.New("bad_flag_value",
 			"--timeline-zone cannot be %q: give a zone such as UTC or Europe/Berlin, or an offset such as +05:30", opts.TimelineZone)
 	}
+	calendar := julian.Calendar(opts.Calendar)
+	if calendar != "" && calendar != julian.Legacy && calendar != julian.Proleptic {
+		return nil, fault.Usage.New("bad_flag_value", "--calendar cannot be %q: give legacy or proleptic", opts.Calendar)
+	}
 	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept})
 	if err != nil {
 		return nil, err
@@ -111,7 +119,7 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 	}
 	client := txn.New(st, txn.Options{
 		Log: withoutSecrets(opts.Logger), LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
-		Sources: txn.SourcesOf(ctx),
+		Calendar: calendar, Sources: txn.SourcesOf(ctx),
 	})
 	opts.Logger = client.Log
 	return &Table{client: client, opts: opts}, nil

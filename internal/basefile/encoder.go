@@ -55,7 +55,11 @@ func (e *Encoder) Append(record arrow.RecordBatch, recordKeys *array.String, row
 		}
 	}
 	columns := record.Columns()
-	for i, values := range columns[len(columns)-e.format.columns:] {
+	for i, values := range columns[len(columns)-len(e.format.names):] {
+		values, err := e.format.marks.In(e.format.names[i]).Store(values)
+		if err != nil {
+			return err
+		}
 		if err := e.rows.Append(metaColumns+i, values, rows); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/hudictl/hudictl/internal/bloom"
-	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/pqwrite"
 	"github.com/hudictl/hudictl/timeline"
@@ -137,9 +136,9 @@ func (f *File) Size() int64 { return f.size + int64(f.filter.TextSize()) }
 func (f *File) Close() error {
 	properties := []pqwrite.Property{
 		{Key: "parquet.avro.schema", Value: f.format.avro}, {Key: "writer.model.name", Value: []byte("avro")},
-		// This key is how a file tells Spark that its calendar is the proleptic Gregorian one. Without it,
-		// Spark fails on a date before 1582 and on a time before 1900.
-		{Key: julian.VersionKey, Value: []byte("3.0.0")},
+	}
+	for _, pair := range f.format.calendar.Keys() {
+		properties = append(properties, pqwrite.Property{Key: pair[0], Value: []byte(pair[1])})
 	}
 	if f.keyed {
 		properties = append(properties,

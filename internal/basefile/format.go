@@ -13,6 +13,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/arrays"
 	"github.com/hudictl/hudictl/internal/config"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/pqwrite"
 	"github.com/hudictl/hudictl/internal/schema"
 )
@@ -45,7 +46,9 @@ type Options struct {
 // Format is what all base files of one table and schema share. It is safe for concurrent use.
 type Format struct {
 	layout     *pqwrite.Layout
-	columns    int
+	names      []string
+	calendar   julian.Calendar
+	marks      julian.Marks
 	avro       []byte
 	recordName string
 	groupSize  int
@@ -60,8 +63,9 @@ type Format struct {
 // NewFormat takes the table's own columns.
 func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
 	f := &Format{
-		layout: pqwrite.NewLayout(s.WithMeta().Fields), columns: len(s.Fields), avro: []byte(s.AvroWithMeta(cfg.Name)),
+		layout: pqwrite.NewLayout(s.WithMeta().Fields), names: s.Names(), avro: []byte(s.AvroWithMeta(cfg.Name)),
 		groupSize: cmp.Or(opts.GroupSize, DefaultGroupSize), metaFields: cfg.MetaFields,
+		calendar: cfg.Calendar(), marks: cfg.Calendar().Written(),
 		// Hudi 0.14 and 0.15 run on releases of Spark whose reader lacks the delta encodings.
 		noDelta: cfg.Version < 8,
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -80,8 +81,9 @@ type Table struct {
 
 	properties map[string]string
 	// header is the comments that show a JVM's zone. They are kept when the file is written again.
-	header string
-	zone   *time.Location
+	header   string
+	zone     *time.Location
+	calendar julian.Calendar
 }
 
 // FromProperties interprets properties, and refuses a table version that we do not know.

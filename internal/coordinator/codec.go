@@ -10,12 +10,12 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Format is the newest version of the stored state. Version 2 adds what upkeep needs, and 3 the zone.
+// Format is the newest version of the stored state. Version 2 adds what upkeep needs, and 3 the zone and the calendar.
 const Format = 3
 
 // format returns the oldest version that can hold the state, so that older releases read it for as long as they can.
 func (s *State) format() int {
-	if s.Zone.Name != "" {
+	if s.Zone.Name != "" || s.Calendar != "" {
 		return 3
 	}
 	if len(s.Chores) > 0 || s.Archived != "" || s.Archives || s.MetadataCompaction != "" ||

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/zone"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -44,6 +45,8 @@ type State struct {
 	MetadataCompaction timeline.Time `json:"metadata_compaction,omitempty"`
 	// Zone is that of the instants of a table that does not say UTC, as it was last told or given.
 	Zone zone.Known `json:"zone,omitzero"`
+	// Calendar is that of the files without marks, as it was last given.
+	Calendar julian.Calendar `json:"calendar,omitempty"`
 }
 
 // Pipeline is one job: its checkpoints, its source position and its pending instants.

@@ -32,6 +32,7 @@ func (e *exam) readState(ctx context.Context) error {
 		remedy(byHand("Put %s back from a backup. Without one, stop all writers and move it away: no committed row depends on it, "+
 			"but staged rows must be written again, and pipelines forget their positions.", txn.StateKey))
 	e.State, e.stateLost = new(coordinator.State), true
+	e.Config = e.Config.InCalendar(e.client.Calendar)
 	e.History, err = history.Load(ctx, e.store, e.Config)
 	return err
 }

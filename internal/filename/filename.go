@@ -50,6 +50,24 @@ func Split(key string) (partition, name string) {
 // Token returns the write token of the writer that has a slot.
 func Token(slot int) string { return strconv.Itoa(slot) + "-0-0" }
 
+// DatedToken is the write token of a log on table version 6, whose name lacks the instant of its write.
+func DatedToken(slot int, instant timeline.Time) string {
+	return strconv.Itoa(slot) + datedSuffix(instant)
+}
+
+func datedSuffix(instant timeline.Time) string {
+	split := min(len(instant), len("20060102"))
+	day, _ := strconv.Atoi(string(instant[:split]))
+	moment, _ := strconv.Atoi(string(instant[split:]))
+	return "-" + strconv.Itoa(day) + "-" + strconv.Itoa(moment)
+}
+
+// IsOurToken reports whether a log's token is one that hudictl gives to a write at the instant. Spark's have the numbers
+// of a stage and a task there, which are above 0 by the time that it writes.
+func IsOurToken(token string, instant timeline.Time) bool {
+	return strings.HasSuffix(token, "-0-0") || strings.HasSuffix(token, datedSuffix(instant))
+}
+
 // Slot returns the slot of the writer of a file of ours, or -1.
 func Slot(key string) int {
 	name, _ := Parse(path.Base(key))

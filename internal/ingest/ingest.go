@@ -239,7 +239,11 @@ func (r *run) config(columns *schema.Schema) (*config.Table, error) {
 	if r.snapshot != nil {
 		return r.snapshot.Config, nil
 	}
-	return r.Spec.Config(r.client.Store.Location(), columns)
+	cfg, err := r.Spec.Config(r.client.Store.Location(), columns)
+	if err != nil {
+		return nil, err
+	}
+	return cfg.InCalendar(r.client.Calendar), nil
 }
 
 // create makes the table for the rows that are held. If a rival was first, they must suit the table that it made.

@@ -68,7 +68,83 @@ func TestSparksLegacyCalendarSurvivesOurWrites(t *testing.T) {
 			clitest.Run(t, "doctor", table, "--deep")
 
 			spark.write(table, `{"id":"e","ts":1,"list":[{}],"map":{"t":null}}`, nil)
-			sameRows(t, "after Spark's upsert", collected(t, table), want)
+			sameRows(t, "after Spark's upsert", collected(t, table, "--calendar", "proleptic"), want)
+		})
+	}
+}
+
+// inRebaseMode upserts the rows of a query, if there is one, and then reads the table.
+// The table is named for the mode, since Hudi keeps a converter, and its mode, for each schema.
+const inRebaseMode = `
+keys = [f"spark.sql.{kind}RebaseModeIn{way}" for kind in ("parquet.datetime", "parquet.int96", "avro.datetime") for way in ("Read", "Write")]
+settings = dict.fromkeys(keys, args["mode"]) | {"spark.sql.session.timeZone": args["zone"]}
+before = {key: spark.conf.get(key) for key in settings}
+TimeZone = spark._jvm.java.util.TimeZone
+zone = TimeZone.getDefault()
+try:
+    TimeZone.setDefault(TimeZone.getTimeZone(args["zone"]))
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    if args["rows"]:
+        spark.sql(args["rows"]).coalesce(1).write.format("hudi").options(**safe_options, **{
+            "hoodie.table.name": args["mode"], "hoodie.datasource.write.table.type": args["type"], "hoodie.table.timeline.timezone": "UTC",
+            "hoodie.datasource.write.recordkey.field": "id", "hoodie.datasource.write.precombine.field": "ts",
+        }).mode("append").save(args["path"])
+    rows = spark.read.format("hudi").load(args["path"]).selectExpr("concat_ws(' ', id, unix_date(d), unix_seconds(t), unix_date(list[0].d))")
+    result += [row[0] for row in rows.collect()]
+finally:
+    TimeZone.setDefault(zone)
+    for key, value in before.items():
+        spark.conf.set(key, value)
+`
+
+func TestUnmarkedFilesKeepTheirCalendar(t *testing.T) {
+	const (
+		sparks = `select '%s' id, %dL ts, date'0001-01-01' d, timestamp'1500-06-01 12:00:00Z' t,
+			array(named_struct('d', date'1000-03-01', 'n', 1)) list`
+		values = `"d":"0001-01-01","t":"1500-06-01T12:00:00Z","list":[{"d":"1000-03-01","n":1}]}`
+		counts = " -719162 -14818680000 -354226"
+	)
+	for i, c := range []struct {
+		release                         Release
+		tableType, mode, calendar, zone string
+	}{
+		{Hudi12, "MERGE_ON_READ", "LEGACY", "legacy", "America/Los_Angeles"},
+		{Hudi015, "COPY_ON_WRITE", "LEGACY", "legacy", "UTC"},
+		{Hudi015, "MERGE_ON_READ", "LEGACY", "legacy", "UTC"},
+		{Hudi12, "COPY_ON_WRITE", "CORRECTED", "proleptic", "UTC"},
+	} {
+		t.Run(fmt.Sprint(c.release, c.tableType, c.mode), func(t *testing.T) {
+			if i > 0 {
+				fullOnly(t)
+			}
+			spark, table := sparkWith(t, c.release), filepath.Join(t.TempDir(), "table")
+			t.Setenv("TZ", c.zone)
+			check := func(step, rows string, ids ...string) {
+				t.Helper()
+				var want []string
+				for _, id := range ids {
+					want = append(want, id+counts)
+				}
+				sameRows(t, step, spark.python(inRebaseMode, options{"path": table, "type": c.tableType, "mode": c.mode, "zone": c.zone, "rows": rows}), want)
+				if got := clitest.Run(t, "collect", table, "--calendar", c.calendar); strings.Count(got, values) != len(ids) {
+					t.Errorf("%s: hudictl reads %s", step, got)
+				}
+			}
+			check("Spark's base file", fmt.Sprintf(sparks+" union all "+sparks, "a", 1, "b", 1), "a", "b")
+			check("Spark's update", fmt.Sprintf(sparks, "a", 2), "a", "b")
+			if got := clitest.Capture(clitest.Command(t, "collect", table)); got.Code != 12 || !strings.Contains(got.Stderr, "--calendar") {
+				t.Fatalf("without a calendar: exit %d, %s", got.Code, got.Stderr)
+			}
+
+			ours := tempFile(t, "ours.jsonl", `{"id":"b","ts":2,`+values+`{"id":"c","ts":2,`+values)
+			clitest.Run(t, "write", table, ours, "--calendar", c.calendar)
+			check("our upsert", "", "a", "b", "c")
+			if c.tableType == "MERGE_ON_READ" {
+				clitest.Run(t, "compact", table)
+			}
+			check("Spark's upsert after ours", fmt.Sprintf(sparks+" union all "+sparks, "a", 3, "d", 3), "a", "b", "c", "d")
+			clitest.Run(t, "doctor", table, "--deep")
 		})
 	}
 }

@@ -6,6 +6,7 @@ package julian
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 // The keys that Spark gives a Parquet or Avro file.
 const (
 	VersionKey = "org.apache.spark.version"
-	datesKey   = "org.apache.spark.legacyDateTime"
+	DatesKey   = "org.apache.spark.legacyDateTime"
 	int96Key   = "org.apache.spark.legacyINT96"
 	zoneKey    = "org.apache.spark.timeZone"
 	schemaKey  = "org.apache.spark.sql.parquet.row.metadata"
@@ -34,7 +35,13 @@ type Marks struct {
 	// Dates says that its dates and timestamps are in the legacy calendar, and Int96 that its INT96 timestamps are.
 	Dates, Int96 bool
 
-	zone func() (zone, error)
+	// Stated says that the file has marks at all.
+	Stated bool
+
+	// unknown says that it may as well be proleptic.
+	unknown      bool
+	file, column string
+	zone         func() (zone, error)
 }
 
 // MarksOf reads the keys of a file. One that is not Spark's is in the calendar that its format prescribes.
@@ -49,16 +56,18 @@ func MarksOf(file string, value func(key string) (string, bool)) Marks {
 	version, _ := value(VersionKey) // which most releases of Spark 2 leave out
 	name, _ := value(zoneKey)
 	return Marks{
-		Dates: version < "3.0.0" || has(datesKey), Int96: version < "3.1.0" || has(int96Key),
+		Dates: version < "3.0.0" || has(DatesKey), Int96: version < "3.1.0" || has(int96Key), Stated: true,
 		zone: sync.OnceValues(func() (zone, error) { return writersZone(file, name) }),
 	}
 }
+
+func localZone() string { return strings.TrimPrefix(os.Getenv("TZ"), ":") }
 
 // writersZone takes TZ where Spark would take the zone of its JVM.
 func writersZone(file, name string) (zone, error) {
 	const problem = "%s has times before 1900 in Spark's legacy calendar, which depend on the writer's time zone, and "
 	if name == "" {
-		name = strings.TrimPrefix(os.Getenv("TZ"), ":")
+		name = localZone()
 	}
 	if name == "" {
 		return zone{}, fault.Refused.New("legacy_calendar", problem+"it names none; give it in the environment, as in TZ=UTC", file)
@@ -77,6 +86,18 @@ func Days(days []int32) {
 	}
 }
 
+// Days converts a file's dates in place.
+func (m Marks) Days(days []int32) error {
+	if len(days) == 0 || slices.Min(days) >= FirstSharedDay {
+		return nil
+	}
+	if m.unknown {
+		return m.ask("a date before 1582-10-15")
+	}
+	Days(days)
+	return nil
+}
+
 // Cover reports whether the file's timestamps of a type are in the legacy calendar. Spark rebases no others.
 func (m Marks) Cover(stamp *arrow.TimestampType) bool {
 	return m.Dates && stamp.TimeZone != "" && stamp.Unit != arrow.Nanosecond
@@ -89,19 +110,30 @@ func countsPerSecond(unit arrow.TimeUnit) int64 { return int64(time.Second / uni
 
 // Times converts timestamps in place.
 func (m Marks) Times(times []int64, unit arrow.TimeUnit) error {
-	perSecond, shared := countsPerSecond(unit), FirstSharedTime(unit)
+	shared := FirstSharedTime(unit)
 	for i, count := range times {
 		if count >= shared {
 			continue
+		}
+		if m.unknown {
+			return m.ask("a time before 1900")
 		}
 		z, err := m.zone()
 		if err != nil {
 			return err
 		}
-		second := floorDiv(count, perSecond)
-		times[i] += (daysAhead(floorDiv(second+z.offset, daySeconds))*daySeconds + z.shift(second)) * perSecond
+		times[i] = z.read(count, unit)
 	}
 	return nil
+}
+
+func (z zone) read(count int64, unit arrow.TimeUnit) int64 {
+	if count >= FirstSharedTime(unit) {
+		return count
+	}
+	perSecond := countsPerSecond(unit)
+	second := floorDiv(count, perSecond)
+	return count + (daysAhead(floorDiv(second+z.offset, daySeconds))*daySeconds+z.shift(second))*perSecond
 }
 
 // daysAhead returns how much later a day's Julian date falls in the Gregorian calendar. The gap changes with each

@@ -1,10 +1,13 @@
 package julian
 
 import (
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hudictl/hudictl/internal/fault"
 )
@@ -30,7 +33,7 @@ func TestMarks(t *testing.T) {
 		"Spark 2.4":         {marks(VersionKey, "2.4.8"), true, true},
 		"Spark 3.0":         {marks(VersionKey, "3.0.3"), false, true},
 		"Spark 3.5":         {marks(VersionKey, "3.5.1-amzn-0", schemaKey, "{}"), false, false},
-		"only legacy dates": {marks(VersionKey, "3.5.1", datesKey, ""), true, false},
+		"only legacy dates": {marks(VersionKey, "3.5.1", DatesKey, ""), true, false},
 		"only legacy INT96": {marks(VersionKey, "4.0.0", int96Key, ""), false, true},
 	} {
 		if c.got.Dates != c.dates || c.got.Int96 != c.int96 {
@@ -69,7 +72,7 @@ func TestTimesKeepTheWritersClock(t *testing.T) {
 	} {
 		stored, _ := time.Parse(time.RFC3339, c.stored)
 		times := []int64{stored.UnixMilli()}
-		err := marks(VersionKey, "3.5.1", datesKey, "", zoneKey, c.zone).Times(times, arrow.Millisecond)
+		err := marks(VersionKey, "3.5.1", DatesKey, "", zoneKey, c.zone).Times(times, arrow.Millisecond)
 		if got := time.UnixMilli(times[0]).UTC().Format(time.RFC3339Nano); err != nil || got != c.want {
 			t.Errorf("%s in %s: got %s, %v; want %s", c.stored, c.zone, got, err, c.want)
 		}
@@ -86,5 +89,31 @@ func TestOnlyOldTimesNeedAZone(t *testing.T) {
 		if err := old.Times([]int64{FirstSharedTime(arrow.Second) - 1}, arrow.Second); fault.CodeOf(err) != "legacy_calendar" {
 			t.Errorf("TZ=%s: got %v", zone, err)
 		}
+	}
+}
+
+func TestStoreIsTheReverseOfRead(t *testing.T) {
+	const tenthOfOctober = FirstSharedDay - 5
+	t.Setenv("TZ", "Asia/Tokyo")
+	m := Legacy.Written()
+	for day := int32(-800_000); day < FirstSharedDay+2; day++ {
+		days, times := []int32{day}, []int64{int64(day) * daySeconds}
+		skipped := day >= FirstSharedDay-10 && day < FirstSharedDay
+		if err := errors.Join(m.storeDays(days), m.Days(days)); (err != nil) != skipped || !skipped && days[0] != day {
+			t.Fatalf("day %d comes back as %d, %v", day, days[0], err)
+		}
+		err := errors.Join(m.storeTimes(times, arrow.Second), m.Times(times, arrow.Second))
+		if (err != nil) != skipped || !skipped && times[0] != int64(day)*daySeconds {
+			t.Fatalf("the start of day %d comes back as %d, %v", day, times[0], err)
+		}
+	}
+
+	// What lies outside a slice or under a null is no value, and the argument stays as it is.
+	builder := array.NewDate32Builder(memory.DefaultAllocator)
+	builder.AppendValues([]arrow.Date32{tenthOfOctober, tenthOfOctober, FirstSharedDay - 11}, []bool{true, false, true})
+	dates := array.NewSlice(builder.NewArray(), 1, 3)
+	stored, err := m.Store(dates)
+	if err != nil || !stored.IsNull(0) || stored.ValueStr(1) != "1582-10-14" || dates.ValueStr(1) != "1582-10-04" {
+		t.Errorf("%v is stored as %v, %v", dates, stored, err)
 	}
 }

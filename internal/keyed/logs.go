@@ -13,8 +13,8 @@ import (
 	"github.com/hudictl/hudictl/internal/datafile"
 	"github.com/hudictl/hudictl/internal/filename"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/logfile"
-	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -27,9 +27,7 @@ func (w *writing) planLog(out *output) {
 	named, token := w.stamp.Instant, filename.Token(w.stamp.Slot)
 	if w.cfg.Version < 8 {
 		// The name has the slice's instant, so the token keeps it apart from what a failed write may yet leave.
-		day, _ := strconv.Atoi(string(named[:8]))
-		moment, _ := strconv.Atoi(string(named[8:]))
-		token, out.Kind = fmt.Sprintf("%d-%d-%d", w.stamp.Slot, day, moment), markers.Append
+		token, out.Kind = filename.DatedToken(w.stamp.Slot, named), markers.Append
 		if named = out.slice.Start; out.plan.Action == timeline.ActionCompaction {
 			named = out.plan.Time
 		}
@@ -53,11 +51,13 @@ type logWriter struct {
 	*output
 	file  datafile.File
 	avro  string
+	marks julian.Marks
 	block []byte
 }
 
 func (w *writing) writeLog(ctx context.Context, file datafile.File, out *output) error {
-	l := &logWriter{writing: w, output: out, file: file, avro: w.columns.AvroWithMeta(w.cfg.Name)}
+	avro := logfile.MarkSchema(w.columns.AvroWithMeta(w.cfg.Name), w.cfg.Calendar())
+	l := &logWriter{writing: w, output: out, file: file, avro: avro, marks: w.cfg.Calendar().Written()}
 	if err := l.writeDeletes(ctx); err != nil {
 		return err
 	}
@@ -89,6 +89,9 @@ func (l *logWriter) writeDeletes(ctx context.Context) error {
 	}
 	err := l.deleted.each(ctx, func(lent []arrow.Array) error {
 		columns, err := arrays.Clone(lent)
+		for i := 1; i < len(columns) && err == nil; i++ {
+			columns[i], err = l.marks.Store(columns[i])
+		}
 		if err != nil {
 			return err
 		}
@@ -129,6 +132,9 @@ func (l *logWriter) writeRows(ctx context.Context) error {
 	err = l.eachRows(ctx, func(keys *array.String, lent []arrow.Array) error {
 		count := keys.Len()
 		columns, err := arrays.Clone(append([]arrow.Array{keys}, lent...))
+		for i := 1; i < len(columns) && err == nil; i++ {
+			columns[i], err = l.marks.In(l.columns.Fields[i-1].Name).Store(columns[i])
+		}
 		if err != nil {
 			return err
 		}
@@ -159,16 +165,17 @@ func (l *logWriter) metaColumns(keys arrow.Array) []arrow.Array {
 }
 
 // eachLoggedDelete visits the entries of all delete blocks in a slice's logs.
-func eachLoggedDelete(ctx context.Context, st *store.Store, slice fileview.Slice, visit func(timeline.Time, logfile.Delete) error) error {
+func (r *resolver) eachLoggedDelete(ctx context.Context, slice fileview.Slice, visit func(timeline.Time, logfile.Delete) error) error {
+	ordering := r.rules.ordering().Arrow().Fields()
 	for _, log := range slice.Logs {
-		reader, err := st.NewReader(ctx, log.Path, log.Size)
+		reader, err := r.Store.NewReader(ctx, log.Path, log.Size)
 		if err != nil {
 			return err
 		}
-		blocks, err := (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size}).Blocks()
+		blocks, err := (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.cfg.Calendar()}).Blocks()
 		for _, block := range blocks {
 			if err == nil && block.Kind == logfile.Deletes {
-				err = block.EachDelete(func(logged logfile.Delete) error { return visit(block.Instant, logged) })
+				err = block.EachOrderedDelete(ordering, func(logged logfile.Delete) error { return visit(block.Instant, logged) })
 			}
 		}
 		if err := errors.Join(err, reader.Close()); err != nil {

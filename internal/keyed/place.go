@@ -125,7 +125,7 @@ func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	group := r.edit(target)
 	types := typesOf(r.rules.ordering().Arrow().Fields())
 	var rank []byte
-	return eachLoggedDelete(ctx, r.Store, group.slice, func(instant timeline.Time, logged logfile.Delete) error {
+	return r.eachLoggedDelete(ctx, group.slice, func(instant timeline.Time, logged logfile.Delete) error {
 		position := r.index.find(logged.Key)
 		if position < 0 || r.index.entries[position].target != target {
 			return nil

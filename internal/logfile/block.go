@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -72,6 +73,8 @@ type File struct {
 	// Name is what errors call the file.
 	Name string
 	Size int64
+	// Calendar is that of the blocks of other engines.
+	Calendar julian.Calendar
 }
 
 // File returns the file that holds the block.

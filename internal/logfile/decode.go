@@ -25,6 +25,20 @@ var errRecord = errors.New("a record does not fit the block's schema")
 // There must be at least one field, and none twice.
 func (b *Block) Batches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
 	return func(yield func([]arrow.Array, error) bool) {
+		marks := b.marks()
+		for batch, err := range b.storedBatches(stored, fields) {
+			for i := 0; i < len(batch) && err == nil; i++ {
+				batch[i], err = marks.In(stored.Fields[fields[i]].Name).Read(batch[i])
+			}
+			if !yield(batch, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (b *Block) storedBatches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
+	return func(yield func([]arrow.Array, error) bool) {
 		builders, steps := make([]array.Builder, len(fields)), make([]step, len(stored.Fields))
 		for i, field := range stored.Fields {
 			if wanted := slices.Index(fields, i); wanted >= 0 {

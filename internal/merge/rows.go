@@ -127,6 +127,14 @@ func (p *Plan) markDelete(rows *Rows, row, count int) {
 	}
 }
 
+// OrderingFields returns the ordering columns.
+func (p *Plan) OrderingFields() (fields []arrow.Field) {
+	for _, column := range p.ordering {
+		fields = append(fields, arrow.Field{Name: p.fields[column].Name, Type: p.fields[column].Type.Arrow()})
+	}
+	return fields
+}
+
 // deleteRows turns the entries of a delete block into rows that have ordering columns only.
 func (p *Plan) deleteRows(deletes []logfile.Delete) *Rows {
 	rows := &Rows{Columns: make([]arrow.Array, len(p.fields)), states: make([]state, len(deletes))}

@@ -8,13 +8,17 @@ import (
 	"github.com/hudictl/hudictl/internal/julian"
 )
 
-// markLegacy finds the leaves that are in Spark's legacy calendar. No caller ever sees a value of that calendar.
+// markLegacy finds the leaves that are, or may be, in Spark's legacy calendar. No caller ever sees a value of that calendar.
 func (f *File) markLegacy() {
 	marks := julian.MarksOf(f.source.Name, f.Value)
+	if !marks.Stated {
+		marks = f.source.Calendar.Unmarked(f.source.Name)
+	}
 	if !marks.Dates && !marks.Int96 {
 		return
 	}
 	for _, field := range f.fields {
+		marks := marks.In(field.name)
 		for _, leaf := range field.leaves() {
 			if leaf.isLegacy(marks) {
 				leaf.legacy = &marks
@@ -38,8 +42,7 @@ func (n *node) rebase(v *values) error {
 	if stamp, ok := n.dataType.(*arrow.TimestampType); ok {
 		return n.legacy.Times(arrow.GetData[int64](v.data), stamp.Unit)
 	}
-	julian.Days(arrow.GetData[int32](v.data))
-	return nil
+	return n.legacy.Days(arrow.GetData[int32](v.data))
 }
 
 // reachesBack reports whether a legacy leaf's bounds take in values that rebasing changes. It does not keep their order.

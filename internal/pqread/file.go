@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/julian"
 )
 
 const (
@@ -43,6 +44,8 @@ type Source struct {
 	Foreign bool
 	// KeepNanos makes a batch of INT96 times count nanoseconds if it has such digits.
 	KeepNanos bool
+	// Calendar is that of the file if it has no marks.
+	Calendar julian.Calendar
 }
 
 // File is an open Parquet file. It is safe for concurrent use.

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/basefile"
 	"github.com/hudictl/hudictl/internal/bloom"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/keys"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/pqread"
@@ -28,7 +29,7 @@ type FileFooter struct {
 
 // Footer reads a base file's footer.
 func Footer(ctx context.Context, st *store.Store, file fileview.File) (FileFooter, error) {
-	base, err := openBase(ctx, st, file)
+	base, err := openBase(ctx, st, file, julian.Unknown)
 	if err != nil {
 		return FileFooter{}, err
 	}

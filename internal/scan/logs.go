@@ -65,7 +65,7 @@ func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
 			held += log.Size
 		}
 		group.Go(func() (err error) {
-			files[i], err = readLog(ctx, r.store, log, whole)
+			files[i], err = r.readLog(ctx, log, whole)
 			if errors.Is(err, store.ErrNotFound) && r.slice.Accounted(log) && len(committedWrites(r.slice, log)) == 0 {
 				return nil // a rollback has taken a log that no commit needs
 			}
@@ -75,8 +75,8 @@ func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
 	return files, group.Wait()
 }
 
-func readLog(ctx context.Context, st *store.Store, log fileview.File, whole bool) ([]*logfile.Block, error) {
-	reader, err := newReader(ctx, st, log)
+func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([]*logfile.Block, error) {
+	reader, err := newReader(ctx, r.store, log)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func readLog(ctx context.Context, st *store.Store, log fileview.File, whole bool
 		}
 		reader = bytes.NewReader(data)
 	}
-	return (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size}).Blocks()
+	return (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar()}).Blocks()
 }
 
 type logLoader struct {
@@ -113,7 +113,9 @@ func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
 		return l.applyRows(ctx, block, stored.Names(), func(fields []int) iter.Seq2[[]arrow.Array, error] { return block.Batches(stored, fields) })
 	case logfile.Parquet:
 		content := block.Content()
-		file, err := pqread.Open(pqread.Source{ReaderAt: content, Name: block.File().Name, Size: content.Size(), Remote: !l.store.IsLocal()})
+		file, err := pqread.Open(pqread.Source{
+			ReaderAt: content, Name: block.File().Name, Size: content.Size(), Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(),
+		})
 		if err != nil {
 			return err
 		}
@@ -127,7 +129,7 @@ func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
 
 func (l logLoader) applyDeletes(block *logfile.Block) error {
 	var deletes []logfile.Delete
-	err := block.EachDelete(func(entry logfile.Delete) error {
+	err := block.EachOrderedDelete(l.plan.OrderingFields(), func(entry logfile.Delete) error {
 		if deletes = append(deletes, entry); len(deletes) < batchRows {
 			return nil
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/fault"
 	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/merge"
 	"github.com/hudictl/hudictl/internal/pqread"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -49,7 +50,7 @@ func (r *reading) open(ctx context.Context) error {
 		if r.slice.Base == nil {
 			return nil, nil
 		}
-		return openBase(ctx, r.store, *r.slice.Base)
+		return openBase(ctx, r.store, *r.slice.Base, r.config.Calendar())
 	})
 	err := r.loadLogs(ctx)
 	if err != nil {
@@ -65,12 +66,12 @@ func (r *reading) open(ctx context.Context) error {
 	return r.spans[0].open()
 }
 
-func openBase(ctx context.Context, st *store.Store, file fileview.File) (*pqread.File, error) {
+func openBase(ctx context.Context, st *store.Store, file fileview.File, calendar julian.Calendar) (*pqread.File, error) {
 	reader, err := newReader(ctx, st, file)
 	if err != nil {
 		return nil, err
 	}
-	return pqread.Open(pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal()})
+	return pqread.Open(pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: calendar})
 }
 
 // listedFile reads a file that a listing has found.

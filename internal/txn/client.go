@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/hudictl/hudictl/internal/history"
+	"github.com/hudictl/hudictl/internal/julian"
 	"github.com/hudictl/hudictl/internal/lease"
 	"github.com/hudictl/hudictl/internal/metatable"
 	"github.com/hudictl/hudictl/internal/store"
@@ -37,6 +38,8 @@ type Options struct {
 	NoLease bool
 	// Zone is that of the instants of a table that does not say UTC. If it is nil, it is told from the table.
 	Zone *time.Location
+	// Calendar is that of the files without marks. If it is empty, it is the one that the table remembers.
+	Calendar julian.Calendar
 	Sources
 }
 

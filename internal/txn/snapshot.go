@@ -29,7 +29,7 @@ type Snapshot struct {
 	// version is that of the stored state, and exists says whether there is one.
 	version store.Version
 	exists  bool
-	// zone is what the next decision remembers of the table's zone. It is zero if the table says UTC, or it cannot be told.
+	// zone is what the next decision remembers of the table's zone and calendar. It is zero if the table says UTC, or it cannot be told.
 	zone zone.Known
 	// leased says that it was taken under the lease, by a command that may write.
 	leased bool
@@ -163,6 +163,7 @@ func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.Config = s.Config.InCalendar(cmp.Or(s.client.Calendar, s.State.Calendar))
 	assumed := s.Config.Zone()
 	s.tellZone(listed)
 	unstamped := slices.ContainsFunc(listed.Active, func(i timeline.Instant) bool { return i.Unstamped })

@@ -158,6 +158,7 @@ func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error)
 		next.Probed = place
 	}
 	next.Nonce, next.Zone = tx.client.NewID(), cmp.Or(tx.zone, next.Zone)
+	next.Calendar = cmp.Or(tx.client.Calendar, next.Calendar)
 	data, err := next.Encode()
 	if err != nil {
 		return err
