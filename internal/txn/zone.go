@@ -47,8 +47,8 @@ func (s *Snapshot) checkNotMoved() error {
 	}
 	const offset = "-07:00"
 	return fault.Refused.New(CodeZoneUnknown, "the table was made in the time zone %s, this machine is in %s, and a copy has given its files "+
-		"new times: give the zone that its other writers run in now, as in --timeline-zone %[1]s or --timeline-zone %[2]s",
-		there.Format(offset), here.Format(offset))
+		"new times: give the zone that its other writers run in now, as in --timeline-zone %s or --timeline-zone %s",
+		there.Format(offset), here.Format(offset), phrase.Word(there.Format(offset)), phrase.Word(here.Format(offset)))
 }
 
 // InZone returns a moment in the zone of the table's instants.
