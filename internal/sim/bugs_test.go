@@ -55,7 +55,10 @@ var bugs = []bug{
 	{"an archive that uncovers replaced files", []edit{{"internal/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
 	{"a delete that outlives its commit", []edit{{"internal/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
 	{"an overwrite that replaces those beside it", []edit{{"internal/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
-	{"a late file that passes for an archived commit's", []edit{{"internal/fileview/cut.go", "return buried && !held[file.Path]", "return false && buried && !held[file.Path]"}}},
+	{"a late file that passes for an archived commit's", []edit{
+		{"internal/fileview/cut.go", "return buried && !held[file.Path]", "return false && buried && !held[file.Path]"},
+		{"internal/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
+	}},
 }
 
 // overlay returns the files that a bug changes, by their paths.

@@ -37,6 +37,16 @@ func TestACommitThatLandsAfterItsRollbackIsNotRead(t *testing.T) {
 	}
 }
 
+func TestADeleteThatIsRolledBackIsForgotten(t *testing.T) {
+	w := newOrigin(t, Kinds[6], append(loaded(), steps(marked(3, 4))...)).resume(t, 1, func(ctx context.Context, w *world) {
+		w.must(ctx, upsert(4, "", 0, 4), marked(7, 5), undo("of a commit", newestCommit), upsert(8, "", 5))
+		w.tidyUp(ctx)
+	})
+	if w.violation != nil || w.reached["state: a row is older than a delete"] != 1 {
+		t.Errorf("%s\n%v", w.trace.Changes(), w.violation)
+	}
+}
+
 // The timeline is kept ahead of a writer that was rolled back for an hour only, and not at all if its instant went on.
 func TestAFileThatLandsBehindTheTimelineIsNotRead(t *testing.T) {
 	staged := change{op: "insert", serial: 2, keys: []int64{120, 122}, pipeline: "p"}.command()
