@@ -92,6 +92,23 @@ func TestWritesGoOnDuringAPendingCompaction(t *testing.T) {
 	})
 }
 
+func TestACompactionIsFinishedAfterAnOverwriteOfItsGroup(t *testing.T) {
+	eachFares(t, "", func(f *fares) {
+		f.weUpsert("a5 b5 n5")
+		if f.weUpsert("a6"); !f.hasLogs() {
+			f.t.Skip("skipped: only logs are compacted")
+		}
+		f.sparkUpserts("b6 n6", withoutPacking, options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
+		f.weUpsert("a7")
+		f.input("a b", "", true)
+		f.weUpsert("c5", "--op", "overwrite")
+		f.run("compact")
+		f.check("after we finished Spark's plan")
+		f.sparkUpserts("a1 c6 n7", cleaning, withoutPacking)
+		f.check("after Spark's upsert")
+	})
+}
+
 func TestBucketsAreSparks(t *testing.T) {
 	index := options{"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": "3"}
 	eachFares(t, "", func(f *fares) {

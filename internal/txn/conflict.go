@@ -161,10 +161,14 @@ func (s *Snapshot) checkPlanHolds(ctx context.Context, own *coordinator.Instant)
 		if err != nil {
 			return err
 		}
+		replaced := commit.Replaced
+		if own.Action == timeline.ActionCompaction {
+			replaced = nil // its file stays in the group, and is hidden with it
+		}
 		hidden := footprintOf(slices.DeleteFunc(commit.Files(), func(file timeline.WriteStat) bool {
 			slice, inPlan := groups[fileGroup{file.Partition, file.FileID}]
 			return !inPlan || !s.wouldHide(own, slice, write, file)
-		}), commit.Replaced)
+		}), replaced)
 		for group := range hidden.groups {
 			if _, inPlan := groups[group]; inPlan {
 				return fault.Busy.New("conflict", "%w: %s %s changed file group %s of partition %q after plan %s was made; run the command again",
