@@ -17,11 +17,11 @@ func MarkSchema(avroSchema string, calendar julian.Calendar) string {
 	if calendar != julian.Legacy {
 		return avroSchema
 	}
-	marked := strings.TrimSuffix(avroSchema, "}")
+	marked := []byte(strings.TrimSuffix(avroSchema, "}"))
 	for _, pair := range calendar.Keys() {
-		marked += fmt.Sprintf(",%q:%q", pair[0], pair[1])
+		marked = fmt.Appendf(marked, ",%q:%q", pair[0], pair[1])
 	}
-	return marked + "}"
+	return string(marked) + "}"
 }
 
 // marks returns the calendar of a block of Avro rows or of deletes. Only our own marks count: another engine
