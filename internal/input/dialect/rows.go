@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode"
 
 	"github.com/hudictl/hudictl/internal/input/columns"
 	"github.com/hudictl/hudictl/internal/schema"
@@ -78,8 +79,9 @@ func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 	return Data, nil
 }
 
+const endOfDOSFile, endOfCopy = "\x1a", `\.`
+
 func (s *Scanner) isBlank(text []byte) bool {
-	const endOfDOSFile, endOfCopy = "\x1a", `\.`
 	if s.escapesAll() {
 		return string(text) == endOfCopy || len(text) == 0 && len(s.Names) > 1
 	}
@@ -91,7 +93,8 @@ func (s *Scanner) isBlank(text []byte) bool {
 
 // NoRows reports whether b holds nothing but blank rows.
 func (d *Dialect) NoRows(b []byte) bool {
-	return !slices.ContainsFunc(b, func(c byte) bool { return c > ' ' && c != d.Delimiter })
+	b = bytes.TrimSuffix(b, []byte(endOfDOSFile))
+	return !bytes.ContainsFunc(b, func(r rune) bool { return !unicode.IsSpace(r) && r != rune(d.Delimiter) })
 }
 
 // isFolded reports whether a quoted cell makes one row of lines that would be whole rows, and alike, without its quotes.

@@ -115,10 +115,14 @@ func emitSlices(record arrow.RecordBatch, from, to float64, emit func(Batch) boo
 	for _, column := range record.Columns() {
 		mendNulls(column.Data())
 	}
+	rows := record.NumRows()
+	// Only a batch without values can have many more rows than bits, and nothing else bounds what it claims.
+	if rows > 1<<20+8*arrays.Size(record) {
+		return false, fmt.Errorf("a batch claims to have %d rows, and has no values for them", rows)
+	}
 	if err := array.ValidateRecordFull(record); err != nil {
 		return false, err
 	}
-	rows := record.NumRows()
 	step := min(max(batchBytes/(1+arrays.Size(record)/max(rows, 1)), 1), batchRows)
 	for start := int64(0); start < rows; start += step {
 		end := min(start+step, rows)
