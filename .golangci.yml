@@ -55,7 +55,7 @@ linters:
         source: 'defer .*\.Close\('
       # A kind is an error only so that errors.Is can test for it, and is read as fault.Refused.
       - linters: [errname]
-        path: internal/fault/
+        path: internal/base/fault/
       - linters: [gocognit]
         path: _test\.go
 

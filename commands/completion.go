@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // completeWord starts a request from a shell. It comes first, so nothing on the rest of the line can make a command run.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 )
 
 // screen is what an output stream can show.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // In the usage of a flag, a word in backticks is the placeholder of its value.

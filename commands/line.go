@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // commandLine is a line taken apart. urfave/cli stops reading flags at the first argument, so it gets the flags alone.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // Interceptor stands between a command and each request to its store, which do carries out.

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/table"
 	"github.com/hudictl/hudictl/timeline"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 )
 
 // printJSON prints a result as one document.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 )
 
 func TestUnits(t *testing.T) {

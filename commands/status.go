@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // A read or write on an inherited pipe cannot be cancelled. So each runs on a goroutine that a signal can leave behind.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/fuzztest"
+	"github.com/hudictl/hudictl/internal/testkit/fuzztest"
 	"github.com/hudictl/hudictl/markers"
 )
 

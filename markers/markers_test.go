@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/faults"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/mem"
+	"github.com/hudictl/hudictl/internal/testkit/inject"
 	"github.com/hudictl/hudictl/markers"
 )
 
@@ -27,7 +27,7 @@ func openGate(context.Context) error { return nil }
 
 func bucket(t *testing.T, rules string) (st *store.Store, puts *atomic.Int64) {
 	t.Helper()
-	plan, err := faults.Parse(rules)
+	plan, err := inject.Parse(rules)
 	if err != nil {
 		t.Fatal(err)
 	}

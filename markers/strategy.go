@@ -3,7 +3,7 @@ package markers
 import (
 	"context"
 
-	"github.com/hudictl/hudictl/internal/parallel"
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/timeline"
 )
 

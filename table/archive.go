@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/hudictl/hudictl/internal/archive"
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/archive"
 	"github.com/hudictl/hudictl/timeline"
 )
 

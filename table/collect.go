@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/hudictl/hudictl/internal/collect"
-	"github.com/hudictl/hudictl/internal/token"
+	"github.com/hudictl/hudictl/internal/protocol/token"
+	"github.com/hudictl/hudictl/internal/read/collect"
 )
 
 // CollectOptions says which rows to read. The zero value reads the latest snapshot.

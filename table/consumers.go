@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/consumer"
+	"github.com/hudictl/hudictl/internal/protocol/cursor"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -21,7 +21,7 @@ type Consumer struct {
 
 // Consumers returns the table's consumers, by name.
 func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
-	stored, err := consumer.List(ctx, t.client.Store)
+	stored, err := cursor.Consumers(ctx, t.client.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -39,5 +39,5 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 
 // DeleteConsumer forgets a consumer, and reports whether there was one. A dry run only reports.
 func (t *Table) DeleteConsumer(ctx context.Context, name string, dryRun bool) (bool, error) {
-	return consumer.Delete(ctx, t.client.Store, name, dryRun)
+	return cursor.DeleteConsumer(ctx, t.client.Store, name, dryRun)
 }

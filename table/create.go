@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/hudictl/hudictl/internal/blueprint"
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/write/newtable"
 )
 
 // Spec describes a table. In a new one, a zero field takes its default; of an existing one, it asserts nothing.
@@ -41,14 +41,14 @@ func Create(ctx context.Context, location string, spec Spec, opts Options) (*Tab
 	if err != nil {
 		return nil, false, err
 	}
-	created, err := t.create(ctx, blueprint.Spec(spec))
+	created, err := t.create(ctx, newtable.Spec(spec))
 	if err != nil {
 		return nil, false, errors.Join(err, t.Close())
 	}
 	return t, created, nil
 }
 
-func (t *Table) create(ctx context.Context, spec blueprint.Spec) (created bool, err error) {
+func (t *Table) create(ctx context.Context, spec newtable.Spec) (created bool, err error) {
 	snapshot, err := t.client.Peek(ctx)
 	if errors.Is(err, fault.NoTable) {
 		if created, err = spec.Create(ctx, t.client, nil); created || err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/ingest"
+	"github.com/hudictl/hudictl/internal/write/ingest"
 	"github.com/hudictl/hudictl/timeline"
 )
 

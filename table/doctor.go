@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/doctor"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/repair"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/health/doctor"
+	"github.com/hudictl/hudictl/internal/health/repair"
 	"github.com/hudictl/hudictl/timeline"
 )
 

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"io"
 
-	"github.com/hudictl/hudictl/internal/collect"
-	"github.com/hudictl/hudictl/internal/consumer"
-	"github.com/hudictl/hudictl/internal/cursor"
-	"github.com/hudictl/hudictl/internal/deliver"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/output"
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/protocol/cursor"
+	"github.com/hudictl/hudictl/internal/read/collect"
+	"github.com/hudictl/hudictl/internal/read/export"
+	"github.com/hudictl/hudictl/internal/rowio/output"
 )
 
 // ExportOptions says which rows to print, how and where.
@@ -45,7 +44,7 @@ type Exported struct {
 
 // Export prints the rows of Collect to w, or to a file.
 func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Exported, error) {
-	job := deliver.Job{
+	job := export.Job{
 		Options: output.Options{Width: opts.TerminalWidth, EscapeFormulas: opts.EscapeFormulas},
 		Path:    opts.Path, Stdout: w, Endless: opts.Follow, SaveFirst: opts.Consumer != "", TokenPath: opts.TokenPath,
 		Progress: func(rows int64) { t.opts.Progress(Progress{Phase: "reading", Rows: rows}) },
@@ -71,14 +70,14 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 	if job.Keeper, err = t.keeper(ctx, opts); err != nil {
 		return Exported{}, err
 	}
-	if read.Token, err = deliver.Start(job.Keeper, opts.Token); err != nil {
+	if read.Token, err = export.Start(job.Keeper, opts.Token); err != nil {
 		return Exported{}, err
 	}
 	result, err := job.Run(ctx, collect.Read(ctx, t.client, read))
 	if aborted, ok := errors.AsType[*collect.AbortedError](err); ok {
-		err = errors.Join(err, deliver.WriteToken(opts.TokenPath, aborted.Token))
+		err = errors.Join(err, export.WriteToken(opts.TokenPath, aborted.Token))
 	}
-	if named, ok := job.Keeper.(*consumer.Keeper); ok {
+	if named, ok := job.Keeper.(*cursor.Stored); ok {
 		err = named.Explain(ctx, err)
 	}
 	return Exported(result), err
@@ -98,7 +97,7 @@ func (t *Table) keeper(ctx context.Context, opts ExportOptions) (cursor.Keeper, 
 	case opts.Consumer != "" && t.opts.NoLease:
 		return nil, fault.Usage.New("conflicting_flags", "--consumer writes its cursor to the table, which --no-lease rules out; use --cursor")
 	case opts.Consumer != "":
-		return consumer.Open(ctx, t.client.Store, opts.Consumer, t.client.Now, t.client.NewID)
+		return cursor.OpenConsumer(ctx, t.client.Store, opts.Consumer, t.client.Now, t.client.NewID)
 	}
 	return nil, nil
 }

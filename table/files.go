@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/timeline"
 )
 

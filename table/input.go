@@ -5,7 +5,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/hudictl/hudictl/internal/input"
+	"github.com/hudictl/hudictl/internal/rowio/input"
 )
 
 // Input names rows to write, and says how to read them. Whatever is left at its zero value is found out.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/history"
-	"github.com/hudictl/hudictl/internal/savepoint"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/savepoint"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/coordinator"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/lease"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/lease"
 )
 
 // LeaseHolder is who took the table's lease, and has not released it.

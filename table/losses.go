@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/repair"
+	"github.com/hudictl/hudictl/internal/health/repair"
 )
 
 // AcceptedLoss is what AcceptLoss did, or in a dry run would do.

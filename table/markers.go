@@ -3,8 +3,8 @@ package table
 import (
 	"context"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )

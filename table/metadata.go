@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/config"
-	"github.com/hudictl/hudictl/internal/metatable"
-	"github.com/hudictl/hudictl/internal/metatable/validate"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/health/metacheck"
+	"github.com/hudictl/hudictl/internal/hudi/metatable"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 )
 
 // ValidateMetadataOptions configures ValidateMetadata.
@@ -19,10 +19,10 @@ type ValidateMetadataOptions struct {
 }
 
 // MetadataReport is how a metadata table compares with the store and the data files. It is empty if there is none.
-type MetadataReport = validate.Report
+type MetadataReport = metacheck.Report
 
 // MetadataDifference is one thing that is wrong in a metadata table.
-type MetadataDifference = validate.Difference
+type MetadataDifference = metacheck.Difference
 
 // ValidateMetadata compares Hudi's metadata table with the store and the data files. Writers may be at work meanwhile.
 func (t *Table) ValidateMetadata(ctx context.Context, opts ValidateMetadataOptions) (MetadataReport, error) {
@@ -30,7 +30,7 @@ func (t *Table) ValidateMetadata(ctx context.Context, opts ValidateMetadataOptio
 	if err != nil {
 		return MetadataReport{}, err
 	}
-	report, err := validate.Run(ctx, t.client.Store, snapshot.Config, snapshot.History, validate.Options{FilesOnly: opts.FilesOnly})
+	report, err := metacheck.Run(ctx, t.client.Store, snapshot.Config, snapshot.History, metacheck.Options{FilesOnly: opts.FilesOnly})
 	if errors.Is(err, metatable.ErrAbsent) {
 		return MetadataReport{Checked: []string{}, Unchecked: []string{}, Differences: []MetadataDifference{}}, nil
 	}

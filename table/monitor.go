@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/consumer"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/cursor"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -52,7 +52,7 @@ func (t *Table) addMonitoring(ctx context.Context, snapshot txn.Snapshot, status
 			status.PendingClusterings++
 		}
 	}
-	consumers, err := consumer.List(ctx, t.client.Store)
+	consumers, err := cursor.Consumers(ctx, t.client.Store)
 	for _, c := range consumers {
 		unread := c.Unread(active)
 		lag := ConsumerLag{Name: c.Name, Lag: len(unread), Updated: c.Updated}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 )
 
 // discreet hides the secrets of URLs in notices, as errors do, whoever's logger gets them.

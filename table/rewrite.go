@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/cluster"
-	"github.com/hudictl/hudictl/internal/compact"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/rewrite"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/upkeep/cluster"
+	"github.com/hudictl/hudictl/internal/upkeep/compact"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/timeline"
 )
 

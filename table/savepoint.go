@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/savepoint"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/protocol/savepoint"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 

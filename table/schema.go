@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/scan"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
 )
 
 // Schema is a table's columns, without the meta columns. It is empty until the table has any.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/blueprint"
-	"github.com/hudictl/hudictl/internal/coordinator"
-	"github.com/hudictl/hudictl/internal/stream"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/write/newtable"
+	"github.com/hudictl/hudictl/internal/write/stream"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -96,7 +96,7 @@ func (t *Table) Status(ctx context.Context) (Status, error) {
 	}
 	cfg := snapshot.Config
 	status := Status{
-		Name: cfg.Name, Location: t.Location(), Type: blueprint.Of(cfg).Type, Version: cfg.Version, MetadataTable: cfg.HasMetadataTable(),
+		Name: cfg.Name, Location: t.Location(), Type: newtable.Of(cfg).Type, Version: int(cfg.Version), MetadataTable: cfg.HasMetadataTable(),
 		Key: append([]string{}, cfg.KeyFields...), PartitionBy: append([]string{}, cfg.PartitionFields...), OrderBy: append([]string{}, cfg.OrderingFields...),
 		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snapshot, state, health),
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/stream"
-	"github.com/hudictl/hudictl/internal/stream/source"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/upkeep"
+	"github.com/hudictl/hudictl/internal/write/stream"
+	"github.com/hudictl/hudictl/internal/write/stream/source"
 )
 
 // DefaultStreamPipeline is the pipeline of a stream that names none.

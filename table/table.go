@@ -15,13 +15,14 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/config"
-	"github.com/hudictl/hudictl/internal/coordinator"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/julian"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/format/zone"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/txn"
-	"github.com/hudictl/hudictl/internal/zone"
 )
 
 // The classes of error, by what the caller does next. Test for them with errors.Is.
@@ -74,8 +75,6 @@ type Progress struct {
 	TotalBytes int64
 }
 
-const defaultMemory = 512 << 20
-
 // Table is an open table. Each call sees it as it is then. It is safe for concurrent use.
 type Table struct {
 	client *txn.Client
@@ -113,7 +112,7 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 	if err != nil {
 		return nil, err
 	}
-	opts.Memory = cmp.Or(opts.Memory, defaultMemory)
+	opts.Memory = cmp.Or(opts.Memory, spill.DefaultMemory)
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}

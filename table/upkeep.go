@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/clean"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/fileview"
-	"github.com/hudictl/hudictl/internal/phrase"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/upkeep"
 	"github.com/hudictl/hudictl/timeline"
 )

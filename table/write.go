@@ -6,12 +6,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/blueprint"
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/ingest"
-	"github.com/hudictl/hudictl/internal/input"
-	"github.com/hudictl/hudictl/internal/keyed"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/rowio/input"
+	"github.com/hudictl/hudictl/internal/write/ingest"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/internal/write/newtable"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -138,7 +138,7 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 	}
 	return ingest.Request{
 		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where, AllowEmpty: opts.AllowEmpty,
-		Create: opts.Create, Spec: blueprint.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
+		Create: opts.Create, Spec: newtable.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
 		BucketHash: opts.BucketHash,
 		Writer: txn.WriteOptions{
 			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,

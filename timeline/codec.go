@@ -36,7 +36,8 @@ func Decode(data []byte, record any) error {
 // Encode returns the content of a timeline file of a table of that version, given a pointer to its record.
 // Equal records give equal bytes only by chance: maps are written in any order.
 func Encode(record any, tableVersion int) ([]byte, error) {
-	if commit, ok := record.(*Commit); ok && tableVersion < 8 {
+	const firstWithAvroCommits = 8
+	if commit, ok := record.(*Commit); ok && tableVersion < firstWithAvroCommits {
 		return json.MarshalIndent(commit, "", "  ")
 	}
 	schema, versioned := encodable(record)

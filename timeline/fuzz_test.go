@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/fuzztest"
+	"github.com/hudictl/hudictl/internal/testkit/fuzztest"
 	"github.com/hudictl/hudictl/timeline"
 )
 

@@ -3,7 +3,7 @@ package timeline
 import (
 	"github.com/twmb/avro"
 
-	"github.com/hudictl/hudictl/internal/model"
+	"github.com/hudictl/hudictl/internal/format/avsc"
 )
 
 // currentVersion is that of the plans and records that Hudi has changed once.
@@ -14,35 +14,35 @@ func encodable(record any) (*avro.Schema, any) {
 	switch record := record.(type) {
 	case *Commit:
 		if record.Replaced != nil {
-			return model.ReplaceCommit(), record
+			return avsc.ReplaceCommit(), record
 		}
-		return model.Commit(), record
+		return avsc.Commit(), record
 	case *ReplacePlan:
-		return model.ReplacePlan(), record
+		return avsc.ReplacePlan(), record
 	case *RollbackPlan:
-		return model.RollbackPlan(), record
+		return avsc.RollbackPlan(), record
 	case *Rollback:
-		return model.Rollback(), record
+		return avsc.Rollback(), record
 	case *Savepoint:
-		return model.Savepoint(), record
+		return avsc.Savepoint(), record
 	case *Restore:
-		return model.Restore(), record
+		return avsc.Restore(), record
 	case *CompactionPlan:
 		plan := *record
 		plan.Version = currentVersion
-		return model.CompactionPlan(), &plan
+		return avsc.CompactionPlan(), &plan
 	case *CleanPlan:
 		plan := *record
 		plan.Version = currentVersion
-		return model.CleanPlan(), &plan
+		return avsc.CleanPlan(), &plan
 	case *Clean:
 		clean := *record
 		clean.Version = currentVersion
-		return model.Clean(), &clean
+		return avsc.Clean(), &clean
 	case *RestorePlan:
 		plan := *record
 		plan.Version = currentVersion
-		return model.RestorePlan(), &plan
+		return avsc.RestorePlan(), &plan
 	}
 	return nil, nil
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 	"github.com/hudictl/hudictl/timeline"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
 // The pages run outside the checkout, where "go run" stands for the command that is already built.

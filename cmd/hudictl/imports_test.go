@@ -1,26 +1,45 @@
 package main
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
-const module = "github.com/hudictl/hudictl/"
+const (
+	module  = "github.com/hudictl/hudictl/"
+	testkit = "internal/testkit"
+)
+
+// layers holds the folders of the product, from the bottom. A folder imports only itself and those of lower layers.
+var layers = [][]string{
+	{"internal/base"},
+	{"internal/store"},
+	{"internal/format"},
+	{"internal/hudi", "internal/rowio"},
+	{"internal/protocol"},
+	{"internal/read", "internal/write", "internal/upkeep"},
+	{"internal/health"},
+	{"table"},
+	{"commands"},
+	{"cmd"},
+}
+
+// publicFormats belong to internal/format, and stand outside it so that other programs can import them.
+var publicFormats = []string{"timeline", "markers"}
 
 // mayImport lists, for a package or the packages below it, the only ones that may import it.
 var mayImport = map[string][]string{
-	"commands":                   {"cmd"},
-	"table":                      {"commands"},
 	"github.com/urfave/cli":      {"commands"},
 	"table/stores":               {"cmd"},
 	"internal/store/s3":          {"table/stores"},
@@ -40,85 +59,98 @@ var mayImport = map[string][]string{
 	"github.com/rogpeppe":        {},
 }
 
-// layers is the packages of the table in docs/design.md, in its order.
-type layers []string
-
-func readLayers(t *testing.T) (all layers) {
-	design, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "design.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(design), "\n## Packages")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, row := range regexp.MustCompile("(?m)^[|] `([^|]*)` [|]").FindAllStringSubmatch(section, -1) {
-		all = append(all, strings.Split(row[1], "`, `")...)
-	}
-	return all
-}
-
-// place returns that of the package or of its nearest parent, or -1.
-func (l layers) place(pkg string) int {
-	for name := strings.TrimPrefix(pkg, "internal/"); name != "."; name = path.Dir(name) {
-		if i := slices.Index(l, name); i >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
-// isRig reports whether a package serves tests and benchmarks. Rigs may import anything, and nothing else imports them.
-func isRig(pkg string) bool {
-	return strings.HasSuffix(pkg, "test") && strings.HasPrefix(pkg, "internal/") ||
-		within(pkg, "internal/faults", "internal/sim", "internal/testenv", "internal/interop", "internal/bench", "internal/store/storetest")
-}
-
 func within(pkg string, trees ...string) bool {
 	return slices.ContainsFunc(trees, func(tree string) bool { return strings.HasPrefix(pkg+"/", tree+"/") })
 }
 
-func (l layers) allow(from, imported string) bool {
+// folderOf returns a package's folder and the number of its layer, which is -1 if it is in none.
+func folderOf(pkg string) (folder string, layer int) {
+	if within(pkg, publicFormats...) {
+		pkg = "internal/format"
+	}
+	for layer, folders := range layers {
+		for _, folder := range folders {
+			if within(pkg, folder) {
+				return folder, layer
+			}
+		}
+	}
+	return "", -1
+}
+
+func allowed(from, imported string) bool {
 	to, ours := strings.CutPrefix(imported, module)
-	if isRig(from) || isRig(to) {
-		return isRig(from)
+	if within(from, testkit) || within(to, testkit) {
+		return within(from, testkit)
 	}
 	for tree, importers := range mayImport {
-		if _, hasOwnRule := mayImport[to]; hasOwnRule && tree != to {
-			continue
-		}
 		if within(to, tree) && !within(from, importers...) {
 			return false
 		}
 	}
-	return !ours || l.place(from) <= l.place(to)
+	fromFolder, fromLayer := folderOf(from)
+	toFolder, toLayer := folderOf(to)
+	return !ours || toFolder == fromFolder || toLayer < fromLayer
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	root, layers, found := testenv.Root(t), readLayers(t), map[int]bool{}
+// eachSource parses every Go file that is not a test.
+func eachSource(t *testing.T, visit func(name string, file *ast.File, lines *token.File)) {
+	root, files := testenv.Root(t), token.NewFileSet()
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, name), nil, parser.ImportsOnly)
-		if err != nil {
-			return err
+		file, err := parser.ParseFile(files, filepath.Join(root, name), nil, 0)
+		if err == nil {
+			visit(name, file, files.File(file.Pos()))
 		}
+		return err
+	})
+	if err != nil || files.Base() == 1 {
+		t.Fatalf("read the source: %v", err)
+	}
+}
+
+func TestImportsPointDown(t *testing.T) {
+	eachSource(t, func(name string, file *ast.File, _ *token.File) {
 		pkg := path.Dir(name)
-		if found[layers.place(pkg)] = true; layers.place(pkg) < 0 && !isRig(pkg) {
-			t.Errorf("docs/design.md lacks the package of %s", name)
+		if _, layer := folderOf(pkg); layer < 0 && !within(pkg, testkit) {
+			t.Errorf("%s is in no layer", name)
 		}
 		for _, spec := range file.Imports {
-			if !layers.allow(pkg, strings.Trim(spec.Path.Value, `"`)) {
+			if !allowed(pkg, strings.Trim(spec.Path.Value, `"`)) {
 				t.Errorf("%s may not import %s", name, spec.Path.Value)
 			}
 		}
-		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, name := range layers {
-		if !found[i] {
-			t.Errorf("docs/design.md names %s, which is no package", name)
+}
+
+func TestTheRulesRefuseWrongImports(t *testing.T) {
+	for _, wrong := range []struct{ why, from, to string }{
+		{"upward", "internal/hudi/scan", module + "internal/protocol/lease"},
+		{"upward from a public format", "timeline", module + "internal/hudi/history"},
+		{"within a layer", "internal/upkeep/rewrite", module + "internal/write/insert"},
+		{"a rig", "table", module + "internal/testkit/must"},
+		{"a cloud SDK", "internal/store", "github.com/aws/smithy-go"},
+	} {
+		if allowed(wrong.from, wrong.to) {
+			t.Errorf("%s may import %s, which is %s", wrong.from, wrong.to, wrong.why)
 		}
 	}
+}
+
+// The table's version is asked the questions of config.Version.
+func TestNoTableVersionIsCompared(t *testing.T) {
+	eachSource(t, func(name string, file *ast.File, lines *token.File) {
+		for node := range ast.Preorder(file) {
+			comparison, ok := node.(*ast.BinaryExpr)
+			if !ok || within(name, testkit) {
+				continue
+			}
+			left, right := strings.ToLower(types.ExprString(comparison.X)), types.ExprString(comparison.Y)
+			if strings.HasSuffix(left, "version") && slices.Contains([]string{"6", "7", "8", "9"}, right) {
+				t.Errorf("%s:%d compares a table version", name, lines.Line(node.Pos()))
+			}
+		}
+	})
 }

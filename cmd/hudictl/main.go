@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/hudictl/hudictl/commands"
-	_ "github.com/hudictl/hudictl/internal/startup" // the first garbage collection
-	_ "github.com/hudictl/hudictl/table/stores"     // the cloud drivers
+	_ "github.com/hudictl/hudictl/internal/base/startup" // the first garbage collection
+	_ "github.com/hudictl/hudictl/table/stores"          // the cloud drivers
 )
 
 func main() {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
 var (
@@ -75,7 +75,7 @@ func TestMessagesQuoteTheirCommands(t *testing.T) {
 	}
 	root, files := testenv.Root(t), token.NewFileSet()
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || isRig(path.Dir(name)) {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || within(path.Dir(name), testkit) {
 			return err
 		}
 		file, err := parser.ParseFile(files, filepath.Join(root, name), nil, 0)

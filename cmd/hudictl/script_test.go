@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/clitest"
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/clitest"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

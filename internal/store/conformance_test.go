@@ -17,27 +17,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/mem"
-	"github.com/hudictl/hudictl/internal/store/storetest"
-	"github.com/hudictl/hudictl/internal/store/storetest/servers"
+	"github.com/hudictl/hudictl/internal/testkit/must"
+	"github.com/hudictl/hudictl/internal/testkit/storetest"
+	"github.com/hudictl/hudictl/internal/testkit/storetest/servers"
 	_ "github.com/hudictl/hudictl/table/stores"
 )
 
 type intercept = func(ctx context.Context, r store.Request, do func() error) error
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, location string, i intercept) *store.Store {
 	t.Helper()
 	st, err := store.Open(t.Context(), location, store.Options{Intercept: i})
-	check(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { _ = st.Close() })
 	return st
 }
@@ -109,7 +103,7 @@ func (s subject) expectKeys(t *testing.T, prefix string, want ...string) {
 func absentKeys(t *testing.T, s subject) {
 	ctx := t.Context()
 	s.expectKeys(t, "")
-	check(t, s.Put(ctx, "dir/file", nil))
+	must.Do(t, s.Put(ctx, "dir/file", nil))
 	for _, key := range []string{"none", "dir", "dir/file/below", "no/dir"} {
 		if key == "dir" && s.server == "seaweedfs" {
 			continue // it serves its directories as empty objects
@@ -119,7 +113,7 @@ func absentKeys(t *testing.T, s subject) {
 		if !errors.Is(getErr, store.ErrNotFound) || !errors.Is(statErr, fs.ErrNotExist) {
 			t.Errorf("%s: get: %v; stat: %v", key, getErr, statErr)
 		}
-		check(t, s.Delete(ctx, key))
+		must.Do(t, s.Delete(ctx, key))
 	}
 	s.expect(t, "dir/file", "")
 	if o, err := s.Stat(ctx, "dir/file"); err != nil || o.Key != "dir/file" || o.Size != 0 || time.Since(o.ModTime).Abs() > time.Hour {
@@ -129,29 +123,29 @@ func absentKeys(t *testing.T, s subject) {
 
 func createAndSwap(t *testing.T, s subject) {
 	ctx := t.Context()
-	check(t, s.Probe(ctx))
+	must.Do(t, s.Probe(ctx))
 	first, err := s.Create(ctx, "k", []byte("1"))
-	check(t, err)
+	must.Do(t, err)
 	if _, err := s.Create(ctx, "k", []byte("x")); !errors.Is(err, store.ErrExists) {
 		t.Errorf("second create: %v", err)
 	}
 	second, err := s.Swap(ctx, "k", first, []byte("2"))
-	check(t, err)
+	must.Do(t, err)
 	if _, err := s.Swap(ctx, "k", first, []byte("x")); !errors.Is(err, store.ErrChanged) {
 		t.Errorf("stale swap: %v", err)
 	}
 	if data, version, err := s.GetVersioned(ctx, "k"); string(data) != "2" || version != second {
 		t.Errorf("read %q at %s, %v; wrote at %s", data, version, err, second)
 	}
-	check(t, s.Put(ctx, "k", []byte("3")))
+	must.Do(t, s.Put(ctx, "k", []byte("3")))
 	s.expect(t, "k", "3")
 	_, third, _ := s.GetVersioned(ctx, "k")
-	check(t, s.Delete(ctx, "k"))
+	must.Do(t, s.Delete(ctx, "k"))
 	if _, err := s.Swap(ctx, "k", third, []byte("x")); !errors.Is(err, store.ErrChanged) {
 		t.Errorf("swap of a deleted key: %v", err)
 	}
 	_, err = s.Create(ctx, "empty", nil)
-	check(t, err)
+	must.Do(t, err)
 	if _, err := s.Create(ctx, "empty", nil); !errors.Is(err, store.ErrExists) {
 		t.Errorf("second empty create: %v", err)
 	}
@@ -198,7 +192,7 @@ func oddKeys(t *testing.T, s subject) {
 	for _, dir := range dirs {
 		created, put, uploaded := dir+"/f.attrs", dir+"/"+dir, dir+"/z"
 		_, err := s.Create(ctx, created, []byte(created))
-		check(t, errors.Join(err, s.Put(ctx, put, []byte(put)), upload(ctx, s.Store, uploaded, []byte(uploaded))))
+		must.Do(t, errors.Join(err, s.Put(ctx, put, []byte(put)), upload(ctx, s.Store, uploaded, []byte(uploaded))))
 		for _, key := range []string{created, put, uploaded} {
 			s.expect(t, key, key)
 			if o, err := s.Stat(ctx, key); err != nil || o.Size != int64(len(key)) {
@@ -212,7 +206,7 @@ func oddKeys(t *testing.T, s subject) {
 	if files, got, err := s.ListDir(ctx, ""); len(files) != 0 || !slices.Equal(got, slices.Sorted(slices.Values(dirs))) {
 		t.Errorf("files %v, directories %q, %v", files, got, err)
 	}
-	check(t, s.Delete(ctx, keys...))
+	must.Do(t, s.Delete(ctx, keys...))
 	s.expectKeys(t, "")
 }
 
@@ -248,14 +242,14 @@ func longListings(t *testing.T, s subject) {
 	for _, key := range append(slices.Clip(keys), "t-other") {
 		group.Go(func() error { return s.Put(t.Context(), key, []byte("x")) })
 	}
-	check(t, group.Wait())
+	must.Do(t, group.Wait())
 	s.expectKeys(t, "t/", keys...)
 	s.expectKeys(t, "t/p001", keys[3:6]...)
 	files, got, err := s.ListDir(t.Context(), "t")
 	if slices.Sort(dirs); len(files) != 1 || files[0].Key != "t/top" || files[0].Size != 1 || !slices.Equal(got, dirs) {
 		t.Errorf("files %v, %d of %d directories, %v", files, len(got), len(dirs), err)
 	}
-	check(t, s.Delete(t.Context(), keys...))
+	must.Do(t, s.Delete(t.Context(), keys...))
 	s.expectKeys(t, "", "t-other")
 }
 
@@ -282,10 +276,10 @@ var large = sync.OnceValue(func() []byte {
 func largeObjects(t *testing.T, s subject) {
 	const key = "etc../d=%2F/large"
 	data := large()
-	check(t, upload(t.Context(), s.Store, key, data))
+	must.Do(t, upload(t.Context(), s.Store, key, data))
 	s.expect(t, key, string(data))
 	r, err := s.NewReader(t.Context(), key, -1)
-	check(t, err)
+	must.Do(t, err)
 	for _, offset := range []int{0, 8<<20 - 50, len(data) - 100, len(data) - 30, len(data)} {
 		got, want := make([]byte, 100), data[offset:min(offset+100, len(data))]
 		n, err := r.ReadAt(got, int64(offset))
@@ -302,14 +296,14 @@ func largeObjects(t *testing.T, s subject) {
 }
 
 func unfinishedUploads(t *testing.T, s subject) {
-	check(t, s.Put(t.Context(), "k", []byte("old")))
+	must.Do(t, s.Put(t.Context(), "k", []byte("old")))
 	for _, size := range []int{10, 9 << 20} {
 		for _, aborted := range []bool{true, false} {
 			ctx, cancel := context.WithCancel(t.Context())
 			w, err := s.NewWriter(ctx, "k")
-			check(t, err)
+			must.Do(t, err)
 			_, err = w.Write(large()[:size])
-			check(t, err)
+			must.Do(t, err)
 			s.expectKeys(t, "", "k")
 			if aborted {
 				w.Abort()
@@ -352,7 +346,7 @@ func injectedFaults(t *testing.T, s subject) {
 			return errors.Join(do(), s.Put(ctx, "k", []byte("rival")), injected)
 		}, fault.Unknown, "rival"},
 	} {
-		check(t, s.Put(ctx, "k", []byte("old")))
+		must.Do(t, s.Put(ctx, "k", []byte("old")))
 		_, old, _ := s.GetVersioned(ctx, "k")
 		down.Store(false)
 		next.Store(&c.fault)

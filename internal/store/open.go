@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/phrase"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 	"github.com/hudictl/hudictl/internal/store/mem"

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/store/storetest/servers"
+	"github.com/hudictl/hudictl/internal/testkit/must"
+	"github.com/hudictl/hudictl/internal/testkit/storetest/servers"
 )
 
 func TestLocations(t *testing.T) {
@@ -43,7 +44,7 @@ func TestLocations(t *testing.T) {
 func TestBadLocations(t *testing.T) {
 	servers.FakeGCS(t).Setenv(t)
 	file := filepath.Join(t.TempDir(), "trips.csv")
-	check(t, os.WriteFile(file, nil, 0o666))
+	must.Do(t, os.WriteFile(file, nil, 0o666))
 	for location, want := range map[string]string{
 		"":                                 "empty",
 		file:                               "is a file",

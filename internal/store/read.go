@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 

@@ -15,11 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/store/storetest"
-	"github.com/hudictl/hudictl/internal/store/storetest/servers"
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/must"
+	"github.com/hudictl/hudictl/internal/testkit/storetest"
+	"github.com/hudictl/hudictl/internal/testkit/storetest/servers"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
 var overHTTP = []behaviour{
@@ -49,9 +50,9 @@ func hangUp(http.ResponseWriter, *http.Request, http.Handler) { storetest.HangUp
 func oneRequestAWrite(t *testing.T, s subject) {
 	ctx, before := t.Context(), s.Proxy.Requests()
 	version, err := s.Create(ctx, "k", []byte("1"))
-	check(t, err)
+	must.Do(t, err)
 	_, err = s.Swap(ctx, "k", version, []byte("2"))
-	check(t, errors.Join(err, upload(ctx, s.Store, "f", large()[:1<<20]), s.Put(ctx, "g", nil), s.Delete(ctx, "k")))
+	must.Do(t, errors.Join(err, upload(ctx, s.Store, "f", large()[:1<<20]), s.Put(ctx, "g", nil), s.Delete(ctx, "k")))
 	if n := s.Proxy.Requests() - before; n != 5 {
 		t.Errorf("5 writes took %d requests", n)
 	}
@@ -65,10 +66,10 @@ func lostReplies(t *testing.T, s subject) {
 		}
 		s.onNext(lose)
 		version, err := s.Create(t.Context(), name, []byte("1"))
-		check(t, err)
+		must.Do(t, err)
 		s.onNext(lose)
 		version, err = s.Swap(t.Context(), name, version, []byte("2"))
-		check(t, err)
+		must.Do(t, err)
 		s.onNext(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			_ = s.Put(t.Context(), name, []byte("rival"))
@@ -98,7 +99,7 @@ func passingTrouble(t *testing.T, s subject) {
 
 func brokenBodies(t *testing.T, s subject) {
 	data := large()[:1<<20]
-	check(t, s.Put(t.Context(), "k", data))
+	must.Do(t, s.Put(t.Context(), "k", data))
 	s.onNext(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		reply := httptest.NewRecorder()
 		next.ServeHTTP(reply, r)
@@ -260,9 +261,9 @@ func TestS3AbortsTheMultipartUploadOfAnAbortedWriter(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	w, err := open(t, table.URL, nil).NewWriter(t.Context(), "k")
-	check(t, err)
+	must.Do(t, err)
 	_, err = w.Write(large())
-	check(t, err)
+	must.Do(t, err)
 	if w.Abort(); aborts.Load() != 1 {
 		t.Errorf("%d aborts", aborts.Load())
 	}
@@ -284,12 +285,12 @@ func TestGCSSendsTheUsersTokenAndNamesARefusedOne(t *testing.T) {
 		}
 	})
 	file := filepath.Join(t.TempDir(), "user.json")
-	check(t, os.WriteFile(file, fmt.Appendf(nil,
+	must.Do(t, os.WriteFile(file, fmt.Appendf(nil,
 		`{"type":"authorized_user","client_id":"c","client_secret":"s","refresh_token":"r","token_uri":"http://%s/token"}`, table.Proxy.Address), 0o600))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
 	t.Setenv("STORAGE_EMULATOR_HOST", "") // the URL names the endpoint
 	location := strings.Replace(table.URL, "anonymous=true&", "", 1)
-	check(t, open(t, location, nil).Put(t.Context(), "k", nil))
+	must.Do(t, open(t, location, nil).Put(t.Context(), "k", nil))
 	revoked.Store(true)
 	subject{Store: open(t, location, nil)}.expectAllFail(t, "bad_credentials")
 }
@@ -308,7 +309,7 @@ func TestGCSOutwaitsTheLimitOfOneWriteASecond(t *testing.T) {
 	})
 	st := open(t, table.URL, nil)
 	version, err := st.Create(t.Context(), "k", []byte("1"))
-	check(t, err)
+	must.Do(t, err)
 	_, err = st.Swap(t.Context(), "k", version, []byte("2"))
-	check(t, errors.Join(err, st.Put(t.Context(), "k", []byte("3"))))
+	must.Do(t, errors.Join(err, st.Put(t.Context(), "k", []byte("3"))))
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 	"github.com/hudictl/hudictl/table"
 )
 

@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/clean"
-	"github.com/hudictl/hudictl/internal/cluster"
-	"github.com/hudictl/hudictl/internal/compact"
-	"github.com/hudictl/hudictl/internal/fileview"
-	"github.com/hudictl/hudictl/internal/rewrite"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/upkeep/cluster"
+	"github.com/hudictl/hudictl/internal/upkeep/compact"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 )
 
 // Due is the upkeep that a table is ready for.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/clitest"
-	"github.com/hudictl/hudictl/internal/testenv"
+	"github.com/hudictl/hudictl/internal/testkit/clitest"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 	"github.com/hudictl/hudictl/table"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hudictl/hudictl/internal/clitest"
+	"github.com/hudictl/hudictl/internal/testkit/clitest"
 	"github.com/hudictl/hudictl/table"
 )
 

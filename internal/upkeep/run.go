@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/clean"
-	"github.com/hudictl/hudictl/internal/cluster"
-	"github.com/hudictl/hudictl/internal/compact"
-	"github.com/hudictl/hudictl/internal/rewrite"
-	"github.com/hudictl/hudictl/internal/txn"
+	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/upkeep/cluster"
+	"github.com/hudictl/hudictl/internal/upkeep/compact"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/timeline"
 )
 

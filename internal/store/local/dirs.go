@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/hudictl/hudictl/internal/fsync"
+	"github.com/hudictl/hudictl/internal/base/localfile"
 )
 
 // MakeDir makes a directory and its parents, durably.
@@ -54,7 +54,7 @@ func (d *Dir) syncAncestors(dir string) error {
 	if _, known := d.durable.Load(dir); known || parent == dir {
 		return nil
 	}
-	if err := fsync.Dir(parent); err != nil {
+	if err := localfile.SyncDir(parent); err != nil {
 		if len(parent) >= len(d.root) {
 			return err
 		}

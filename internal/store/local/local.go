@@ -21,7 +21,7 @@ import (
 
 	"gocloud.dev/blob"
 
-	"github.com/hudictl/hudictl/internal/fsync"
+	"github.com/hudictl/hudictl/internal/base/localfile"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
@@ -93,7 +93,7 @@ func (d *Dir) Delete(ctx context.Context, keys []string) error {
 		changed[filepath.Dir(path)] = true
 	}
 	for dir := range changed {
-		if err := fsync.Dir(dir); err != nil && !isAbsent(err) {
+		if err := localfile.SyncDir(dir); err != nil && !isAbsent(err) {
 			return err
 		}
 	}

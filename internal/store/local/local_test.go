@@ -16,19 +16,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/store/backend"
+	"github.com/hudictl/hudictl/internal/testkit/must"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t testing.TB, path string) *Dir {
 	t.Helper()
 	d, err := Open(path)
-	check(t, err)
+	must.Do(t, err)
 	return d
 }
 
@@ -47,7 +41,7 @@ func bothWays(t *testing.T, test func(t *testing.T, d *Dir)) {
 func expectOnDisk(t *testing.T, d *Dir, want ...string) {
 	t.Helper()
 	var files []string
-	check(t, fs.WalkDir(os.DirFS(d.root), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Do(t, fs.WalkDir(os.DirFS(d.root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files = append(files, path)
 		}
@@ -76,11 +70,11 @@ func TestHadoopsChecksumsAreHiddenAndNeverStale(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
 		ctx := t.Context()
 		for _, name := range []string{".put.crc", "put", ".swap.crc", "swap", ".delete.crc", "delete", ".if.crc", "if", ".create.crc", ".kept.crc", "kept"} {
-			check(t, os.WriteFile(filepath.Join(d.root, name), []byte("old"), 0o666))
+			must.Do(t, os.WriteFile(filepath.Join(d.root, name), []byte("old"), 0o666))
 		}
 		_, swapErr := d.PutIf(ctx, "swap", version("old"), []byte("new"))
 		_, createErr := d.PutIf(ctx, "create", backend.Absent, []byte("new"))
-		check(t, errors.Join(swapErr, createErr, d.Put(ctx, "put", nil), d.Delete(ctx, []string{"delete"}), d.DeleteIf(ctx, "if", version("old"))))
+		must.Do(t, errors.Join(swapErr, createErr, d.Put(ctx, "put", nil), d.Delete(ctx, []string{"delete"}), d.DeleteIf(ctx, "if", version("old"))))
 		_, _ = d.PutIf(ctx, "kept", backend.Absent, nil)
 		_, _ = d.PutIf(ctx, "kept", version("other"), nil)
 		_ = d.DeleteIf(ctx, "kept", version("other"))
@@ -92,7 +86,7 @@ func TestHadoopsChecksumsAreHiddenAndNeverStale(t *testing.T) {
 func TestSymbolicLinksAreFollowedButNotInCircles(t *testing.T) {
 	real, link := open(t, t.TempDir()), filepath.Join(t.TempDir(), "link")
 	elsewhere := open(t, t.TempDir())
-	check(t, errors.Join(
+	must.Do(t, errors.Join(
 		real.Put(t.Context(), "a/f", nil), elsewhere.Put(t.Context(), "g", nil), os.Symlink(real.root, link),
 		os.Symlink(elsewhere.root, real.root+"/moved"), os.Symlink("..", real.root+"/a/up"), os.Symlink("nowhere", real.root+"/broken"),
 	))
@@ -108,7 +102,7 @@ func TestReadingAndFailingCreateNothing(t *testing.T) {
 	if err := d.Put(t.Context(), "../escaped", nil); err == nil {
 		t.Error("wrote outside the root")
 	}
-	check(t, errors.Join(d.Delete(t.Context(), []string{"a/b"}), d.RemoveEmptyDirs(""), d.Sweep()))
+	must.Do(t, errors.Join(d.Delete(t.Context(), []string{"a/b"}), d.RemoveEmptyDirs(""), d.Sweep()))
 	if entries, _ := os.ReadDir(filepath.Dir(d.root)); len(entries) > 0 {
 		t.Errorf("created %v", entries)
 	}
@@ -116,8 +110,8 @@ func TestReadingAndFailingCreateNothing(t *testing.T) {
 
 func TestRemoveEmptyDirs(t *testing.T) {
 	d := open(t, t.TempDir())
-	check(t, errors.Join(d.MakeDir("a/b/c"), d.Put(t.Context(), "orphan/.f.crc", nil), d.Put(t.Context(), "full/f", nil), d.Put(t.Context(), "full/.f.crc", nil)))
-	check(t, d.RemoveEmptyDirs(""))
+	must.Do(t, errors.Join(d.MakeDir("a/b/c"), d.Put(t.Context(), "orphan/.f.crc", nil), d.Put(t.Context(), "full/f", nil), d.Put(t.Context(), "full/.f.crc", nil)))
+	must.Do(t, d.RemoveEmptyDirs(""))
 	expectOnDisk(t, d, "full/.f.crc", "full/f")
 	if entries, _ := os.ReadDir(d.root); len(entries) != 1 {
 		t.Errorf("left %v", entries)
@@ -127,7 +121,7 @@ func TestRemoveEmptyDirs(t *testing.T) {
 func TestWritesAndListingsSurviveTidying(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
 		ctx := t.Context()
-		check(t, d.Put(ctx, "z/stays", nil))
+		must.Do(t, d.Put(ctx, "z/stays", nil))
 		done := make(chan struct{})
 		var tidier sync.WaitGroup
 		tidier.Go(func() {
@@ -146,9 +140,9 @@ func TestWritesAndListingsSurviveTidying(t *testing.T) {
 		defer tidier.Wait()
 		defer close(done)
 		for range 40 {
-			check(t, errors.Join(d.Put(ctx, "a/b/f", nil), d.Put(ctx, "a/b/f", []byte("x"))))
+			must.Do(t, errors.Join(d.Put(ctx, "a/b/f", nil), d.Put(ctx, "a/b/f", []byte("x"))))
 			_, err := d.PutIf(ctx, "a/b/f", version("x"), nil)
-			check(t, errors.Join(err, d.Delete(ctx, []string{"a/b/f"})))
+			must.Do(t, errors.Join(err, d.Delete(ctx, []string{"a/b/f"})))
 		}
 	})
 }
@@ -156,13 +150,13 @@ func TestWritesAndListingsSurviveTidying(t *testing.T) {
 // The process is stopped at the worst moment: it has its turn, has compared, and has not yet renamed.
 func TestStoppedSwapNeitherBlocksNorOverwrites(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
-		check(t, d.Put(t.Context(), "k", []byte("old")))
+		must.Do(t, d.Put(t.Context(), "k", []byte("old")))
 		stale, err := d.stage("k")
-		check(t, err)
+		must.Do(t, err)
 		defer stale.discard()
 		err = d.renameIf(t.Context(), "k", version("old"), stale.moveToTemp, func() error {
 			_, err := d.PutIf(t.Context(), "k", version("old"), []byte("successor"))
-			check(t, err)
+			must.Do(t, err)
 			return stale.replace()
 		})
 		if got, _ := os.ReadFile(d.root + "/k"); !errors.Is(err, errOvertaken) || string(got) != "successor" {
@@ -175,7 +169,7 @@ func TestServesGocloudsPortableAPI(t *testing.T) {
 	bucket, ctx := open(t, t.TempDir()).Bucket, t.Context()
 	want := []string{"a-b/f", "a/f", "b"}
 	for _, key := range want {
-		check(t, bucket.WriteAll(ctx, key, nil, &blob.WriterOptions{IfNotExist: true}))
+		must.Do(t, bucket.WriteAll(ctx, key, nil, &blob.WriterOptions{IfNotExist: true}))
 	}
 	if bucket.WriteAll(ctx, "b", nil, &blob.WriterOptions{IfNotExist: true}) == nil {
 		t.Error("created twice")
@@ -183,7 +177,7 @@ func TestServesGocloudsPortableAPI(t *testing.T) {
 	var got []string
 	for token := blob.FirstPageToken; token != nil; {
 		page, next, err := bucket.ListPage(ctx, token, 1, nil)
-		check(t, err)
+		must.Do(t, err)
 		got, token = append(got, page[0].Key), next
 	}
 	if !slices.Equal(got, want) {
@@ -201,7 +195,7 @@ func BenchmarkPartitions(b *testing.B) {
 			return errors.Join(d.Put(b.Context(), fmt.Sprint("p=", i, "/a"), []byte("x")), d.Put(b.Context(), fmt.Sprint("p=", i, "/b"), make([]byte, 4000)))
 		})
 	}
-	check(b, group.Wait())
+	must.Do(b, group.Wait())
 	written := b.Elapsed()
 	if objects, err := d.List(b.Context(), backend.Query{}); len(objects) != 2*b.N {
 		b.Fatal(len(objects), err)

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/store/backend"
+	"github.com/hudictl/hudictl/internal/testkit/must"
 )
 
 const racers, rounds = 8, 25
@@ -57,10 +58,10 @@ func start(t *testing.T, d *Dir, role string) child {
 	cmd.Env, cmd.Stderr = append(os.Environ(), "LOCAL_TEST_ROLE="+role), os.Stderr
 	gate, _ := cmd.StdinPipe()
 	pipe, _ := cmd.StdoutPipe()
-	check(t, cmd.Start())
+	must.Do(t, cmd.Start())
 	output := bufio.NewReader(pipe)
 	_, err := output.ReadString('\n')
-	check(t, err)
+	must.Do(t, err)
 	return child{cmd, gate, output}
 }
 
@@ -72,11 +73,11 @@ func race(t *testing.T, d *Dir, role string, n int) (words []string) {
 		children = append(children, start(t, d, role))
 	}
 	for _, c := range children {
-		check(t, c.gate.Close())
+		must.Do(t, c.gate.Close())
 	}
 	for _, c := range children {
 		output, err := io.ReadAll(c.output)
-		check(t, errors.Join(err, c.Wait()))
+		must.Do(t, errors.Join(err, c.Wait()))
 		words = append(words, strings.Fields(string(output))...)
 	}
 	return words
@@ -122,7 +123,7 @@ func count(ctx context.Context, d *Dir) error {
 func TestSwapsOfManyProcessesLoseNoUpdate(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
 		for _, role := range []string{"count", "count without turns"} {
-			check(t, d.Put(t.Context(), "counter", nil))
+			must.Do(t, d.Put(t.Context(), "counter", nil))
 			race(t, d, role, racers)
 			if got, _ := os.ReadFile(d.root + "/counter"); len(got) != racers*rounds {
 				t.Errorf("%s: counted %d of %d", role, len(got), racers*rounds)
@@ -144,13 +145,13 @@ func writeForEver(ctx context.Context, d *Dir) error {
 func TestSweepSparesALiveWriterAndClearsAfterAKilledOne(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
 		killed, spared := start(t, d, "write"), start(t, d, "write")
-		check(t, killed.Process.Kill())
+		must.Do(t, killed.Process.Kill())
 		_ = killed.Wait()
 		expectListed(t, d)
 		if runtime.GOOS == "linux" && !d.namedOnly {
 			expectOnDisk(t, d)
 		}
-		check(t, errors.Join(d.Sweep(), spared.gate.Close(), spared.Wait()))
+		must.Do(t, errors.Join(d.Sweep(), spared.gate.Close(), spared.Wait()))
 		expectOnDisk(t, d, "p/data")
 	})
 }
@@ -172,7 +173,7 @@ func overflow(ctx context.Context, d *Dir) error {
 
 func TestFullDiskKeepsTheOldContent(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
-		check(t, d.Put(t.Context(), "k", []byte("good")))
+		must.Do(t, d.Put(t.Context(), "k", []byte("good")))
 		full := race(t, d, "overflow", 1)
 		if got, _ := os.ReadFile(d.root + "/k"); string(got) != "good" || fmt.Sprint(full) != "[true true true]" {
 			t.Errorf("%d bytes stored; reported as full: %v", len(got), full)
@@ -200,10 +201,10 @@ func readOnly(ctx context.Context, d *Dir) error {
 
 func TestReadOnlyDirectoryIsReadAndUnreadableOneIsAnError(t *testing.T) {
 	root, err := os.MkdirTemp("", "read-only") // unlike t.TempDir, not inside a private directory
-	check(t, err)
+	must.Do(t, err)
 	d := open(t, root)
 	defer func() { _ = errors.Join(os.Chmod(root, 0o700), os.Remove(root+"/private"), os.RemoveAll(root)) }()
-	check(t, errors.Join(d.Put(t.Context(), "k", nil), os.Chmod(root+"/k", 0o444), os.Mkdir(root+"/private", 0), os.Chmod(root, 0o555)))
+	must.Do(t, errors.Join(d.Put(t.Context(), "k", nil), os.Chmod(root+"/k", 0o444), os.Mkdir(root+"/private", 0), os.Chmod(root, 0o555)))
 	if denied := race(t, d, "trespass", 1); fmt.Sprint(denied) != "[true true true true]" {
 		t.Errorf("reported as denied: %v", denied)
 	}

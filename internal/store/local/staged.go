@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/fsync"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/localfile"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
@@ -22,7 +22,7 @@ type staged struct {
 	target string
 	temp   string // its path in tempDir; empty while it has no name
 	failed error  // a file that lost a write is never published
-	ahead  fsync.Ahead
+	ahead  localfile.Ahead
 }
 
 func (d *Dir) stage(key string) (*staged, error) {
@@ -52,7 +52,7 @@ func (s *staged) sync() error {
 	if s.failed != nil {
 		return s.failed
 	}
-	if err := fsync.File(s.file); err != nil {
+	if err := localfile.Sync(s.file); err != nil {
 		return err
 	}
 	if !hasLocks {
@@ -155,7 +155,7 @@ func (s *staged) replace() error {
 
 func (s *staged) syncName() error {
 	dir := filepath.Dir(s.target)
-	err := fsync.Dir(dir)
+	err := localfile.SyncDir(dir)
 	if err == nil {
 		err = s.dir.syncAncestors(dir)
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/fault"
-	"github.com/hudictl/hudictl/internal/fsync"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/localfile"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
@@ -69,7 +69,7 @@ func (d *Dir) DeleteIf(ctx context.Context, key string, old backend.Version) err
 		if err != nil {
 			return err
 		}
-		return fsync.Dir(filepath.Dir(target))
+		return localfile.SyncDir(filepath.Dir(target))
 	})
 }
 

@@ -1,0 +1,20 @@
+package localfile
+
+import "os"
+
+// aheadBytes is how much of a file is handed to the disk at a time.
+const aheadBytes = 4 << 20
+
+// Ahead has the disk begin on a file while it is written from its start, so that its sync finds little
+// left to wait for. It makes nothing durable.
+type Ahead struct{ written, sent int64 }
+
+// Write writes to the file.
+func (a *Ahead) Write(file *os.File, p []byte) (int, error) {
+	n, err := file.Write(p)
+	if a.written += int64(n); a.written-a.sent >= aheadBytes {
+		startWriting(file, a.sent, a.written-a.sent)
+		a.sent = a.written
+	}
+	return n, err
+}

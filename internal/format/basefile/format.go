@@ -1,0 +1,92 @@
+// Package basefile writes Hudi's base files: Parquet with the meta columns, the key range and a bloom filter.
+//
+// Writer streams rows into one file. An insert goes in two steps, since it holds its rows before it has an instant:
+// an Encoder turns them into Groups, and a File later adds to each the columns that name the instant and the file.
+package basefile
+
+import (
+	"cmp"
+	"encoding/json"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/format/pqwrite"
+	"github.com/hudictl/hudictl/internal/format/schema"
+)
+
+// DefaultMaxFileSize is the size at which a base file ends and the next begins, as in Hudi.
+const DefaultMaxFileSize = 120 << 20
+
+// The meta columns, which are the first fields and the first leaves of a file.
+const (
+	timeColumn = iota
+	seqnoColumn
+	keyColumn
+	partitionColumn
+	nameColumn
+	metaColumns
+)
+
+// The footer's keys for the range of record keys, in the order of keys.Compare.
+const (
+	MinKeyProperty = "hoodie_min_record_key"
+	MaxKeyProperty = "hoodie_max_record_key"
+)
+
+// DefaultGroupSize is the size of a row group before it is encoded.
+const DefaultGroupSize = 15 << 20
+
+// Options shape a table's files.
+type Options struct {
+	// GroupSize replaces DefaultGroupSize. A Writer takes up to about twice as much memory.
+	GroupSize int
+}
+
+// Format is what all base files of one table and schema share. It is safe for concurrent use.
+type Format struct {
+	layout     *pqwrite.Layout
+	names      []string
+	calendar   julian.Calendar
+	marks      julian.Marks
+	avro       []byte
+	recordName string
+	groupSize  int
+	metaFields bool
+	noDelta    bool
+	// keyTwin is the leaf that may hold the very record keys, or 0.
+	keyTwin int
+
+	encoders sync.Pool
+}
+
+// NewFormat takes the table's own columns.
+func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
+	f := &Format{
+		layout: pqwrite.NewLayout(s.WithMeta().Fields), names: s.Names(), avro: []byte(s.AvroWithMeta(cfg.Name)),
+		groupSize: cmp.Or(opts.GroupSize, DefaultGroupSize), metaFields: cfg.MetaFields,
+		calendar: cfg.Calendar(), marks: cfg.Calendar().Written(),
+		// Hudi 0.14 and 0.15 run on releases of Spark whose reader lacks the delta encodings.
+		noDelta: cfg.Version.UsedByHudi0(),
+	}
+	var record struct{ Name, Namespace string }
+	_ = json.Unmarshal(f.avro, &record) // our own JSON
+	if f.recordName = record.Name; record.Namespace != "" {
+		f.recordName = record.Namespace + "." + record.Name
+	}
+	if len(cfg.KeyFields) == 1 {
+		if i, ok := s.Find(cfg.KeyFields[0]); ok && s.Fields[i].Nullable && s.Fields[i].Type.Equal(schema.Of(schema.String)) {
+			f.keyTwin = f.layout.FirstLeaf(metaColumns + i)
+		}
+	}
+	return f
+}
+
+// Step returns how many rows of a record make a small part of a row group.
+func (f *Format) Step(record arrow.RecordBatch) int {
+	size := 1 + arrays.Size(record)
+	return int(max(1, min(record.NumRows(), record.NumRows()*int64(f.groupSize/8)/size)))
+}

@@ -1,0 +1,40 @@
+package basefile
+
+import (
+	"strconv"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/format/pqwrite"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Stamp marks rows as written by one writer of an instant.
+type Stamp struct {
+	Instant timeline.Time
+	Slot    int
+	// Count is how many rows the writer has numbered, in all its files.
+	Count *atomic.Int64
+}
+
+// Take reserves the numbers of n rows, and returns the first.
+func (s Stamp) Take(n int64) int64 { return s.Count.Add(n) - n }
+
+// stem is what the writer's sequence numbers begin with.
+func (s Stamp) stem() []byte {
+	text := append(append(make([]byte, 0, 64), s.Instant...), '_')
+	return append(strconv.AppendInt(text, int64(s.Slot), 10), '_')
+}
+
+// appendNumbers adds instant_slot_n to a leaf, for the next n rows that the writer numbers.
+func (s Stamp) appendNumbers(rows *pqwrite.Rows, leaf int, first int64, n int) {
+	text := s.stem()
+	prefix := len(text)
+	for i := range int64(n) {
+		if last := len(text) - 1; i > 0 && text[last] != '9' {
+			text[last]++
+		} else {
+			text = strconv.AppendInt(text[:prefix], first+i, 10)
+		}
+		rows.AppendText(leaf, text)
+	}
+}

@@ -1,0 +1,251 @@
+package keygen
+
+import (
+	"errors"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/shortkey"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+)
+
+// DefaultPartition stands in a path for a value that is null or empty.
+const DefaultPartition = "__HIVE_DEFAULT_PARTITION__"
+
+func slashesDates(cfg *config.Table) bool {
+	return len(cfg.PartitionFields) == 1 && cfg.Bool("hoodie.datasource.write.slash.separated.date.partitioning")
+}
+
+func (g *Generator) initPaths(s *schema.Schema, partitions func() ([]string, error)) (err error) {
+	if g.cfg.KeyGenerator == "NON_PARTITION" || len(g.cfg.PartitionFields) == 0 {
+		return nil
+	}
+	for _, name := range g.cfg.PartitionFields {
+		f, err := findField(s, name, "partition")
+		if err != nil {
+			return err
+		}
+		if f.typ.Kind.Nested() || f.typ.Kind == schema.Bytes {
+			return fault.Refused.New("unsupported_partition_type",
+				"the partition column %q is of type %s, which a path cannot hold; partition by another column", name, f.typ)
+		}
+		g.partitionFields = append(g.partitionFields, f)
+	}
+	if g.cfg.KeyGenerator == "TIMESTAMP" {
+		g.timePath, err = newTimePath(g.cfg, g.partitionFields)
+		return err
+	}
+	// Spark takes a partition column's value from the path, and reads a timestamp that is a count as null.
+	g.PathClock = slices.ContainsFunc(g.partitionFields, isInstant)
+	if len(g.partitionFields) == 1 && g.partitionFields[0].typ.Kind == schema.String && (!g.cfg.URLEncode || slashesDates(g.cfg)) {
+		g.tree = newTree(partitions)
+	}
+	return nil
+}
+
+// pathFinder numbers the paths of one batch. It spells and checks a path once for each distinct set of values.
+type pathFinder struct {
+	*Generator
+	columns []column
+	byValue map[string]int32
+	byPath  map[string]int32
+	paths   []string
+	buf     []byte
+}
+
+// rowError is a row's fault, as opposed to a failure to list the table.
+type rowError struct {
+	column string
+	error
+}
+
+func (g *Generator) locatePaths(batch rows.Batch, located *Located) error {
+	if len(g.partitionFields) == 0 {
+		if slices.Contains(located.Partition, 0) {
+			located.Paths = []string{""}
+		}
+		return nil
+	}
+	f := pathFinder{
+		Generator: g, columns: columnsOf(g.partitionFields, batch.Record),
+		byValue: map[string]int32{}, byPath: map[string]int32{},
+	}
+	recent := f.recentTexts()
+	for row, state := range located.Partition {
+		if state == Rejected {
+			continue
+		}
+		text, slot := recent.slot(row)
+		if slot != nil && slot.text == text {
+			located.Partition[row] = slot.id
+			continue
+		}
+		id, err := f.find(row)
+		if slot != nil && err == nil {
+			slot.text, slot.id = text, id
+		}
+		if err != nil {
+			if bad, ok := errors.AsType[rowError](err); ok {
+				id, err = Rejected, batch.Reject(row, bad.column, bad.error)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		located.Partition[row] = id
+	}
+	located.Paths = f.paths
+	return nil
+}
+
+// recentTexts saves most rows the look-up in a map, where one column of text decides the path.
+type recentTexts struct {
+	data    []byte
+	offsets []int32 // nil where it does not
+	slots   []recentText
+}
+
+type recentText struct {
+	text shortkey.Text
+	id   int32
+}
+
+func (f *pathFinder) recentTexts() (r recentTexts) {
+	texts, ok := f.columns[0].values.(*array.String)
+	if ok && len(f.columns) == 1 && len(f.columns[0].path) == 1 && texts.Len() > 0 && texts.NullN() == 0 {
+		r = recentTexts{texts.ValueBytes(), texts.ValueOffsets(), make([]recentText, 1<<bits.Len(uint(texts.Len()/16)))}
+	}
+	return r
+}
+
+// slot returns a row's text and the place for it, or nil.
+func (r *recentTexts) slot(row int) (shortkey.Text, *recentText) {
+	if r.offsets == nil || r.offsets[row+1]-r.offsets[row] > shortkey.Max {
+		return shortkey.Text{}, nil
+	}
+	text := shortkey.Of(r.data[r.offsets[row]-r.offsets[0]:], int(r.offsets[row+1]-r.offsets[row]))
+	return text, &r.slots[int(text.Hash())&(len(r.slots)-1)]
+}
+
+func (f *pathFinder) find(row int) (int32, error) {
+	f.buf = f.buf[:0]
+	for i := range f.columns {
+		f.buf = f.columns[i].appendIdentity(f.buf, row)
+	}
+	if id, ok := f.byValue[string(f.buf)]; ok {
+		return id, nil
+	}
+	path, err := f.spell(row)
+	if err != nil {
+		return 0, err
+	}
+	id, ok := f.byPath[path]
+	if !ok {
+		if err := f.admit(path); err != nil {
+			return 0, err
+		}
+		id, f.paths = int32(len(f.paths)), append(f.paths, path)
+		f.byPath[path] = id
+	}
+	// A formatted time has few paths, and as many values as rows.
+	if f.timePath == nil || len(f.byValue) < 1024 {
+		f.byValue[string(f.buf)] = id
+	}
+	return id, nil
+}
+
+// appendIdentity appends bytes that differ for different values, and cost less than their text.
+func (c *column) appendIdentity(dst []byte, row int) []byte {
+	const end = 0xFF // not in UTF-8
+	if c.isNull(row) {
+		return append(dst, 0)
+	}
+	dst = append(dst, 1)
+	switch a := c.values.(type) {
+	case *array.String:
+		return append(append(dst, a.Value(row)...), end)
+	case *array.Date32:
+		days := a.Value(row)
+		return append(dst, byte(days), byte(days>>8), byte(days>>16), byte(days>>24))
+	}
+	return append(c.appendText(dst, row, nil), end)
+}
+
+func (f *pathFinder) spell(row int) (string, error) {
+	segments := make([]string, 0, 4)
+	for i := range f.columns {
+		c := &f.columns[i]
+		segment, err := f.spellValue(c, row)
+		if err != nil {
+			return "", rowError{c.name, err}
+		}
+		if f.cfg.HiveStyle {
+			segment = c.name + "=" + segment
+		}
+		if f.timePath == nil && slashesDates(f.cfg) {
+			segment = strings.ReplaceAll(segment, "-", "/")
+		}
+		if err := checkDirectories(segment, f.cfg.HiveStyle); err != nil {
+			return "", rowError{c.name, err}
+		}
+		segments = append(segments, segment)
+	}
+	return strings.Join(segments, "/"), nil
+}
+
+func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
+	switch {
+	case f.timePath != nil:
+		text, err = f.timePath.format(c, row, f.clock(true))
+	case c.isNull(row):
+	default:
+		text = string(c.appendText(nil, row, f.clock(f.PathClock)))
+		if isInstant(*c.field) && f.PathClock {
+			err = checkClock(time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC())
+		}
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case text == "":
+		return DefaultPartition, nil
+	}
+	if err := f.checkValue(text); err != nil {
+		return "", err
+	}
+	if f.cfg.URLEncode {
+		text = escape(text)
+	}
+	return text, nil
+}
+
+func needsEscape(r rune) bool {
+	switch r {
+	case '"', '#', '%', '\'', '*', '/', ':', '=', '?', '\\', '{', '[', ']', '^', 0x7F:
+		return true
+	}
+	return r < ' '
+}
+
+func escape(text string) string {
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
+	const digits = "0123456789ABCDEF"
+	var out []byte
+	for _, c := range []byte(text) {
+		if needsEscape(rune(c)) {
+			out = append(out, '%', digits[c>>4], digits[c&15])
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}

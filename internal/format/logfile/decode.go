@@ -1,0 +1,249 @@
+package logfile
+
+import (
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/schema"
+)
+
+// A batch ends at whichever comes first.
+const (
+	batchRows  = 8192
+	batchBytes = 4 << 20
+)
+
+var errRecord = errors.New("a record does not fit the block's schema")
+
+// Batches decodes some fields of an Avro block, whose parsed schema is stored, into arrays of the fields' own types.
+// There must be at least one field, and none twice.
+func (b *Block) Batches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
+	return func(yield func([]arrow.Array, error) bool) {
+		marks := b.marks()
+		for batch, err := range b.storedBatches(stored, fields) {
+			for i := 0; i < len(batch) && err == nil; i++ {
+				batch[i], err = marks.In(stored.Fields[fields[i]].Name).Read(batch[i])
+			}
+			if !yield(batch, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (b *Block) storedBatches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
+	return func(yield func([]arrow.Array, error) bool) {
+		builders, steps := make([]array.Builder, len(fields)), make([]step, len(stored.Fields))
+		for i, field := range stored.Fields {
+			if wanted := slices.Index(fields, i); wanted >= 0 {
+				builders[wanted] = array.NewBuilder(memory.DefaultAllocator, field.Type.Arrow())
+				steps[i] = decodeField(field, builders[wanted])
+			} else {
+				steps[i] = skipField(field)
+			}
+		}
+		var in datum
+		size := 0
+		for record, err := range b.Records() {
+			in = datum{data: record}
+			if err == nil {
+				err = b.decodeRecord(&in, steps)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if size += len(record); builders[0].Len() == batchRows || size >= batchBytes {
+				if size = 0; !yield(finishBatch(builders), nil) {
+					return
+				}
+			}
+		}
+		if builders[0].Len() > 0 {
+			yield(finishBatch(builders), nil)
+		}
+	}
+}
+
+func (b *Block) decodeRecord(in *datum, steps []step) error {
+	for _, step := range steps {
+		step(in)
+	}
+	if in.bad || len(in.data) > 0 {
+		return b.Damaged(errRecord)
+	}
+	return nil
+}
+
+// finishBatch leaves the builders with room for another batch like it, so that they need not grow step by step.
+func finishBatch(builders []array.Builder) []arrow.Array {
+	batch := make([]arrow.Array, len(builders))
+	for i, builder := range builders {
+		rows, textBytes := builder.Len(), 0
+		text, isText := builder.(textBuilder)
+		if isText {
+			textBytes = text.DataLen()
+		}
+		if batch[i] = trimmed(builder.NewArray()); rows < batchRows {
+			continue
+		}
+		if builder.Resize(rows); isText {
+			text.ReserveData(textBytes + textBytes/16)
+		}
+	}
+	return batch
+}
+
+// trimmed copies an array out of its builder's buffers, which may be twice its size. Merging keeps it for long.
+func trimmed(built arrow.Array) arrow.Array {
+	if exact, err := array.Concatenate([]arrow.Array{built}, memory.DefaultAllocator); err == nil {
+		return exact
+	}
+	return built
+}
+
+type textBuilder interface {
+	DataLen() int
+	ReserveData(bytes int)
+}
+
+// step consumes one value.
+type step func(*datum)
+
+func decodeField(field schema.Field, builder array.Builder) step {
+	value, null := decodeValue(field.Type, builder), field.NullBranch()
+	if !field.Nullable {
+		return value
+	}
+	return func(d *datum) {
+		if d.present(null) {
+			value(d)
+		} else {
+			builder.AppendNull()
+		}
+	}
+}
+
+func decodeValue(t schema.Type, builder array.Builder) step {
+	switch b := builder.(type) {
+	case *array.BooleanBuilder:
+		return func(d *datum) { b.Append(d.boolean()) }
+	case *array.Int32Builder:
+		return func(d *datum) { b.Append(int32(d.long())) }
+	case *array.Date32Builder:
+		return func(d *datum) { b.Append(arrow.Date32(d.long())) }
+	case *array.Int64Builder:
+		return func(d *datum) { b.Append(d.long()) }
+	case *array.TimestampBuilder:
+		unit := microsPerUnit(t)
+		return func(d *datum) { b.Append(arrow.Timestamp(d.long() * unit)) }
+	case *array.Float32Builder:
+		return func(d *datum) { b.Append(d.float()) }
+	case *array.Float64Builder:
+		return func(d *datum) { b.Append(d.double()) }
+	case *array.BinaryBuilder:
+		return func(d *datum) { b.Append(d.sized(t.Size)) }
+	case *array.StringBuilder:
+		return decodeText(t.Symbols, b)
+	case *array.Decimal128Builder:
+		return func(d *datum) {
+			number, err := arrays.Decimal(d.sized(t.Size))
+			if b.Append(number); err != nil {
+				d.fail()
+			}
+		}
+	}
+	return decodeNested(t, builder)
+}
+
+func microsPerUnit(t schema.Type) int64 {
+	if t.Millis {
+		return 1000
+	}
+	return 1
+}
+
+func decodeText(symbols []string, b *array.StringBuilder) step {
+	if symbols == nil {
+		return func(d *datum) { b.BinaryBuilder.Append(d.bytes()) }
+	}
+	return func(d *datum) {
+		if i := d.long(); uint64(i) < uint64(len(symbols)) {
+			b.Append(symbols[i])
+		} else {
+			d.fail()
+		}
+	}
+}
+
+func decodeNested(t schema.Type, builder array.Builder) step {
+	switch b := builder.(type) {
+	case *array.ListBuilder:
+		item := decodeField(t.ElemField(), b.ValueBuilder())
+		return func(d *datum) { b.Append(true); d.items(item) }
+	case *array.MapBuilder:
+		entry := sequence(decodeValue(schema.Of(schema.String), b.KeyBuilder()), decodeField(t.ElemField(), b.ItemBuilder()))
+		return func(d *datum) { b.Append(true); d.items(entry) }
+	case *array.StructBuilder:
+		steps := []step{func(*datum) { b.Append(true) }}
+		for i, field := range t.Fields {
+			steps = append(steps, decodeField(field, b.FieldBuilder(i)))
+		}
+		return sequence(steps...)
+	}
+	panic("no Avro decoder for " + t.String())
+}
+
+func sequence(steps ...step) step {
+	return func(d *datum) {
+		for _, step := range steps {
+			step(d)
+		}
+	}
+}
+
+func skipField(field schema.Field) step {
+	value, null := skipValue(field.Type), field.NullBranch()
+	if !field.Nullable {
+		return value
+	}
+	return func(d *datum) {
+		if d.present(null) {
+			value(d)
+		}
+	}
+}
+
+func skipValue(t schema.Type) step {
+	size := t.Size
+	switch t.Kind {
+	case schema.Float:
+		size = 4
+	case schema.Double:
+		size = 8
+	case schema.Bytes, schema.Decimal:
+	case schema.List:
+		item := skipField(t.ElemField())
+		return func(d *datum) { d.items(item) }
+	case schema.Map:
+		entry := sequence(skipValue(schema.Of(schema.String)), skipField(t.ElemField()))
+		return func(d *datum) { d.items(entry) }
+	case schema.Struct:
+		steps := make([]step, len(t.Fields))
+		for i, field := range t.Fields {
+			steps[i] = skipField(field)
+		}
+		return sequence(steps...)
+	default:
+		if t.Kind != schema.String || t.Symbols != nil {
+			return func(d *datum) { d.long() }
+		}
+	}
+	return func(d *datum) { d.sized(size) }
+}

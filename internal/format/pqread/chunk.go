@@ -1,0 +1,145 @@
+package pqread
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
+)
+
+const (
+	// localWindow is read beyond what is needed, so that a page header rarely costs a read of its own.
+	localWindow = 8 << 10
+	// A remote row group is fetched in windows that share remoteBytes among its columns, each with the next one under way.
+	remoteBytes     = 16 << 20
+	minRemoteWindow = 128 << 10
+	maxRemoteWindow = 4 << 20
+	// maxGap is the most unwanted bytes that are fetched to save a request.
+	maxGap = 16 << 10
+)
+
+var errChunkEnds = errors.New("a column ends in the middle of a page")
+
+// chunk reads the bytes of one column chunk in order, holding a window of them.
+type chunk struct {
+	file *File
+	// offset and end bound what is not yet in buffer.
+	offset, end int64
+	// buffer is the unread part of storage.
+	buffer, storage []byte
+	// window is the size of a remote read, and ahead the one under way at offset.
+	window int64
+	ahead  func() ([]byte, error)
+}
+
+func (c *chunk) remaining() int64 { return int64(len(c.buffer)) + c.end - c.offset }
+
+// peek returns at least n unread bytes, which are valid until the next call.
+func (c *chunk) peek(n int) ([]byte, error) {
+	if int64(n) > c.remaining() {
+		return nil, c.file.damaged(errChunkEnds)
+	}
+	for len(c.buffer) < n {
+		if err := c.extend(n - len(c.buffer)); err != nil {
+			return nil, err
+		}
+	}
+	return c.buffer, nil
+}
+
+func (c *chunk) extend(wanted int) error {
+	if c.ahead == nil {
+		return c.file.readAt(c.grow(int(min(int64(wanted)+localWindow, c.end-c.offset))))
+	}
+	fetched, err := c.ahead()
+	if err != nil {
+		return err
+	}
+	room, _ := c.grow(len(fetched))
+	copy(room, fetched)
+	if c.ahead = nil; c.offset < c.end {
+		c.ahead = c.file.fetch(c.offset, c.windowEnd())
+	}
+	return nil
+}
+
+// grow adds n bytes to the buffer, and returns them with their offset in the file.
+func (c *chunk) grow(n int) ([]byte, int64) {
+	held := len(c.buffer)
+	c.storage = sized(c.storage, held+n)
+	copy(c.storage, c.buffer)
+	c.buffer = c.storage
+	c.offset += int64(n)
+	return c.buffer[held:], c.offset - int64(n)
+}
+
+// discard passes over n bytes, without reading them where reads are cheap.
+func (c *chunk) discard(n int) error {
+	if c.ahead == nil && n > len(c.buffer) && int64(n) <= c.remaining() {
+		c.offset += int64(n - len(c.buffer))
+		c.buffer = nil
+		return nil
+	}
+	if _, err := c.peek(n); err != nil {
+		return err
+	}
+	c.buffer = c.buffer[n:]
+	return nil
+}
+
+func (c *chunk) windowEnd() int64 { return min(c.offset+c.window, c.end) }
+
+// fetch starts a read, and returns a function that waits for it.
+func (f *File) fetch(start, end int64) func() ([]byte, error) {
+	read := parallel.OnceValues(func() ([]byte, error) {
+		data := make([]byte, end-start)
+		return data, f.readAt(data, start)
+	})
+	go read() //nolint:errcheck // whoever waits gets the error
+	return read
+}
+
+// prefetch starts to read the first window of every chunk, with one request for those that are neighbours.
+func (f *File) prefetch(chunks []*chunk) {
+	for _, c := range chunks {
+		c.window = min(max(remoteBytes/int64(len(chunks)), minRemoteWindow), maxRemoteWindow)
+	}
+	slices.SortFunc(chunks, func(a, b *chunk) int { return cmp.Compare(a.offset, b.offset) })
+	for len(chunks) > 0 {
+		start, end, n := chunks[0].offset, chunks[0].windowEnd(), 1
+		for ; n < len(chunks) && chunks[n].offset <= end+maxGap && end-start < maxRemoteWindow; n++ {
+			end = max(end, chunks[n].windowEnd())
+		}
+		wait := f.fetch(start, end)
+		for _, c := range chunks[:n] {
+			from, to := c.offset-start, c.windowEnd()-start
+			c.ahead = func() ([]byte, error) {
+				data, err := wait()
+				return data[from:to], err
+			}
+		}
+		chunks = chunks[n:]
+	}
+}
+
+// spare holds the page buffers of columns that have been read to their end.
+var spare sync.Pool
+
+// sized returns a buffer of n bytes with any content: the given one, if it is large enough.
+func sized(buffer []byte, n int) []byte {
+	if cap(buffer) >= n {
+		return buffer[:n]
+	}
+	if pooled, ok := spare.Get().(*[]byte); ok && cap(*pooled) >= n {
+		return (*pooled)[:n]
+	}
+	return make([]byte, n, n+n/8)
+}
+
+func recycle(buffer []byte) {
+	if cap(buffer) > 0 {
+		spare.Put(&buffer)
+	}
+}

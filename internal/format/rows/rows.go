@@ -1,0 +1,44 @@
+// Package rows defines how rows travel from an input to whatever stores them.
+package rows
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+)
+
+// Batch is a run of consecutive input rows.
+//
+// A batch is lent: its buffers are used again once the call that received it returns,
+// so the receiver copies whatever it keeps. Retaining the record does not keep it.
+type Batch struct {
+	// Record holds the rows, and may hold none.
+	Record arrow.RecordBatch
+	// Seq counts the batches of one input from 0, in input order and without gaps.
+	Seq int64
+	// Missing has an entry a column, or is nil when nothing is missing or nobody asked.
+	// An entry is nil when every row gave the column, and else true for each row that did not.
+	Missing [][]bool
+	// Origin knows where the rows came from. It is nil for rows that were not read from an input.
+	Origin Origin
+}
+
+// Origin traces a batch's rows back to their input.
+type Origin interface {
+	// Reject is Batch.Reject.
+	Reject(row int, column string, cause error) error
+}
+
+// Reject reports that a row cannot be stored. It returns the bad-input error, which names file, line
+// and column, or nil when the row was set aside as a reject and is to be skipped.
+func (b Batch) Reject(row int, column string, cause error) error {
+	if b.Origin == nil {
+		return fault.BadInput.New("bad_value", "row %d, column %q: %w", row+1, column, cause)
+	}
+	return b.Origin.Reject(row, column, cause)
+}
+
+// Lacks reports whether the input had no value, not even a null, for a row's column.
+func (b Batch) Lacks(row, column int) bool {
+	return b.Missing != nil && b.Missing[column] != nil && b.Missing[column][row]
+}

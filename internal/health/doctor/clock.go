@@ -1,0 +1,127 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+func (e *exam) inFuture(instant timeline.Instant) bool {
+	return coordinator.TooLate(timeline.Timeline{instant}.Latest(), e.now.In(e.Config.Zone()))
+}
+
+func (e *exam) checkClock(context.Context) error {
+	if err := e.CheckZone(); err != nil && !e.stateLost {
+		e.report(Note, txn.CodeZoneUnknown, "the zone of the table's instants is not known, so ages may be wrong, and every change is refused").
+			because("%v", err)
+	}
+	e.checkHidden()
+	now := e.now.In(e.Config.Zone())
+	future := e.active.Filter(e.inFuture)
+	if len(future) == 0 {
+		e.checkAhead()
+		if coordinator.TooLate(e.State.LastTime, now) {
+			e.report(Error, "future_clock", "a hudictl whose clock was wrong has issued the time %s, so every write is refused", e.State.LastTime).
+				because("this machine's clock says %s, and nothing on the timeline is more than a day ahead of that", timeline.TimeOf(now)).
+				repairable("Make the table forget that time.", Fix{Done: "forgot the time " + string(e.State.LastTime), ResetsClock: true})
+		}
+		return nil
+	}
+	p := e.report(Error, "future_instant", "the timeline has come to %s, %s ahead of this machine's clock, so every write is refused",
+		future.Latest(), phrase.Span(e.age(future.Latest()))).at(future[0].Time).because("this machine's clock says %s", timeline.TimeOf(now))
+	var times []timeline.Time
+	for _, instant := range future {
+		p.because("%s", e.History.Key(instant))
+		times = append(times, instant.Time)
+	}
+	p.remedy(e.setAside("If this machine's clock is right, take those instants off the table, and write their rows again.", slices.Compact(times)...))
+	return nil
+}
+
+// checkAhead finds the instants of a writer in another zone, while they are still ahead of the others' clocks.
+func (e *exam) checkAhead() {
+	const slack = 5 * time.Minute
+	ahead := e.active.Filter(func(i timeline.Instant) bool { return e.age(timeline.Timeline{i}.Latest()) < -slack })
+	if len(ahead) == 0 || e.CheckZone() != nil {
+		return
+	}
+	p := e.report(Warning, "instant_ahead", "the timeline has come to %s, %s ahead of the time in the table's zone",
+		ahead.Latest(), phrase.Span(-e.age(ahead.Latest()))).at(ahead[0].Time).
+		because("it is %s in %s", timeline.TimeOf(e.now.In(e.Config.Zone())), e.Config.Zone()).
+		because("until then, no reader sees what another engine in that zone changes in those instants' file groups")
+	for _, instant := range ahead {
+		p.because("%s", e.History.Key(instant))
+	}
+	p.remedy(byHand("Correct the zone or clock of the writer that made them, and let no other engine write until that time has passed."))
+	if !e.Config.SaysUTC() {
+		p.remedy(byHand("If all of the table's writers have moved to another zone, give it to the next write with --timeline-zone."))
+	}
+}
+
+// checkHidden finds the files that are named for an earlier time than the file that they build on, which is read in their place.
+// It ends once the file group has been written again.
+func (e *exam) checkHidden() {
+	if e.view == nil {
+		return
+	}
+	for _, write := range e.active.Writes().Completed() {
+		commit := e.commits[write.Time]
+		if commit == nil {
+			continue
+		}
+		var hidden []timeline.WriteStat
+		for _, stat := range commit.Files() {
+			if e.isHidden(write, stat) {
+				hidden = append(hidden, stat)
+			}
+		}
+		if len(hidden) == 0 {
+			continue
+		}
+		p := e.report(Error, "hidden_write", "no reader sees what %s %s changed in %s",
+			write.Action, write.Time, phrase.Plural(len(hidden), "file group")).at(write.Time)
+		for _, stat := range hidden {
+			p.because("%s builds on %s, which is later", stat.Path, stat.PrevCommit)
+		}
+		p.remedy(byHand("One writer's zone or clock was ahead. Once the timeline no longer is, write that commit's rows again."))
+	}
+}
+
+func (e *exam) isHidden(write timeline.Instant, stat timeline.WriteStat) bool {
+	place, basis := write.Time, timeline.Time(stat.PrevCommit)
+	if filename.IsLog(stat.Path) {
+		if e.Config.Version.SharesLogs() || write.Unstamped {
+			return false // it is named for its slice
+		}
+		place = write.Completed
+	}
+	return basis != timeline.NoPrevCommit && basis > place && slices.ContainsFunc(e.view.Slices(), func(slice fileview.Slice) bool {
+		return slice.FileID == stat.FileID && slice.Partition == stat.Partition && slice.Base != nil && slice.Base.Instant == basis &&
+			len(slice.Logs) == 0
+	})
+}
+
+func (e *exam) checkAge(ctx context.Context) error {
+	if e.MaxAge == 0 {
+		return nil
+	}
+	last, found, err := e.History.LastWrite(ctx)
+	if err != nil || found && e.age(last.Completed) <= e.MaxAge {
+		return err
+	}
+	look := run("See whether its job still runs, and whether rows are staged and not committed.", "status")
+	if !found {
+		e.report(Warning, "stale_table", "no write is on the active timeline").because("%s has no completed write of rows", e.Config.TimelineDir()).remedy(look)
+		return nil
+	}
+	e.report(Warning, "stale_table", "the last write completed %s ago, which is more than %s", phrase.Span(e.age(last.Completed)), phrase.Span(e.MaxAge)).
+		at(last.Time).because("%s %s completed at %s", last.Action, last.Time, last.Completed).remedy(look)
+	return nil
+}

@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/health/duplicates"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+)
+
+const writeAgain = "collect the table, and write it again with --op overwrite-table."
+
+func (e *exam) reportTwins(found duplicates.Found) {
+	if found.Misfits > 0 && !found.Mixed() {
+		e.report(Warning, "unknown_key_spelling", "%s a key or partition that hudictl would spell differently, so it refuses writes that could miss them",
+			have(found.Misfits, "row")).because("%s", found.Misfit).
+			remedy(byHand("%sElse write only with the table's own engine; or %s", found.Advice, writeAgain))
+	}
+	var p *Problem
+	advice := "Keep of each key the row that an upsert would have kept"
+	switch {
+	case found.Mixed():
+		p = e.report(Error, "mixed_key_encodings", "keys or partitions are spelled in several ways, so updates miss their rows, and %s stored more than once",
+			is(found.Keys, "key")).because("%s the spelling that writers will go on with, and %s another", have(found.Fits, "row"), have(found.Misfits, "row"))
+		p.because("%s", found.Misfit)
+		advice = found.Advice + advice + ", and give all rows one spelling"
+	case found.Keys > 0:
+		p = e.report(Warning, "duplicate_keys", "%s stored more than once, which makes %s too many", is(found.Keys, "key"), phrase.Plural(found.Extra, "row"))
+	default:
+		return
+	}
+	for _, twin := range found.Examples {
+		p.because("key %q is in %s: %s", twin.Key, phrase.Plural(twin.Copies, "row"), strings.Join(twin.Files, ", "))
+	}
+	if more := found.Keys - int64(len(found.Examples)); more > 0 {
+		p.because("and %s", phrase.Plural(more, "more key"))
+	}
+	p.remedy(run(advice+". That is an ordinary commit, which can be rolled back.", "repair", "--duplicates"))
+}
+
+// checkBuckets reports the rows that a writer of the table would look for in another bucket.
+func (e *exam) checkBuckets(ctx context.Context, columns *schema.Schema, all []fileview.Slice) error {
+	if len(all) < len(e.view.Slices()) {
+		return nil // the index is told from all files
+	}
+	table := keyed.Base{Config: e.Config, History: e.History, Columns: columns}
+	index, err := keyed.FindBuckets(ctx, e.store, table, 0)
+	if errors.Is(err, fault.Refused) {
+		return nil // a write says so itself
+	}
+	if index == nil {
+		return err
+	}
+	var strays int64
+	var example string
+	err = keyed.EachBucketed(ctx, e.store, table, all, func(key string, bucket int) {
+		if wanted, err := index.Of(key); wanted != bucket || err != nil {
+			strays, example = strays+1, strings.Clone(key)
+		}
+	})
+	if err == nil && strays > 0 {
+		e.report(Warning, "misplaced_in_buckets", "%s in a bucket where the table's writers do not look, so their next update is stored twice", is(strays, "row")).
+			because("one has the key %q", example).remedy(byHand("To put each row in its bucket, %s", writeAgain))
+	}
+	return err
+}

@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/metatable"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+)
+
+// withoutMetadataTable switches the metadata table off ahead of a change that it has no record for.
+func (e *exam) withoutMetadataTable(r Remedy) Remedy {
+	if e.Config.HasMetadataTable() {
+		r.Commands = append([]Command{{Name: "metadata disable"}}, r.Commands...)
+	}
+	return r
+}
+
+// writesRows reports whether a command makes data files.
+func (c Command) writesRows() bool {
+	return slices.Contains(c.Args, "--duplicates") || slices.Contains(c.Args, "--accept-loss") ||
+		(c.Name == "compact" || c.Name == "cluster") && !slices.Contains(c.Args, "--cancel")
+}
+
+func (c Command) changesFiles() bool {
+	return c.writesRows() || slices.Contains([]string{"rollback", "commit", "compact", "cluster", "clean", "restore", "archive"}, c.Name)
+}
+
+// fitRemedies keeps doctor from printing a command that this table would refuse.
+func (e *exam) fitRemedies(ctx context.Context) error {
+	if len(e.problems) == 0 || e.stateLost {
+		return nil
+	}
+	unkept, unwritable := metatable.CheckKept(e.Config, e.store.Location()), e.CheckWritable(ctx)
+	switch {
+	case unwritable == nil:
+	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, txn.CodeZoneUnknown}, fault.CodeOf(unwritable)):
+		unwritable = nil // another remedy sees to that
+	case !errors.Is(unwritable, fault.Refused):
+		return unwritable
+	}
+	for _, p := range e.problems {
+		var usable, others []Remedy
+		for _, r := range p.Remedies {
+			switch {
+			case unwritable != nil && slices.ContainsFunc(r.Commands, Command.writesRows):
+				others = append(others, byHand("%s Only the table's own engine can: %v.", r.Advice, unwritable))
+				continue
+			case unkept != nil && slices.ContainsFunc(r.Commands, Command.changesFiles):
+				r = e.withoutMetadataTable(r)
+				r.Advice += " The metadata table has an index that hudictl does not keep, and goes first."
+			}
+			usable = append(usable, r)
+		}
+		p.Remedies = slices.Concat(usable, others)
+	}
+	return nil
+}

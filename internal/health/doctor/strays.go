@@ -1,0 +1,161 @@
+package doctor
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/metatable"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// checkStrays judges the files and markers of instants that have ended, or of which the timeline knows nothing.
+func (e *exam) checkStrays(ctx context.Context) error {
+	if e.restoring() {
+		return nil
+	}
+	judge := newJudge(e)
+	instants := slices.Concat(slices.Collect(maps.Keys(e.unclaimed)), slices.Collect(maps.Keys(e.marks)))
+	slices.Sort(instants)
+	var old []store.Object
+	for _, at := range slices.Compact(instants) {
+		if e.unfinished[at] {
+			continue
+		}
+		v, err := judge.instant(ctx, at)
+		switch {
+		case err != nil:
+			return err
+		case v.standing == beyondArchive:
+			old = append(old, v.files...)
+		case len(v.files) > 0:
+			err = e.reportStrays(ctx, at, v)
+		case v.standing != unrecorded:
+			err = e.reportMarkers(ctx, at, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	e.reportOld(old, judge.pruned())
+	e.checkReplaced()
+	return nil
+}
+
+func (e *exam) reportStrays(ctx context.Context, at timeline.Time, v verdict) error {
+	count := phrase.Plural(len(v.files), "file")
+	var p *Problem
+	switch v.standing {
+	case committed:
+		p = e.report(Error, "stray_files", "commit %s does not list %s named for it; other engines show such rows twice, or fail on them", at, count)
+	case neverArchived:
+		p = e.report(Error, "orphan_files", "no timeline has instant %s, and readers take its %s for committed, being older than the active one", at, count).
+			because("the archive goes back to %s, and lacks %s", e.archived[0].Time, at)
+	default:
+		p = e.report(Warning, "abandoned_write", "instant %s is not on the timeline, and has left %s, which readers will take for committed once it is older than the timeline", at, count)
+	}
+	if e.describeMarkers(p.at(at)); v.standing != committed && len(e.marks[at].Markers) == 0 {
+		p.because("it has no markers; if it did complete, and its timeline files were deleted by mistake, put those back instead")
+	}
+	if e.describeFiles(p, v.files); v.doubt != "" {
+		p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: %s.", v.doubt))
+		return nil
+	}
+	spent, err := e.spentMarkers(ctx, at)
+	e.removable(p, Fix{
+		Done: "removed " + count + " of " + string(at) + " that no commit holds", Stages: [][]Change{removal(v.files...), spent},
+	})
+	return err
+}
+
+// spentMarkers returns the removal of an ended instant's markers, unless they are kept for a writer that may wake.
+func (e *exam) spentMarkers(ctx context.Context, at timeline.Time) ([]Change, error) {
+	if _, buried := e.State.Grave(at); buried || len(e.marks[at].Keys) == 0 {
+		return nil, nil
+	}
+	objects, err := e.store.List(ctx, markers.Dir(at))
+	return removal(objects...), err
+}
+
+func (e *exam) reportMarkers(ctx context.Context, at timeline.Time, v verdict) error {
+	changes, err := e.spentMarkers(ctx, at)
+	if len(changes) == 0 || err != nil {
+		return err
+	}
+	fate := "is not on the timeline"
+	if v.standing == committed {
+		fate = "has completed"
+	}
+	p := e.report(Warning, "leftover_markers", "instant %s %s, and its markers were left behind", at, fate).at(at)
+	if e.describeMarkers(p); v.doubt != "" {
+		p.remedy(byHand("Repair leaves them, as they are the only trace of that write: %s.", v.doubt))
+		return nil
+	}
+	p.because("each file that they name is committed or gone").
+		repairable("Remove them.", Fix{Done: "removed the markers of " + string(at), Stages: [][]Change{changes}})
+	return nil
+}
+
+// reportOld takes the files that are older than all that is known of the table's history.
+func (e *exam) reportOld(files []store.Object, pruned bool) {
+	if len(files) == 0 || e.archiveLost {
+		return
+	}
+	severity := Warning
+	if pruned {
+		severity = Note
+	}
+	p := e.report(severity, "unjudged_files", "nothing says whether %s older than the whole timeline were committed; every reader shows their rows", phrase.Plural(len(files), "file"))
+	if len(e.archived) == 0 {
+		p.because("the table has no archived timeline")
+	} else {
+		p.because("the archived timeline goes back only to %s", e.archived[0].Time)
+	}
+	e.describeFiles(p, files)
+	p.remedy(byHand("Repair cannot tell, and leaves them. If the archive was deleted, they are the table's; if their rows do not belong, `hudictl delete` removes those."))
+}
+
+// checkReplaced finds replaced groups that outlived their replacecommit, which hides them only while it is active.
+func (e *exam) checkReplaced() {
+	savepoints := e.active.Of(timeline.ActionSavepoint)
+	revived := map[timeline.Time][]store.Object{}
+	for _, group := range e.view.Groups() {
+		if _, archived := e.archived.Find(group.ReplacedBy); archived && (len(savepoints) == 0 || savepoints[0].Time > group.ReplacedBy) {
+			for _, file := range group.Files {
+				object, _ := e.object(file.Path)
+				revived[group.ReplacedBy] = append(revived[group.ReplacedBy], object)
+			}
+		}
+	}
+	for _, at := range slices.Sorted(maps.Keys(revived)) {
+		count := phrase.Plural(len(revived[at]), "file")
+		p := e.report(Error, "replaced_files", "%s was archived before the %s that it replaced had been cleaned, so readers show their rows again", at, count).at(at)
+		if e.describeFiles(p, revived[at]); e.wroteSince(at) || len(e.losses) > 0 {
+			p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: rows were written to them since, or other files are lost."))
+			continue
+		}
+		e.removable(p, Fix{Done: "removed " + count + " that " + string(at) + " replaced", Stages: [][]Change{removal(revived[at]...)}})
+	}
+}
+
+// wroteSince reports whether any write, completed or not, has gone on with a group after an instant replaced it.
+func (e *exam) wroteSince(at timeline.Time) bool {
+	return slices.ContainsFunc(e.view.Groups(), func(g fileview.Group) bool {
+		return g.ReplacedBy == at && slices.ContainsFunc(g.Files, func(f fileview.File) bool {
+			return f.Instant > at || slices.ContainsFunc(f.Writes, func(w fileview.Write) bool { return w.Instant > at })
+		})
+	})
+}
+
+// removable gives a problem a fix that removes data files, which a metadata table must be told of.
+func (e *exam) removable(p *Problem, fix Fix) {
+	if metatable.CheckKept(e.Config, e.store.Location()) == nil {
+		p.repairable("Remove them; a copy is kept.", fix)
+		return
+	}
+	p.remedy(e.withoutMetadataTable(run("Switch off the metadata table, which has an index that hudictl does not keep, and remove them; a copy is kept.", "repair")))
+}

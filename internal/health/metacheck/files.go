@@ -1,0 +1,108 @@
+package metacheck
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// compareFiles compares the list with the store. Work that is pending changes the store first, and the list when it completes.
+func (c *comparison) compareFiles(ctx context.Context, listed []store.Object) error {
+	c.Files = len(listed)
+	sizes := make(map[string]int64, len(listed))
+	for _, object := range listed {
+		sizes[object.Key] = object.Size
+	}
+	for _, group := range c.view.Groups() {
+		for _, file := range group.Files {
+			size, isListed := sizes[file.Path]
+			delete(sizes, file.Path)
+			switch {
+			case !isListed:
+				if !c.isCancelled(ctx, group, file) {
+					c.unlisted(group, file)
+				}
+			case size == 1 && c.sharesLogs(file) && len(file.Writes) == 0:
+				// Hudi's rollback lists the log of a failed write with this size, whatever it holds.
+			case size > file.Size || size < file.Size && !c.mayBeAppending(file):
+				c.add(Difference{Kind: WrongSize, Path: file.Path, Size: file.Size},
+					"%s has %d bytes, and the metadata table says %d", file.Path, file.Size, size)
+			}
+		}
+	}
+	cleaning, err := c.beingCleaned(ctx)
+	undoing := len(c.history.Active.Of(timeline.ActionRollback, timeline.ActionRestore).Pending()) > 0
+	for _, key := range slices.Sorted(maps.Keys(sizes)) {
+		name, isData := filename.Parse(path.Base(key))
+		if isData && !cleaning[key] && !c.isPending(name.Instant) && (!undoing || c.isCommitted(name.Instant)) {
+			c.add(Difference{Kind: Gone, Path: key}, "the metadata table lists %s, which the store lacks", key)
+		}
+	}
+	return err
+}
+
+func (c *comparison) unlisted(group fileview.Group, file fileview.File) {
+	inSlice := slices.ContainsFunc(group.Slices, func(slice fileview.Slice) bool {
+		return slices.ContainsFunc(slice.Files(), func(f fileview.File) bool { return f.Path == file.Path })
+	})
+	_, active := c.history.Active.Find(file.Instant)
+	switch {
+	// A commit names its files of change data apart from the others.
+	case len(file.Writes) > 0 || file.CDC && c.isCommitted(file.Instant) && !c.mayBeAppending(file):
+	case c.isPending(file.Instant) || c.mayBeAppending(file):
+		return
+	case !inSlice || active && !c.sharesLogs(file):
+		c.add(Difference{Kind: Stray, Path: file.Path, Size: file.Size},
+			"the store has %s, which neither the metadata table nor a commit names, so an engine that lists the store may see other rows", file.Path)
+		return
+	}
+	c.add(Difference{Kind: Unlisted, Path: file.Path, Size: file.Size}, "the metadata table lacks %s, so engines that use it miss that file", file.Path)
+}
+
+// sharesLogs reports whether a file is a version 6 log, which is named for its slice and not for its writer.
+func (c *comparison) sharesLogs(file fileview.File) bool {
+	return file.IsLog() && c.config.Version.SharesLogs()
+}
+
+func (c *comparison) mayBeAppending(file fileview.File) bool {
+	return c.sharesLogs(file) && len(c.history.Active.Of(timeline.ActionDeltaCommit, timeline.ActionRollback, timeline.ActionRestore).Pending()) > 0
+}
+
+func (c *comparison) isPending(at timeline.Time) bool {
+	instant, found := c.history.Active.Find(at)
+	return found && instant.Pending()
+}
+
+// isCommitted follows Hudi, which takes whatever is older than the active timeline to be committed.
+func (c *comparison) isCommitted(at timeline.Time) bool {
+	if instant, found := c.history.Active.Find(at); found {
+		return !instant.Pending()
+	}
+	writes := c.history.Active.Writes()
+	return len(writes) > 0 && at < writes[0].Time
+}
+
+// beingCleaned returns the paths in the plans of pending cleans.
+func (c *comparison) beingCleaned(ctx context.Context) (map[string]bool, error) {
+	paths := map[string]bool{}
+	for _, clean := range c.history.Active.Of(timeline.ActionClean).Pending() {
+		clean.State = timeline.Requested
+		plan, err := history.Record[timeline.CleanPlan](ctx, c.history, clean)
+		if err != nil {
+			return nil, err
+		}
+		for partition, files := range plan.Files {
+			for _, file := range files {
+				paths[path.Join(partition, path.Base(file.Path))] = true
+			}
+		}
+	}
+	return paths, nil
+}

@@ -1,0 +1,166 @@
+package repair
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/health/metacheck"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// LossOptions configure AcceptLoss.
+type LossOptions struct {
+	Memory int64
+	// Wait bounds the wait for another writer's claim.
+	Wait              time.Duration
+	DryRun, Confirmed bool
+}
+
+// AcceptedLoss is what AcceptLoss did, or in a dry run would do.
+type AcceptedLoss struct {
+	// Instant is the commit, and empty if none was made.
+	Instant timeline.Time `json:"instant,omitempty"`
+	// Lost holds the files that the table does without.
+	Lost []string `json:"lost"`
+}
+
+// AcceptLoss gives each file group that has lost a file a new base file, with the rows of the files that it has left.
+// That is an ordinary commit, so every engine reads the table again.
+func AcceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (AcceptedLoss, error) {
+	result, err := acceptLoss(ctx, client, opts)
+	return result, txn.Retryable(err)
+}
+
+func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (AcceptedLoss, error) {
+	snapshot, err := client.Peek(ctx)
+	if err == nil {
+		err = snapshot.CheckWritable(ctx)
+	}
+	if err != nil {
+		return AcceptedLoss{}, err
+	}
+	_, lost, err := findLosses(ctx, client, snapshot)
+	result := AcceptedLoss{Lost: lost}
+	switch {
+	case err != nil || opts.DryRun:
+		return result, err
+	case len(lost) == 0:
+		// The run that committed may have died before it had tidied up.
+		return result, forgetGone(ctx, client)
+	case !opts.Confirmed:
+		return result, fault.Refused.New(coordinator.CodeNeedsConfirmation,
+			"doing without %s, such as %s, discards the rows in them for good, and rows that a lost log had changed or deleted come back",
+			phrase.Plural(len(lost), "lost file"), lost[0])
+	}
+	writer := snapshot.NewWriter(txn.WriteOptions{Wait: opts.Wait})
+	defer writer.Close(ctx)
+	if _, err := writer.Begin(ctx, coordinator.Claim{Table: true}); err != nil {
+		return result, err
+	}
+	remains, stillLost, err := findLosses(ctx, client, writer.Snapshot)
+	if err != nil {
+		return result, err
+	}
+	if len(stillLost) == 0 {
+		// Beginning has finished the commit of an earlier run.
+		return result, forgetGone(ctx, client)
+	}
+	if !slices.Equal(stillLost, lost) {
+		return result, fault.Busy.New("table_changed", "other files are lost now than when this repair began; run it again")
+	}
+	outcome, err := rewriteRemains(ctx, client, writer, remains, opts.Memory)
+	if err != nil {
+		return result, writer.Blame(ctx, err)
+	}
+	result.Instant = writer.Target().Instant()
+	if _, err := writer.Finish(ctx, outcome); err != nil {
+		return result, err
+	}
+	return result, forgetGone(ctx, client)
+}
+
+// forgetGone takes the files that the store lacks off the metadata table's lists, where no clean would find them.
+// That follows the commit, or other engines would read the versions before them.
+func forgetGone(ctx context.Context, client *txn.Client) error {
+	return client.Transact(ctx, "repair", func(tx *txn.Tx) error {
+		if !tx.Config.HasMetadataTable() {
+			return nil
+		}
+		report, err := metacheck.Run(ctx, client.Store, tx.Config, tx.History, metacheck.Options{FilesOnly: true})
+		if err != nil {
+			return err
+		}
+		var gone []string
+		for _, difference := range report.Differences {
+			if difference.Kind == metacheck.Gone {
+				gone = append(gone, difference.Path)
+			}
+		}
+		return tx.ForgetFiles(ctx, gone)
+	})
+}
+
+// findLosses refuses a file that went for any other reason, and a group that a pending plan would bring back as it was.
+func findLosses(ctx context.Context, client *txn.Client, snapshot txn.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
+	h := snapshot.History
+	view, err := fileview.Load(ctx, client.Store, snapshot.Config, h, fileview.Options{AllowDamage: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	if i := slices.IndexFunc(view.Damage, func(err error) bool { return fault.KindOf(err) == fault.Busy }); i >= 0 {
+		return nil, nil, view.Damage[i]
+	}
+	lost, damaged := []string{}, map[filename.GroupID]bool{}
+	for _, left := range view.Remains() {
+		lost, damaged[filename.Group(left.Partition, left.FileID)] = append(lost, left.Lost...), true
+	}
+	for _, instant := range h.Active.Writes().Pending() {
+		planned, _, err := h.Planned(ctx, instant)
+		if err != nil {
+			return nil, nil, err
+		}
+		if slices.ContainsFunc(planned, func(s timeline.PlannedSlice) bool { return damaged[filename.Group(s.Partition, s.FileID)] }) {
+			return nil, nil, fault.Refused.New("pending_plan",
+				"the pending %s %s holds a file group that has lost a file: cancel it first", instant.Action, instant.Time)
+		}
+	}
+	return view.Remains(), lost, nil
+}
+
+func rewriteRemains(ctx context.Context, client *txn.Client, writer *txn.Writer, all []fileview.Remains, memory int64) (txn.Outcome, error) {
+	target := writer.Target()
+	copier, err := rewrite.NewCopier(ctx, client.Store, &writer.Snapshot, target, nil, rewrite.Options{Memory: memory, Progress: func(int64) {}})
+	if err != nil {
+		return txn.Outcome{}, err
+	}
+	copies := make([]rewrite.Copy, len(all))
+	for i, left := range all {
+		name := filename.Base(left.FileID, filename.Token(target.Slot()), target.Instant())
+		// As for a new group, the partition's metadata file is made if it is lacking.
+		copies[i] = rewrite.Copy{First: datafile.Planned{Partition: left.Partition, Name: name, Kind: markers.Create}, KeepEmpty: true}
+		if len(left.Files()) > 0 {
+			copies[i].Slices = []fileview.Slice{left.Slice}
+		}
+	}
+	files, err := copier.Copy(ctx, copies, rewrite.Shape{})
+	if err != nil {
+		return txn.Outcome{}, err
+	}
+	outcome := txn.Outcome{Operation: "UPSERT"}
+	for i, left := range all {
+		stat := files[i][0]
+		stat.PrevCommit = string(left.Start)
+		outcome.Files = append(outcome.Files, stat)
+	}
+	return outcome, nil
+}

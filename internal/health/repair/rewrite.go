@@ -1,0 +1,159 @@
+package repair
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/basefile"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/keygen"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/health/duplicates"
+	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/write/insert"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// rewriter gives slices new base files. A log would not do, as it cannot tell the rows of one key apart.
+type rewriter struct {
+	*survey
+	target datafile.Target
+	reader *duplicates.Reader
+	format *basefile.Format
+	stamp  basefile.Stamp
+	// moved takes the rows that belong in another partition, in batches that are numbered by moves.
+	moved *insert.Buffer
+	moves atomic.Int64
+}
+
+func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int64) ([]timeline.WriteStat, error) {
+	reader, err := duplicates.NewReader(ctx, s.Table, true)
+	if err != nil {
+		return nil, err
+	}
+	w := &rewriter{
+		survey: s, target: target, reader: reader, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: new(atomic.Int64)},
+		format: basefile.NewFormat(s.Config, s.Columns, basefile.Options{GroupSize: int(min(memory/32, basefile.DefaultGroupSize))}),
+	}
+	if s.respell {
+		spelling := keygen.Options{Spelling: func() (*keygen.Spelling, error) { return &s.Chosen, nil }}
+		w.moved, err = insert.New(s.Config, s.Columns, insert.Options{Memory: memory / 2, NewID: s.newID, Keys: spelling, Numbered: w.stamp.Count})
+		if err != nil {
+			return nil, err
+		}
+		defer w.moved.Close()
+	}
+	changed := s.changed()
+	planned, stats := make([]datafile.Planned, len(changed)), make([]timeline.WriteStat, len(changed))
+	for n, i := range changed {
+		slice := s.slices[i]
+		name := filename.Base(slice.FileID, filename.Token(target.Slot()), target.Instant())
+		planned[n] = datafile.Planned{Partition: slice.Partition, Name: name, Kind: markers.Merge}
+		stats[n] = timeline.WriteStat{FileID: slice.FileID, Partition: slice.Partition, Path: planned[n].Path(), PrevCommit: string(slice.Start)}
+		if slice.Base != nil {
+			stats[n].PrevBaseFile = slice.Base.String()
+		}
+	}
+	if err := target.Mark(ctx, planned...); err != nil {
+		return nil, err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for n, i := range changed {
+		group.Go(func() error { return w.writeFile(groupCtx, i, planned[n], &stats[n]) })
+	}
+	if err := group.Wait(); err != nil || w.moved == nil || w.moved.Rows() == 0 {
+		return stats, err
+	}
+	fresh, err := w.moved.WriteFiles(ctx, target)
+	return append(stats, fresh...), err
+}
+
+func (w *rewriter) writeFile(ctx context.Context, slice int, planned datafile.Planned, stat *timeline.WriteStat) error {
+	file, err := w.target.Create(ctx, planned.Path())
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	base := w.format.NewWriter(file, planned.Partition, planned.Name)
+	for batch, err := range w.reader.Read(ctx, w.slices[slice:slice+1]) {
+		if err != nil {
+			return err
+		}
+		sorted, err := w.sort(batch, slice)
+		if err != nil {
+			return err
+		}
+		stat.Updates += int64(len(sorted.renewed))
+		stat.Deletes += int64(batch.Len() - len(sorted.carried) - len(sorted.renewed))
+		if err := base.WriteRows(batch.Record, sorted.carried); err != nil {
+			return err
+		}
+		if len(sorted.renewed) > 0 {
+			if err := base.WriteNew(batch.Record, sorted.keys, sorted.renewed, w.stamp); err != nil {
+				return err
+			}
+		}
+		if err := w.move(ctx, batch, sorted.moved); err != nil {
+			return err
+		}
+	}
+	if err := base.Close(); err != nil {
+		return err
+	}
+	stat.Writes, stat.FileSize, stat.BytesWritten = base.Rows(), base.Size(), base.Size()
+	return file.Commit()
+}
+
+// sorted holds the rows of a batch that stay as they are, that this commit writes anew, and that leave the partition.
+type sorted struct {
+	carried, renewed, moved []int32
+	keys                    *array.String
+}
+
+func (w *rewriter) sort(batch *duplicates.Rows, slice int) (s sorted, err error) {
+	var derived keygen.Derived
+	key, fate := batch.StoredKey, w.Fates[slice]
+	if w.respell {
+		if derived, err = batch.Derive(w.Chosen, w.slices[slice].Partition); err != nil {
+			return s, err
+		}
+		key = derived.Key
+	}
+	spelled := array.NewStringBuilder(memory.DefaultAllocator)
+	for row := range batch.Len() {
+		_, loses := slices.BinarySearch(fate.Losers, batch.Position(row))
+		_, wins := slices.BinarySearch(fate.Winners, batch.Position(row))
+		switch spelled.Append(key(row)); {
+		case loses:
+		case w.respell && !derived.PathFits(row):
+			s.moved = append(s.moved, int32(row))
+		case wins || w.respell && !derived.KeyFits(row):
+			s.renewed = append(s.renewed, int32(row))
+		default:
+			s.carried = append(s.carried, int32(row))
+		}
+	}
+	s.keys = spelled.NewStringArray()
+	return s, nil
+}
+
+func (w *rewriter) move(ctx context.Context, batch *duplicates.Rows, chosen []int32) error {
+	if len(chosen) == 0 {
+		return nil
+	}
+	all := batch.Record.Columns()
+	columns, err := arrays.Take(all[len(all)-len(w.Columns.Fields):], arrays.RunsOf(chosen))
+	if err != nil {
+		return err
+	}
+	return w.moved.Add(ctx, rows.Batch{Record: array.NewRecordBatch(w.Columns.Arrow(), columns, int64(len(chosen))), Seq: w.moves.Add(1) - 1})
+}

@@ -1,0 +1,271 @@
+package fileview
+
+import (
+	"slices"
+
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// afterAll is later than any completion.
+const afterAll timeline.Time = "~"
+
+// cut is a catalog at one point of history.
+type cut struct {
+	*catalog
+	options Options
+}
+
+// sees reports whether the write at that instant is part of the view.
+func (c *cut) sees(at timeline.Time) bool {
+	if c.staged[at] {
+		return true
+	}
+	instant, known := c.completed[at]
+	if !known {
+		// Hudi takes whatever is older than the active timeline to be committed. A grave may know better.
+		if committed, buried := c.graves[at]; at == "" || at >= c.first || buried && !committed {
+			return false
+		}
+		instant = timeline.Instant{Time: at, Action: timeline.ActionCommit, State: timeline.Completed, Completed: at}
+	}
+	if _, late := c.later.Find(at); late {
+		return false
+	}
+	return c.options.Include == nil || c.options.Include(instant)
+}
+
+// takes reports whether a file holds rows of the view.
+func (c *cut) takes(file *File) bool {
+	if slices.ContainsFunc(file.Writes, func(w Write) bool { return c.sees(w.Instant) }) {
+		return true
+	}
+	if file.loose && c.recorded(file.Instant) || c.landedLate(file) {
+		return false
+	}
+	if file.IsLog() && !c.accounted(*file) {
+		// On version 6 the name may be that of a compaction which the view leaves out, and the blocks decide.
+		return c.version.SharesLogs() || c.sees(file.Instant)
+	}
+	return !c.recorded(file.Instant) && c.sees(file.Instant)
+}
+
+// landedLate reports whether a file is named for an archived commit that has a grave, and is not that commit's.
+func (c *cut) landedLate(file *File) bool {
+	held, buried := c.buriedFiles[file.Instant]
+	return buried && !held[file.Path] && (!c.version.SharesLogs() || !file.IsLog())
+}
+
+// slicesOf returns all slices of a group, oldest first, with the files that are absent.
+func (c *cut) slicesOf(g *group) []Slice {
+	all := []Slice{{Partition: g.Partition, FileID: g.FileID, cut: c}}
+	for _, file := range g.files {
+		if file.IsLog() || !c.takes(file) {
+			continue
+		}
+		if last := &all[len(all)-1]; last.Base == nil || last.Start != file.Instant {
+			all = append(all, Slice{Partition: g.Partition, FileID: g.FileID, Start: file.Instant, Base: file, cut: c})
+		} else if c.prefers(file, last.Base) {
+			last.Base = file
+		}
+	}
+	if !c.options.ReadOptimized {
+		c.addLogs(g, all)
+	}
+	if len(all[0].Logs) == 0 {
+		return all[1:]
+	}
+	all[0].Start = all[0].Logs[0].Instant
+	return all
+}
+
+// prefers chooses between two base files of one group and instant.
+func (c *cut) prefers(file, other *File) bool {
+	if file.absent != other.absent && !c.staged[file.Instant] {
+		return other.absent
+	}
+	return len(file.Writes) == 0 || len(other.Writes) == 0 || file.Writes[len(file.Writes)-1].rank > other.Writes[len(other.Writes)-1].rank
+}
+
+// addLogs takes slices of which the first has no base file.
+func (c *cut) addLogs(g *group, all []Slice) {
+	needed := make([]bool, len(all))
+	for _, file := range g.files {
+		if !file.IsLog() || file.CDC {
+			continue
+		}
+		taken := c.takes(file)
+		// A version 6 log that no commit names may hold a command, or another attempt's copy of committed blocks.
+		if !taken && (!c.version.SharesLogs() || file.absent || file.loose) {
+			continue
+		}
+		i, at := len(all)-1, c.placeOf(g, file)
+		for all[i].Start > at {
+			i--
+		}
+		all[i].Logs, needed[i] = append(all[i].Logs, *file), needed[i] || taken
+	}
+	for i := range all {
+		if !needed[i] {
+			all[i].Logs = nil
+		}
+	}
+}
+
+// placeOf returns a time that no base file which holds the log's rows is as early as.
+func (c *cut) placeOf(g *group, log *File) timeline.Time {
+	namedForSlice := c.version.SharesLogs() || // as are the logs that an upgraded table had before
+		slices.ContainsFunc(log.Writes, func(w Write) bool { return w.Instant != log.Instant }) ||
+		slices.ContainsFunc(g.files, func(f *File) bool { return !f.IsLog() && f.Instant == log.Instant })
+	instant, completed := c.completed[log.Instant]
+	switch {
+	case namedForSlice:
+		return log.Instant
+	case c.overlooked.Covers(log.Instant) && !log.absent:
+		if start, merged := c.overlooked.MergedInto(log.Path); merged {
+			return start
+		}
+		return afterAll
+	case completed:
+		return max(instant.Completed, log.Instant)
+	case c.staged[log.Instant]:
+		return afterAll
+	}
+	return log.Instant
+}
+
+func (c *cut) replacedBy(g *group) timeline.Time {
+	if i := slices.IndexFunc(g.replacedBy, c.sees); i >= 0 {
+		return g.replacedBy[i]
+	}
+	return ""
+}
+
+func (c *cut) keeps(g *group) bool {
+	return c.options.Keep == nil || c.options.Keep(g.Partition, g.FileID)
+}
+
+// view returns the view, and the files that it needs and cannot have.
+func (c *cut) view() (*View, []gap) {
+	view := &View{doubtful: c.outrunByInventory()}
+	var gaps []gap
+	for _, g := range c.groups {
+		if !c.keeps(g) {
+			continue
+		}
+		all := c.slicesOf(g)
+		result := Group{Partition: g.Partition, FileID: g.FileID, ReplacedBy: c.replacedBy(g)}
+		latest, before := Slice{Partition: g.Partition, FileID: g.FileID, cut: c}, len(gaps)
+		if len(all) > 0 && result.ReplacedBy == "" {
+			latest = all[len(all)-1]
+			view.slices = append(view.slices, latest)
+			gaps = append(gaps, c.gapsIn(g, latest)...)
+		}
+		if result.ReplacedBy == "" {
+			lost := c.inventoryGaps(g, latest)
+			gaps, view.doubtful = append(gaps, lost...), view.doubtful || len(lost) > 0 || c.hasStranger(g, latest)
+		}
+		if len(gaps) > before {
+			view.remains = append(view.remains, c.remainsOf(latest, gaps[before:]))
+		}
+		for _, slice := range all {
+			if slice = withoutAbsent(slice); slice.Base != nil || len(slice.Logs) > 0 {
+				result.Slices = append(result.Slices, slice)
+			}
+		}
+		for _, file := range g.files {
+			if !file.absent {
+				result.Files = append(result.Files, *file)
+			}
+		}
+		if len(result.Files) > 0 {
+			view.groups = append(view.groups, result)
+		}
+	}
+	return view, gaps
+}
+
+// gapsIn returns the files of a slice that are missing or have another size.
+func (c *cut) gapsIn(g *group, slice Slice) (gaps []gap) {
+	for _, file := range slice.Files() {
+		if file.absent || !c.whole(file) {
+			gaps = append(gaps, gap{g, file})
+		}
+	}
+	return gaps
+}
+
+func withoutAbsent(slice Slice) Slice {
+	if slice.Base != nil && slice.Base.absent {
+		slice.Base = nil
+	}
+	slice.Logs = slices.DeleteFunc(slices.Clone(slice.Logs), func(log File) bool { return log.absent })
+	return slice
+}
+
+// whole reports whether a file has the size that its commits give it. Others may have appended to a log since.
+func (c *cut) whole(file File) bool {
+	if file.IsLog() {
+		return !slices.ContainsFunc(file.Writes, func(w Write) bool { return c.sees(w.Instant) && file.Size < w.fileSize })
+	}
+	return len(file.Writes) == 0 || slices.ContainsFunc(file.Writes, func(w Write) bool { return w.fileSize <= 0 || w.fileSize == file.Size })
+}
+
+// needs returns how much of the archived timeline the view depends on, as far as what has been read can tell.
+func (c *cut) needs() depth {
+	needs := activeOnly
+	if c.options.Include != nil {
+		needs = archivedInstants
+	}
+	if c.options.Thorough || slices.ContainsFunc(c.archived, func(i timeline.Instant) bool { return !c.sees(i.Time) }) {
+		return archivedCommits
+	}
+	// One that was archived past a savepoint may have replaced the saved files.
+	if slices.ContainsFunc(c.archived.Of(timeline.ActionReplaceCommit), func(i timeline.Instant) bool { return i.Time > c.first }) {
+		return archivedCommits
+	}
+	for _, g := range c.groups {
+		if c.keeps(g) {
+			needs = max(needs, c.groupNeeds(g))
+		}
+	}
+	return needs
+}
+
+func (c *cut) groupNeeds(g *group) depth {
+	needs := activeOnly
+	// undone says that a write outside the view has superseded files of the group, which may since have been cleaned.
+	undone := len(g.replacedBy) > 0 && c.replacedBy(g) == ""
+	var lastBase, firstLog timeline.Time
+	for _, file := range g.files {
+		_, active := c.active.Find(file.Instant)
+		archived := !active && file.Instant < c.firstUnsaved
+		_, buried := c.graves[file.Instant]
+		switch {
+		case archived && !file.absent && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
+			return archivedCommits // it may be a stray
+		case archived && buried:
+			needs = archivedInstants // it may have landed after its writer was given up
+		case c.first < c.firstUnsaved && file.Instant < c.firstUnsaved:
+			needs = archivedInstants // it may hold rows of a write that was archived past a savepoint
+		case !active && !archived && c.first != "" && !c.staged[file.Instant] && file.Instant < c.active[len(c.active)-1].Time:
+			needs = archivedInstants // its write may have been archived while the timeline was listed
+		}
+		switch {
+		case file.IsLog():
+			if archived && firstLog == "" {
+				firstLog = file.Instant
+			}
+		case c.takes(file):
+			lastBase = file.Instant
+		case len(file.Writes) > 0 && file.Writes[0].supersedes:
+			undone = true
+		}
+	}
+	switch {
+	case undone && !c.recorded(lastBase):
+		return archivedCommits
+	case !c.version.SharesLogs() && firstLog != "" && firstLog < lastBase:
+		return archivedInstants // its completion decides its slice
+	}
+	return needs
+}

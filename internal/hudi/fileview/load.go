@@ -1,0 +1,285 @@
+package fileview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const (
+	// A bucket with more top directories than this is listed in one pass, at a thousand keys a request.
+	maxSeparateLists = 2 * parallel.Width
+	metaDir          = ".hoodie"
+)
+
+// Listing is a table's files as one listing found them. It is safe for concurrent use.
+type Listing struct {
+	history *history.History
+	// now is the timeline after the listing.
+	now timeline.Timeline
+
+	mutex   parallel.IOMutex
+	catalog *catalog
+	// ofStore is set while the files are those that the metadata table lists, and gives the store's own listing.
+	ofStore func(context.Context) (*Listing, error)
+}
+
+// Load lists a table and returns one view of it.
+func Load(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, options Options) (*View, error) {
+	listing, err := List(ctx, st, cfg, h, options.Partitions)
+	if err != nil {
+		return nil, err
+	}
+	return listing.View(ctx, options)
+}
+
+// List lists some partitions, or with nil the whole table. Its views show no write that h lacks.
+func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*Listing, error) {
+	return list(ctx, cfg, h, partitions, h.Inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
+		if partitions == nil {
+			return Objects(ctx, st)
+		}
+		return listEach(ctx, partitions, func(ctx context.Context, dir string) ([]store.Object, error) {
+			files, _, err := st.ListDir(ctx, dir)
+			return files, err
+		})
+	})
+}
+
+// source returns the objects of some partitions, or with nil of all.
+type source func(ctx context.Context, partitions []string) ([]store.Object, error)
+
+func list(
+	ctx context.Context, cfg *config.Table, h *history.History, partitions []string,
+	inventory func(context.Context) (*history.Inventory, error), objects source,
+) (*Listing, error) {
+	if err := Supported(cfg); err != nil {
+		return nil, err
+	}
+	known := facts{version: cfg.Version, active: h.Active, graves: h.Graves, commits: map[timeline.Time]*timeline.Commit{}}
+	if partitions != nil {
+		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
+		known.listed = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
+	}
+	var now *history.History
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return readCommits(groupCtx, h, h.Active.Writes().Completed(), known.commits) })
+	group.Go(func() (err error) {
+		known.overlooked, err = h.Overlooked(groupCtx)
+		return err
+	})
+	group.Go(func() (err error) {
+		known.inventory, err = inventory(groupCtx)
+		return err
+	})
+	group.Go(func() (err error) {
+		if known.objects, err = objects(groupCtx, partitions); err != nil {
+			return fmt.Errorf("list the table's files: %w", err)
+		}
+		now, err = h.Reload(groupCtx, cfg)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := known.learnOfCleans(ctx, now); err != nil {
+		return nil, err
+	}
+	return &Listing{history: h, now: now.Active.Writes(), catalog: newCatalog(known, nil)}, nil
+}
+
+// learnOfCleans covers a clean that raced with the listing. It may have deleted files that the views need, and
+// that no active commit names; the writes that superseded those files tell where to look for the gaps.
+func (f *facts) learnOfCleans(ctx context.Context, now *history.History) error {
+	writes := now.Active.Writes()
+	if before := f.active.Writes(); len(before) > 0 && len(writes) > 0 && writes[0].Time > before[len(before)-1].Time {
+		return fault.Moved("the whole timeline changed while the table was being listed")
+	}
+	isNew := func(instant timeline.Instant) bool {
+		// What precedes the first write is on its way to the archive, even if only the second listing has it.
+		if before := f.active.Writes(); len(before) > 0 && instant.Time < before[0].Time {
+			return false
+		}
+		before, ok := f.active.Find(instant.Time)
+		return !ok || before.Pending() && instant.Action.IsWrite()
+	}
+	if !slices.ContainsFunc(now.Active.Of(timeline.ActionClean), isNew) {
+		return nil
+	}
+	if pending := f.active.Writes().Pending(); len(pending) > 0 && len(writes) > 0 && pending[0].Time < writes[0].Time {
+		return fault.Moved("a pending write was archived while the table was being listed")
+	}
+	f.later = writes.Completed().Filter(isNew)
+	return readCommits(ctx, now, f.later, f.commits)
+}
+
+// Supported refuses a table whose files cannot be read.
+func Supported(cfg *config.Table) error {
+	switch format := cfg.Get("hoodie.table.format"); {
+	case !strings.EqualFold(cfg.BaseFormat, filename.Parquet):
+		return fault.Refused.New("unsupported_format", "the table's base files are %s, and hudictl reads only Parquet", cfg.BaseFormat)
+	case format != "" && !strings.EqualFold(format, "native"):
+		return fault.Refused.New("unsupported_format", "the table's format is %s, and hudictl reads only Hudi's native one", format)
+	case cfg.Get("hoodie.bootstrap.base.path") != "":
+		return fault.Refused.New("unsupported_bootstrap",
+			"the table is bootstrapped from %s, and hudictl cannot join its files to those", cfg.Get("hoodie.bootstrap.base.path"))
+	}
+	return nil
+}
+
+// View returns the table at one point of its history. It fails if a file that holds its rows is gone.
+func (l *Listing) View(ctx context.Context, options Options) (*View, error) {
+	if l.ofStore == nil {
+		return l.view(ctx, options)
+	}
+	// The metadata table lacks staged files, and only the store can say that a file is gone.
+	if len(options.Staged) == 0 {
+		if view, err := l.view(ctx, options); err == nil && len(view.Damage) == 0 && !view.doubtful {
+			return view, nil
+		}
+	}
+	listing, err := l.ofStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return listing.view(ctx, options)
+}
+
+func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
+	for needs := activeOnly; ; {
+		known, err := l.deepen(ctx, needs)
+		if err != nil {
+			return nil, err
+		}
+		if len(options.Staged) > 0 {
+			known = newCatalog(known.facts, options.Staged)
+		}
+		cut := &cut{known, options}
+		if needs = cut.needs(); needs > known.depth {
+			continue
+		}
+		view, gaps := cut.view()
+		if view.doubtful && known.depth < archivedCommits && l.ofStore == nil {
+			// Without the archive, the inventory has the last word.
+			if _, err := l.deepen(ctx, archivedCommits); !history.Unreadable(err) {
+				if err != nil {
+					return nil, err
+				}
+				continue
+			}
+		}
+		for _, gap := range gaps {
+			if view.Damage = append(view.Damage, cut.explain(gap, l.now)); !options.AllowDamage {
+				break
+			}
+		}
+		switch {
+		case len(gaps) == 0 || options.AllowDamage:
+			return view, checkFormats(view)
+		case errors.Is(view.Damage[0], fault.HistoryChanged) && known.depth < archivedCommits:
+			needs = archivedCommits // to name the earliest point that can be read
+		default:
+			return nil, view.Damage[0]
+		}
+	}
+}
+
+func checkFormats(view *View) error {
+	for _, slice := range view.slices {
+		if slice.Base != nil && slice.Base.Format != filename.Parquet {
+			return fault.Refused.New("unsupported_format", "%s is in the format %s, and hudictl reads only Parquet", slice.Base.Path, slice.Base.Format)
+		}
+	}
+	return nil
+}
+
+// deepen returns a catalog that knows at least that much of the archive.
+func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.catalog.depth >= to {
+		return l.catalog, nil
+	}
+	archived, err := l.history.Archived(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known := l.catalog.facts
+	known.archived, known.depth = archived.Writes(), to
+	if len(known.archived) == 0 {
+		same := *l.catalog
+		same.depth, l.catalog = archivedCommits, &same
+		return l.catalog, nil
+	}
+	if to == archivedInstants {
+		if known.buriedFiles, err = readBuried(ctx, l.history, known.archived); err != nil {
+			return nil, err
+		}
+	} else {
+		known.commits = maps.Clone(known.commits)
+		if err := readCommits(ctx, l.history, known.archived, known.commits); err != nil {
+			return nil, err
+		}
+	}
+	l.catalog = newCatalog(known, nil)
+	return l.catalog, nil
+}
+
+// readBuried spares a view the whole archive, where only a few of its commits can have strays.
+func readBuried(ctx context.Context, h *history.History, archived timeline.Timeline) (map[timeline.Time]map[string]bool, error) {
+	commits := map[timeline.Time]*timeline.Commit{}
+	if err := readCommits(ctx, h, archived.Filter(func(i timeline.Instant) bool { return h.Graves[i.Time] }), commits); err != nil {
+		return nil, err
+	}
+	files := map[timeline.Time]map[string]bool{}
+	for at, commit := range commits {
+		files[at] = map[string]bool{}
+		for _, stat := range commit.Files() {
+			files[at][history.CleanPath(stat.Path)] = true
+		}
+	}
+	return files, nil
+}
+
+func readCommits(ctx context.Context, h *history.History, writes timeline.Timeline, into map[timeline.Time]*timeline.Commit) error {
+	commits, err := parallel.Map(ctx, writes, h.Commit)
+	for i, commit := range commits {
+		into[writes[i].Time] = commit
+	}
+	return err
+}
+
+// Objects lists all that the store holds outside the table's metadata. It never asks the metadata table.
+func Objects(ctx context.Context, st *store.Store) ([]store.Object, error) {
+	top, dirs, err := st.ListDir(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == metaDir })
+	var objects []store.Object
+	if len(dirs) > maxSeparateLists && !st.IsLocal() {
+		objects, err = st.List(ctx, "")
+	} else {
+		objects, err = listEach(ctx, dirs, func(ctx context.Context, dir string) ([]store.Object, error) { return st.List(ctx, dir+"/") })
+		objects = append(objects, top...)
+	}
+	return slices.DeleteFunc(objects, func(object store.Object) bool { return strings.Contains("/"+object.Key, "/"+metaDir+"/") }), err
+}
+
+func listEach(ctx context.Context, dirs []string, list func(context.Context, string) ([]store.Object, error)) ([]store.Object, error) {
+	lists, err := parallel.Map(ctx, dirs, list)
+	return slices.Concat(lists...), err
+}

@@ -1,0 +1,122 @@
+package history
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Planned returns the slices that a pending compaction or clustering is to rewrite.
+// It reports false for any other instant.
+func (h *History) Planned(ctx context.Context, instant timeline.Instant) ([]timeline.PlannedSlice, bool, error) {
+	requested := instant.Earlier(timeline.Requested)
+	switch requested.Action {
+	case timeline.ActionCompaction, timeline.ActionLogCompaction:
+		plan, err := Record[timeline.CompactionPlan](ctx, h, requested)
+		if err != nil {
+			return nil, false, err
+		}
+		return plan.Operations, true, nil
+	case timeline.ActionClustering, timeline.ActionReplaceCommit:
+		return h.clustered(ctx, requested)
+	default:
+		return nil, false, nil
+	}
+}
+
+// clustered tells a clustering from an overwrite, whose files have the same names on table version 6.
+func (h *History) clustered(ctx context.Context, requested timeline.Instant) ([]timeline.PlannedSlice, bool, error) {
+	if file, _ := h.File(requested); file.Size == 0 && requested.Action == timeline.ActionReplaceCommit {
+		return nil, false, nil
+	}
+	plan, err := Record[timeline.ReplacePlan](ctx, h, requested)
+	if err != nil || plan.Clustering == nil {
+		return nil, false, err
+	}
+	var planned []timeline.PlannedSlice
+	for _, group := range plan.Clustering.Groups {
+		planned = append(planned, group.Slices...)
+	}
+	return planned, true, nil
+}
+
+// FindCompleted returns the completed instant with that time, active or archived.
+func (h *History) FindCompleted(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
+	if instant, found := h.Active.Find(at); found {
+		return instant, !instant.Pending(), nil
+	}
+	if h.beyondArchive(at) {
+		return timeline.Instant{}, false, nil
+	}
+	archived, err := h.Archived(ctx)
+	instant, found := archived.Find(at)
+	return instant, found && !instant.Pending(), err
+}
+
+// beyondArchive reports whether a write of that time cannot have been archived. Writes go from the oldest on,
+// except that Hudi can be told to pass over the saved ones.
+func (h *History) beyondArchive(at timeline.Time) bool {
+	savepoints := h.Active.Of(timeline.ActionSavepoint)
+	return slices.ContainsFunc(h.Active.Writes().Completed(), func(write timeline.Instant) bool {
+		return write.Time < at && !slices.ContainsFunc(savepoints, func(saved timeline.Instant) bool { return saved.Time == write.Time })
+	})
+}
+
+// LastWrite returns the write of rows that completed last. A compaction or clustering brings none.
+func (h *History) LastWrite(ctx context.Context) (timeline.Instant, bool, error) {
+	for _, write := range slices.Backward(h.Active.Writes().ByCompletion()) {
+		upkeep := write.Planned != ""
+		// On version 6 only the record tells a clustering from an overwrite.
+		if !upkeep && write.Unstamped && write.Action == timeline.ActionReplaceCommit {
+			commit, err := h.Commit(ctx, write)
+			if err != nil && !fault.IsDamaged(err) {
+				return write, false, err
+			}
+			upkeep = err == nil && commit.Operation == "CLUSTER"
+		}
+		if !upkeep {
+			return write, true, nil
+		}
+	}
+	return timeline.Instant{}, false, nil
+}
+
+// RollingBack returns the pending rollback of each completed write that has one. The next JVM writer resumes it.
+func (h *History) RollingBack(ctx context.Context) (map[timeline.Time]timeline.Time, error) {
+	doomed := map[timeline.Time]timeline.Time{}
+	for _, rollback := range h.Active.Of(timeline.ActionRollback).Pending() {
+		plan, err := Record[timeline.RollbackPlan](ctx, h, rollback.Earlier(timeline.Requested))
+		if fault.IsDamaged(err) {
+			continue // no engine can carry it out
+		}
+		if err != nil {
+			return nil, err
+		}
+		if target, found := h.Active.Find(plan.Target.Time); found && !target.Pending() {
+			doomed[target.Time] = rollback.Time
+		}
+	}
+	return doomed, nil
+}
+
+// AsRestored takes the writes that an inflight restore undoes for pending, so that a reader never sees half a restore.
+func (h *History) AsRestored(ctx context.Context) (*History, error) {
+	restores := h.Active.Of(timeline.ActionRestore).Pending()
+	if len(restores) == 0 || restores[0].State != timeline.Inflight {
+		return h, nil
+	}
+	plan, err := Record[timeline.RestorePlan](ctx, h, restores[0].Earlier(timeline.Requested))
+	if err != nil {
+		return nil, err
+	}
+	restored := &History{Active: slices.Clone(h.Active), Stale: h.Stale, store: h.store, config: h.config, files: h.files, records: h.records}
+	restored.Graves, restored.MayStore, restored.archivedThrough, restored.inventory = h.Graves, h.MayStore, h.archivedThrough, h.inventory
+	for i, instant := range restored.Active {
+		if instant.Action.IsWrite() && slices.ContainsFunc(plan.Targets, func(t timeline.InstantInfo) bool { return t.Time == instant.Time }) {
+			restored.Active[i] = instant.Earlier(timeline.Inflight)
+		}
+	}
+	return restored, nil
+}

@@ -1,0 +1,228 @@
+package metatable
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/format/hfile"
+	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
+	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Commit records a write of the data table, whose completed file must come next.
+func (w *Writer) Commit(ctx context.Context, at, completed timeline.Time, commit *timeline.Commit) error {
+	added := filesOf(commit)
+	d := delta{at, completed, tokenOf(added)}
+	done, err := w.begin(ctx, d)
+	if err != nil || done && lastTime(w.Timeline().Of(timeline.ActionDeltaCommit)) == at {
+		return err
+	}
+	all := newEdits()
+	all.list(added, nil)
+	if w.Has(record.ColumnStatsPartition) {
+		if err := w.addStats(ctx, all, at, commit); err != nil {
+			return err
+		}
+	}
+	if err := w.passLaterInstants(ctx, d, all); err != nil || done {
+		return err
+	}
+	return w.deltacommit(ctx, d, all)
+}
+
+// filesOf returns the sizes of the files that a commit wrote, by path.
+func filesOf(commit *timeline.Commit) map[string]int64 {
+	sizes := map[string]int64{}
+	for _, stat := range commit.Files() {
+		sizes[stat.Path] = stat.FileSize
+		maps.Copy(sizes, stat.CDCFiles)
+	}
+	return sizes
+}
+
+// tokenOf makes a token from a write's files, since a plan that is run again has the same instant and other files.
+func tokenOf(files map[string]int64) string {
+	sum := crc32.NewIEEE()
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintln(sum, key, files[key])
+	}
+	return fmt.Sprintf("0-%d-99", sum.Sum32()>>1)
+}
+
+// begin reports whether the deltacommit is complete already. One that a different attempt left is removed.
+func (w *Writer) begin(ctx context.Context, d delta) (done bool, err error) {
+	if err := w.settle(ctx); err != nil {
+		return false, err
+	}
+	logs, err := w.logsOf(ctx, d.at)
+	if err != nil {
+		return false, err
+	}
+	earlier, begun := w.deltacommitAt(d.at)
+	if slices.ContainsFunc(flatten(logs), func(log file) bool { return log.Token != d.token }) {
+		if err := w.remove(ctx, d.at, d.at); err != nil {
+			return false, err
+		}
+		return false, w.refresh(ctx)
+	}
+	if !begun {
+		return false, nil
+	}
+	if err := w.dropPendingUndos(ctx); err != nil {
+		return false, err
+	}
+	return !earlier.Pending(), nil
+}
+
+// list adds the records that put files on the lists of their partitions, and take others off.
+func (e edits) list(added map[string]int64, removed []string) {
+	sizes, gone := map[string]map[string]int64{}, map[string][]string{}
+	for key, size := range added {
+		partition := partitionOf(key)
+		if sizes[partition] == nil {
+			sizes[partition] = map[string]int64{}
+		}
+		// Hudi takes an entry without a size for damage.
+		if size > 0 {
+			sizes[partition][path.Base(key)] = size
+		}
+	}
+	for _, key := range removed {
+		gone[partitionOf(key)] = append(gone[partitionOf(key)], path.Base(key))
+	}
+	// As in Hudi, even an empty change has this record, so every compaction writes a base file of the lists.
+	records := []record.Record{record.PartitionList(slices.Collect(maps.Keys(sizes)), nil)}
+	for _, partition := range sortedUnion(slices.Collect(maps.Keys(sizes)), slices.Collect(maps.Keys(gone))) {
+		records = append(records, record.FileList(partition, sizes[partition], gone[partition]))
+	}
+	e.records[record.FilesPartition] = records
+}
+
+func partitionOf(key string) string { return record.PartitionPath(path.Dir(key)) }
+
+func sortedUnion(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func (w *Writer) addStats(ctx context.Context, all edits, at timeline.Time, commit *timeline.Commit) error {
+	reading, err := w.Reading(ctx, commit)
+	if err != nil {
+		return err
+	}
+	if all.records[record.ColumnStatsPartition], err = reading.take(ctx); err != nil || !w.Has(record.PartitionStatsPartition) {
+		return err
+	}
+	// Logs apply in the order of their instants, so a tight bound would hide the range of an older write that completes later.
+	// A later one's log may need ours repeated after it, which only a range that widens allows.
+	others := slices.Concat(w.data.Writes().Pending().Filter(func(i timeline.Instant) bool { return i.Time < at }),
+		w.Timeline().Filter(func(i timeline.Instant) bool { return i.Time > at && i.Action == timeline.ActionDeltaCommit }))
+	return w.addPartitionStats(ctx, all, reading.index, stats.Change{
+		Added:     all.records[record.ColumnStatsPartition],
+		Touched:   sortedUnion(slices.Collect(maps.Keys(commit.Stats)), slices.Collect(maps.Keys(commit.Replaced))),
+		Shrinks:   commit.Replaced != nil || commit.Compacted,
+		Overtakes: len(others) > 0,
+		Live: func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
+			return w.Live(ctx, partitions, at, commit)
+		},
+	})
+}
+
+func (w *Writer) addPartitionStats(ctx context.Context, all edits, index *stats.Index, change stats.Change) (err error) {
+	change.Lookup = func(ctx context.Context, partition string, keys []string) (map[string]record.Record, error) {
+		records, err := w.Lookup(ctx, partition, keys...)
+		byKey := make(map[string]record.Record, len(records))
+		for _, r := range records {
+			byKey[r.Key] = r
+		}
+		return byKey, err
+	}
+	all.records[record.PartitionStatsPartition], all.erased[record.PartitionStatsPartition], err = index.OfPartitions(ctx, change)
+	return err
+}
+
+// passLaterInstants deals with deltacommits that have later instants than ours and were written first.
+func (w *Writer) passLaterInstants(ctx context.Context, d delta, all edits) error {
+	last := w.Timeline().Of(timeline.ActionDeltaCommit)
+	switch {
+	case lastTime(last) <= d.at:
+		return nil
+	case w.sharesLogs() && last[len(last)-1].Pending():
+		// Hudi 0.15 stops reading a slice at a block that is later than every completed instant.
+		return w.aside(ctx, lastTime(last)+syncSuffix, newEdits())
+	}
+	hidden, err := w.boundedLater(ctx, d.at, all.records[record.PartitionStatsPartition])
+	if err != nil || !hidden {
+		return err
+	}
+	// A wider range is never wrong, so it may count before the write does. No instant has the write's completion time.
+	ranges := newEdits()
+	ranges.records[record.PartitionStatsPartition] = all.records[record.PartitionStatsPartition]
+	delete(all.records, record.PartitionStatsPartition)
+	return w.aside(ctx, d.completed, ranges)
+}
+
+// syncSuffix marks a version 6 deltacommit that mirrors no instant of the data table.
+const syncSuffix = "003"
+
+// aside writes a deltacommit that mirrors no instant of the data table, and so counts at once.
+func (w *Writer) aside(ctx context.Context, at timeline.Time, all edits) error {
+	if err := w.once(ctx, delta{at, at, plainToken}, all); err != nil {
+		return err
+	}
+	return w.refresh(ctx)
+}
+
+// once writes a deltacommit unless it is complete already.
+func (w *Writer) once(ctx context.Context, d delta, all edits) error {
+	if done, err := w.begin(ctx, d); done || err != nil {
+		return err
+	}
+	return w.deltacommit(ctx, d, all)
+}
+
+// boundedLater reports whether a log of a later instant replaces the range of one of the records.
+func (t *Table) boundedLater(ctx context.Context, at timeline.Time, records []record.Record) (bool, error) {
+	keys := make([]string, len(records))
+	for i, r := range records {
+		keys[i] = r.Key
+	}
+	for _, g := range t.groups[record.PartitionStatsPartition] {
+		later := slices.DeleteFunc(t.sliceOf(g, "").logs, func(log file) bool { return log.Instant <= at })
+		updates, err := t.updates(ctx, later, hfile.Keys(keys...))
+		if err != nil {
+			return false, err
+		}
+		for _, change := range updates {
+			if change.erases || slices.ContainsFunc(change.records, func(r record.Record) bool { return r.Stats != nil && (r.Stats.Tight || r.Stats.Deleted) }) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+// Clean records that files which no longer held rows have been deleted. The clean's completed file must come next.
+func (w *Writer) Clean(ctx context.Context, at, completed timeline.Time, deleted []string) error {
+	all := newEdits()
+	all.list(nil, deleted)
+	if err := w.forgetStats(ctx, all, deleted); err != nil {
+		return err
+	}
+	return w.once(ctx, delta{at, completed, plainToken}, all)
+}
+
+func (w *Writer) forgetStats(ctx context.Context, all edits, deleted []string) error {
+	if !w.Has(record.ColumnStatsPartition) || len(deleted) == 0 {
+		return nil
+	}
+	index, err := w.index(ctx, "")
+	if err == nil {
+		all.erased[record.ColumnStatsPartition] = index.Forget(deleted...)
+	}
+	return err
+}

@@ -1,0 +1,226 @@
+package stats
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
+)
+
+// Lookup returns by key the records that a partition of the metadata table has for some keys.
+type Lookup func(ctx context.Context, partition string, keys []string) (map[string]record.Record, error)
+
+// Change is what one instant does to the table's partitions.
+type Change struct {
+	// Touched holds every partition in which it adds, replaces or removes a file.
+	Touched []string
+	// Added holds what OfFiles gave for its new files.
+	Added []record.Record
+	// Shrinks asks for ranges that are computed afresh from the live files. Without it they only widen, which costs
+	// the same however many files a partition has.
+	Shrinks bool
+	// Overtakes says that an older write is pending. Logs apply in the order of their instants, so a record that
+	// replaced its forerunners would hide what that write is yet to add.
+	Overtakes bool
+	// Uncovers says that a write is undone. The ranges of the live files then only widen what there is: a record that
+	// replaced its forerunners would still hide them once the writes before this one had been rolled back too.
+	Uncovers bool
+	// Live returns by partition the files of the latest slices, as they are once the instant has completed.
+	Live   func(ctx context.Context, partitions []string) (map[string][]File, error)
+	Lookup Lookup
+}
+
+// OfPartitions returns the partition_stats records of a change, and the keys to delete of the partitions that it empties.
+func (ix *Index) OfPartitions(ctx context.Context, change Change) (records []record.Record, deleted []string, err error) {
+	partitions, err := ix.before(ctx, change)
+	if err != nil {
+		return nil, nil, err
+	}
+	var afresh []*partition
+	for _, p := range partitions {
+		if change.Uncovers || change.Shrinks && !change.Overtakes || !p.widen(ix.columns) {
+			afresh = append(afresh, p)
+		}
+	}
+	if err := ix.recompute(ctx, change, afresh); err != nil {
+		return nil, nil, err
+	}
+	replaces := !change.Overtakes && !change.Uncovers
+	for _, p := range partitions {
+		if p.after == nil && replaces {
+			deleted = append(deleted, p.keys...)
+		}
+		for i, stats := range p.after {
+			old := p.before[i]
+			stats.File, stats.Column = p.path, ix.columns[i].name
+			stats.Tight = replaces || old != nil && !ix.columns[i].form.is(old)
+			if !stats.Tight && old != nil && !change.Uncovers {
+				// Readers add the counts up.
+				stats.Values, stats.Nulls, stats.Size, stats.RawSize = p.added[i].Values, p.added[i].Nulls, p.added[i].Size, p.added[i].RawSize
+			}
+			records = append(records, record.Record{Key: p.keys[i], Type: record.TypePartitionStats, Stats: &stats})
+		}
+	}
+	return records, deleted, nil
+}
+
+// partition holds the statistics of each column: as they were, of the new files, and as they will be.
+type partition struct {
+	path         string
+	keys         []string
+	before       []*record.Stats
+	added, after []record.Stats
+}
+
+func (ix *Index) before(ctx context.Context, change Change) ([]*partition, error) {
+	var partitions []*partition
+	var keys []string
+	sums := map[string]*record.Stats{}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(change.Touched))) {
+		p := &partition{path: path, keys: ix.PartitionKeys(path), added: ix.empty()}
+		for i, key := range p.keys {
+			sums[key] = &p.added[i]
+		}
+		partitions, keys = append(partitions, p), append(keys, p.keys...)
+	}
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	for _, r := range change.Added {
+		// The key of a file's record begins with that of its partition's.
+		sum := sums[r.Key[:len(keys[0])]]
+		if sum == nil {
+			return nil, fmt.Errorf("the statistics of %s in %s are of no partition that was written", r.Stats.Column, r.Stats.File)
+		}
+		sum.Widen(r.Stats)
+	}
+	stored, err := change.Lookup(ctx, record.PartitionStatsPartition, keys)
+	for _, p := range partitions {
+		for _, key := range p.keys {
+			p.before = append(p.before, liveStats(stored[key]))
+		}
+	}
+	return partitions, err
+}
+
+func liveStats(r record.Record) *record.Stats {
+	if r.Gone() {
+		return nil
+	}
+	return r.Stats
+}
+
+// empty returns the statistics of no rows.
+func (ix *Index) empty() []record.Stats {
+	all := make([]record.Stats, len(ix.columns))
+	for i, c := range ix.columns {
+		all[i].Type = c.form.valueType
+	}
+	return all
+}
+
+// widen adds the new files to what the partition had. It fails if that does not cover every column.
+func (p *partition) widen(columns []column) bool {
+	after := make([]record.Stats, len(columns))
+	for i, c := range columns {
+		if p.before[i] == nil {
+			return false
+		}
+		var ok bool
+		if after[i], ok = c.form.adopt(*p.before[i]); !ok {
+			return false
+		}
+		after[i].Widen(&p.added[i])
+	}
+	p.after = after
+	return true
+}
+
+// recompute adds up the live files. It measures those whose records lack a column, or are of no use for its present type.
+func (ix *Index) recompute(ctx context.Context, change Change, partitions []*partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	paths := make([]string, len(partitions))
+	for i, p := range partitions {
+		paths[i] = p.path
+	}
+	live, err := change.Live(ctx, paths)
+	if err != nil {
+		return err
+	}
+	var files []File
+	var owners []*partition
+	for _, p := range partitions {
+		for _, file := range live[p.path] {
+			files, owners = append(files, file), append(owners, p)
+		}
+	}
+	all, err := ix.ofLive(ctx, change, files)
+	if err != nil {
+		return err
+	}
+	for i, p := range owners {
+		if p.after == nil {
+			p.after = ix.empty()
+		}
+		for j := range all[i] {
+			p.after[j].Widen(&all[i][j])
+		}
+	}
+	return nil
+}
+
+func (ix *Index) ofLive(ctx context.Context, change Change, files []File) ([][]record.Stats, error) {
+	added := make(map[string]record.Record, len(change.Added))
+	for _, r := range change.Added {
+		added[r.Key] = r
+	}
+	keys := make([][]string, len(files))
+	var wanted []string
+	for i, file := range files {
+		if keys[i] = ix.Forget(file.Path); added[keys[i][0]].Stats == nil {
+			wanted = append(wanted, keys[i]...)
+		}
+	}
+	var stored map[string]record.Record
+	if len(wanted) > 0 {
+		var err error
+		if stored, err = change.Lookup(ctx, record.ColumnStatsPartition, wanted); err != nil {
+			return nil, err
+		}
+	}
+	all := make([][]record.Stats, len(files))
+	var unknown []File
+	var places []int
+	for i, file := range files {
+		if all[i] = ix.adoptAll(keys[i], added); all[i] == nil {
+			all[i] = ix.adoptAll(keys[i], stored)
+		}
+		if all[i] == nil {
+			unknown, places = append(unknown, file), append(places, i)
+		}
+	}
+	measured, err := ix.measureAll(ctx, unknown)
+	for i := 0; i < len(measured) && err == nil; i++ {
+		all[places[i]], err = results(measured[i])
+	}
+	return all, err
+}
+
+// adoptAll returns a file's statistics of every column, or nil.
+func (ix *Index) adoptAll(keys []string, records map[string]record.Record) (all []record.Stats) {
+	for i, c := range ix.columns {
+		stored := liveStats(records[keys[i]])
+		if stored == nil {
+			return nil
+		}
+		stats, ok := c.form.adopt(*stored)
+		if !ok {
+			return nil
+		}
+		all = append(all, stats)
+	}
+	return all
+}

@@ -1,0 +1,243 @@
+// Package metatable reads and maintains Hudi's metadata table: a merge-on-read table inside .hoodie that lists the data
+// table's files and their statistics, and that JVM engines trust over the store.
+//
+// A change of the data table at instant T is first a deltacommit T here. Readers count that deltacommit only once T is no
+// longer pending in the data table, so the data table's completed file makes both visible at once.
+package metatable
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Dir is where the metadata table lies in its data table.
+const Dir = ".hoodie/metadata/"
+
+// requestWidth is how many requests are in flight at once.
+const requestWidth = 32
+
+// kept holds the partitions that we can keep current.
+var kept = []string{record.FilesPartition, record.ColumnStatsPartition, record.PartitionStatsPartition}
+
+// ErrAbsent says that the data table's properties list no metadata table.
+var ErrAbsent = errors.New("the table has no metadata table")
+
+// Table is a metadata table as one listing found it. It is safe for concurrent use.
+type Table struct {
+	// data is the data table's timeline, which decides what counts here.
+	data timeline.Timeline
+
+	store   *store.Store
+	config  *config.Table
+	history *history.History
+	// groups holds the file groups of each kept partition that is in use, ordered by id.
+	groups map[string][]*group
+}
+
+// Open lists the metadata table of a data table whose timeline has been listed already.
+func Open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History) (*Table, error) {
+	return open(ctx, st, cfg, h, kept)
+}
+
+// OpenFiles is Open for a reader that needs only the list of files.
+func OpenFiles(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History) (*Table, error) {
+	return open(ctx, st, cfg, h, []string{record.FilesPartition})
+}
+
+func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, wanted []string) (*Table, error) {
+	partitions := slices.DeleteFunc(cfg.MetadataInUse(), func(name string) bool { return !slices.Contains(wanted, name) })
+	if !slices.Contains(partitions, record.FilesPartition) {
+		return nil, ErrAbsent
+	}
+	t := &Table{data: h.Active, store: st.Sub(Dir), groups: map[string][]*group{}}
+	listed := make([][]*group, len(partitions))
+	requests, groupCtx := errgroup.WithContext(ctx)
+	requests.Go(func() (err error) {
+		if t.config, err = LoadConfig(groupCtx, st); err == nil {
+			t.history, err = history.Load(groupCtx, t.store, t.config.InZone(cfg.Zone()))
+		}
+		return err
+	})
+	for i, partition := range partitions {
+		requests.Go(func() (err error) {
+			listed[i], err = listGroups(groupCtx, t.store, partition)
+			return err
+		})
+	}
+	if err := requests.Wait(); err != nil {
+		return nil, err
+	}
+	if len(t.history.Active.Writes().Completed()) == 0 {
+		return nil, incomplete(st, "its timeline is empty")
+	}
+	for i, partition := range partitions {
+		if t.groups[partition] = listed[i]; len(listed[i]) == 0 {
+			return nil, incomplete(st, "its partition "+partition+" has no files")
+		}
+	}
+	return t, t.checkBase(ctx, st)
+}
+
+// checkBase fails if the list of files has lost its base file. Its logs alone would pass for a shorter list.
+func (t *Table) checkBase(ctx context.Context, st *store.Store) error {
+	g := t.groups[record.FilesPartition][0]
+	if base := t.sliceOf(g, "").base; base != nil && base.Instant >= t.lastCompaction() {
+		return nil
+	}
+	maker := t.history.Active.Writes().Completed()[0]
+	if compactions := t.compactions(); len(compactions) > 0 {
+		maker = compactions[len(compactions)-1]
+	}
+	commit, err := t.history.Commit(ctx, maker)
+	if err != nil {
+		return err
+	}
+	for _, stat := range commit.Stats[record.FilesPartition] {
+		if !strings.HasSuffix(stat.Path, ".hfile") || slices.ContainsFunc(g.files, func(f file) bool { return f.key == stat.Path }) {
+			continue
+		}
+		if _, err := t.store.Stat(ctx, stat.Path); !errors.Is(err, store.ErrNotFound) {
+			return cmp.Or(err, fault.Moved("the metadata table was compacted while it was being listed"))
+		}
+		return incomplete(st, Dir+stat.Path+" is missing")
+	}
+	return nil
+}
+
+// LoadConfig reads the properties of a data table's metadata table.
+func LoadConfig(ctx context.Context, st *store.Store) (*config.Table, error) {
+	cfg, err := config.Load(ctx, st.Sub(Dir))
+	if errors.Is(err, fault.NoTable) {
+		return nil, incomplete(st, Dir+config.Key+" is missing")
+	}
+	return cfg, err
+}
+
+func incomplete(st *store.Store, what string) error {
+	return fault.Refused.New(CodeRefused, "the properties of %s list a metadata table, but %s: switch it off with `hudictl metadata disable`",
+		st.Location(), what)
+}
+
+// CodeRefused is the code of every refusal on account of a metadata table.
+const CodeRefused = "metadata_table"
+
+// CheckKept refuses a data table with an index that our changes would make wrong.
+func CheckKept(cfg *config.Table, location string) error {
+	inUse := cfg.MetadataInUse()
+	others := slices.DeleteFunc(slices.Clone(inUse), func(name string) bool { return slices.Contains(kept, name) })
+	building := cfg.MetadataPartitions()[len(inUse):]
+	var cause string
+	switch has := func(name string) bool { return slices.Contains(inUse, name) }; {
+	case len(others) > 0:
+		cause = "has " + strings.Join(others, ", ") + ", which hudictl does not update, so other engines would miss the change"
+	case len(building) > 0:
+		cause = "is building " + strings.Join(building, ", ") + ", which would miss the change unless that job finishes first"
+	case has(record.PartitionStatsPartition) && !has(record.ColumnStatsPartition):
+		cause, others = "has partition_stats without the column_stats that they are made from", []string{record.PartitionStatsPartition}
+	case len(inUse) > 0 && !has(record.FilesPartition):
+		cause, others = "lacks its list of files", []string{record.FilesPartition}
+	default:
+		return nil
+	}
+	return fault.Refused.New(CodeRefused, "the metadata table of %s %s: %s", location, cause, dropAdvice(cfg, append(others, building...)))
+}
+
+func dropAdvice(cfg *config.Table, names []string) string {
+	if CheckDroppable(cfg, names) != nil {
+		return "drop that with DROP INDEX in Spark, or switch the whole metadata table off with `hudictl metadata disable`"
+	}
+	return fmt.Sprintf("drop that with `%s`", phrase.Command("metadata disable", "--index", strings.Join(names, ",")))
+}
+
+// Has reports whether a partition is in use, and is one that we can read.
+func (t *Table) Has(partition string) bool { return t.groups[partition] != nil }
+
+// Timeline returns the metadata table's own active timeline.
+func (t *Table) Timeline() timeline.Timeline { return t.history.Active }
+
+// sharesLogs reports whether logs are named for their slice and undone by command blocks, as on table version 6.
+func (t *Table) sharesLogs() bool { return t.config.Version.SharesLogs() }
+
+// deltacommitAt returns the deltacommit with that time, in whichever state.
+func (t *Table) deltacommitAt(at timeline.Time) (timeline.Instant, bool) {
+	instant, found := t.history.Active.Find(at)
+	return instant, found && instant.Action == timeline.ActionDeltaCommit
+}
+
+// committed reports whether an instant of the metadata table has completed, by Hudi's rule for archived ones too.
+func (t *Table) committed(at timeline.Time) bool {
+	if instant, found := t.history.Active.Find(at); found {
+		return !instant.Pending()
+	}
+	first := slices.IndexFunc(t.history.Active, func(i timeline.Instant) bool { return i.Action.IsWrite() })
+	return at < t.history.Active[first].Time
+}
+
+// counts reports whether the log blocks of an instant are part of the table.
+func (t *Table) counts(at timeline.Time) bool {
+	inData, known := t.data.Find(at)
+	_, active := t.history.Active.Find(at)
+	return t.committed(at) && (known && !inData.Pending() || !known && active)
+}
+
+// compactions returns the completed compactions on the active timeline.
+func (t *Table) compactions() timeline.Timeline {
+	return t.history.Active.Of(timeline.ActionCommit).Completed()
+}
+
+func (t *Table) lastCompaction() timeline.Time { return lastTime(t.compactions()) }
+
+func lastTime(line timeline.Timeline) timeline.Time {
+	if len(line) == 0 {
+		return ""
+	}
+	return line[len(line)-1].Time
+}
+
+// precedes reports whether a completed write's changes belong to what a compaction at that time folds.
+func (t *Table) precedes(write timeline.Instant, compaction timeline.Time) bool {
+	if t.sharesLogs() {
+		return write.Time < compaction
+	}
+	return write.Completed < compaction
+}
+
+// Behind returns the data table's completed writes that the metadata table has never heard of.
+// Only those since its last compaction can be told.
+func (t *Table) Behind() []timeline.Instant {
+	since := t.sliceOf(t.groups[record.FilesPartition][0], "").start()
+	if built, found := t.deltacommitAt(since); found && !t.sharesLogs() {
+		since = built.Completed + "0" // its own time is zeros, and it holds what had completed by then
+	}
+	return t.data.Writes().Completed().Filter(func(write timeline.Instant) bool {
+		mirror, found := t.deltacommitAt(write.Time)
+		return (!found || mirror.Pending()) && !t.precedes(write, since) && !t.committed(write.Time)
+	})
+}
+
+// ArchiveBound returns the time from which the data table must keep its instants on the active timeline: those that
+// no compaction has folded count only while they are there. It reports false if there is no such instant.
+func (t *Table) ArchiveBound() (timeline.Time, bool) {
+	last := t.lastCompaction()
+	unfolded := t.data.Completed().Filter(func(i timeline.Instant) bool {
+		return i.Action != timeline.ActionSavepoint && !t.precedes(i, last)
+	})
+	if len(unfolded) == 0 {
+		return "", false
+	}
+	return unfolded[0].Time, true
+}

@@ -1,0 +1,189 @@
+package scan
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/logfile"
+	"github.com/hudictl/hudictl/internal/format/pqread"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/merge"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+const (
+	logRequests = 8
+	// heldLogBytes is how much of a slice's remote logs is fetched whole, with one request a file.
+	heldLogBytes = 32 << 20
+)
+
+// loadLogs folds the slice's logs into r.log.
+func (r *reading) loadLogs(ctx context.Context) error {
+	if len(r.slice.Logs) == 0 {
+		return nil
+	}
+	files, err := r.readBlocks(ctx)
+	if err != nil {
+		return err
+	}
+	blocks, err := blocksInForce(r.slice, files)
+	if err != nil {
+		return err
+	}
+	loader := logLoader{reading: r, log: r.plan.NewLog(), schemas: map[string]*schema.Schema{}}
+	loader.log.Only = r.share
+	for _, block := range blocks {
+		if err := loader.apply(ctx, block); err != nil {
+			return err
+		}
+	}
+	if loader.log.Keys() > 0 || r.share != nil {
+		r.log = loader.log
+	}
+	return nil
+}
+
+// readBlocks returns the blocks of each log.
+func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
+	files := make([][]*logfile.Block, len(r.slice.Logs))
+	var group errgroup.Group
+	group.SetLimit(logRequests)
+	var held int64
+	for i, log := range r.slice.Logs {
+		whole := !r.store.IsLocal() && held+log.Size <= heldLogBytes
+		if whole {
+			held += log.Size
+		}
+		group.Go(func() (err error) {
+			files[i], err = r.readLog(ctx, log, whole)
+			if errors.Is(err, store.ErrNotFound) && r.slice.Accounted(log) && len(committedWrites(r.slice, log)) == 0 {
+				return nil // a rollback has taken a log that no commit needs
+			}
+			return err
+		})
+	}
+	return files, group.Wait()
+}
+
+func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([]*logfile.Block, error) {
+	reader, err := newReader(ctx, r.store, log)
+	if err != nil {
+		return nil, err
+	}
+	if whole && log.Size > 0 {
+		data := make([]byte, log.Size)
+		if _, err := reader.ReadAt(data, 0); err != nil {
+			return nil, err
+		}
+		reader = bytes.NewReader(data)
+	}
+	return (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar()}).Blocks()
+}
+
+type logLoader struct {
+	*reading
+	log *merge.Log
+	// schemas holds those of Avro blocks, by their text.
+	schemas map[string]*schema.Schema
+}
+
+func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
+	switch block.Kind {
+	case logfile.Deletes:
+		return l.applyDeletes(block)
+	case logfile.Avro:
+		stored := l.schemas[block.Schema]
+		if stored == nil {
+			var err error
+			if stored, err = schema.ParseStored(block.Schema); err != nil {
+				return block.Damaged(err)
+			}
+			l.schemas[block.Schema] = stored
+		}
+		return l.applyRows(ctx, block, stored.Names(), func(fields []int) iter.Seq2[[]arrow.Array, error] { return block.Batches(stored, fields) })
+	case logfile.Parquet:
+		content := block.Content()
+		file, err := pqread.Open(pqread.Source{
+			ReaderAt: content, Name: block.File().Name, Size: content.Size(), Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(),
+		})
+		if err != nil {
+			return err
+		}
+		return l.applyRows(ctx, block, file.Names(), func(fields []int) iter.Seq2[[]arrow.Array, error] { return file.Batches(fields, batchRows) })
+	case logfile.HFile:
+		return fault.Refused.New("unsupported_log_block", "%s holds rows in the HFile format, which hudictl cannot read", block.File().Name)
+	default:
+		return block.Damaged(fmt.Errorf("it has the unknown type %d", block.Kind))
+	}
+}
+
+func (l logLoader) applyDeletes(block *logfile.Block) error {
+	var deletes []logfile.Delete
+	err := block.EachOrderedDelete(l.plan.OrderingFields(), func(entry logfile.Delete) error {
+		if deletes = append(deletes, entry); len(deletes) < batchRows {
+			return nil
+		}
+		defer func() { deletes = deletes[:0] }()
+		return l.log.AddDeletes(deletes)
+	})
+	if err != nil {
+		return err
+	}
+	return l.log.AddDeletes(deletes)
+}
+
+func (l logLoader) applyRows(ctx context.Context, block *logfile.Block, names []string, batches func(fields []int) iter.Seq2[[]arrow.Array, error]) error {
+	layout := l.newLayout(block.File().Name, l.slice.Partition, names, block.Instant)
+	// sources holds for each column its position in fields, or -1.
+	var fields, sources []int
+	for _, field := range l.fields {
+		stored := layout.locate(field)
+		if stored >= 0 && !slices.Contains(fields, stored) {
+			fields = append(fields, stored)
+		}
+		sources = append(sources, slices.Index(fields, stored))
+	}
+	if len(fields) == 0 {
+		return block.Damaged(errors.New("its rows have no record key"))
+	}
+	for batch, err := range batches(fields) {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		rows, err := l.conformRows(layout, batch, sources, block.Partial)
+		if err != nil {
+			return err
+		}
+		if err := l.log.Add(rows); err != nil {
+			return fmt.Errorf("%s: %w", layout.name, err)
+		}
+	}
+	return nil
+}
+
+func (l logLoader) conformRows(layout *layout, batch []arrow.Array, sources []int, partial bool) (rows *merge.Rows, err error) {
+	rows = &merge.Rows{Columns: make([]arrow.Array, len(l.fields))}
+	for column, source := range sources {
+		var stored arrow.Array
+		if source >= 0 {
+			stored = batch[source]
+		} else if partial && !layout.inPathOnly(l.fields[column]) {
+			continue
+		}
+		if rows.Columns[column], err = layout.conform(l.fields[column], stored, batch[0].Len()); err != nil {
+			return nil, err
+		}
+	}
+	rows.Keys, err = l.recordKeys(layout.name, rows.Columns)
+	return rows, err
+}

@@ -1,0 +1,157 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+)
+
+const (
+	// maxAhead bounds the batches that are decoded ahead of the reader, however many cores there are.
+	maxAhead = 24
+	// Slices are opened ahead of their turn while their logs and first fetches fit in openBytes.
+	openBytes = 96 << 20
+	// maxOpenRemote is also the number of slices whose requests hide each other's latency.
+	maxOpenRemote = 32
+	// firstFetchBytes is about the most that opening a remote base file fetches.
+	firstFetchBytes = 24 << 20
+)
+
+// task makes one batch, or one without a Record if it has no rows. Tasks must be started in order, and all of them.
+type task func(ctx context.Context) (Batch, error)
+
+// future is a value that another goroutine is working out.
+type future[T any] struct {
+	done  chan struct{}
+	value T
+	err   error
+}
+
+func start[T any](group *sync.WaitGroup, work func() (T, error)) *future[T] {
+	f := &future[T]{done: make(chan struct{})}
+	group.Go(func() {
+		defer close(f.done)
+		f.value, f.err = work()
+	})
+	return f
+}
+
+func (f *future[T]) wait() (T, error) {
+	<-f.done
+	return f.value, f.err
+}
+
+// Batches yields the rows of slices in order, from a position in the first.
+func (s *Scanner) Batches(ctx context.Context, all []fileview.Slice, from int64) iter.Seq2[Batch, error] {
+	return Map(ctx, s, all, from, func(batch Batch) (Batch, error) { return batch, nil })
+}
+
+// Map is Batches, with work done on each batch by the goroutine that decoded it. Results come in order.
+// An error is the last thing yielded, and no goroutine outlives the loop.
+func Map[T any](ctx context.Context, s *Scanner, all []fileview.Slice, from int64, work func(Batch) (T, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var group sync.WaitGroup
+		defer group.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		results := make(chan *future[*T], min(2*runtime.GOMAXPROCS(0), maxAhead))
+		planned := start(&group, func() (struct{}, error) {
+			defer close(results)
+			return struct{}{}, s.eachTask(ctx, &group, all, from, func(next task) error {
+				return send(ctx, results, start(&group, func() (*T, error) { return runTask(ctx, next, work) }))
+			})
+		})
+		var none T
+		for result := range results {
+			value, err := result.wait()
+			if err != nil {
+				yield(none, err)
+				return
+			}
+			if value != nil && !yield(*value, nil) {
+				return
+			}
+		}
+		if _, err := planned.wait(); err != nil {
+			yield(none, err)
+		}
+	}
+}
+
+func runTask[T any](ctx context.Context, next task, work func(Batch) (T, error)) (*T, error) {
+	batch, err := next(ctx)
+	if err != nil || batch.Record == nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	value, err := work(batch)
+	return &value, err
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) error {
+	select {
+	case to <- value:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// eachTask gives the tasks of all slices to run, which blocks while enough are under way.
+func (s *Scanner) eachTask(ctx context.Context, group *sync.WaitGroup, all []fileview.Slice, from int64, run func(task) error) error {
+	if err := s.checkMergeable(all); err != nil {
+		return err
+	}
+	room, opened := semaphore.NewWeighted(openBytes), make(chan *future[*reading], maxOpenRemote)
+	opener := start(group, func() (struct{}, error) {
+		defer close(opened)
+		for i, slice := range all {
+			if err := room.Acquire(ctx, s.weight(slice)); err != nil {
+				return struct{}{}, context.Cause(ctx)
+			}
+			r := &reading{Scanner: s, slice: slice, number: i}
+			if i == 0 {
+				r.from = from
+			}
+			if err := send(ctx, opened, start(group, func() (*reading, error) { return r, r.open(ctx) })); err != nil {
+				return struct{}{}, err
+			}
+		}
+		return struct{}{}, nil
+	})
+	for opening := range opened {
+		r, err := opening.wait()
+		if err == nil {
+			err = r.eachTask(run)
+		}
+		if err != nil {
+			return err
+		}
+		room.Release(s.weight(r.slice))
+	}
+	_, err := opener.wait()
+	return err
+}
+
+// weight is a slice's share of openBytes.
+func (s *Scanner) weight(slice fileview.Slice) int64 {
+	var size int64
+	for _, log := range slice.Logs {
+		size += log.Size
+	}
+	most := int64(min(runtime.GOMAXPROCS(0), maxAhead))
+	if !s.store.IsLocal() {
+		footersOnly := len(s.outputs) == 0 || s.wanted != nil && len(s.wanted.sorted) == 1
+		if most = maxOpenRemote; slice.Base != nil && !footersOnly {
+			size += min(slice.Base.Size, firstFetchBytes)
+		}
+	}
+	return min(max(size, openBytes/max(most, 2)), openBytes)
+}

@@ -1,0 +1,202 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/format/pqread"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/merge"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// A batch ends at about whichever comes first. These keep its columns in the processor's cache until they are used.
+const (
+	batchRows  = 8192
+	batchBytes = 4 << 20
+)
+
+// reading is one slice, being read.
+type reading struct {
+	*Scanner
+	slice  fileview.Slice
+	number int
+	from   int64
+
+	// base and layout are nil without a base file.
+	base   *pqread.File
+	layout *layout
+	// log is nil if the logs change nothing that is read.
+	log *merge.Log
+	// spans holds what is to be read of the base file. The first is open.
+	spans []*span
+	// baseTasks counts the tasks that have yet to show their keys to the log.
+	baseTasks sync.WaitGroup
+}
+
+func (r *reading) open(ctx context.Context) error {
+	var group sync.WaitGroup
+	defer group.Wait()
+	base := start(&group, func() (*pqread.File, error) {
+		if r.slice.Base == nil {
+			return nil, nil
+		}
+		return openBase(ctx, r.store, *r.slice.Base, r.config.Calendar())
+	})
+	err := r.loadLogs(ctx)
+	if err != nil {
+		return err
+	}
+	if r.base, err = base.wait(); r.base == nil {
+		return err
+	}
+	r.layout = r.newLayout(r.slice.Base.Path, r.slice.Partition, r.base.Names(), r.slice.Base.Instant)
+	if r.spans = r.planSpans(); len(r.spans) == 0 {
+		return nil
+	}
+	return r.spans[0].open()
+}
+
+func openBase(ctx context.Context, st *store.Store, file fileview.File, calendar julian.Calendar) (*pqread.File, error) {
+	reader, err := newReader(ctx, st, file)
+	if err != nil {
+		return nil, err
+	}
+	return pqread.Open(pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: calendar})
+}
+
+// listedFile reads a file that a listing has found.
+type listedFile struct {
+	io.ReaderAt
+	path string
+}
+
+func newReader(ctx context.Context, st *store.Store, file fileview.File) (io.ReaderAt, error) {
+	reader, err := st.NewReader(ctx, file.Path, file.Size)
+	return listedFile{reader, file.Path}, err
+}
+
+func (f listedFile) ReadAt(buffer []byte, offset int64) (int, error) {
+	n, err := f.ReaderAt.ReadAt(buffer, offset)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fault.HistoryChanged.New("file_gone",
+			"%s was removed while the table was being read, by a clean or a rollback; read the table again: %w", f.path, err)
+	}
+	return n, err
+}
+
+// planSpans decides what is read of each row group.
+func (r *reading) planSpans() []*span {
+	if r.wanted != nil && !r.wanted.mayBeIn(footerOf(r.base)) {
+		return nil
+	}
+	var spans, passed []*span
+	var first int64
+	for group, absent := range r.wanted.absentFrom(r.base) {
+		rows := r.base.GroupRows(group)
+		skipped := min(max(r.from-first, 0), rows)
+		stats := Stats{r, group}
+		if r.wanted == nil || !absent && r.wanted.mayBeWithin(stats.Column(schema.RecordKeyColumn).Bounds) {
+			if unwanted := r.skip != nil && r.skip(stats); skipped < rows && (!unwanted || r.log != nil) {
+				spans = append(spans, &span{reading: r, group: group, first: first, from: skipped, to: rows, loggedOnly: unwanted})
+			}
+			if skipped > 0 && r.log != nil {
+				passed = append(passed, &span{reading: r, group: group, first: first, to: skipped, keysOnly: true})
+			}
+		}
+		first += rows
+	}
+	// The keys of rows before the start matter only to the rows that come after the base file's.
+	return append(spans, passed...)
+}
+
+func (r *reading) eachTask(run func(task) error) error {
+	for i, span := range r.spans {
+		if r.spans[i] = nil; i+1 < len(r.spans) {
+			if err := r.spans[i+1].open(); err != nil {
+				return err
+			}
+		}
+		if err := span.eachTask(run); err != nil {
+			return err
+		}
+	}
+	if r.log == nil {
+		return nil
+	}
+	var baseRows int64
+	if r.base != nil {
+		baseRows = r.base.Rows()
+	}
+	step := r.logBatchRows()
+	for from := max(r.from-baseRows, 0); from < int64(r.log.Keys()); from += step {
+		err := run(func(context.Context) (Batch, error) {
+			r.baseTasks.Wait()
+			return r.merged(r.log.Inserts(int(from), min(int(from+step), r.log.Keys()), r.wanted.selector()), baseRows)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reading) logBatchRows() int64 {
+	var size int64
+	for _, log := range r.slice.Logs {
+		size += log.Size
+	}
+	return rowsPerBatch(int64(r.log.Keys()), size)
+}
+
+func rowsPerBatch(rows, bytes int64) int64 {
+	return min(max(batchBytes/max(bytes/max(rows, 1), 1), 1), batchRows)
+}
+
+// merged builds the batch of rows whose positions count from first.
+func (r *reading) merged(result *merge.Result, first int64) (Batch, error) {
+	if len(result.Positions) == 0 {
+		return Batch{}, nil
+	}
+	columns := make([]arrow.Array, len(r.fields))
+	for _, column := range r.outputs {
+		var err error
+		if columns[column], err = result.Column(column); err != nil {
+			return Batch{}, err
+		}
+	}
+	return r.batch(columns, int64(len(result.Positions)), first, result.Positions)
+}
+
+func (r *reading) batch(columns []arrow.Array, rows, first int64, offsets []int32) (_ Batch, err error) {
+	outputs := make([]arrow.Array, len(r.outputs))
+	for i, column := range r.outputs {
+		if outputs[i] = columns[column]; outputs[i].DataType().ID() == r.schema.Field(i).Type.ID() {
+			continue
+		}
+		if outputs[i], err = schema.Conform(outputs[i], schema.Of(schema.String)); err != nil {
+			return Batch{}, err
+		}
+	}
+	return Batch{Record: array.NewRecordBatch(r.schema, outputs, rows), Slice: r.number, first: first, offsets: offsets}, nil
+}
+
+// union returns each column of the lists once, in order.
+func union(lists ...[]int) []int {
+	var all []int
+	for _, column := range slices.Concat(lists...) {
+		if !slices.Contains(all, column) {
+			all = append(all, column)
+		}
+	}
+	return all
+}

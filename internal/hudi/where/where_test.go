@@ -1,0 +1,152 @@
+package where
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/testkit/fuzztest"
+)
+
+func parseSchema(t testing.TB, text string) *schema.Schema {
+	t.Helper()
+	s, err := schema.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func sample(t testing.TB) (*schema.Schema, arrow.RecordBatch) {
+	t.Helper()
+	s := parseSchema(t, "city:string,n:long,f:float,m:decimal(10,2),paid:boolean,date:date,at:timestamp,y:bytes,tags:list<int>,to:struct<zip:int>")
+	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(`[
+		{"city":"lima","n":9007199254740993,"f":0.1,"m":"20.10","paid":true,"date":"2026-01-01","at":"2026-01-01T00:00:00Z","y":"AP8=","tags":[],"to":{"zip":1}},
+		{"city":"o'é_%","n":2,"f":"NaN","m":"2.00","paid":false,"date":"2026-01-02","at":"2026-01-01T12:00:00.000001Z","y":"","to":{}},
+		{}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, rows
+}
+
+var examples = map[string]string{
+	"city = 'lima' and m > 20": "0", "CITY <> 'lima'": "1", "not city = 'lima'": "1", `"city" is null`: "2", "`city` is not null": "01",
+	"city = 'o''é_%'": "1", "city like 'o___%'": "1", `city like '%\_\%'`: "1", "city like '%!%' escape '!'": "1", "city ilike 'LI%'": "0",
+	"city not like 'l%'": "1", "city like null": "", "city = null": "", "not city = null": "",
+	"n = 9007199254740992": "", "n = 9007199254740993": "0", "n < 1e99": "01", "n > -1e99": "01", "2.5 > n": "1", "n = '2'": "1",
+	"n in (2, null)": "1", "n not in (2, null)": "", "n not in (2.5)": "01", "n between 2 and 2 or paid": "01", "n not between 1 and 3": "0",
+	"f = 0.1": "0", "f > 1e99": "1", "f = 'NaN'": "1", "m = 20.1": "0", "m >= 20.101": "", "m = n": "1", "f < m": "0",
+	"paid": "0", "not paid": "1", "paid is not true": "12", "paid = false": "1", "1 = 1": "012", "true": "012", "null": "",
+	"date = date '2026-01-02'": "1", "date < '2026-01-01 00:00:01'": "0", "at > '2026-01-01T13:00:00+01:00'": "1",
+	"at >= timestamp '2026-01-01 12:00:00.0000011'": "", "y = 'AP8='": "0", "tags is null": "12", "to.zip = 1": "0", "to.zip is null": "12",
+	"paid or n = 2 and false": "0", "(paid or n = 2) and false": "",
+}
+
+func TestExamples(t *testing.T) {
+	s, rows := sample(t)
+	for source, want := range examples {
+		filter, err := Compile(source, s)
+		if err != nil {
+			t.Errorf("%s: %v", source, err)
+			continue
+		}
+		got := ""
+		for row, match := range filter.Match(rows) {
+			if match {
+				got += fmt.Sprint(row)
+			}
+		}
+		if got != want {
+			t.Errorf("%s matches rows %q, want %q", source, got, want)
+		}
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	s, _ := sample(t)
+	for source, want := range map[string]string{
+		"":                        "character 1: expected a column or a value, found the end",
+		"cty = 'x'":               `did you mean "city"?`,
+		`city = "lima"`:           "character 8: there is no column \"lima\" (text goes in single quotes)",
+		"city = 'lima":            "never closed",
+		"city = 5":                "5 is not text",
+		"n = 'x'":                 "'x' is not a number",
+		"n in (1, true)":          "is not a number",
+		"date > 2026-01-01":       "single quotes",
+		"at > 'yesterday'":        "is not a date or time",
+		"n > 1 && paid":           "use and, or and not",
+		"n + 1 > 2":               "no arithmetic",
+		"lower(city) = 'x'":       "function",
+		"(paid":                   `expected ")"`,
+		"paid paid":               `expected "and", "or" or the end`,
+		"city":                    "expected a comparison",
+		"n like '1%'":             "column of text",
+		`city like 'a\'`:          "escape character",
+		"tags = 1":                "is null",
+		"to.zap = 1":              `did you mean "zip"?`,
+		"city = n":                "cannot be compared",
+		strings.Repeat("(", 9999): "nests",
+	} {
+		if _, err := Compile(source, s); !errors.Is(err, fault.Usage) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30s: %v, want %s", source, err, want)
+		}
+	}
+}
+
+func TestBoundsDecide(t *testing.T) {
+	s := parseSchema(t, "n:long,s:string,f:double")
+	bounds, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(`[{"n":3,"s":"lima","f":1},{"n":7,"s":"lima","f":2}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	facts := func(name string) Range {
+		return Range{NoNulls: true, Bounds: bounds.Column(slices.Index(s.Names(), name))}
+	}
+	for source, want := range map[string]string{
+		"n > 7": "none", "n >= 3": "all", "n = 5": "", "n in (1, 9)": "none", "n is null": "none", "not n between 3 and 7": "none",
+		"s = 'lima'": "all", "s like '_ima'": "all", "s != 'lima' or n < 3": "none", "s = 'lima' and n > 4": "", "f < 1": "none", "f > 5": "",
+	} {
+		filter, err := Compile(source, s)
+		if err != nil || filter.Excludes(facts) != (want == "none") || filter.Includes(facts) != (want == "all") {
+			t.Errorf("%s: want %q: %v", source, want, err)
+		}
+	}
+}
+
+func TestSame(t *testing.T) {
+	if !Same("a=1 AND b = 'x'", " a = 1 and b='x'") || Same("b = 'x'", "b = 'X'") || Same("a = 1", "") {
+		t.Fatal("only spacing and the case of words may differ")
+	}
+}
+
+func FuzzCompile(f *testing.F) {
+	s, rows := sample(f)
+	for source := range examples {
+		f.Add(source)
+	}
+	f.Add(strings.Repeat("(not ", 100_000))
+	f.Fuzz(func(t *testing.T, source string) {
+		var filter *Filter
+		var err error
+		fuzztest.Bounded(t, len(source), func() { filter, err = Compile(source, s) })
+		if err != nil {
+			if !errors.Is(err, fault.Usage) {
+				t.Fatal(err)
+			}
+			return
+		}
+		matches, nothing := filter.Match(rows), func(string) Range { return Range{} }
+		if filter.Excludes(nothing) && slices.Contains(matches, true) || filter.Includes(nothing) && slices.Contains(matches, false) {
+			t.Fatalf("the verdict contradicts the rows: %v", matches)
+		}
+	})
+}

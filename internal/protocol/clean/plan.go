@@ -1,0 +1,221 @@
+// Package clean decides which old versions of a table's files can go, and spells that as Hudi's plan and record.
+package clean
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Kind is Hudi's name for a way to say how much history is kept.
+type Kind string
+
+// The kinds of policy.
+const (
+	ByAge      Kind = "KEEP_LATEST_BY_HOURS"
+	ByCommits  Kind = "KEEP_LATEST_COMMITS"
+	ByVersions Kind = "KEEP_LATEST_FILE_VERSIONS"
+)
+
+// Policy says how much history is kept.
+type Policy struct {
+	Kind Kind
+	// Count is of commits or of versions, and at least 1.
+	Count int
+	Age   time.Duration
+}
+
+// DefaultPolicy keeps a week.
+var DefaultPolicy = Policy{Kind: ByAge, Age: 7 * 24 * time.Hour}
+
+// Facts is what a plan is made from.
+type Facts struct {
+	Version config.Version
+	// Now is in the zone of the timeline.
+	Now    time.Time
+	Groups []fileview.Group
+	// Writes holds the active writes, pending ones too, and the archived ones if they have been read.
+	Writes timeline.Timeline
+	// Holds keeps what the writes from each of these times on have superseded.
+	Holds []timeline.Time
+	// Saved holds the paths that savepoints keep, and Planned those that pending plans read.
+	Saved, Planned map[string]bool
+	Savepoints     []timeline.Time
+}
+
+// Plan is what a clean deletes.
+type Plan struct {
+	Policy Policy
+	Files  []fileview.File
+	// Retain is the earliest write that is sure to stay readable.
+	Retain timeline.Instant
+	// LastCommit is the greatest completed write.
+	LastCommit timeline.Time
+	Savepoints []timeline.Time
+	// HeldBy names each savepoint, consumer and pending instant that keeps a file which the policy lets go.
+	HeldBy string
+
+	// before bounds the writes whose superseded files go.
+	before timeline.Time
+	// unknown says that an archived write may have superseded files, and unverified that the plan trusts a file
+	// which no commit that was read names.
+	unknown, unverified bool
+}
+
+// afterAll is later than any time.
+const afterAll timeline.Time = "~"
+
+// Decide plans a clean. A slice goes once a write before the policy's bound has superseded it or replaced its group.
+func Decide(policy Policy, facts Facts) Plan {
+	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints}, completed: facts.Writes.Completed()}
+	if len(p.completed) == 0 {
+		return p.Plan
+	}
+	p.LastCommit = p.completed[len(p.completed)-1].Time
+	p.applyPolicy()
+	for _, from := range facts.Holds {
+		p.before = min(p.before, from)
+	}
+	for _, write := range facts.Writes.Pending() {
+		if write.Action != timeline.ActionCompaction {
+			// It reads the table as it was when it began, without an earlier instant that has completed since.
+			p.deadline = min(p.deadline, write.Time)
+		}
+	}
+	p.settle()
+	for _, group := range facts.Groups {
+		p.addGroup(group)
+	}
+	p.Retain = p.retained()
+	return p.Plan
+}
+
+type planner struct {
+	Facts
+	Plan
+	completed timeline.Timeline
+	// deadline bounds the completion of a write whose superseded files go.
+	deadline timeline.Time
+}
+
+func (p *planner) applyPolicy() {
+	p.before, p.deadline = afterAll, afterAll
+	switch {
+	case p.Policy.Kind == ByAge && p.Policy.Age > 0:
+		p.before = timeline.TimeOf(p.Now.Add(-p.Policy.Age))
+		p.deadline = p.before
+	case p.Policy.Kind == ByCommits:
+		p.before = p.completed[max(0, len(p.completed)-p.Policy.Count)].Time
+	}
+}
+
+// settle makes the bounds final. Hudi's archiver takes the groups that were replaced before the retained write to be
+// gone, so the bound stops at a replacecommit whose groups have to stay.
+func (p *planner) settle() {
+	for settled := false; !settled; {
+		settled = true
+		for _, write := range p.completed {
+			if write.Time >= p.before {
+				// A kept snapshot must hold every write whose superseded files go.
+				p.deadline = min(p.deadline, write.Completed)
+			}
+		}
+		for _, group := range p.Groups {
+			if group.ReplacedBy == "" || group.ReplacedBy >= p.before {
+				continue
+			}
+			if !p.frees(group.ReplacedBy) || slices.ContainsFunc(group.Files, func(f fileview.File) bool { return p.Planned[f.Path] }) {
+				p.before, settled = group.ReplacedBy, false
+			}
+		}
+	}
+}
+
+// frees reports whether what a write has superseded can go.
+func (p *planner) frees(at timeline.Time) bool {
+	if at >= p.before {
+		return false
+	}
+	write, known := p.completed.Find(at)
+	p.unknown = p.unknown || !known
+	return known && write.Completed <= p.deadline
+}
+
+func (p *planner) addGroup(group fileview.Group) {
+	kept := p.firstKept(group)
+	if kept == 0 {
+		return
+	}
+	limit := afterAll
+	if kept < len(group.Slices) {
+		limit = group.Slices[kept].Start
+	}
+	stays, stayingStarts := map[string]bool{}, map[timeline.Time]bool{}
+	goes := map[string]bool{}
+	for i, slice := range group.Slices {
+		spared := i >= kept || p.spares(group, i)
+		stayingStarts[slice.Start] = spared
+		for _, file := range slice.Files() {
+			stays[file.Path], goes[file.Path] = spared, !spared
+		}
+	}
+	before := len(p.Files)
+	for _, file := range group.Files {
+		// Change data, and version 6 logs that hold only cancelled blocks, are in no slice.
+		write, listed := p.Writes.Find(file.Instant)
+		leftover := file.IsLog() && (file.CDC || p.Version.SharesLogs()) && file.Instant < limit && !stayingStarts[file.Instant] &&
+			!stays[file.Path] && !p.Saved[file.Path] && (!listed || !write.Pending())
+		if goes[file.Path] || leftover {
+			p.Files = append(p.Files, file)
+		}
+	}
+	if len(p.Files) > before && kept < len(group.Slices) && len(group.Slices[kept].Base.Writes) == 0 {
+		p.unverified = true
+	}
+}
+
+// firstKept returns the index of the group's oldest slice that the policy keeps.
+func (p *planner) firstKept(group fileview.Group) int {
+	if group.ReplacedBy != "" && p.frees(group.ReplacedBy) {
+		return len(group.Slices)
+	}
+	newest := len(group.Slices) - 1
+	if p.Policy.Kind == ByVersions {
+		newest = len(group.Slices) - p.Policy.Count
+	}
+	for i := newest; i > 0; i-- {
+		if group.Slices[i].Base != nil && p.frees(group.Slices[i].Start) {
+			return i
+		}
+	}
+	return 0
+}
+
+// spares reports whether a savepoint or a pending plan needs a slice. A compaction or clustering that was pending when
+// a savepoint was made is not in its record, and a restore by instants keeps it all the same.
+func (p *planner) spares(group fileview.Group, i int) bool {
+	slice := group.Slices[i]
+	if slices.ContainsFunc(slice.Files(), func(f fileview.File) bool { return p.Saved[f.Path] || p.Planned[f.Path] }) {
+		return true
+	}
+	return slices.ContainsFunc(p.Facts.Savepoints, func(at timeline.Time) bool {
+		superseded := i+1 < len(group.Slices) && group.Slices[i+1].Start <= at || group.ReplacedBy != "" && group.ReplacedBy <= at
+		return slice.Start <= at && !superseded
+	})
+}
+
+// retained returns the first write from the bound on. If there is none, or it is pending, it returns the last before.
+func (p *planner) retained() (retain timeline.Instant) {
+	for _, write := range p.Writes {
+		if !write.Pending() {
+			retain = write
+		}
+		if write.Time >= p.before {
+			break
+		}
+	}
+	return retain
+}

@@ -1,0 +1,132 @@
+package coordinator
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/versioned"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Format is the newest version of the stored state. Version 2 adds what upkeep needs, and 3 the zone and the calendar.
+const Format = 3
+
+// format returns the oldest version that can hold the state, so that older releases read it for as long as they can.
+func (s *State) format() int {
+	if s.Zone.Name != "" || s.Calendar != "" {
+		return 3
+	}
+	if len(s.Chores) > 0 || s.Archived != "" || s.Archives || s.MetadataCompaction != "" ||
+		slices.ContainsFunc(s.PipelineNames(), func(name string) bool { return s.Pipelines[name] != nil && len(s.Pipelines[name].Lost) > 0 }) ||
+		slices.ContainsFunc(s.Singles, func(i *Instant) bool { return i != nil && i.Fate != "" }) ||
+		slices.ContainsFunc(s.Undos, func(u Undo) bool { return u.Fate != "" }) ||
+		slices.ContainsFunc(s.Graves, func(g Grave) bool { return g.Plan }) {
+		return 2
+	}
+	return 1
+}
+
+// Decode reads a stored state. The key is for messages.
+func Decode(key string, data []byte) (*State, error) {
+	state := new(State)
+	if err := versioned.Decode(key, data, Format, state); err != nil {
+		return nil, err
+	}
+	return state, nil
+}
+
+// Encode returns the state as it is stored.
+func (s *State) Encode() ([]byte, error) {
+	s.Format = s.format()
+	if err := s.Validate(); err != nil {
+		return nil, fmt.Errorf("bug: the coordinator's next state is invalid: %w", err)
+	}
+	return json.Marshal(s)
+}
+
+// Clone returns a copy that shares nothing that is ever changed in place.
+func (s *State) Clone() *State {
+	clone := *s
+	clone.Singles, clone.Pipelines = cloneInstants(s.Singles), make(map[string]*Pipeline, len(s.Pipelines))
+	for name, pipeline := range s.Pipelines {
+		copied := *pipeline
+		copied.Instants, copied.Missed = cloneInstants(pipeline.Instants), slices.Clone(pipeline.Missed)
+		clone.Pipelines[name] = &copied
+	}
+	clone.Undos, clone.Graves, clone.Undone = slices.Clone(s.Undos), slices.Clone(s.Graves), slices.Clone(s.Undone)
+	clone.Chores = slices.Clone(s.Chores)
+	return &clone
+}
+
+func cloneInstants(instants []*Instant) []*Instant {
+	var clones []*Instant
+	for _, instant := range instants {
+		clone := *instant
+		clone.Writers, clone.Dropped = slices.Clone(instant.Writers), slices.Clone(instant.Dropped)
+		clone.Reports = slices.Clone(instant.Reports)
+		clones = append(clones, &clone)
+	}
+	return clones
+}
+
+// Validate checks the invariants. It runs before a state is stored and after it is read.
+func (s *State) Validate() error {
+	var flaws []error
+	for name, pipeline := range s.Pipelines {
+		if pipeline == nil || name == "" || len(pipeline.Instants) > MaxPending {
+			return fmt.Errorf("pipeline %q is malformed", name)
+		}
+		for i, instant := range pipeline.Instants {
+			if err := instant.validate(name); err != nil {
+				return err
+			}
+			if i > 0 && !pipeline.Instants[i-1].mayPrecede(instant) {
+				return fmt.Errorf("the instants of pipeline %q are out of order", name)
+			}
+		}
+	}
+	for _, instant := range s.Singles {
+		flaws = append(flaws, instant.validate(""))
+	}
+	for _, undo := range s.Undos {
+		flaws = append(flaws, validTime(undo.Target))
+	}
+	for _, grave := range s.Graves {
+		flaws = append(flaws, validTime(grave.Instant))
+	}
+	if s.Archived != "" {
+		flaws = append(flaws, validTime(s.Archived))
+	}
+	for _, chore := range s.Chores {
+		if chore.Action != timeline.ActionClean && chore.Action != timeline.ActionRestore {
+			return fmt.Errorf("chore %s is malformed", chore.Time)
+		}
+		flaws = append(flaws, validTime(chore.Time))
+	}
+	return errors.Join(flaws...)
+}
+
+var phaseRank = map[Phase]int{Open: 1, Sealed: 2, Checkpointed: 3, Committing: 4}
+
+func (i *Instant) mayPrecede(next *Instant) bool {
+	return i.Time < next.Time && i.Phase != Open && next.Phase != Committing && phaseRank[i.Phase] >= phaseRank[next.Phase]
+}
+
+func (i *Instant) validate(pipeline string) error {
+	switch {
+	case i == nil:
+		return errors.New("an instant is null")
+	case i.Pipeline != pipeline, phaseRank[i.Phase] == 0, !i.Action.IsWrite(), (i.Phase == Committing) != (i.Decision != nil):
+		return fmt.Errorf("instant %s is malformed", i.Time)
+	case phaseRank[i.Phase] >= phaseRank[Checkpointed] && len(i.Writers) > 0:
+		return fmt.Errorf("instant %s is %s, and still has writers", i.Time, i.Phase)
+	}
+	return validTime(i.Time)
+}
+
+func validTime(at timeline.Time) error {
+	_, err := timeline.ParseTime(string(at))
+	return err
+}

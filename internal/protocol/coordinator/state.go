@@ -1,0 +1,264 @@
+// Package coordinator decides what becomes of every pending write of ours. It is a state machine over one
+// small document, and touches neither store nor clock: the caller stores each new state by compare-and-swap,
+// and only then acts on it.
+//
+//	open -> sealed -> checkpointed -> committing -> gone (completed on the timeline)
+//	open, sealed, checkpointed -> undone (an Undo, until its rollback has completed)
+//
+// A method that returns an error may have changed the state, which is then not to be stored.
+package coordinator
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/format/zone"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// State is the whole document.
+type State struct {
+	Format int `json:"format"`
+	// Nonce differs in every stored state, so that a lost reply is recognised and no version token repeats.
+	Nonce string `json:"nonce"`
+	// Probed identifies the store that was found to honour conditional writes.
+	Probed string `json:"probed,omitempty"`
+	// LastTime is the greatest time that has been issued.
+	LastTime  timeline.Time        `json:"last_time,omitempty"`
+	Pipelines map[string]*Pipeline `json:"pipelines,omitempty"`
+	// Singles are plain writes: each is a pipeline of its own, which goes from open to committing in one step.
+	Singles []*Instant `json:"singles,omitempty"`
+	Undos   []Undo     `json:"undos,omitempty"`
+	Graves  []Grave    `json:"graves,omitempty"`
+	// Undone holds the last instants that were rolled back, whose timeline files a paused process may yet create.
+	Undone []timeline.Time `json:"undone,omitempty"`
+	Chores []Chore         `json:"chores,omitempty"`
+	// Archived is the greatest instant that we have decided to archive, and Archiving says that it may not have moved yet.
+	Archived  timeline.Time `json:"archived,omitempty"`
+	Archiving bool          `json:"archiving,omitempty"`
+	// Archives says that hudictl created the table, so that commits archive its timeline.
+	Archives bool `json:"archives,omitempty"`
+	// MetadataCompaction is the time of a compaction of the metadata table that has been decided, and not finished.
+	MetadataCompaction timeline.Time `json:"metadata_compaction,omitempty"`
+	// Zone is that of the instants of a table that does not say UTC, as it was last told or given.
+	Zone zone.Known `json:"zone,omitzero"`
+	// Calendar is that of the files without marks, as it was last given.
+	Calendar julian.Calendar `json:"calendar,omitempty"`
+}
+
+// Pipeline is one job: its checkpoints, its source position and its pending instants.
+type Pipeline struct {
+	// Checkpoint is the id of the last checkpoint. It only grows, also when that checkpoint is undone.
+	Checkpoint int64 `json:"checkpoint"`
+	// Undone is the least id from which checkpoints have been undone, or 0.
+	Undone   int64    `json:"undone,omitempty"`
+	Progress Progress `json:"progress"`
+	// Instants holds at most MaxPending, oldest first. Only the last can be open.
+	Instants []*Instant `json:"instants,omitempty"`
+	// Runner is the process whose checkpoint is waiting for writers.
+	Runner string `json:"runner,omitempty"`
+	// Missed holds the chosen ids of writers whose instant was rolled back unasked since the last checkpoint.
+	Missed []string `json:"missed,omitempty"`
+	// LastCommit is the last instant that the pipeline published.
+	LastCommit timeline.Time `json:"last_commit,omitempty"`
+	// Lost holds the instants whose acknowledged rows another engine has removed, until the pipeline is written to again.
+	// No process knows that its exit code was heard, so until then each checkpoint and commit tells of them.
+	Lost []timeline.Time `json:"lost,omitempty"`
+	// Aborts counts the times that reported rows were discarded.
+	Aborts int64  `json:"aborts,omitempty"`
+	Stream Stream `json:"stream,omitzero"`
+}
+
+// MaxPending is how many pending instants a pipeline may have.
+const MaxPending = 2
+
+// Progress is how far a pipeline has durably come in its source.
+type Progress struct {
+	Position string `json:"position,omitempty"`
+	Records  int64  `json:"records,omitempty"`
+	// Resume is a stream's own account of where its sources and its channel state are.
+	Resume string `json:"resume,omitempty"`
+}
+
+// Phase is how far a pending instant has come.
+type Phase string
+
+// The phases.
+const (
+	Open         Phase = "open"         // takes new writers
+	Sealed       Phase = "sealed"       // takes only the reports of the writers it has
+	Checkpointed Phase = "checkpointed" // its file list is final, and nothing undoes it unasked
+	Committing   Phase = "committing"   // its completed file is to be created by whoever comes next
+)
+
+// Instant is a pending write of ours.
+type Instant struct {
+	Time timeline.Time `json:"time"`
+	// Pipeline is empty for a plain write.
+	Pipeline      string          `json:"pipeline,omitempty"`
+	Action        timeline.Action `json:"action"`
+	DirectMarkers bool            `json:"direct_markers,omitempty"`
+	Phase         Phase           `json:"phase"`
+	// Fate is set if the instant is an attempt at a compaction or clustering.
+	Fate Fate `json:"fate,omitempty"`
+
+	// Slots counts the writers that have ever registered.
+	Slots   int      `json:"slots"`
+	Writers []Writer `json:"writers,omitempty"`
+	Dropped []Writer `json:"dropped,omitempty"`
+	// Reports is in the order of their arrival, in which a later one may build on an earlier.
+	Reports []Report `json:"reports,omitempty"`
+	// Claimed holds the claims of the writers that have reported.
+	Claimed Claim `json:"claimed,omitzero"`
+	// Awaited says that another writer waits for the claim, which a stream then lets go of.
+	Awaited bool `json:"awaited,omitempty"`
+
+	// Due says that a checkpoint which has started is to take this instant.
+	Due        bool  `json:"due,omitempty"`
+	Checkpoint int64 `json:"checkpoint,omitempty"`
+	// Before and After are the pipeline's progress without and with this instant.
+	Before Progress `json:"before,omitzero"`
+	After  Progress `json:"after,omitzero"`
+
+	Decision *Decision `json:"decision,omitempty"`
+}
+
+// Writer is a process that may be making files for an instant.
+type Writer struct {
+	// Process names the object that the writer renews while it lives.
+	Process string `json:"process"`
+	Slot    int    `json:"slot"`
+	WriteID string `json:"write_id"`
+	Claim   Claim  `json:"claim,omitzero"`
+	// Died is set on a dropped writer whose rows nobody has written since.
+	Died bool `json:"died,omitempty"`
+}
+
+// Report says that a writer's files are durable. Their list is an object of its own.
+type Report struct {
+	Slot    int    `json:"slot"`
+	WriteID string `json:"write_id"`
+	// Digest identifies the input of a write that was given its id.
+	Digest string `json:"digest,omitempty"`
+	Rows   int64  `json:"rows"`
+	Files  int    `json:"files"`
+	// Schema identifies the writer's schema, if the table did not have that one.
+	Schema string `json:"schema,omitempty"`
+}
+
+// Decision fixes a commit, so that whoever finishes it creates the same file.
+type Decision struct {
+	Completed timeline.Time `json:"completed"`
+	// Content is the completed file, unless it is large and stored under ContentKey.
+	Content    []byte `json:"content,omitempty"`
+	ContentKey string `json:"content_key,omitempty"`
+}
+
+// Undo is the decision to roll an instant back: ours or another engine's, pending or completed.
+type Undo struct {
+	Target timeline.Time   `json:"target"`
+	Action timeline.Action `json:"action"`
+	// Time and Completed are those of the rollback instant. They are empty when there is nothing to record.
+	Time      timeline.Time `json:"time,omitempty"`
+	Completed timeline.Time `json:"completed,omitempty"`
+	Ours      bool          `json:"ours,omitempty"`
+	// WasCompleted says that the target was a completed write when the rollback was decided.
+	WasCompleted bool `json:"was_completed,omitempty"`
+	// Unmarked says that files are known to exist, so that finding no marker calls for a listing.
+	Unmarked bool `json:"unmarked,omitempty"`
+	// Processes are the writers that were given up, and may still wake.
+	Processes []string `json:"processes,omitempty"`
+	Fate      Fate     `json:"fate,omitempty"`
+}
+
+// Grave is a finished instant with writers that were given up. Its markers are kept, and swept again.
+type Grave struct {
+	Instant   timeline.Time `json:"instant"`
+	Committed bool          `json:"committed,omitempty"`
+	Processes []string      `json:"processes"`
+	Since     time.Time     `json:"since"`
+	Swept     time.Time     `json:"swept,omitzero"`
+	// Plan says that the instant is a compaction's or clustering's, at which there may be another attempt.
+	Plan bool `json:"plan,omitempty"`
+}
+
+// PipelineNames returns the names of the pipelines, in order.
+func (s *State) PipelineNames() []string { return slices.Sorted(maps.Keys(s.Pipelines)) }
+
+// Instants returns every pending instant, oldest first.
+func (s *State) Instants() []*Instant {
+	all := slices.Clone(s.Singles)
+	for _, pipeline := range s.Pipelines {
+		all = append(all, pipeline.Instants...)
+	}
+	slices.SortFunc(all, func(a, b *Instant) int { return cmp.Compare(a.Time, b.Time) })
+	return all
+}
+
+// Instant returns the pending instant with that time, or nil.
+func (s *State) Instant(at timeline.Time) *Instant {
+	for _, instant := range s.Instants() {
+		if instant.Time == at {
+			return instant
+		}
+	}
+	return nil
+}
+
+// Registered returns the instant for which a process may write, and its entry there. The instant is nil if there is none.
+func (s *State) Registered(process string) (*Instant, *Writer) {
+	for _, instant := range s.Instants() {
+		for i := range instant.Writers {
+			if instant.Writers[i].Process == process {
+				return instant, &instant.Writers[i]
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Reported returns the pending instant that holds a write, and its report. The instant is nil if there is none.
+func (s *State) Reported(writeID string) (*Instant, Report) {
+	for _, instant := range s.Instants() {
+		for _, report := range instant.Reports {
+			if report.WriteID == writeID {
+				return instant, report
+			}
+		}
+	}
+	return nil, Report{}
+}
+
+// Totals returns the numbers of rows and files that have been reported.
+func (i *Instant) Totals() (rows int64, files int) {
+	for _, report := range i.Reports {
+		rows, files = rows+report.Rows, files+report.Files
+	}
+	return rows, files
+}
+
+// Empty reports whether the instant has neither a writer nor a report, so that nothing can come of it.
+func (i *Instant) Empty() bool {
+	return len(i.Writers) == 0 && len(i.Reports) == 0 && i.Phase != Committing
+}
+
+func (s *State) pipeline(name string) *Pipeline {
+	if s.Pipelines[name] == nil {
+		if s.Pipelines == nil {
+			s.Pipelines = map[string]*Pipeline{}
+		}
+		s.Pipelines[name] = &Pipeline{}
+	}
+	return s.Pipelines[name]
+}
+
+func (s *State) remove(instant *Instant) {
+	is := func(other *Instant) bool { return other == instant }
+	s.Singles = slices.DeleteFunc(s.Singles, is)
+	if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil {
+		pipeline.Instants = slices.DeleteFunc(pipeline.Instants, is)
+	}
+}

@@ -1,0 +1,221 @@
+package cursor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/versioned"
+	"github.com/hudictl/hudictl/internal/protocol/token"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const (
+	dir    = ".hoodie/.aux/hudictl/consumers/"
+	suffix = ".json"
+)
+
+// Consumer is a named reader's place in the table.
+type Consumer struct {
+	Name    string
+	Updated time.Time
+	Token   token.Token
+}
+
+// Unread returns the completed writes whose rows the consumer lacks, in the order of their completion.
+// Their number is its lag.
+func (c Consumer) Unread(line timeline.Timeline) []timeline.Instant { return c.Token.Unread(line) }
+
+// Needs returns the earliest write, by instant, as of which the consumer may yet read the table.
+// It reads on as long as that snapshot and all later ones keep their files. The result is false if it needs no write.
+func (c Consumer) Needs(line timeline.Timeline) (timeline.Time, bool) {
+	t, writes := c.Token, line.Writes()
+	if t.Until != nil && t.Step == nil && len(t.Unread(line)) == 0 {
+		return "", false
+	}
+	// A commit is read against the table as it was just before, so the last write of the unbroken run that is covered counts.
+	var needed timeline.Time
+	for _, write := range writes {
+		if !t.Covers.Has(write.Time) || t.Step != nil && t.Step.Instant == write.Time {
+			if needed == "" {
+				needed = write.Time
+			}
+			break
+		}
+		needed = write.Time
+	}
+	return needed, needed != ""
+}
+
+// FirstUnread returns a time before which the consumer has every write, and false if it will read nothing more.
+func (c Consumer) FirstUnread(line timeline.Timeline) (timeline.Time, bool) {
+	if _, reads := c.Needs(line); !reads {
+		return "", false
+	}
+	// The digit puts it between the last covered instant and the next.
+	first := slices.Min(append([]timeline.Time{c.Token.Covers.High + "0"}, c.Token.Covers.Owed...))
+	if step := c.Token.Step; step != nil && step.Instant != "" {
+		first = min(first, step.Instant)
+	}
+	return first, true
+}
+
+// record is a consumer as it is stored.
+type record struct {
+	Cursor
+	Updated time.Time `json:"updated"`
+	// Nonce tells our own write from a rival's that is otherwise equal.
+	Nonce string `json:"nonce"`
+}
+
+var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+func isName(name string) bool { return len(name) <= 100 && nameSyntax.MatchString(name) }
+
+func keyOf(name string) (string, error) {
+	if !isName(name) {
+		return "", fault.Usage.New("bad_consumer_name",
+			"%q cannot name a consumer: use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+	}
+	return dir + name + suffix, nil
+}
+
+// Consumers returns the table's consumers by name. One that cannot be read is an error, since nobody knows what it needs.
+func Consumers(ctx context.Context, st *store.Store) ([]Consumer, error) {
+	keys, err := st.Keys(ctx, dir)
+	if err != nil {
+		return nil, fmt.Errorf("list the consumers: %w", err)
+	}
+	var consumers []Consumer
+	for _, key := range keys {
+		name, ours := strings.CutSuffix(path.Base(key), suffix)
+		if !ours || !isName(name) {
+			continue
+		}
+		keeper, err := OpenConsumer(ctx, st, name, nil, nil)
+		if fault.IsDamaged(err) {
+			return nil, unreadableError{name, err}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if keeper.exists() {
+			at, err := token.Parse(keeper.record.Token)
+			if err != nil {
+				return nil, unreadableError{name, fault.Damaged(key, err)}
+			}
+			consumers = append(consumers, Consumer{name, keeper.record.Updated, at})
+		}
+	}
+	return consumers, nil
+}
+
+type unreadableError struct {
+	name string
+	error
+}
+
+func (e unreadableError) Unwrap() error { return e.error }
+
+// UnreadableConsumer returns the name of the consumer that made Consumers fail, if a damaged one did.
+func UnreadableConsumer(err error) (name string, ok bool) {
+	unreadable, ok := errors.AsType[unreadableError](err)
+	return unreadable.name, ok
+}
+
+// DeleteConsumer removes a consumer, readable or not, and reports whether there was one. A dry run only reports.
+func DeleteConsumer(ctx context.Context, st *store.Store, name string, dryRun bool) (bool, error) {
+	key, err := keyOf(name)
+	if err != nil {
+		return false, err
+	}
+	if _, err = st.Stat(ctx, key); errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	if err == nil && !dryRun {
+		err = st.Delete(ctx, key)
+	}
+	return err == nil, err
+}
+
+// Stored is the cursor.Keeper of one consumer.
+type Stored struct {
+	store     *store.Store
+	name, key string
+	now       func() time.Time
+	newID     func() string
+	record    record
+	version   store.Version
+}
+
+// OpenConsumer reads a consumer's cursor. The first Save creates it.
+func OpenConsumer(ctx context.Context, st *store.Store, name string, now func() time.Time, newID func() string) (*Stored, error) {
+	key, err := keyOf(name)
+	if err != nil {
+		return nil, err
+	}
+	k := &Stored{store: st, name: name, key: key, now: now, newID: newID}
+	data, version, err := st.GetVersioned(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return k, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read consumer %s: %w", name, err)
+	}
+	k.version = version
+	if err := versioned.Decode(key, data, Format, &k.record); err != nil {
+		return nil, fmt.Errorf("%w; `hudictl consumer delete` removes consumer %s", err, name)
+	}
+	return k, nil
+}
+
+func (k *Stored) exists() bool { return k.record.Token != "" }
+
+// Cursor implements cursor.Keeper.
+func (k *Stored) Cursor() Cursor { return k.record.Cursor }
+
+// Save implements cursor.Keeper.
+func (k *Stored) Save(ctx context.Context, c Cursor) error {
+	c.Format = Format
+	next := record{c, k.now().UTC(), k.newID()}
+	data, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	var version store.Version
+	if k.exists() {
+		version, err = k.store.Swap(ctx, k.key, k.version, data)
+	} else {
+		version, err = k.store.Create(ctx, k.key, data)
+	}
+	if errors.Is(err, store.ErrChanged) || errors.Is(err, store.ErrExists) {
+		return k.inUse()
+	}
+	if err != nil {
+		return fmt.Errorf("save consumer %s: %w", k.name, err)
+	}
+	k.record, k.version = next, version
+	return nil
+}
+
+func (k *Stored) inUse() error {
+	return fault.Busy.New("consumer_in_use", "another process has moved or deleted consumer %s; give each reader a name of its own", k.name)
+}
+
+// Explain keeps a read whose cursor another process has moved on from saying that the consumer's history is gone.
+func (k *Stored) Explain(ctx context.Context, failure error) error {
+	if errors.Is(failure, fault.HistoryChanged) {
+		if now, err := OpenConsumer(ctx, k.store, k.name, nil, nil); err == nil && now.version != k.version {
+			return k.inUse()
+		}
+	}
+	return failure
+}

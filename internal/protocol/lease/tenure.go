@@ -1,0 +1,163 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// requestTime bounds a write that must finish although its caller has been cancelled.
+const requestTime = 20 * time.Second
+
+var errTaken = errors.New("another process took it")
+
+// tenure is a record that this process owns and keeps fresh.
+type tenure struct {
+	st     *store.Store
+	key    string
+	opts   Options
+	ticket *store.Ticket
+
+	// One goroutine at a time writes: the caller before keep and after stop, the renewer between.
+	owner   string
+	details details
+	version store.Version
+	stop    func()
+
+	mu      sync.Mutex
+	written time.Time // monotonic: taken before the last write that succeeded
+	until   time.Time // by the wall clock, as others see it
+	lost    error
+	lastErr error
+}
+
+func newTenure(ctx context.Context, st *store.Store, key, owner, queue string, opts Options) (*tenure, error) {
+	ticket, err := st.TakeTicket(ctx, queue)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // only shown to people
+	return &tenure{
+		st: st, key: key, opts: opts, ticket: ticket, owner: owner, stop: func() {},
+		details: details{Version: formatVersion, Host: host, PID: os.Getpid(), Purpose: opts.Purpose, Ticket: ticket.Name()},
+	}, nil
+}
+
+// detached lets a write finish, since one that is cut off may or may not have happened.
+func detached(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), requestTime)
+}
+
+// begin writes the first record over the given version, which is empty for none.
+func (t *tenure) begin(ctx context.Context, over store.Version) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	t.version, t.details.Since = over, t.opts.Now().UnixMilli()
+	return t.write(ctx, false)
+}
+
+func (t *tenure) write(ctx context.Context, release bool) (err error) {
+	start, until := time.Now(), t.opts.Now().Add(t.opts.TTL).Round(0)
+	if release {
+		until = t.until
+	}
+	t.details.Beat++
+	data := record{Expired: release, ValidUntil: until.UnixMilli(), Owner: t.owner, Details: &t.details}.encode()
+	var version store.Version
+	if t.version == "" {
+		version, err = t.st.Create(ctx, t.key, data)
+	} else {
+		version, err = t.st.Swap(ctx, t.key, t.version, data)
+	}
+	if err != nil {
+		return err
+	}
+	t.version = version
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.written, t.until, t.lastErr = start, until, nil
+	return nil
+}
+
+// rewrite replaces our own record. That may be at a version we never saw, if an earlier write of ours came late.
+func (t *tenure) rewrite(ctx context.Context, release bool) error {
+	for range 3 {
+		if err := t.write(ctx, release); !errors.Is(err, store.ErrChanged) {
+			return err
+		}
+		data, version, err := t.st.GetVersioned(ctx, t.key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if r, err := parseRecord(data); err != nil || r.Owner != t.owner || r.Expired {
+			break
+		}
+		t.version = version
+	}
+	return errTaken
+}
+
+// keep renews the record until stop is called. It outlives ctx, for a cancelled command still cleans up.
+func (t *tenure) keep(ctx context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	t.stop = func() { cancel(); <-done }
+	go func() {
+		defer close(done)
+		interval := t.opts.TTL / 3
+		for parallel.Sleep(ctx, max(interval-time.Since(t.written), interval/4)) == nil {
+			if errors.Is(t.renew(ctx, max(interval, 2*time.Second)), errTaken) {
+				return
+			}
+		}
+	}()
+}
+
+func (t *tenure) renew(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := t.rewrite(ctx, false)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastErr = err
+	if errors.Is(err, errTaken) {
+		t.lost = err
+	}
+	return err
+}
+
+// lapse returns why the record may no longer be ours, or nil. It asks both clocks: the monotonic
+// one stands still while the machine sleeps, and the wall clock can be set back.
+func (t *tenure) lapse() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.lost != nil:
+		return t.lost
+	case time.Since(t.written) < t.opts.TTL && t.opts.Now().Before(t.until):
+		return nil
+	case t.lastErr != nil:
+		return errors.New("it could not be renewed: " + t.lastErr.Error())
+	}
+	return errors.New("it was not renewed within " + t.opts.TTL.String() + "; the process was paused, or the store is slow")
+}
+
+// end stops renewal for good, and reports whether this call was the first.
+func (t *tenure) end() bool {
+	t.stop()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first := !errors.Is(t.lost, errEnded)
+	t.lost = errEnded
+	return first
+}
+
+var errEnded = errors.New("it was given up")

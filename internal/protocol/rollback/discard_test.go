@@ -1,0 +1,43 @@
+package rollback_test
+
+import (
+	"errors"
+	"path"
+	"testing"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+func TestALogThatACompactionHasPlannedIsEmptiedNotDeleted(t *testing.T) {
+	ctx := t.Context()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	st, err := store.Open(ctx, testenv.UnpackTable(t, "spark-compaction-pending-mor-v6"), store.Options{})
+	must(err)
+	cfg, err := config.Load(ctx, st)
+	must(err)
+	h, err := history.Load(ctx, st, cfg)
+	must(err)
+	plan, _, err := h.Planned(ctx, h.Active.Of(timeline.ActionCompaction).Pending()[0])
+	must(err)
+	planned := path.Join(plan[0].Partition, plan[0].LogFiles[0])
+	other := planned + "9"
+	must(st.Put(ctx, other, []byte("blocks")))
+
+	must(rollback.Discard(ctx, st, cfg, h, []string{planned, other}))
+	if object, err := st.Stat(ctx, planned); err != nil || object.Size != 0 {
+		t.Errorf("the planned log: %+v, %v", object, err)
+	}
+	if _, err := st.Stat(ctx, other); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("the other log: %v", err)
+	}
+}

@@ -1,0 +1,275 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/archive"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/tombstone"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Archived is what left the active timeline.
+type Archived struct {
+	Instants timeline.Timeline
+	// Deleted holds their timeline files, markers that are finished with, and the records of expired ids.
+	Deleted []string
+	// HeldBy names what kept more writes active than was asked, if anything did.
+	HeldBy string
+}
+
+// Archive moves all but the newest completed writes to the archive, as far as nothing depends on them.
+func (c *Client) Archive(ctx context.Context, keep int) (result Archived, err error) {
+	err = c.Transact(ctx, "archive", func(tx *Tx) error {
+		defer func() {
+			result.Instants, result.Deleted = append(result.Instants, tx.archived.Instants...), append(result.Deleted, tx.archived.Deleted...)
+		}()
+		plan, leftovers, err := tx.planArchive(ctx, keep, true)
+		if result.HeldBy = plan.By; err != nil {
+			return err
+		}
+		return tx.archive(ctx, plan, leftovers)
+	})
+	slices.Sort(result.Deleted)
+	return result, err
+}
+
+// PlanArchive returns what Archive would do, and writes nothing.
+func (c *Client) PlanArchive(ctx context.Context, keep int) (Archived, error) {
+	snapshot, err := c.Peek(ctx)
+	if err == nil {
+		err = cmp.Or(snapshot.CheckChangeable(), snapshot.warnOfInterrupted(ctx))
+	}
+	if err != nil {
+		return Archived{}, err
+	}
+	return snapshot.previewArchive(ctx, keep, true)
+}
+
+// DueArchive returns what ArchiveBatch would do.
+func (s *Snapshot) DueArchive(ctx context.Context) (Archived, error) {
+	return s.previewArchive(ctx, archive.Keep, false)
+}
+
+func (s *Snapshot) previewArchive(ctx context.Context, keep int, thorough bool) (Archived, error) {
+	plan, leftovers, err := s.planArchive(ctx, keep, thorough)
+	if err != nil {
+		return Archived{}, err
+	}
+	instants := timeline.New(slices.Concat(s.History.Stale, s.decidedArchive(), plan.Instants()))
+	pending, completed := s.History.Keys(instants)
+	return Archived{instants, slices.Sorted(slices.Values(slices.Concat(pending, completed, leftovers))), plan.By}, nil
+}
+
+// planArchive also returns the objects that go with the plan's instants. Unless thorough, it waits for a whole batch.
+func (s *Snapshot) planArchive(ctx context.Context, keep int, thorough bool) (plan archive.Plan, leftovers []string, err error) {
+	plan = archive.Decide(s.History.Redated(s.History.Active), keep)
+	least := archive.Batch
+	if thorough {
+		least = 1
+	}
+	var audits []Audit
+	survey := archive.Survey{Store: s.client.Store, Config: s.Config, History: s.History, Thorough: thorough}
+	marked := func(ctx context.Context, plan *archive.Plan) (err error) {
+		audits, err = s.keepAheadOfMarked(ctx, plan)
+		return err
+	}
+	for _, step := range append(survey.Steps(), s.keepStreamerPosition, s.keepForMetadata, marked) {
+		if len(plan.Writes()) < least {
+			break
+		}
+		if err := step(ctx, &plan); err != nil {
+			return plan, nil, err
+		}
+	}
+	if plan.Loss != nil {
+		s.client.Log.Warn(plan.Loss.Error(), "code", fault.CodeOf(plan.Loss))
+	}
+	if len(plan.Writes()) < least {
+		plan.From = ""
+		return plan, nil, nil
+	}
+	for _, audit := range audits {
+		if _, buried := s.State.Grave(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !buried {
+			leftovers = append(leftovers, audit.keys...)
+		}
+	}
+	const dateDigits = 8
+	if last := s.State.Archived; thorough || last == "" || last[:dateDigits] != plan.Through()[:dateDigits] {
+		expired, err := s.client.expiredIDs(ctx)
+		return plan, append(leftovers, expired...), err
+	}
+	return plan, leftovers, nil
+}
+
+// keepStreamerPosition keeps the commit in which Hudi Streamer finds its place, as long as Hudi's own archiver would.
+func (s *Snapshot) keepStreamerPosition(ctx context.Context, plan *archive.Plan) error {
+	writes := s.History.Active.Writes().Completed()
+	for _, write := range slices.Backward(writes[max(0, len(writes)-archive.Keep):]) {
+		commit, err := s.History.Commit(ctx, write)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(streamerKeys, func(key string) bool { return commit.Extra[key] != "" }) {
+			plan.Lower(archive.Bound{From: write.Time, By: fmt.Sprintf("commit %s, the last that has Hudi Streamer's position", write.Time)})
+			break
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) keepForMetadata(ctx context.Context, plan *archive.Plan) error {
+	from, bounded, err := s.MetadataBound(ctx)
+	if bounded {
+		plan.Lower(archive.Bound{From: from, By: "the metadata table, until its next compaction"})
+	}
+	return err
+}
+
+// graveHold is how long the timeline is kept ahead of a writer that was rolled back and may only be paused.
+// If it wakes later than that, in the middle of storing a file, other engines see that file until the next sweep.
+const graveHold = time.Hour
+
+// keepAheadOfMarked keeps a write ahead of the files that markers tell of, and of those that a paused writer may yet store.
+func (s *Snapshot) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([]Audit, error) {
+	for _, grave := range s.State.Graves {
+		if !grave.Committed && s.client.Now().Sub(grave.Since) < graveHold {
+			plan.KeepAheadOf(grave.Instant, fmt.Sprintf("the writer of %s, which was given up and may yet wake", grave.Instant))
+		}
+	}
+	looking := *s
+	audits, err := looking.AuditMarkers(ctx, "")
+	for _, audit := range audits {
+		if slices.ContainsFunc(audit.Findings, func(f Finding) bool { return f.Deletable }) {
+			plan.KeepAheadOf(audit.Instant, fmt.Sprintf("stray files of %s, which `hudictl markers reconcile` removes", audit.Instant))
+		}
+	}
+	return audits, err
+}
+
+// archiveIfDue is called after a commit, which has happened whatever comes of this.
+func (tx *Tx) archiveIfDue(ctx context.Context) {
+	if len(tx.History.Active.Writes().Completed()) < archive.Keep+archive.Batch {
+		return
+	}
+	ours, err := tx.createdByUs(ctx)
+	if err == nil && ours {
+		err = tx.archiveBatch(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		tx.client.Log.Warn("the commit is done, but the timeline was not archived: "+err.Error(), "code", "not_archived")
+	}
+}
+
+// ArchiveBatch archives as a commit does on a table that hudictl created.
+func (c *Client) ArchiveBatch(ctx context.Context) (result Archived, err error) {
+	err = c.Transact(ctx, "archive", func(tx *Tx) error {
+		defer func() { result = tx.archived }()
+		return tx.archiveBatch(ctx)
+	})
+	return result, err
+}
+
+func (tx *Tx) archiveBatch(ctx context.Context) error {
+	plan, leftovers, err := tx.planArchive(ctx, archive.Keep, false)
+	if err != nil {
+		return err
+	}
+	return tx.archive(ctx, plan, leftovers)
+}
+
+// createdByUs goes by the empty commit that we begin a table with, until that is archived.
+func (s *Snapshot) createdByUs(ctx context.Context) (bool, error) {
+	writes := s.History.Active.Writes().Completed()
+	if s.State.Archived != "" || len(writes) == 0 {
+		return s.State.Archives, nil
+	}
+	first, err := s.History.Commit(ctx, writes[0])
+	return err == nil && history.IsOurs(first) && len(first.Stats) == 0 && first.Replaced == nil, err
+}
+
+func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string) error {
+	if plan.Through() == "" {
+		return nil
+	}
+	ours, err := tx.createdByUs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := tx.sweepGraves(ctx, func(grave coordinator.Grave) bool { return grave.Instant < plan.From }); err != nil {
+		return err
+	}
+	tidyTombstones, err := tombstone.Open(ctx, tx.client.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
+	if err != nil {
+		return err
+	}
+	err = tx.Decide(ctx, func(s *coordinator.State) error {
+		s.Archived, s.Archiving, s.Archives = max(s.Archived, plan.Through()), true, ours
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := tx.client.Store.Delete(ctx, leftovers...); err != nil {
+		return err
+	}
+	tx.archived.Deleted = append(tx.archived.Deleted, leftovers...)
+	if err := tx.finishArchive(ctx, plan.Instants()); err != nil {
+		return err
+	}
+	return tidyTombstones()
+}
+
+// decidedArchive returns what an interrupted archiving has yet to move, short of a savepoint that another engine has made since.
+func (s *Snapshot) decidedArchive() timeline.Timeline {
+	if !s.State.Archiving {
+		return nil
+	}
+	plan := archive.Decide(s.History.Redated(s.History.Active), 1)
+	plan.Lower(archive.Bound{From: s.State.Archived + "0"})
+	return plan.Instants()
+}
+
+func (tx *Tx) finishArchive(ctx context.Context, instants timeline.Timeline) error {
+	failure := tx.History.Archive(ctx, instants)
+	if failure != nil && !fault.IsDamaged(failure) {
+		return failure
+	}
+	// A damaged file must not stop every later command.
+	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Archiving = false; return nil }); err != nil || failure != nil {
+		return cmp.Or(err, failure)
+	}
+	tx.noteArchived(instants)
+	return tx.Refresh(ctx)
+}
+
+func (tx *Tx) noteArchived(instants timeline.Timeline) {
+	pending, completed := tx.History.Keys(instants)
+	tx.archived.Instants = append(tx.archived.Instants, instants...)
+	tx.archived.Deleted = slices.Concat(tx.archived.Deleted, pending, completed)
+}
+
+// resumeArchive removes the timeline files of archived instants, which a paused process may also have created again,
+// and finishes an archiving that was decided.
+func (tx *Tx) resumeArchive(ctx context.Context) (err error) {
+	if stale := tx.History.Stale; len(stale) > 0 {
+		if err = tx.History.Remove(ctx, stale); err == nil {
+			tx.noteArchived(stale)
+			err = tx.Refresh(ctx)
+		}
+	}
+	if err == nil && tx.State.Archiving {
+		err = tx.finishArchive(ctx, tx.decidedArchive())
+	}
+	if fault.IsDamaged(err) {
+		tx.client.Log.Warn("the interrupted archiving is called off: "+err.Error(), "code", "not_archived")
+		return nil
+	}
+	return err
+}

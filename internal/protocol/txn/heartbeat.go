@@ -1,0 +1,80 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const heartbeatDir = ".hoodie/.heartbeat/"
+
+// HeartbeatLife is how long Hudi trusts a heartbeat by default.
+const HeartbeatLife = 2 * time.Minute
+
+// HeartbeatKey returns the object whose modification time tells a JVM that an instant's writer lives.
+func HeartbeatKey(instant timeline.Time) string { return heartbeatDir + string(instant) }
+
+const (
+	// heartbeatInterval is a quarter of the time after which a JVM takes a write for dead.
+	heartbeatInterval = 30 * time.Second
+	// stagedLead is how far ahead the heartbeat of a pipeline's instant is dated, as no process beats between commands.
+	stagedLead = 10 * 365 * 24 * time.Hour
+)
+
+// DatedAhead reports whether a heartbeat is further ahead than a wrong clock would put it. It then says nothing of a writer.
+func DatedAhead(beat store.Object, now time.Time) bool { return beat.ModTime.Sub(now) > 24*time.Hour }
+
+// Beats reports whether a heartbeat shows a live writer.
+func Beats(beat store.Object, now time.Time) bool {
+	return now.Sub(beat.ModTime) < HeartbeatLife && !DatedAhead(beat, now)
+}
+
+// beat dates every heartbeat of a pipeline's instant ahead, so that no writer's takes back that of another's staged rows.
+func (c *Client) beat(ctx context.Context, instant *coordinator.Instant) error {
+	if instant.Pipeline == "" {
+		return c.Store.Put(ctx, HeartbeatKey(instant.Time), nil)
+	}
+	return c.Store.PutDated(ctx, HeartbeatKey(instant.Time), c.Now().Add(stagedLead))
+}
+
+// keepBeating renews an instant's heartbeat until stop is called.
+func (c *Client) keepBeating(ctx context.Context, instant *coordinator.Instant) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for parallel.Sleep(ctx, heartbeatInterval) == nil {
+			// A missed beat is made up by the next, and commit finds out if a JVM has acted on it.
+			_ = c.beat(ctx, instant)
+		}
+	}()
+	return func() { cancel(); <-stopped }
+}
+
+func (s *Snapshot) checkNotBeating(ctx context.Context, instant timeline.Instant) error {
+	beat, err := s.client.Store.Stat(ctx, HeartbeatKey(instant.Time))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if now := s.client.Now(); err == nil && instant.Pending() && Beats(beat, now) {
+		return fault.Refused.New("writer_alive", "the writer of instant %s sent a heartbeat %s ago: it counts as alive until it has been silent for %s",
+			instant.Time, max(now.Sub(beat.ModTime), 0).Round(time.Second), HeartbeatLife)
+	}
+	return err
+}
+
+// WhyRolledBack says when a JVM rolls back a pending instant of ours.
+func WhyRolledBack(st *store.Store) string {
+	const always = "a JVM writer does that if it upgrades the table, or lacks hoodie.cleaner.policy.failed.writes=LAZY"
+	if st.IsLocal() {
+		return always
+	}
+	return always + "; in a bucket, where a heartbeat cannot be dated ahead, it also does to rows that are not committed " +
+		"2 minutes after their write or checkpoint, unless hoodie.client.heartbeat.tolerable.misses is raised"
+}

@@ -1,0 +1,239 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/metatable"
+	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// CheckChangeable refuses a table with an index that our changes would make wrong, or for which no instant can be spelled.
+func (s *Snapshot) CheckChangeable() error {
+	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone(), s.checkNotMoved())
+}
+
+// mirror gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.
+func (tx *Tx) mirror(ctx context.Context, decided bool, change func(*metatable.Writer) error) (err error) {
+	if !tx.Config.HasMetadataTable() {
+		return nil
+	}
+	if tx.metadata == nil {
+		data := metatable.Data{
+			Store: tx.client.Store, Config: tx.Config, History: tx.History, Footers: &tx.client.footers,
+			CheckLease: tx.CheckLease, Confirm: tx.Confirm, Live: tx.liveFiles,
+		}
+		if tx.metadata, err = metatable.OpenWriter(ctx, data, decided); err != nil {
+			return adviseOnDamage(err)
+		}
+	}
+	tx.metadata.See(tx.History)
+	return adviseOnDamage(change(tx.metadata))
+}
+
+func adviseOnDamage(err error) error {
+	if err != nil && fault.CodeOf(err) == fault.CodeDamaged {
+		return fmt.Errorf("update the metadata table (`hudictl metadata disable` does without it): %w", err)
+	}
+	return err
+}
+
+func (tx *Tx) liveFiles(ctx context.Context, partitions []string, at timeline.Time, write *timeline.Commit) (map[string][]stats.File, error) {
+	now, err := tx.History.Reload(ctx, tx.Config)
+	if err != nil {
+		return nil, err
+	}
+	options := fileview.Options{Partitions: partitions, AllowDamage: true}
+	if write != nil {
+		options.Staged = []fileview.Staged{{Instant: at, Commit: *write}}
+	}
+	view, err := fileview.Load(ctx, tx.client.Store, tx.Config, now, options)
+	if err != nil {
+		return nil, err
+	}
+	live := map[string][]stats.File{}
+	for _, slice := range view.Slices() {
+		for _, file := range slice.Files() {
+			live[slice.Partition] = append(live[slice.Partition], stats.File{Path: file.Path, Size: file.Size, Sees: slice.Sees})
+		}
+	}
+	return live, nil
+}
+
+// resumeMetadata refuses a metadata table that is not there before anything is written, and finishes its decided compaction.
+func (tx *Tx) resumeMetadata(ctx context.Context) error {
+	if tx.State.MetadataCompaction != "" {
+		return tx.finishMetadataCompaction(ctx)
+	}
+	if !tx.Config.HasMetadataTable() || tx.client.sawMetadata.Load() {
+		return nil
+	}
+	_, err := metatable.LoadConfig(ctx, tx.client.Store)
+	tx.client.sawMetadata.Store(err == nil)
+	return adviseOnDamage(err)
+}
+
+// keepMetadata compacts, archives and cleans the metadata table if that is due. As in Hudi it precedes a commit,
+// so that the newest commit is never folded, and a JVM can still roll it back.
+func (tx *Tx) keepMetadata(ctx context.Context, committing timeline.Time) error {
+	return tx.mirror(ctx, false, func(w *metatable.Writer) error {
+		if err := w.RemoveRevenants(ctx, tx.State.Undone); err != nil {
+			return err
+		}
+		at, due, err := w.DueCompaction(ctx, committing)
+		if err != nil || !due {
+			return err
+		}
+		// A plan that a paused holder stored late would miss the logs written since. So its successor stores it first.
+		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.MetadataCompaction = at; return nil }); err != nil {
+			return err
+		}
+		return tx.finishMetadataCompaction(ctx)
+	})
+}
+
+func (tx *Tx) momentAfter(w *metatable.Writer) coordinator.Moment {
+	moment := tx.Moment()
+	moment.Latest = max(moment.Latest, w.Timeline().Latest())
+	return moment
+}
+
+func (tx *Tx) finishMetadataCompaction(ctx context.Context) error {
+	err := tx.mirror(ctx, true, func(w *metatable.Writer) error {
+		if err := w.Compact(ctx, tx.State.MetadataCompaction); err != nil {
+			return err
+		}
+		return w.Trim(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error { s.MetadataCompaction = ""; return nil })
+}
+
+// readFirstError ends a hold that would otherwise keep the lease while it reads many files.
+type readFirstError struct{ metatable.Reading }
+
+func (readFirstError) Error() string {
+	return "the statistics of the written files have yet to be read"
+}
+
+// readingAhead runs hold, and again each time that it has stepped back to let statistics be read without the lease.
+func readingAhead(ctx context.Context, hold func(mayStepBack bool) error) error {
+	for attempt := 1; ; attempt++ {
+		err := hold(attempt < maxAttempts)
+		first, stepped := errors.AsType[readFirstError](err)
+		if !stepped {
+			return err
+		}
+		// The next hold finds out what is wrong with a file, and what that means for its instant.
+		if first.Run(ctx) != nil {
+			return hold(false)
+		}
+	}
+}
+
+// beforeCommit runs when a commit has passed every check. What could keep it from the metadata table fails here,
+// while it is not yet decided.
+func (tx *Tx) beforeCommit(ctx context.Context, at timeline.Time, commit timeline.Commit) error {
+	err := tx.mirror(ctx, false, func(w *metatable.Writer) error {
+		reading, err := w.Reading(ctx, &commit)
+		switch {
+		case err != nil:
+			return err
+		case tx.mayStepBack && reading.Long():
+			return readFirstError{reading}
+		}
+		return errors.Join(reading.Run(ctx), w.Prepare(ctx))
+	})
+	if err != nil {
+		return err
+	}
+	return tx.keepMetadata(ctx, at)
+}
+
+// mirrorCommit runs just before a decided commit's completed file is created, and again if that is repeated.
+func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, content []byte) error {
+	return tx.mirror(ctx, true, func(w *metatable.Writer) error {
+		var commit timeline.Commit
+		if err := timeline.Decode(content, &commit); err != nil {
+			return fault.Damaged(StateKey, err)
+		}
+		return w.Commit(ctx, completed.Time, completed.Completed, &commit)
+	})
+}
+
+// mirrorRollback runs when the target's files are gone, before its pending files go. The instant is the rollback's.
+func (tx *Tx) mirrorRollback(ctx context.Context, instant timeline.Instant, result *timeline.Rollback) error {
+	undo := metatable.Undo{Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{}}
+	for _, decided := range tx.State.Undos {
+		undo.WasCompleted = undo.WasCompleted || decided.Target == undo.Target && decided.WasCompleted
+	}
+	for partition, done := range result.Partitions {
+		for _, name := range done.Deleted {
+			undo.Deleted = append(undo.Deleted, path.Join(partition, path.Base(name)))
+		}
+		for _, logs := range []map[string]int64{done.CancelledLogs, done.CommandLogs} {
+			for name, size := range logs {
+				undo.Logs[path.Join(partition, path.Base(name))] = size
+			}
+		}
+	}
+	return tx.mirror(ctx, true, func(w *metatable.Writer) error { return w.Rollback(ctx, undo) })
+}
+
+// mirrorClean runs when the files are gone, before the clean's completed file is created.
+func (tx *Tx) mirrorClean(ctx context.Context, instant timeline.Instant, deleted []string) error {
+	return tx.mirror(ctx, true, func(w *metatable.Writer) error { return w.Clean(ctx, instant.Time, instant.Completed, deleted) })
+}
+
+// mirrorRestore runs when the targets' completed files and data files are gone, before their pending files go.
+func (tx *Tx) mirrorRestore(ctx context.Context, instant timeline.Instant, plan *timeline.RestorePlan) error {
+	targets := make([]timeline.Time, len(plan.Targets))
+	for i, target := range plan.Targets {
+		targets[i] = target.Time
+	}
+	return tx.mirror(ctx, true, func(w *metatable.Writer) error {
+		return w.Restore(ctx, instant.Time, instant.Completed, plan.Savepoint, targets)
+	})
+}
+
+// ForgetFiles takes files that no commit holds off the metadata table's lists. It must precede their removal.
+func (tx *Tx) ForgetFiles(ctx context.Context, keys []string) error {
+	return tx.mirror(ctx, false, func(w *metatable.Writer) error {
+		listed, err := w.Listed(ctx, keys)
+		if err != nil || len(listed) == 0 {
+			return err
+		}
+		var at timeline.Time
+		err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
+			at, err = s.NextTime(tx.momentAfter(w))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return w.Forget(ctx, at, listed)
+	})
+}
+
+// MetadataBound returns the time from which the metadata table needs the active timeline kept. It reports false if
+// it needs none kept.
+func (s *Snapshot) MetadataBound(ctx context.Context) (timeline.Time, bool, error) {
+	table, err := metatable.Open(ctx, s.client.Store, s.Config, s.History)
+	if errors.Is(err, metatable.ErrAbsent) {
+		return "", false, nil
+	}
+	if err != nil {
+		return "", false, err
+	}
+	bound, bounded := table.ArchiveBound()
+	return bound, bounded, nil
+}

@@ -1,0 +1,68 @@
+package txn
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/versioned"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+const originFormat = 1
+
+// Origin is what a commit of ours records about its making.
+type Origin struct {
+	Format     int    `json:"format"`
+	Pipeline   string `json:"pipeline,omitempty"`
+	Checkpoint int64  `json:"checkpoint,omitempty"`
+	coordinator.Progress
+	WriteIDs []string `json:"write_ids,omitempty"`
+}
+
+// originOf returns the zero value for another engine's commit.
+func (s *Snapshot) originOf(ctx context.Context, instant timeline.Instant) (Origin, error) {
+	var origin Origin
+	commit, err := s.History.Commit(ctx, instant)
+	if err != nil || !history.IsOurs(commit) {
+		return origin, err
+	}
+	err = versioned.Decode(fmt.Sprintf("%s of commit %s", history.OriginKey, instant.Time), []byte(commit.Extra[history.OriginKey]), originFormat, &origin)
+	return origin, err
+}
+
+// Stamp adds to a commit's extra metadata what every commit of ours carries: its origin, and Hudi Streamer's position.
+func (s *Snapshot) Stamp(ctx context.Context, extra map[string]string, origin Origin) error {
+	origin.Format = originFormat
+	encoded, err := json.Marshal(origin)
+	if err != nil {
+		return err
+	}
+	extra[history.OriginKey] = string(encoded)
+	for _, instant := range slices.Backward(s.History.Active.Writes().ByCompletion()) {
+		commit, err := s.History.Commit(ctx, instant)
+		if err != nil {
+			return err
+		}
+		// An earlier commit of ours has already carried forward whatever there was.
+		found := history.IsOurs(commit)
+		for _, key := range streamerKeys {
+			if value := commit.Extra[key]; value != "" {
+				extra[key], found = value, true
+			}
+		}
+		if found {
+			break
+		}
+	}
+	return s.stampSole(ctx, extra)
+}
+
+// streamerKeys hold Hudi Streamer's source position, which it looks for in the latest commit.
+var streamerKeys = []string{
+	"deltastreamer.checkpoint.key", "deltastreamer.checkpoint.reset_key", "deltastreamer.checkpoint.ignore_key",
+	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2",
+}

@@ -1,0 +1,147 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// recover finishes what earlier holders decided, and brings the state in line with the timeline.
+func (tx *Tx) recover(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{
+		tx.removeRevenants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishUndos, tx.resumeChores,
+		tx.cancelDeadAttempts, tx.sweepDueGraves, tx.rewindPipelines,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnOfInterrupted tells a dry run of the work that recover would finish first, and that its plan leaves out.
+func (s *Snapshot) warnOfInterrupted(ctx context.Context) error {
+	var interrupted []timeline.Time
+	for _, undo := range s.State.Undos {
+		interrupted = append(interrupted, undo.Target)
+	}
+	for _, chore := range s.State.Chores {
+		interrupted = append(interrupted, chore.Time)
+	}
+	attempts := slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return i.Fate == "" && i.Phase != coordinator.Committing })
+	for _, instant := range attempts {
+		dead, err := s.client.DeadWriters(ctx, instant)
+		if err != nil {
+			return err
+		}
+		if len(dead) == len(instant.Writers) {
+			interrupted = append(interrupted, instant.Time)
+		}
+	}
+	if len(interrupted) > 0 {
+		s.client.Log.Warn(fmt.Sprintf("the real run first finishes or undoes the work on instant %s, which this plan leaves out: "+
+			"for an exact plan, run `hudictl rollback --failed` first", slices.Min(interrupted)), "code", "plan_inexact")
+	}
+	return nil
+}
+
+// removeRevenants deletes the timeline files that a paused holder created for an instant after it was rolled back.
+// A whole completed instant is none of its work: someone has put that back from a copy.
+func (tx *Tx) removeRevenants(ctx context.Context) error {
+	var keys []string
+	for _, at := range tx.State.Undone {
+		instant, found := tx.History.Active.Find(at)
+		if _, whole := tx.History.File(instant.Earlier(timeline.Requested)); found && (instant.Pending() || !whole) {
+			keys = append(keys, tx.History.Key(instant), tx.History.Key(instant.Earlier(timeline.Requested)), HeartbeatKey(at))
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	if err := tx.client.Store.Delete(ctx, keys...); err != nil {
+		return err
+	}
+	return tx.Refresh(ctx)
+}
+
+// resumeCommits finishes the commits that were decided by a process that then died.
+func (tx *Tx) resumeCommits(ctx context.Context) error {
+	for {
+		pending := tx.State.Instants()
+		next := slices.IndexFunc(pending, func(i *coordinator.Instant) bool { return i.Phase == coordinator.Committing })
+		if next < 0 {
+			return nil
+		}
+		if err := tx.resumeCommit(ctx, pending[next]); err != nil {
+			return fmt.Errorf("finish the interrupted commit of %s: %w", pending[next].Time, err)
+		}
+		if err := tx.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) error {
+	_, done, err := tx.History.FindCompleted(ctx, instant.Time)
+	if err != nil {
+		return err
+	}
+	if done {
+		return tx.retire(ctx, instant)
+	}
+	content, err := tx.decidedContent(ctx, instant)
+	if err != nil {
+		return err
+	}
+	var commit timeline.Commit
+	if err := timeline.Decode(content, &commit); err != nil {
+		return fault.Damaged(StateKey, err)
+	}
+	err = tx.reconfirm(ctx, instant, commit)
+	if _, rival := errors.AsType[*rivalError](err); rival || errors.Is(err, errLost) || errors.Is(err, errConflict) {
+		tx.client.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
+		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
+	}
+	if err != nil {
+		return err
+	}
+	return tx.publish(ctx, instant.Time)
+}
+
+// reconfirm checks a decided commit again. If another engine has used the timeline since, it decides it afresh:
+// readers that ran meanwhile would miss a commit that appeared with an old completion time.
+func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit) error {
+	if len(instant.Reports) > 0 {
+		if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
+			return err
+		}
+	}
+	if err := tx.checkRivalsOf(ctx, instant); err != nil {
+		return err
+	}
+	// We issue no time while a commit is unfinished, so a later one is another engine's.
+	since := tx.History.Active.Filter(func(i timeline.Instant) bool { return max(i.Time, i.Completed) > instant.Decision.Completed })
+	if len(since) == 0 {
+		return nil
+	}
+	var err error
+	if instant.Fate != "" {
+		err = tx.checkPlanHolds(ctx, instant)
+	} else {
+		err = tx.checkConflicts(ctx, instant, &report.Report{Files: commit.Files(), Replaced: commit.Replaced}, since)
+	}
+	if err != nil {
+		return err
+	}
+	plan, err := tx.planContent(ctx, instant, commit, commit.Extra[timeline.SchemaKey])
+	if err != nil {
+		return err
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error { return plan.decide(tx, s) })
+}

@@ -1,0 +1,157 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/protocol/savepoint"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// RestoreRequest asks to take the table back to a savepoint.
+type RestoreRequest struct {
+	Savepoint timeline.Time
+	// Confirmed permits discarding what was committed since.
+	Confirmed bool
+}
+
+// Restore undoes every write after a savepoint, and returns what it did for each, newest first.
+// It also finishes another engine's restore to the same savepoint.
+func (c *Client) Restore(ctx context.Context, req RestoreRequest) (undone []rollback.Plan, err error) {
+	err = c.Transact(ctx, "restore", func(tx *Tx) error {
+		defer func() { undone = append(undone, tx.rolledBack...) }()
+		if err := errors.Join(tx.finishChores(ctx), tx.rollBackFailed(ctx)); err != nil {
+			return err
+		}
+		begun, plan, err := tx.judgeRestore(ctx, req, nil)
+		if err != nil || plan == nil {
+			return err
+		}
+		chore := coordinator.Chore{Time: begun, Action: timeline.ActionRestore}
+		if begun == "" {
+			if chore, err = tx.propose(ctx, timeline.ActionRestore, plan); err != nil {
+				return err
+			}
+		}
+		if _, err := tx.undertake(ctx, chore); err != nil {
+			return err
+		}
+		if err := tx.Refresh(ctx); err != nil {
+			return err
+		}
+		if err := tx.finishChores(ctx); err != nil {
+			return err
+		}
+		return tx.rewindPipelines(ctx)
+	})
+	return undone, err
+}
+
+// PlanRestore returns what Restore would do, and writes nothing.
+func (c *Client) PlanRestore(ctx context.Context, at timeline.Time) ([]rollback.Plan, error) {
+	failed, err := c.PlanRollback(ctx, RollbackRequest{})
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := c.Peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	begun, plan, err := snapshot.judgeRestore(ctx, RestoreRequest{Savepoint: at, Confirmed: true}, failed)
+	if err != nil || plan == nil {
+		return failed, err
+	}
+	plans, err := snapshot.restoreOf(coordinator.Chore{Time: begun, Action: timeline.ActionRestore}, plan).Plans(ctx)
+	return append(failed, plans...), err
+}
+
+// judgeRestore returns the plan, which is nil if there is nothing to undo, and its time if it is on the timeline already.
+func (s *Snapshot) judgeRestore(ctx context.Context, req RestoreRequest, failed []rollback.Plan) (timeline.Time, *timeline.RestorePlan, error) {
+	for _, pending := range s.History.Active.Of(timeline.ActionRestore).Pending() {
+		if chore, ours := s.State.Chore(pending.Time); ours && !chore.Decided() {
+			continue
+		}
+		plan, err := history.Record[timeline.RestorePlan](ctx, s.History, pending.Earlier(timeline.Requested))
+		switch {
+		case err != nil:
+		case plan.Savepoint != req.Savepoint:
+			err = fault.Refused.New("restore_pending", "restore %s to savepoint %s is unfinished: run that one again first", pending.Time, plan.Savepoint)
+		case !req.Confirmed:
+			err = unconfirmed("restore %s is another engine's, and hudictl cannot tell whether that job still runs", pending.Time)
+		}
+		return pending.Time, plan, err
+	}
+	plan, err := s.planRestore(ctx, req.Savepoint, failed)
+	if err == nil && plan != nil && !req.Confirmed {
+		err = unconfirmed("restoring savepoint %s discards the changes of the commits since (%d)", req.Savepoint, len(plan.Targets))
+	}
+	return "", plan, err
+}
+
+func (s *Snapshot) planRestore(ctx context.Context, at timeline.Time, failed []rollback.Plan) (*timeline.RestorePlan, error) {
+	savepoints := s.History.Active.Of(timeline.ActionSavepoint)
+	write, active := s.History.Active.Completed().Find(at)
+	if !active || !slices.ContainsFunc(savepoints.Completed(), func(i timeline.Instant) bool { return i.Time == at }) {
+		return nil, fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
+	}
+	pending := s.History.Active.Writes().Pending()
+	for _, instant := range s.State.Instants() {
+		pending = append(pending, timeline.Instant{Time: instant.Time, Action: instant.Action})
+	}
+	for _, instant := range pending {
+		if !slices.ContainsFunc(failed, func(plan rollback.Plan) bool { return plan.Target.Time == instant.Time }) {
+			return nil, fault.Refused.New("write_pending",
+				"%s %s is pending and may build on what the restore undoes: finish it, roll it back or cancel it first", instant.Action, instant.Time)
+		}
+	}
+	plan, holds := &timeline.RestorePlan{Savepoint: at}, savepoint.Holds(s.Config, write)
+	for _, later := range slices.Backward(s.History.Redated(s.History.Active).Writes().ByCompletion()) {
+		if holds(later) {
+			continue
+		}
+		if slices.ContainsFunc(savepoints, func(i timeline.Instant) bool { return i.Time == later.Time }) {
+			return nil, fault.Refused.New("savepointed", "the restore would undo savepoint %s: delete that one first", later.Time)
+		}
+		plan.Targets = append(plan.Targets, timeline.InstantInfo{Time: later.Time, Action: later.Action})
+	}
+	if len(plan.Targets) == 0 {
+		return nil, nil
+	}
+	_, err := s.filesAt(ctx, write)
+	return plan, err
+}
+
+func (s *Snapshot) restoreOf(chore coordinator.Chore, plan *timeline.RestorePlan) rollback.Restore {
+	return rollback.Restore{Store: s.client.Store, Config: s.Config, History: s.History, Instant: instantOf(chore), Record: plan}
+}
+
+func (tx *Tx) resumeRestore(ctx context.Context, chore coordinator.Chore) error {
+	plan, err := history.Record[timeline.RestorePlan](ctx, tx.History, instantOf(chore).Earlier(timeline.Requested))
+	if err != nil {
+		return err
+	}
+	if listed, _ := tx.History.Active.Find(chore.Time); listed.Pending() {
+		run := tx.restoreOf(chore, plan)
+		run.Mirror = tx.mirrorRestore
+		plans, err := run.Plans(ctx)
+		if err != nil {
+			return err
+		}
+		if err := run.Execute(ctx, plans, tx.putInstant); err != nil {
+			return err
+		}
+		tx.rolledBack = append(tx.rolledBack, plans...)
+	}
+	return tx.Decide(ctx, func(s *coordinator.State) error {
+		for _, target := range slices.Backward(plan.Targets) {
+			s.RolledBack(coordinator.Undo{Target: target.Time}, tx.client.Now())
+		}
+		s.Finished(chore.Time)
+		return nil
+	})
+}

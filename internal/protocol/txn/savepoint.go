@@ -1,0 +1,185 @@
+package txn
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/protocol/savepoint"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// CreateSavepoint saves an active completed write or, if at is empty, the newest. It reports false if that was saved already.
+func (c *Client) CreateSavepoint(ctx context.Context, at timeline.Time, record timeline.Savepoint) (saved savepoint.Savepoint, created bool, err error) {
+	err = c.Transact(ctx, "savepoint", func(tx *Tx) error {
+		if err := tx.finishChores(ctx); err != nil {
+			return err
+		}
+		write, err := tx.savable(ctx, at)
+		if err != nil {
+			return err
+		}
+		all, err := savepoint.List(ctx, tx.History)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(all, func(s savepoint.Savepoint) bool { return s.Time == write.Time && !s.Pending() }); i >= 0 {
+			saved = all[i]
+			return nil
+		}
+		if at == "" {
+			if write, err = tx.lastInBothOrders(ctx, write); err != nil {
+				return err
+			}
+		}
+		files, err := tx.filesAt(ctx, write)
+		if err != nil {
+			return err
+		}
+		record.At, record.Partitions = c.Now().UnixMilli(), savepoint.Partitions(files)
+		saved, created = savepoint.Savepoint{Instant: timeline.Instant{Time: write.Time, Action: timeline.ActionSavepoint}, Record: record}, true
+		return tx.putSavepoint(ctx, &saved)
+	})
+	return saved, created, err
+}
+
+func (s *Snapshot) savable(ctx context.Context, at timeline.Time) (timeline.Instant, error) {
+	if err := rollback.CheckNoRestore(s.History); err != nil {
+		return timeline.Instant{}, err
+	}
+	if completed := s.History.Active.Writes().Completed(); at == "" && len(completed) > 0 {
+		newest := completed[0]
+		for _, write := range completed {
+			if !savepoint.Holds(s.Config, newest)(write) {
+				newest = write
+			}
+		}
+		return newest, nil
+	}
+	write, completed, err := s.History.FindCompleted(ctx, at)
+	switch _, active := s.History.Active.Find(at); {
+	case err != nil:
+	case at == "":
+		err = fault.Refused.New("no_commit", "the table has no completed write to save")
+	case !active && !completed:
+		err = fault.Usage.New("no_such_instant", "the table has no instant %s: `hudictl timeline` lists them", at)
+	case !active:
+		err = fault.Refused.New("instant_archived", "instant %s is archived, and only a write on the active timeline can be saved", at)
+	case !completed || !write.Action.IsWrite():
+		err = fault.Refused.New("not_a_write", "instant %s is a %s that is %s, and only a completed write can be saved", at, write.Action, write.State)
+	}
+	return write, err
+}
+
+// lastInBothOrders follows the write that completed last with an empty commit, unless it also began last.
+// Hudi 1.0 restores by instants, and would undo the writes that overtook it.
+func (tx *Tx) lastInBothOrders(ctx context.Context, newest timeline.Instant) (timeline.Instant, error) {
+	if writes := tx.History.Active.Writes().Completed(); writes[len(writes)-1].Time == newest.Time {
+		return newest, nil
+	}
+	schema, err := tx.History.Schema(ctx)
+	if err == nil {
+		err = tx.commitEmpty(ctx, schema)
+	}
+	if err != nil {
+		return newest, err
+	}
+	return tx.savable(ctx, "")
+}
+
+// filesAt returns the files that a restore to a write needs, and refuses if a pending clean is to delete one.
+func (s *Snapshot) filesAt(ctx context.Context, write timeline.Instant) ([]fileview.File, error) {
+	files, err := savepoint.Snapshot(ctx, s.client.Store, s.Config, s.History, write)
+	if err != nil {
+		return nil, err
+	}
+	return files, s.checkSpared(ctx, files, "to "+string(write.Time))
+}
+
+// checkSpared refuses to go back to files that a pending clean is to delete.
+func (s *Snapshot) checkSpared(ctx context.Context, files []fileview.File, whither string) error {
+	pending, err := s.pendingCleans(ctx)
+	for _, other := range pending {
+		doomed := clean.Paths(other.plan)
+		for _, file := range files {
+			if _, found := slices.BinarySearch(doomed, file.Path); found {
+				return fault.Refused.New("history_cleaned", "the table cannot go back %s: the pending clean %s deletes %s", whither, other.Time, file.Path)
+			}
+		}
+	}
+	return err
+}
+
+// checkUncoveredSpared is checkSpared for the files that rolling a completed write back makes current again.
+func (s *Snapshot) checkUncoveredSpared(ctx context.Context, write timeline.Instant) error {
+	if write.Pending() || len(s.History.Active.Of(timeline.ActionClean).Pending()) == 0 {
+		return nil
+	}
+	view, err := fileview.Load(ctx, s.client.Store, s.Config, s.History, fileview.Options{Include: func(i timeline.Instant) bool { return i.Time != write.Time }})
+	if err != nil {
+		return err
+	}
+	var files []fileview.File
+	for _, slice := range view.Slices() {
+		files = append(files, slice.Files()...)
+	}
+	return s.checkSpared(ctx, files, "before "+string(write.Time))
+}
+
+// putSavepoint makes the savepoint inflight before the swap, so that whoever overtakes this hold after it spares the files.
+func (tx *Tx) putSavepoint(ctx context.Context, saved *savepoint.Savepoint) error {
+	content, err := tx.Config.EncodeRecord(&saved.Record)
+	if err != nil {
+		return err
+	}
+	if err := tx.putInstant(ctx, saved.Earlier(timeline.Inflight), nil); err != nil {
+		return err
+	}
+	err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
+		saved.Completed, err = s.NextTime(tx.Moment())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	saved.State = timeline.Completed
+	return tx.putInstant(ctx, saved.Instant, content)
+}
+
+// DeleteSavepoint returns the timeline files that it deletes, which are none if the write has no savepoint.
+func (c *Client) DeleteSavepoint(ctx context.Context, at timeline.Time, dryRun bool) (deleted []string, err error) {
+	look := func(s *Snapshot) error {
+		pending, completed := s.History.Keys(timeline.Timeline{{Time: at, Action: timeline.ActionSavepoint}})
+		if deleted = slices.Concat(completed, pending); len(deleted) > 0 {
+			return rollback.CheckNoRestore(s.History)
+		}
+		if _, known, err := s.History.FindCompleted(ctx, at); err != nil || known {
+			return err
+		}
+		return fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
+	}
+	if dryRun {
+		snapshot, err := c.Peek(ctx)
+		if err == nil {
+			err = look(&snapshot)
+		}
+		return deleted, err
+	}
+	err = c.Transact(ctx, "savepoint", func(tx *Tx) error {
+		if err := look(&tx.Snapshot); err != nil || len(deleted) == 0 {
+			return err
+		}
+		err := tx.Decide(ctx, func(*coordinator.State) error { return nil })
+		for _, key := range deleted {
+			if err == nil {
+				err = c.Store.Delete(ctx, key)
+			}
+		}
+		return err
+	})
+	return deleted, err
+}

@@ -1,0 +1,85 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/report"
+)
+
+// mergeSchemas returns the Avro schema that holds the rows of all. It is the table's own text if they add nothing.
+func mergeSchemas(tableName, table string, incoming ...string) (string, error) {
+	for _, text := range incoming {
+		if table == "" || text == "" || text == table {
+			table = cmp.Or(table, text)
+			continue
+		}
+		current, err := schema.ParseAvro(table)
+		if err != nil {
+			return "", err
+		}
+		next, err := schema.ParseAvro(text)
+		if err != nil {
+			return "", err
+		}
+		merged, err := schema.Merge(current, next)
+		if err != nil {
+			return "", fault.Busy.New("conflict", "%w: the table's schema has changed (%v); run the write again", errConflict, err)
+		}
+		if !merged.Equal(current) {
+			table = merged.Avro(tableName)
+		}
+	}
+	return table, nil
+}
+
+// promisedSchema returns the table's schema once the instants that include accepts have been committed.
+func (s *Snapshot) promisedSchema(ctx context.Context, include func(*coordinator.Instant) bool) (string, error) {
+	table, err := s.History.Schema(ctx)
+	if err != nil {
+		return "", err
+	}
+	seen := map[string]bool{"": true}
+	for _, instant := range slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !include(i) }) {
+		var distinct []coordinator.Report
+		for _, entry := range instant.Reports {
+			if !seen[entry.Schema] {
+				seen[entry.Schema], distinct = true, append(distinct, entry)
+			}
+		}
+		bodies, err := report.Read(ctx, s.client.Store, instant.Time, distinct)
+		if err != nil {
+			return "", err
+		}
+		if table, err = mergeSchemas(s.Config.Name, table, report.Schemas(bodies)...); err != nil {
+			return "", err
+		}
+	}
+	return table, nil
+}
+
+// Schema returns the schema that a writer of the pipeline builds on: the table's, with the columns that the pipeline
+// has staged. It is nil while there is none.
+func (s *Snapshot) Schema(ctx context.Context, pipeline string) (*schema.Schema, error) {
+	text, err := s.promisedSchema(ctx, func(i *coordinator.Instant) bool { return pipeline != "" && i.Pipeline == pipeline })
+	if err != nil || text == "" {
+		return nil, err
+	}
+	return schema.ParseAvro(text)
+}
+
+// checkSchema refuses, before it is reported, a writer's schema that the table or any staged write could not be merged with.
+func (s *Snapshot) checkSchema(ctx context.Context, text string) error {
+	if text == "" {
+		return nil
+	}
+	promised, err := s.promisedSchema(ctx, func(i *coordinator.Instant) bool { return i.Pipeline != "" })
+	if err == nil {
+		_, err = mergeSchemas(s.Config.Name, promised, text)
+	}
+	return err
+}

@@ -1,0 +1,186 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/zone"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/lease"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Snapshot is a table's metadata at one moment. The state was read before the timeline was listed.
+type Snapshot struct {
+	Config  *config.Table
+	History *history.History
+	State   *coordinator.State
+
+	client *Client
+	// version is that of the stored state, and exists says whether there is one.
+	version store.Version
+	exists  bool
+	// zone is what the next decision remembers of the table's zone and calendar. It is zero if the table says UTC, or it cannot be told.
+	zone zone.Known
+	// leased says that it was taken under the lease, by a command that may write.
+	leased bool
+}
+
+// pinWait is how long a command that only looks waits for the lease.
+const pinWait = 2 * time.Second
+
+// Find reads the table's properties, and fails where there is no table.
+func (c *Client) Find(ctx context.Context) (*config.Table, error) {
+	cfg, err := config.Load(ctx, c.Store)
+	c.found.Store(err == nil)
+	return cfg, err
+}
+
+// Pin returns a snapshot, taken under the lease if that can be had soon.
+func (c *Client) Pin(ctx context.Context) (Snapshot, error) {
+	if c.NoLease {
+		return c.Peek(ctx)
+	}
+	// Looking where there is no table leaves no lease there.
+	if !c.found.Swap(false) {
+		if _, err := config.Load(ctx, c.Store); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	release, leased := c.holdBriefly(ctx)
+	defer release()
+	snapshot, err := c.Peek(ctx)
+	if err == nil {
+		snapshot.History.MayStore = leased
+	}
+	return snapshot, err
+}
+
+func (c *Client) holdBriefly(ctx context.Context) (release func(), leased bool) {
+	opts := c.leaseOptions("read")
+	opts.Wait = min(opts.Wait, pinWait)
+	// A changing holder restarts the lease's own wait, so the bound is also on the context.
+	bounded, cancel := context.WithTimeout(ctx, pinWait)
+	defer cancel()
+	held, err := lease.Acquire(bounded, c.Store, opts)
+	if err != nil {
+		c.Log.Debug("reading without the lease: "+err.Error(), "code", "no_lease")
+		return func() {}, false
+	}
+	return func() { c.release(ctx, held) }, true
+}
+
+// Peek returns a snapshot without taking the lease or attempting any write.
+// It leaves out a completed file that landed after its write was undone, which the next change removes.
+func (c *Client) Peek(ctx context.Context) (Snapshot, error) {
+	snapshot, err := c.PeekAsStored(ctx)
+	if err != nil {
+		return snapshot, err
+	}
+	snapshot.History.Active = snapshot.History.Active.Filter(func(instant timeline.Instant) bool {
+		if instant.Pending() || !instant.Action.IsWrite() || !slices.Contains(snapshot.State.Undone, instant.Time) {
+			return true
+		}
+		_, whole := snapshot.History.File(instant.Earlier(timeline.Requested))
+		return whole
+	})
+	return snapshot, nil
+}
+
+// PeekAsStored is Peek with nothing left out.
+func (c *Client) PeekAsStored(ctx context.Context) (Snapshot, error) {
+	snapshot, err := c.readHead(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	err = snapshot.Refresh(ctx)
+	return snapshot, err
+}
+
+// readHead reads the properties and the state.
+func (c *Client) readHead(ctx context.Context) (Snapshot, error) {
+	snapshot := Snapshot{client: c}
+	var stateErr error
+	var group errgroup.Group
+	group.Go(func() error { stateErr = snapshot.loadState(ctx); return nil })
+	cfg, err := config.Load(ctx, c.Store)
+	_ = group.Wait()
+	snapshot.Config = cfg
+	if err != nil {
+		return snapshot, err
+	}
+	return snapshot, stateErr
+}
+
+func (s *Snapshot) loadState(ctx context.Context) error {
+	data, version, err := s.client.Store.GetVersioned(ctx, StateKey)
+	if errors.Is(err, store.ErrNotFound) {
+		s.State = new(coordinator.State)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read the coordinator's state: %w", err)
+	}
+	s.version, s.exists = version, true
+	s.State, err = coordinator.Decode(StateKey, data)
+	return err
+}
+
+// ReadState returns the coordinator's state alone, without the lease.
+func (c *Client) ReadState(ctx context.Context) (*coordinator.State, error) {
+	snapshot := Snapshot{client: c}
+	err := snapshot.loadState(ctx)
+	return snapshot.State, err
+}
+
+// Refresh lists the timeline again.
+func (s *Snapshot) Refresh(ctx context.Context) error {
+	listed, err := s.list(ctx)
+	if err != nil {
+		return err
+	}
+	listed.Graves, listed.MayStore = map[timeline.Time]bool{}, s.leased
+	for _, grave := range s.State.Graves {
+		listed.Graves[grave.Instant] = grave.Committed
+	}
+	s.History = listed
+	s.client.history.Store(listed)
+	return nil
+}
+
+// list reads the timeline, and with it the table's zone.
+func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
+	listed, err := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store)).ReloadAfter(ctx, s.Config, s.State.Archived)
+	if err != nil {
+		return nil, err
+	}
+	s.Config = s.Config.InCalendar(cmp.Or(s.client.Calendar, s.State.Calendar))
+	assumed := s.Config.Zone()
+	s.tellZone(listed)
+	unstamped := slices.ContainsFunc(listed.Active, func(i timeline.Instant) bool { return i.Unstamped })
+	if !unstamped || s.Config.Zone().String() == assumed.String() {
+		return listed, nil
+	}
+	// Their completion times are their files' times, spelled in the zone.
+	return listed.ReloadAfter(ctx, s.Config, s.State.Archived)
+}
+
+// Outdated reports whether another state has been stored since the snapshot's.
+func (s *Snapshot) Outdated(ctx context.Context) (bool, error) {
+	state, err := s.client.ReadState(ctx)
+	return err == nil && state.Nonce != s.State.Nonce, err
+}
+
+// Moment returns now, for a decision.
+func (s *Snapshot) Moment() coordinator.Moment {
+	return coordinator.Moment{Now: zone.Clock(s.client.Now(), s.Config.Zone()), Latest: s.History.Active.Latest()}
+}

@@ -1,0 +1,202 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/rowio/output"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// difference gives what a commit changed by comparing each of its file groups before and after, so memory
+// is bounded by the largest group, or by the keys that an overwrite spares in one partition.
+// All deletes come first: a key that moved to another group is then put back.
+// Upserts are found by comparison too if compare is set, and else by their commit time.
+func (s *step) difference(ctx context.Context, files []timeline.WriteStat, replaced []filename.GroupID, compare bool) error {
+	groups := groupsOf(files)
+	for _, g := range replaced {
+		groups[g] = true
+	}
+	after, err := s.view(ctx, groups, s.token.Covers, nil)
+	if err != nil {
+		return err
+	}
+	var before []fileview.Slice
+	if compare || !s.At.Upserts {
+		if before, err = s.view(ctx, groups, s.token.Covers.Without(s.Instant), nil); err != nil {
+			return err
+		}
+	}
+	if s.token.Query.Changes {
+		deletes := subtraction{op: opDelete, identity: s.keyColumns(), carries: len(replaced) > 0 && s.pinned.Config.MetaFields}
+		if err := s.subtract(ctx, before, after, deletes); err != nil {
+			return err
+		}
+	}
+	if !compare {
+		return s.upserts(ctx, after, s.ownRows())
+	}
+	identity := append(s.shape.table.Names(), schema.CommitTimeColumn)
+	return s.subtract(ctx, after, before, subtraction{op: opUpsert, identity: identity, from: s.unshownRows()})
+}
+
+func (s *step) keyColumns() []string {
+	if s.pinned.Config.MetaFields {
+		return []string{schema.RecordKeyColumn}
+	}
+	var columns []string
+	for _, field := range s.pinned.Config.KeyFields {
+		i, found := s.shape.table.Find(field)
+		if !found {
+			return s.shape.table.Names() // a key inside a struct: a row that differs at all is deleted, and then put back
+		}
+		columns = append(columns, s.shape.table.Fields[i].Name)
+	}
+	return columns
+}
+
+// unshownRows leaves out what an uncommitted read has shown of the step's commit.
+func (s *step) unshownRows() *origin {
+	if len(s.token.Shown[s.Instant]) == 0 {
+		return nil
+	}
+	return s.ownRows()
+}
+
+// A subtraction gives the rows of some slices that have no counterpart in others, among those that pass the filter.
+// So a row that an update takes out of the filter is deleted.
+type subtraction struct {
+	op string
+	// identity holds the columns in which counterparts are equal.
+	identity []string
+	from     *origin
+	// carries says that a replaced group's rows may live on in new groups of its partition, with their commit times.
+	carries bool
+}
+
+func (s *step) subtract(ctx context.Context, these, others []fileview.Slice, sub subtraction) error {
+	left, row, err := remaining(these, s.At, sub.op == opUpsert)
+	if err != nil {
+		return err
+	}
+	other := map[filename.GroupID]fileview.Slice{}
+	for _, slice := range others {
+		other[groupOf(slice)] = slice
+	}
+	var carried *tally
+	for i, slice := range left {
+		if sub.carries && (i == 0 || left[i-1].Partition != slice.Partition) {
+			if carried, err = s.carried(ctx, sub.identity, others, slice.Partition); err != nil {
+				return err
+			}
+		}
+		counterparts := cmp.Or(carried, newTally(sub.identity))
+		if counterpart, found := other[groupOf(slice)]; found {
+			counterparts, err = s.tally(ctx, sub.identity, []fileview.Slice{counterpart}, nil)
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.unmatched(ctx, slice, row, counterparts, sub); err != nil {
+			return err
+		}
+		row = 0
+	}
+	return nil
+}
+
+// carried counts the rows of a partition that the step's commit has copied, and not written.
+func (s *step) carried(ctx context.Context, identity []string, written []fileview.Slice, partition string) (*tally, error) {
+	within := slices.DeleteFunc(slices.Clone(written), func(slice fileview.Slice) bool { return slice.Partition != partition })
+	return s.tally(ctx, identity, within, &origin{commit: func(at timeline.Time) bool { return at != s.Instant }})
+}
+
+func (s *step) tally(ctx context.Context, identity []string, all []fileview.Slice, from *origin) (*tally, error) {
+	t := newTally(identity)
+	scanner, err := s.scanner(ctx, (&shape{filter: s.shape.filter}).reads(append(from.columns(), t.columns...)), from)
+	if err != nil {
+		return nil, err
+	}
+	for batch, err := range scanner.Batches(ctx, all, 0) {
+		if err != nil {
+			return nil, err
+		}
+		keep, digest := s.shape.matches(batch.Record), t.digests(batch.Record)
+		from.narrow(batch.Record, keep)
+		for row, matches := range keep {
+			if matches {
+				t.counts[digest(row)]++
+			}
+		}
+	}
+	return t, nil
+}
+
+// unmatched gives a slice's rows that are not in the tally, from a position on. One equal row stands for one upsert,
+// since a table without keys may repeat rows; so the rows before the position have to be counted off again.
+func (s *step) unmatched(ctx context.Context, slice fileview.Slice, position int64, t *tally, sub subtraction) error {
+	scanner, err := s.scanner(ctx, s.shape.reads(append(sub.from.columns(), t.columns...)), nil)
+	if err != nil {
+		return err
+	}
+	for batch, err := range scanner.Batches(ctx, []fileview.Slice{slice}, 0) {
+		if err != nil {
+			return err
+		}
+		keep, digest := s.shape.matches(batch.Record), t.digests(batch.Record)
+		for row := range keep {
+			keep[row] = keep[row] && !t.take(digest(row), sub.op == opUpsert) && batch.Position(row) >= position
+		}
+		sub.from.narrow(batch.Record, keep)
+		chosen, err := s.shape.choose(batch, keep, sub.op)
+		if err == nil {
+			err = s.give(chosen, slice, sub.op == opUpsert)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A tally counts rows by a 128-bit digest of some of their columns.
+type tally struct {
+	columns []string
+	seeds   [2]maphash.Seed
+	counts  map[[2]uint64]int32
+}
+
+func newTally(columns []string) *tally {
+	return &tally{columns, [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[[2]uint64]int32{}}
+}
+
+func (t *tally) digests(record arrow.RecordBatch) func(row int) [2]uint64 {
+	var values []func([]byte, int) []byte
+	for _, name := range t.columns {
+		values = append(values, output.Values(columnOf(record, name)))
+	}
+	var text []byte
+	return func(row int) [2]uint64 {
+		text = text[:0]
+		for _, value := range values {
+			text = append(value(text, row), ',')
+		}
+		return [2]uint64{maphash.Bytes(t.seeds[0], text), maphash.Bytes(t.seeds[1], text)}
+	}
+}
+
+// take reports whether the tally has such a row, and counts it off if asked to.
+func (t *tally) take(digest [2]uint64, once bool) bool {
+	found := t.counts[digest] > 0
+	if found && once {
+		t.counts[digest]--
+	}
+	return found
+}

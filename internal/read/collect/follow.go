@@ -1,0 +1,66 @@
+package collect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+)
+
+// How often a follower looks at the timeline. It looks less often at one that is slow to list, down to pollSlowest.
+const (
+	pollLocal   = 100 * time.Millisecond
+	pollRemote  = time.Second
+	pollSlowest = 3 * time.Second
+)
+
+// await returns once the table has changed and is pinned anew. A store that is down is waited for.
+func (r *reader) await(ctx context.Context) error {
+	interval := pollRemote
+	if r.client.Store.IsLocal() {
+		interval = pollLocal
+	}
+	for pause, down := interval, false; ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+		began := r.client.Now()
+		now, err := r.client.Peek(ctx)
+		pause = min(max(interval, 4*r.client.Now().Sub(began)), pollSlowest)
+		if err == nil && r.differs(now) {
+			if err = r.pin(ctx); err == nil {
+				return nil
+			}
+		}
+		switch {
+		case err == nil:
+			r.explainWait(now)
+		case fault.KindOf(err) != fault.Busy:
+			return err
+		case !down:
+			r.client.Log.Warn(err.Error()+"; still following", "code", fault.CodeOf(err))
+		}
+		down = err != nil
+	}
+}
+
+func (r *reader) differs(now txn.Snapshot) bool {
+	return !slices.Equal(now.History.Active.Writes().Completed(), r.pinned.line.Active.Writes().Completed()) ||
+		r.token.Query.Pipeline != "" && now.State.Nonce != r.pinned.State.Nonce
+}
+
+// explainWait tells, once for each pipeline, of rows that are staged and that this read will not show before their commit.
+func (r *reader) explainWait(now txn.Snapshot) {
+	for _, instant := range now.State.Instants() {
+		if rows, _ := instant.Totals(); rows > 0 && instant.Pipeline != "" && instant.Pipeline != r.token.Query.Pipeline {
+			r.tellOnce("staged "+instant.Pipeline, func() {
+				r.client.Log.Info("pipeline "+instant.Pipeline+" has staged rows, which are shown once they are checkpointed and committed, "+
+					"or at once with --uncommitted", "code", "waiting_for_commit", "pipeline", instant.Pipeline, "instant", instant.Time)
+			})
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/token"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// pinned is the table at one moment, as far as one token needs it.
+type pinned struct {
+	txn.Snapshot
+	line token.Line
+	// These are of the pipeline of an uncommitted read.
+	staged        []reported
+	stagedSchemas []*schema.Schema
+	aborts        int64
+	// listing serves all steps, and has the partitions in listed.
+	listing *fileview.Listing
+	listed  map[string]bool
+}
+
+// list returns a listing that has the partitions of some groups, or with nil the whole table.
+// A careful one is the store's own, whatever a metadata table says.
+func (p *pinned) list(ctx context.Context, st *store.Store, groups map[filename.GroupID]bool, careful bool) (*fileview.Listing, error) {
+	list := fileview.Plan
+	if careful {
+		list = fileview.List
+	}
+	if groups == nil {
+		return list(ctx, st, p.Config, p.History, nil)
+	}
+	for g := range groups {
+		if !p.listed[g.Partition] {
+			p.listed[g.Partition], p.listing = true, nil
+		}
+	}
+	var err error
+	if p.listing == nil {
+		p.listing, err = list(ctx, st, p.Config, p.History, slices.Collect(maps.Keys(p.listed)))
+	}
+	return p.listing, err
+}
+
+// pin looks at the table, and checks the token against it or makes the first.
+func (r *reader) pin(ctx context.Context) error {
+	// A listing is not atomic, so it takes a second one to believe that a commit is gone.
+	looks := 0
+	moved := func(err error) bool { return fault.IsMoved(err) || looks == 1 && errors.Is(err, fault.HistoryChanged) }
+	return fault.LookAgain(moved, func() error {
+		looks++
+		return r.pinOnce(ctx)
+	})
+}
+
+func (r *reader) pinOnce(ctx context.Context) error {
+	snapshot, err := r.client.Pin(ctx)
+	if err == nil {
+		err = fileview.Supported(snapshot.Config)
+	}
+	if err == nil {
+		snapshot.History, err = snapshot.History.AsRestored(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	t, active := r.token, snapshot.History.Active
+	p := &pinned{Snapshot: snapshot, line: token.Line{Active: active, All: active}, listed: map[string]bool{}}
+	if r.begun && t.ReachesArchive(active) || !r.begun && t.Query.AsOf+t.Query.Since != "" {
+		archived, err := snapshot.History.Archived(ctx)
+		if err != nil {
+			return err
+		}
+		p.line.All = timeline.New(slices.Concat(archived.Completed(), active))
+	}
+	r.restoreOrder(p)
+	if err := p.loadStaged(ctx, t.Query.Pipeline); err != nil {
+		return err
+	}
+	if r.begun {
+		t, err = p.verify(ctx, t, token.Hash(r.client.Store.Location()))
+	} else {
+		t.Table, t.Place, t.Aborts = p.Config.Name, token.Hash(r.client.Store.Location()), p.aborts
+		if t, err = begin(t, p.line, p.InZone, t.Query.Changes || !p.Config.MetaFields); err == nil {
+			err = p.checkStart(ctx, r.client.Store, t)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	newest, err := r.newestShape(ctx, p, t)
+	if err == nil {
+		r.pinned, r.token, r.shape, r.begun = p, t, newest, true
+	}
+	return err
+}
+
+func (p *pinned) loadStaged(ctx context.Context, pipeline string) error {
+	if pipeline == "" {
+		return nil
+	}
+	if !p.Config.MetaFields {
+		return fault.Refused.New("no_meta_fields", "--uncommitted needs Hudi's meta fields to show each row once, and this table has them switched off")
+	}
+	if state := p.State.Pipelines[pipeline]; state != nil {
+		p.aborts = state.Aborts
+	}
+	staged, err := p.Staged(ctx, pipeline)
+	if err != nil {
+		return err
+	}
+	for _, instant := range staged {
+		pending := reported{instant: instant.Instant}
+		for _, report := range instant.Reports {
+			pending.files = append(pending.files, report.Files()...)
+		}
+		p.staged = append(p.staged, pending)
+		if avro := instant.Commit.Extra[timeline.SchemaKey]; avro != "" {
+			columns, err := schema.ParseAvro(avro)
+			if err != nil {
+				return fault.Damaged("the schema staged for "+string(instant.Instant), err)
+			}
+			p.stagedSchemas = append(p.stagedSchemas, columns)
+		}
+	}
+	return nil
+}
+
+func (p *pinned) verify(ctx context.Context, t token.Token, place uint32) (token.Token, error) {
+	verified, intact := t.Verify(p.line)
+	switch sameName := t.Table == p.Config.Name; {
+	case t.Place != place && (!intact || !sameName):
+		return t, fault.Usage.New("other_table",
+			"the token belongs to another table (named %s), whose commits this one lacks; use it there, or start afresh without it", t.Table)
+	case !intact || !sameName && t.Version.Count == 0:
+		return t, fault.HistoryChanged.New("history_changed",
+			"the commits that the token covers, up to %s, have changed: one was rolled back, or the table was restored or made anew. "+
+				"Rows that were read may no longer exist; discard them, and start afresh without the token", t.Covers.High)
+	}
+	verified.Table, verified.Place = p.Config.Name, place
+	return verified, p.checkReports(ctx, verified)
+}

@@ -1,0 +1,223 @@
+package collect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/hudi/where"
+	"github.com/hudictl/hudictl/internal/protocol/token"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// The column that a read of changes adds, and its values.
+const (
+	opColumn = "_op"
+	opUpsert = "upsert"
+	opDelete = "delete"
+)
+
+// shape is a query applied to one schema of the table.
+type shape struct {
+	table    *schema.Schema
+	schemaAt timeline.Time
+	// columns are the stored ones that are shown, and result is those and the operation.
+	columns []string
+	result  *arrow.Schema
+	filter  *where.Filter
+}
+
+// newestShape takes in the columns that staged writes are adding.
+func (r *reader) newestShape(ctx context.Context, p *pinned, t token.Token) (*shape, error) {
+	var include func(timeline.Instant) bool
+	if t.Until != nil {
+		include = p.including(*t.Until)
+	}
+	table, at, err := scan.TableSchema(ctx, p.Config, p.History, include)
+	for _, staged := range p.stagedSchemas {
+		if table == nil {
+			table = staged
+		} else if err == nil {
+			table, err = schema.Merge(table, staged)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.Query.Changes && !p.Config.MetaFields && len(p.Config.KeyFields) == 0 {
+		return nil, fault.Refused.New("no_key", "--changes needs a record key, and this table has none; use --since for its new rows")
+	}
+	return newShape(t.Query, table, at, r.counting)
+}
+
+// stepShape is the shape of the token's step. A commit that completed late may have columns that its schema, as
+// readers find it, still lacks; so it takes the newest, as does a query that names columns.
+func (r *reader) stepShape(ctx context.Context) (*shape, error) {
+	t, p := r.token, r.pinned
+	include := p.including(t.Covers)
+	inOrder := t.Step.Instant == "" || t.Step.Kind == token.Commit && t.Step.Instant == t.Covers.High
+	if !r.options.Evolving || t.Query.Columns != nil || include == nil || !inOrder {
+		return r.shape, nil
+	}
+	table, at, err := scan.TableSchema(ctx, p.Config, p.History, include)
+	if err != nil {
+		return nil, err
+	}
+	if table != nil && !table.Equal(r.shape.table) {
+		if then, err := newShape(t.Query, table, at, r.counting); err == nil {
+			return then, nil
+		}
+	}
+	return r.shape, nil
+}
+
+// including returns a set as the file view takes it: nil if it has every commit, which spares a look at the archive.
+func (p *pinned) including(set token.Set) func(timeline.Instant) bool {
+	if slices.ContainsFunc(p.line.All, func(i timeline.Instant) bool { return i.Action.IsWrite() && !i.Pending() && !set.Includes(i) }) {
+		return set.Includes
+	}
+	return nil
+}
+
+func newShape(q token.Query, table *schema.Schema, at timeline.Time, counting bool) (*shape, error) {
+	if table == nil {
+		return &shape{table: new(schema.Schema), result: arrow.NewSchema(nil, nil)}, nil
+	}
+	s, all := &shape{table: table, schemaAt: at}, table.WithMeta()
+	shown, err := shownColumns(q, table, all)
+	if err != nil {
+		return nil, err
+	}
+	if q.Where != "" {
+		if s.filter, err = where.Compile(q.Where, all); err != nil {
+			return nil, err
+		}
+	}
+	if counting {
+		shown = nil
+	}
+	selected := all.Select(shown)
+	s.columns = selected.Names()
+	fields := selected.Arrow().Fields()
+	if q.Changes && !counting {
+		if slices.Contains(s.columns, opColumn) {
+			return nil, fault.Refused.New("op_column", "--changes adds a column %s, and the table has one; leave that out with --columns", opColumn)
+		}
+		fields = append(fields, arrow.Field{Name: opColumn, Type: arrow.BinaryTypes.String})
+	}
+	s.result = arrow.NewSchema(fields, nil)
+	return s, nil
+}
+
+// shownColumns returns positions in all, which has the meta columns first.
+func shownColumns(q token.Query, table, all *schema.Schema) ([]int, error) {
+	var shown []int
+	for _, name := range q.Columns {
+		i, found := all.Find(name)
+		switch {
+		case q.Changes && name == opColumn:
+			continue
+		case !found:
+			_, err := table.Resolve(name)
+			return nil, err
+		case slices.Contains(shown, i):
+			return nil, fault.Usage.New("repeated_column", "--columns names %s twice", all.Fields[i].Name)
+		}
+		shown = append(shown, i)
+	}
+	var implied []int
+	for i := range all.Fields {
+		if meta := i < len(schema.MetaColumns); (meta && q.Meta || !meta && q.Columns == nil) && !slices.Contains(shown, i) {
+			implied = append(implied, i)
+		}
+	}
+	return append(implied, shown...), nil
+}
+
+func (s *shape) empty() arrow.RecordBatch {
+	columns := make([]arrow.Array, s.result.NumFields())
+	for i := range columns {
+		columns[i] = array.NewBuilder(memory.DefaultAllocator, s.result.Field(i).Type).NewArray()
+	}
+	return array.NewRecordBatch(s.result, columns, 0)
+}
+
+// reads returns the columns to fetch: those that are shown, in order, then the filter's and the extra ones.
+func (s *shape) reads(extra []string) []string {
+	if s.filter != nil {
+		extra = slices.Concat(extra, s.filter.Columns())
+	}
+	columns := append([]string{}, s.columns...)
+	for _, name := range extra {
+		if !slices.Contains(columns, name) {
+			columns = append(columns, name)
+		}
+	}
+	return columns
+}
+
+// selection is the rows of a batch that are to be shown.
+type selection struct {
+	source scan.Batch
+	runs   []arrays.Run
+	record arrow.RecordBatch
+}
+
+// matches returns which rows pass the filter.
+func (s *shape) matches(record arrow.RecordBatch) []bool {
+	if s.filter == nil {
+		return slices.Repeat([]bool{true}, int(record.NumRows()))
+	}
+	return s.filter.Match(record)
+}
+
+// choose gives the result's columns of the rows that keep marks.
+func (s *shape) choose(batch scan.Batch, keep []bool, op string) (selection, error) {
+	chosen, rows := selection{source: batch}, 0
+	for start := 0; start < len(keep); start++ {
+		length := slices.Index(keep[start:], false)
+		if length < 0 {
+			length = len(keep) - start
+		}
+		if length > 0 {
+			chosen.runs = append(chosen.runs, arrays.Run{Start: int32(start), Rows: int32(length)})
+		}
+		start, rows = start+length, rows+length
+	}
+	if rows == 0 {
+		chosen.record = array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0)
+		return chosen, nil
+	}
+	columns := make([]arrow.Array, s.result.NumFields())
+	for i := range columns {
+		var err error
+		if i < len(s.columns) {
+			columns[i], err = arrays.Gather(s.result.Field(i).Type, batch.Record.Columns()[i:i+1], chosen.runs)
+		} else {
+			columns[i] = arrays.Repeated(op, rows)
+		}
+		if err != nil {
+			return chosen, err
+		}
+	}
+	chosen.record = array.NewRecordBatch(s.result, columns, int64(rows))
+	return chosen, nil
+}
+
+// position returns where in its file slice a chosen row is.
+func (s selection) position(row int) int64 {
+	for _, run := range s.runs {
+		if row < int(run.Rows) {
+			return s.source.Position(int(run.Start) + row)
+		}
+		row -= int(run.Rows)
+	}
+	panic("no such row was chosen")
+}

@@ -1,0 +1,158 @@
+package columns
+
+import (
+	"errors"
+
+	"github.com/hudictl/hudictl/internal/format/schema"
+)
+
+const (
+	// maxStructFields is where the keys of nested objects stop looking like fields, and are taken for a map's.
+	maxStructFields = 500
+	// maxEvidence bounds the memory that an input can claim with its keys.
+	maxEvidence = 10 * MaxColumns
+)
+
+// Evidence is what has been seen of an input's records, or of one value inside them.
+type Evidence struct {
+	// Delimiter and HasRows are set on the evidence about records. A file with no rows gives none.
+	Delimiter byte
+	HasRows   bool
+
+	scalars
+	files map[string]signs // of each file whose evidence has been settled
+
+	object, manyKeys bool
+	names            []string // as spelled, in order of appearance
+	fields           map[string]*Evidence
+	elem             *Evidence // of arrays
+
+	depth int
+	size  *int // of the whole tree
+}
+
+// NewEvidence returns empty evidence about records.
+func NewEvidence() *Evidence { return &Evidence{object: true, size: new(int)} }
+
+func (e *Evidence) child() *Evidence {
+	*e.size++
+	return &Evidence{depth: e.depth + 1, size: e.size}
+}
+
+// Field returns the evidence about a column, which counts as seen from now on.
+func (e *Evidence) Field(name string) (*Evidence, error) {
+	if f := e.fields[name]; f != nil {
+		return f, nil
+	}
+	if e.depth > 0 && len(e.names) >= maxStructFields {
+		e.manyKeys = true
+		return e.fields[e.names[0]], nil
+	}
+	if len(e.names) >= MaxColumns || *e.size > maxEvidence {
+		return nil, ErrTooWide
+	}
+	if e.fields == nil {
+		e.fields = map[string]*Evidence{}
+	}
+	e.names, e.fields[name] = append(e.names, name), e.child()
+	return e.fields[name], nil
+}
+
+// Observe adds a plain value.
+func (e *Evidence) Observe(r *Rules, b []byte, form Form) { e.observe(r, b, form) }
+
+// Merge adds the evidence from a later part of the input.
+func (e *Evidence) Merge(o *Evidence) error {
+	e.merge(&o.scalars)
+	e.HasRows, e.object, e.manyKeys = e.HasRows || o.HasRows, e.object || o.object, e.manyKeys || o.manyKeys
+	for file, s := range o.files {
+		if e.files == nil {
+			e.files = map[string]signs{}
+		}
+		e.files[file] = e.files[file].with(s)
+	}
+	for _, name := range o.names {
+		f, err := e.Field(name)
+		if err == nil {
+			err = f.Merge(o.fields[name])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if o.elem == nil {
+		return nil
+	}
+	if e.elem == nil {
+		e.elem = e.child()
+	}
+	return e.elem.Merge(o.elem)
+}
+
+// ObserveJSON adds the JSON object that starts at b[i], and returns where it ends.
+// A malformed one leaves no trace.
+func (e *Evidence) ObserveJSON(r *Rules, b []byte, i int) (int, error) {
+	if b[i] != '{' {
+		return i, errNotObject
+	}
+	if end, err := skipValue(b, i, 0); err != nil {
+		return end, err
+	}
+	var scratch []byte
+	return e.observeJSON(r, b, i, &scratch)
+}
+
+var errNotObject = errors.New("a record must be a JSON object, between { and }")
+
+func (e *Evidence) observeJSON(r *Rules, b []byte, i int, scratch *[]byte) (int, error) {
+	switch b[i] {
+	case '{':
+		e.object = true
+		return eachMember(b, i, scratch, func(key []byte, i int) (_ int, err error) {
+			f := e.fields[string(key)]
+			if f == nil {
+				if f, err = e.Field(string(key)); err != nil {
+					return i, err
+				}
+			}
+			return f.observeJSON(r, b, i, scratch)
+		})
+	case '[':
+		if e.elem == nil {
+			e.elem = e.child()
+		}
+		return eachElement(b, i, func(i int) (int, error) { return e.elem.observeJSON(r, b, i, scratch) })
+	case '"':
+		text, end, err := readString(b, i, scratch)
+		e.observe(r, text, JSONString)
+		return end, err
+	}
+	word, end, err := readWord(b, i)
+	e.observe(r, word, Native)
+	return end, err
+}
+
+func (e *Evidence) walk(visit func(*Evidence)) {
+	visit(e)
+	for _, f := range e.fields {
+		f.walk(visit)
+	}
+	if e.elem != nil {
+		e.elem.walk(visit)
+	}
+}
+
+// shape returns Struct, Map or List when every value seen was one, and else 0.
+func (e *Evidence) shape() schema.Kind {
+	switch {
+	case e.any(hasValue) || e.counts[textClass] > 0 || e.object == (e.elem != nil):
+		return 0
+	case e.elem != nil:
+		return schema.List
+	case e.manyKeys:
+		return schema.Map
+	case len(e.names) > 0:
+		return schema.Struct
+	}
+	return 0
+}

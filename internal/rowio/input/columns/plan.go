@@ -1,0 +1,242 @@
+package columns
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/format/schema"
+)
+
+// Goal says what columns are wanted.
+type Goal struct {
+	// Known are the columns whose types are given.
+	Known *schema.Schema
+	// Add infers the columns that are not known. Without it they are errors, or with Ignore are passed over.
+	Add, Ignore bool
+	// Promote widens the known number types where values need it.
+	Promote bool
+	// Keys are the columns by which a record is found, and Ordering those by which it wins.
+	Keys, Ordering []string
+	// Final says that no more evidence will come.
+	Final bool
+	// OneFile says that all chunks are of one file, whatever their names, and Sparse that its later records may bring columns.
+	OneFile, Sparse bool
+}
+
+// Plan is how each column of an input is read. It is immutable.
+type Plan struct {
+	Schema *schema.Schema
+	// Unclear is set when a decision needs all the evidence.
+	Unclear bool
+	// Remarks are sentences about decisions that a user may not expect.
+	Remarks []string
+	// Empty are the columns that are text for want of any value.
+	Empty []string
+	// HasTimes is set when some column holds dates or times.
+	HasTimes bool
+	// OrdersByText is set when an ordering column is inferred to be text, which only decoding its values bears out.
+	OrdersByText bool
+
+	Goal
+	*Rules
+	habits  map[string]habits // of each file that was surveyed
+	applied map[*Cast]bool
+	root    *node
+	nodes   int
+}
+
+// node is the plan for a column, or for a value inside one.
+type node struct {
+	schema.Field
+	reading
+	path string
+	// holder is the node itself, or for an element the field that holds it. parent is the field above that, or nil.
+	holder, parent *node
+	declared       *schema.Type // nil when inferred
+	cast           *Cast        // its own or that of a field above it, or noCast
+	key, ordering  bool
+	deadFlag       bool // it has the name that marks deletes, and not the type
+	seen           scalars
+	files          map[string]signs
+	kids           []*node // a struct's fields, or the one element of a list or map
+	index          *schema.Index
+}
+
+var noCast = new(Cast)
+
+// named reports whether a name that the user gave means this field.
+func (n *node) named(name string) bool {
+	is := func(part string) bool {
+		_, ok := schema.StructOf(n.Field).Find(part)
+		return ok
+	}
+	if n.parent == nil {
+		return is(name)
+	}
+	for dot, c := range name {
+		if c == '.' && is(name[dot+1:]) && n.parent.named(name[:dot]) {
+			return true
+		}
+	}
+	return false
+}
+
+// newNode returns the node of a struct's field, or if that has no name, of an element.
+func (p *Plan) newNode(above *node, f schema.Field) (*node, error) {
+	if f.Name == "" {
+		return &node{Field: f, path: above.path + "[]", holder: above.holder, cast: above.cast}, nil
+	}
+	n := &node{Field: f, path: strings.TrimPrefix(above.path+"."+f.Name, "."), parent: above.holder, cast: above.cast}
+	n.holder, n.key, n.ordering = n, slices.ContainsFunc(p.Keys, n.named), slices.ContainsFunc(p.Ordering, n.named)
+	if above == p.root && strings.EqualFold(f.Name, schema.DeletedColumn) {
+		n.Type.Kind = cmp.Or(n.Type.Kind, schema.Boolean)
+		n.deadFlag = n.Type.Kind != schema.Boolean
+	}
+	return n, p.applyCast(n)
+}
+
+// plan returns the node of a field. A field of no kind is inferred.
+func (p *Plan) plan(above *node, f schema.Field, e *Evidence) (*node, error) {
+	n, err := p.newNode(above, f)
+	if err != nil {
+		return nil, err
+	}
+	if n.seen, n.files = e.scalars, e.files; n.Type.Kind != 0 {
+		n.declared = new(n.Type)
+	} else {
+		n.Type.Kind = e.shape()
+	}
+	switch n.kind = n.Type.Kind; n.kind {
+	case schema.Struct:
+		return n, p.planStruct(n, e)
+	case schema.List, schema.Map:
+		return n, p.planElem(n, e)
+	default:
+	}
+	if p.nodes++; p.nodes > MaxColumns && n.declared == nil {
+		return nil, ErrTooWide
+	}
+	if e.object || e.elem != nil {
+		n.seen.traits |= nested
+	}
+	n.reading = p.decide(&n.seen, n)
+	p.HasTimes = p.HasTimes || n.kind == schema.Date || n.kind == schema.Timestamp
+	if n.Type.Kind != n.kind || n.Type.Precision != n.precision {
+		n.Type = schema.Type{Kind: n.kind, Precision: n.precision, Scale: n.scale}
+	}
+	if remark := p.remark(n); remark != "" {
+		p.Remarks = append(p.Remarks, fmt.Sprintf("column %s %s", n.path, remark))
+	}
+	if n.declared != nil {
+		return n, nil
+	}
+	if n.holder.Inferred = isNumber(n.kind); n.seen.traits == 0 {
+		p.Empty = append(p.Empty, n.path)
+	}
+	if n.ordering {
+		err = p.planOrdering(n)
+	}
+	return n, err
+}
+
+func (p *Plan) planElem(n *node, e *Evidence) error {
+	elem := schema.Field{Nullable: !n.Type.ElemRequired}
+	switch {
+	case n.declared != nil:
+		elem.Type = *n.declared.Elem
+	case n.kind == schema.Map:
+		elem.Type = schema.Of(schema.String)
+	}
+	parts := []*Evidence{e.elem}
+	if n.kind == schema.Map {
+		for _, name := range e.names {
+			parts = append(parts, e.fields[name])
+		}
+	}
+	kid, err := p.planMerged(n, elem, parts)
+	if err == nil {
+		n.kids, n.Type.Elem = []*node{kid}, &kid.Type
+	}
+	return err
+}
+
+func (p *Plan) planMerged(above *node, f schema.Field, parts []*Evidence) (*node, error) {
+	parts = slices.DeleteFunc(parts, func(e *Evidence) bool { return e == nil })
+	if len(parts) == 1 {
+		return p.plan(above, f, parts[0])
+	}
+	all := NewEvidence().child()
+	for _, part := range parts {
+		if err := all.Merge(part); err != nil {
+			return nil, err
+		}
+	}
+	return p.plan(above, f, all)
+}
+
+func (p *Plan) planStruct(n *node, e *Evidence) error {
+	fields := slices.Clone(n.Type.Fields)
+	known := len(fields)
+	n.index = schema.NewIndex(fields)
+	spellings := make([][]*Evidence, known)
+	for _, name := range e.names {
+		i, found := n.index.Find(name)
+		if !found {
+			if !p.Add || n == p.root && IsMeta(name) {
+				continue
+			}
+			i = len(fields)
+			fields, spellings = append(fields, schema.Column(name, schema.Type{})), append(spellings, nil)
+			n.index.Add(fields[i], i)
+		}
+		spellings[i] = append(spellings[i], e.fields[name])
+	}
+	if len(fields) > known {
+		if err := schema.CheckNames(fields); err != nil {
+			return err
+		}
+	}
+	for i, f := range fields {
+		kid, err := p.planMerged(n, f, spellings[i])
+		if err != nil {
+			return err
+		}
+		n.kids, fields[i] = append(n.kids, kid), kid.Field
+	}
+	n.Type.Fields = fields
+	return nil
+}
+
+// IsMeta reports whether an input's column is one of Hudi's own, which are passed over.
+func IsMeta(name string) bool { return schema.IsMeta(schema.Fold(name)) }
+
+// Skip is the position of an input column that is passed over.
+const Skip = -1
+
+// Find returns the position of the column that an input's name means, or Skip.
+func (p *Plan) Find(name string) (int, error) { return p.find(p.root, name) }
+
+// ErrUnknown is in the chain of the error for a column that the table lacks.
+var ErrUnknown = errors.New("the table has no such column")
+
+func (p *Plan) find(n *node, name string) (int, error) {
+	if i, ok := n.index.Find(name); ok {
+		return i, nil
+	}
+	switch {
+	case n == p.root && (p.Ignore || IsMeta(name)):
+		return Skip, nil
+	case p.Add && !p.Final:
+		return Skip, ErrRevise
+	}
+	return Skip, &Error{
+		Column: strings.TrimPrefix(n.path+"."+name, "."),
+		Err:    fmt.Errorf("%w (%s); --add-columns adds it", ErrUnknown, schema.Hint(n.Type.Fields, name)),
+	}
+}
+
+// Width returns how many plain values a record has, counting a list's as one.
+func (p *Plan) Width() int { return max(p.nodes, 1) }

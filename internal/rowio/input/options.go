@@ -1,0 +1,251 @@
+// Package input reads the files that people bring, and delivers their rows as Arrow batches of a table's columns.
+//
+// A value is either read as its author meant it, or refused with its file, line and column.
+//
+// Text is parsed here, not by a library, for speed: per million trips of the benchmark, arrow-go's JSON
+// reader takes 5.5 s and its CSV reader 1.2 s.
+package input
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // --timezone must work in a container without zone files
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/rowio/input/columns"
+	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
+	"github.com/hudictl/hudictl/internal/rowio/input/literal"
+	"github.com/hudictl/hudictl/internal/rowio/input/typed"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// MaxRecord is the most bytes that one record of a text may have.
+const MaxRecord = 64 << 20
+
+// XLSX is the format of a workbook.
+const XLSX = "xlsx"
+
+// Formats are the values of Options.Format.
+var Formats = []string{dialect.CSV, dialect.TSV, dialect.JSONLines, dialect.JSON, typed.Parquet, typed.Arrow, typed.Avro, XLSX}
+
+// Options say how to read an input. Whatever is left at its zero value is found out.
+type Options struct {
+	// Stdin is what the name "-" reads, and what no names at all do.
+	Stdin io.Reader
+
+	Format     string
+	Encoding   string
+	Delimiter  string // one ASCII character, or "tab"
+	NoQuotes   bool
+	Quotes     bool // they enclose cells, even where that is in doubt
+	Escape     string
+	TotalRows  string // "skip" or "keep"
+	UnitRow    string // the same
+	SkipRows   *int
+	Header     *bool
+	KeepBlank  *bool // whether a row with no value is a record
+	Nulls      []string
+	Decimal    string // "." or ","
+	DateFormat string
+	Timezone   string
+	Sheet      string
+
+	Casts         []string // NAME:TYPE[:FORMAT]
+	TruncateTimes bool
+
+	// Rejects is a file that takes the bad records, so that the good ones go on.
+	Rejects    string
+	MaxRejects *int64
+	// DryRun leaves that file as it is.
+	DryRun bool
+
+	TempDir string
+	Store   store.Options
+	Log     *slog.Logger
+	// Progress is told of the rows delivered and the bytes read. total is 0 while it is unknown. Calls do not overlap.
+	Progress func(rows, bytes, total int64)
+
+	// Tests set these.
+	chunkSize int
+	noBlocks  bool
+}
+
+// Missing says what a record means that does not mention one of the table's columns.
+type Missing = columns.Missing
+
+// The meanings. MissingTrack lets even a required column be absent, since the caller has a value for it.
+const (
+	MissingNull  = columns.MissingNull
+	MissingTrack = columns.MissingTrack
+)
+
+// Want describes the rows that a caller wants.
+type Want struct {
+	// Table has the columns that exist. With none, all are inferred.
+	Table *schema.Schema
+	// AddColumns infers the columns that the table lacks, which are otherwise refused.
+	AddColumns bool
+	// Promote widens the table's number types where the values need it.
+	Promote bool
+	// Keys are the columns by which a record is found. None is inferred as a type in which two spellings could be one value.
+	Keys []string
+	// Ordering are the columns by which a record wins. None is inferred as text that would sort wrongly.
+	Ordering []string
+	// Only names the columns of the table to read, in the order wanted. Whatever else the input has is passed over.
+	Only    []string
+	Missing Missing
+}
+
+// Columns returns the columns of the batches that a want gives, unless the input adds some. They are nil if it infers all.
+func (w Want) Columns() (*schema.Schema, error) {
+	if w.Table == nil {
+		return nil, nil
+	}
+	goal, err := w.goal()
+	return goal.Known, err
+}
+
+func (w Want) goal() (columns.Goal, error) {
+	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys, Ordering: w.Ordering}
+	if g.Add = w.AddColumns || len(g.Known.Fields) == 0; w.Only == nil {
+		return g, nil
+	}
+	var picked []int
+	for _, name := range w.Only {
+		i, err := g.Known.Resolve(name)
+		if err != nil {
+			return g, err
+		}
+		if !slices.Contains(picked, i) {
+			picked = append(picked, i)
+		}
+	}
+	return columns.Goal{Known: g.Known.Select(picked), Ignore: true, Keys: w.Keys}, nil
+}
+
+// Sink takes a batch of rows. It is called from several goroutines, and copies what it keeps.
+type Sink func(context.Context, rows.Batch) error
+
+// Summary describes an input that was read to its end.
+type Summary struct {
+	// Header has the names of the columns, each as text, if there is no row to make Schema from.
+	Header   *schema.Schema
+	Schema   *schema.Schema
+	Rows     int64 // delivered, and not rejected by the sink
+	Rejected int64
+	Missing  []string // the table's columns that some record lacked
+	Files    []FileInfo
+}
+
+// FileInfo is what a file was found to be.
+type FileInfo struct {
+	Name        string `json:"name"`
+	Format      string `json:"format"`
+	Compression string `json:"compression,omitempty"`
+	Encoding    string `json:"encoding,omitempty"`
+	Delimiter   string `json:"delimiter,omitempty"`
+	Sheet       string `json:"sheet,omitempty"`
+	TitleRows   int    `json:"title_rows,omitempty"`
+	NoHeader    bool   `json:"no_header,omitempty"`
+}
+
+// settings are Options, checked.
+type settings struct {
+	Options
+	rules     columns.Rules
+	delimiter byte
+	encoding  encoding.Encoding
+}
+
+func badOption(flag, value string, advice any) error {
+	return fault.Usage.New("bad_flag_value", "%s %q: %v", flag, value, advice)
+}
+
+func (o Options) check() (s *settings, err error) {
+	o.Log, o.chunkSize = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.chunkSize, 1<<20)
+	s = &settings{Options: o, rules: columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes}}
+	if o.Format != "" && !slices.Contains(Formats, o.Format) {
+		return nil, badOption("--format", o.Format, "use one of "+strings.Join(Formats, ", "))
+	}
+	if o.MaxRejects != nil && o.Rejects == "" {
+		return nil, fault.Usage.New("bad_flag_value", "--max-rejects needs --rejects FILE, so that no record is lost")
+	}
+	if err := checkRejects(o.Rejects); err != nil {
+		return nil, err
+	}
+	named := map[string]string{"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " "}
+	if d := cmp.Or(named[o.Delimiter], o.Delimiter); len(d) > 1 || strings.ContainsAny(d, "\"\r\n\x00") {
+		return nil, badOption("--delimiter", o.Delimiter, "give one ASCII character other than a quote, or the word tab")
+	} else if d != "" {
+		s.delimiter = d[0]
+	}
+	name := strings.Replace(strings.ToLower(cmp.Or(o.Encoding, plainEncoding)), "latin-", "latin", 1)
+	if s.encoding, err = htmlindex.Get(name); err != nil {
+		return nil, badOption("--encoding", o.Encoding, "use a name such as utf-8, utf-16, windows-1252, iso-8859-2 or shift_jis")
+	}
+	if err := s.checkLayout(); err != nil {
+		return nil, err
+	}
+	return s, s.checkValues()
+}
+
+func (s *settings) checkLayout() error {
+	if s.Escape != "" && !slices.Contains(dialect.Escapes, s.Escape) {
+		return badOption("--escape", s.Escape, "use one of "+strings.Join(dialect.Escapes, ", "))
+	}
+	for flag, value := range map[string]string{"--total-rows": s.TotalRows, "--unit-row": s.UnitRow} {
+		if value != "" && value != dialect.Skip && value != dialect.Keep {
+			return badOption(flag, value, "give skip or keep")
+		}
+	}
+	return nil
+}
+
+func (s *settings) checkValues() (err error) {
+	var known bool
+	if s.rules.Decimal, known = columns.DecimalMarks[s.Decimal]; !known {
+		return badOption("--decimal", s.Decimal, "give a point or a comma")
+	}
+	if s.rules.Times, err = literal.ParseTimeFormat(s.DateFormat); err != nil {
+		return badOption("--date-format", s.DateFormat, err)
+	}
+	if err := s.checkZone(); err != nil {
+		return err
+	}
+	for _, cast := range s.Casts {
+		if err := s.rules.AddCast(cast); err != nil {
+			return badOption("--cast", cast, err)
+		}
+	}
+	return nil
+}
+
+func (s *settings) checkZone() error {
+	if s.Timezone == "" || strings.EqualFold(s.Timezone, "utc") {
+		return nil
+	}
+	if t, err := time.Parse("-07:00", s.Timezone); err == nil {
+		_, offset := t.Zone()
+		s.rules.Times.Zone = time.FixedZone(s.Timezone, offset)
+	} else if s.rules.Times.Zone, err = time.LoadLocation(s.Timezone); err != nil {
+		return badOption("--timezone", s.Timezone, "give a zone such as Europe/Berlin, an offset such as +05:30, or Local")
+	}
+	return nil
+}
+
+func (s *settings) hints(name string, table *schema.Schema) dialect.Hints {
+	return dialect.Hints{
+		Format: s.Format, Extension: formatOfName(name), Delimiter: s.delimiter, NoQuotes: s.NoQuotes, Quotes: s.Quotes,
+		Escape: s.Escape, Nulls: s.Nulls, SkipRows: s.SkipRows, Header: s.Header, TotalRows: s.TotalRows, UnitRow: s.UnitRow, Table: table,
+	}
+}

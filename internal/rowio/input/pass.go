@@ -1,0 +1,179 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/rowio/input/typed"
+)
+
+// maxWorkers bounds the memory of chunks in flight; more workers than this outrun one reader anyway.
+const maxWorkers = 16
+
+// maxLead is how many chunks may be finished behind one that is not. A sink takes long over the chunk
+// that fills a row group, and the other workers must not stand idle meanwhile.
+const maxLead = 32
+
+// pass is one reading of the input.
+type pass struct {
+	*Source
+	table *schema.Schema // helps to find headers
+	width int            // values that a record becomes
+	// sample ends the pass after a chunk's worth of input, or after sampleFiles small files.
+	sample bool
+	// skim gives one empty chunk for a typed file, whose types need no evidence.
+	skim bool
+}
+
+const sampleFiles = 32
+
+var errEnough = errors.New("no more chunks are wanted")
+
+// chunks reads the files in order. buffer supplies the memory of each chunk.
+func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk) error) error {
+	var seq, before int64
+	for _, f := range p.files {
+		next := func(c Chunk) error {
+			c.Seq, c.bytes, seq = seq, before+c.bytes, seq+1
+			if err := emit(c); err != nil || !p.sample {
+				return err
+			}
+			if c.bytes >= int64(p.chunkSize) || seq == sampleFiles || c.record == nil && !c.last {
+				return errEnough
+			}
+			return nil
+		}
+		var err error
+		switch {
+		case typed.Reads(f.info.Format):
+			err = p.typedChunks(ctx, f, next)
+		case f.sheets != nil:
+			err = p.sheetChunks(ctx, f, buffer, next)
+		default:
+			err = p.textChunks(ctx, f, buffer, next)
+		}
+		if errors.Is(err, errEnough) {
+			return nil
+		} else if err != nil {
+			return f.fail(err)
+		}
+		before += max(f.size, 0)
+	}
+	return nil
+}
+
+func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
+	t, err := p.openTextFile(ctx, f, p.table)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	for {
+		c, err := t.next(buffer(), p.chunkSize, p.width)
+		if err != nil {
+			return err
+		}
+		c.bytes = t.raw.offset
+		if err := emit(c); err != nil {
+			return err
+		}
+		if c.last {
+			return nil
+		}
+	}
+}
+
+// sheetChunks counts each sheet as an equal share of its workbook's bytes.
+func (p pass) sheetChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
+	for i, sheet := range f.sheets {
+		err := p.textChunks(ctx, sheet, buffer, func(c Chunk) error {
+			c.bytes = int64(float64(f.size) * (float64(i) + float64(c.bytes)/float64(max(sheet.size, 1))) / float64(len(f.sheets)))
+			return emit(c)
+		})
+		f.info.TitleRows, f.info.NoHeader = f.sheets[0].info.TitleRows, f.sheets[0].info.NoHeader
+		if errors.Is(err, errEnough) {
+			return err
+		} else if err != nil {
+			return sheet.fail(err)
+		}
+	}
+	return nil
+}
+
+// task is a chunk on its way through a worker.
+type task[T any] struct {
+	Chunk
+	result T
+	err    error
+	done   chan struct{}
+}
+
+// run works on the chunks in parallel, and gathers the results, without the chunks' content, in input order. So of
+// several errors it returns the earliest, and the outcome does not depend on timing.
+func run[T any](ctx context.Context, p pass, newWorker func() func(context.Context, Chunk) (T, error), gather func(Chunk, T) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+
+	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	todo, ordered, spare := make(chan *task[T], 1), make(chan *task[T], workers+maxLead), make(chan []byte, workers+4)
+	recycle := func(data []byte) {
+		if data != nil && cap(data) <= 2*p.chunkSize {
+			select {
+			case spare <- data:
+			default:
+			}
+		}
+	}
+	var readErr error
+	running.Go(func() {
+		defer close(todo)
+		defer close(ordered)
+		readErr = p.chunks(ctx, func() []byte { return takeSpare(spare) }, func(c Chunk) error {
+			t := &task[T]{Chunk: c, done: make(chan struct{})}
+			select {
+			case ordered <- t:
+				todo <- t
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	for range workers {
+		running.Go(func() { work(ctx, todo, sync.OnceValue(newWorker), recycle) })
+	}
+	for t := range ordered {
+		if <-t.done; t.err == nil {
+			t.err = gather(t.Chunk, t.result)
+		}
+		if t.err != nil {
+			return t.err
+		}
+	}
+	return readErr
+}
+
+func work[T any](ctx context.Context, todo <-chan *task[T], worker func() func(context.Context, Chunk) (T, error), recycle func([]byte)) {
+	for t := range todo {
+		if t.err = ctx.Err(); t.err == nil {
+			t.result, t.err = worker()(ctx, t.Chunk)
+		}
+		recycle(t.Data)
+		t.Data, t.record = nil, nil
+		close(t.done)
+	}
+}
+
+func takeSpare(spare <-chan []byte) []byte {
+	select {
+	case b := <-spare:
+		return b
+	default:
+		return nil
+	}
+}

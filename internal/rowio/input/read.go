@@ -1,0 +1,274 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/rowio/input/columns"
+	"github.com/hudictl/hudictl/internal/rowio/input/typed"
+)
+
+// Read delivers the input's rows to the sink that start returns for their schema.
+//
+// Types and spellings are decided from the first rows. If a later value calls for another decision, the whole input
+// is surveyed and start is called a second and last time: the caller then drops whatever the first sink was given.
+// It is never called if there are no columns yet and the input is only a header, which shows no type.
+func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema) (Sink, error)) (Summary, error) {
+	goal, err := want.goal()
+	if err != nil {
+		return Summary{}, err
+	}
+	r := reading{Source: s, want: want, start: start, stored: len(goal.Known.Fields)}
+	if err := s.identify(ctx, &goal, want.Table); err != nil {
+		return Summary{}, err
+	}
+	plan, err := r.survey(ctx, goal)
+	if err != nil {
+		return Summary{}, err
+	}
+	if !plan.Unclear && len(plan.Schema.Fields) > 0 {
+		if summary, err := r.deliver(ctx, plan); !errors.Is(err, columns.ErrRevise) {
+			return summary, err
+		}
+		s.Log.Info("a late value changes how a column is read, so the input is read again")
+	}
+	goal.Final = true
+	if plan, err = r.survey(ctx, goal); err != nil {
+		return Summary{}, err
+	}
+	if len(plan.Schema.Fields) == 0 {
+		return Summary{Schema: plan.Schema, Header: r.header}, r.explainNoColumns(ctx, plan)
+	}
+	return r.deliver(ctx, plan)
+}
+
+// identify tells the files that are not text, and adds the columns that typed files declare to the goal.
+func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema.Schema) error {
+	declared := declarations{settings: s.settings, goal: goal, stored: len(goal.Known.Fields), untyped: map[int]bool{}}
+	for _, f := range s.files {
+		c, err := f.open(ctx)
+		if err != nil {
+			return f.fail(err)
+		}
+		f.info.Name = f.name
+		magic := make([]byte, typed.HeadBytes)
+		n, _ := c.ReadAt(magic, 0) // an error comes again when the file is read
+		switch format := s.typedFormat(magic[:n]); {
+		case format != "":
+			f.info.Format = format
+			err = declared.add(f, c)
+		case f.sheets == nil && (s.Format == XLSX || s.Format == "" && string(magic[:4]) == "PK\x03\x04"):
+			f.info.Format = XLSX
+			err = s.convertSheets(ctx, f, c, table)
+		}
+		if err = errors.Join(err, c.Close()); err != nil {
+			return f.fail(err)
+		}
+	}
+	goal.Known = s.rules.Recast(goal.Known, table)
+	return nil
+}
+
+// reading is one call of Read.
+type reading struct {
+	*Source
+	want   Want
+	start  func(*schema.Schema) (Sink, error)
+	stored int            // how many of the wanted columns the table has
+	header *schema.Schema // of the first file that has one
+}
+
+// survey draws up a plan from the first rows, or from all of them if it is to be final.
+func (r *reading) survey(ctx context.Context, goal columns.Goal) (*columns.Plan, error) {
+	all := columns.NewSurvey(goal, &r.rules)
+	worker := func(_ context.Context, c Chunk) (*columns.Evidence, error) {
+		e, err := r.observe(&c)
+		return e, (&file{name: c.Name}).fail(err)
+	}
+	p := pass{Source: r.Source, table: r.want.Table, width: 1, sample: !goal.Final, skim: true}
+	err := run(ctx, p, func() func(context.Context, Chunk) (*columns.Evidence, error) { return worker }, func(c Chunk, e *columns.Evidence) error {
+		if goal.Final {
+			r.progress(0, c)
+		}
+		if r.header == nil && c.Dialect != nil && c.Dialect.HasHeader {
+			r.header = new(schema.Schema)
+			for i := range c.Dialect.Names {
+				r.header.Fields = append(r.header.Fields, schema.Column(nameAt(c.Dialect, i), schema.Of(schema.String)))
+			}
+		}
+		return (&file{name: c.Name}).fail(all.Add(c.Name, e))
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan, err := all.Plan()
+	return plan, (&file{name: r.title()}).fail(err)
+}
+
+// title names the input as a whole.
+func (s *Source) title() string {
+	if len(s.files) == 1 {
+		return s.files[0].name
+	}
+	return fmt.Sprintf("%s and %d more", s.files[0].name, len(s.files)-1)
+}
+
+func (r *reading) progress(rows int64, c Chunk) {
+	if r.Progress != nil {
+		r.Progress(rows, c.bytes, r.totalSize())
+	}
+}
+
+func (s *Source) totalSize() int64 {
+	if s.total == nil {
+		s.total = new(int64)
+		for _, f := range s.files {
+			if *s.total += f.size; f.size < 0 {
+				*s.total = 0
+				break
+			}
+		}
+	}
+	return *s.total
+}
+
+// explainNoColumns returns the fault of the first record, or else says that there is none. A header alone is no fault.
+func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) error {
+	r.start = func(*schema.Schema) (Sink, error) { return discard, nil }
+	if _, err := r.decode(ctx, plan, nil); err != nil {
+		return err
+	}
+	if r.header != nil {
+		r.warn("%s has no rows, so it gives the table no columns yet", r.title())
+		return nil
+	}
+	advice := "check that the export worked, or give --schema"
+	if r.SkipRows != nil && *r.SkipRows > 0 {
+		advice = "check that --skip-rows leaves any"
+	}
+	return fault.BadInput.New("empty_input", "%s has no columns to make a table from; %s", r.title(), advice)
+}
+
+func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, error) {
+	var rejects *RejectsFile
+	var err error
+	if r.Rejects != "" {
+		if rejects, err = OpenRejects(r.Options); err != nil {
+			return Summary{}, err
+		}
+	}
+	summary, err := r.decode(ctx, plan, rejects)
+	if rejects != nil {
+		// A reading that starts again finds its own bad records.
+		if !errors.Is(err, columns.ErrRevise) {
+			err = errors.Join(rejects.Keep(), err)
+		}
+		if closeErr := rejects.Close(); err == nil {
+			err = closeErr
+		}
+		summary.Rejected = rejects.Count
+	}
+	switch {
+	case err != nil:
+		return Summary{}, err
+	case summary.Rejected > 0 && summary.Rows == 0:
+		return Summary{}, fault.BadInput.New("no_good_record",
+			"all %d record(s) are bad; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first)
+	case summary.Rejected > 0:
+		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first))
+	case summary.Rows == 0:
+		r.warn("%s has no rows", r.title())
+	}
+	if r.want.Missing == MissingNull && len(summary.Missing) > 0 {
+		r.Log.Info(fmt.Sprintf("records of %s lack %s, and get null there", r.title(), listed(summary.Missing)))
+	}
+	r.remark(plan, summary.Rows)
+	for _, f := range r.files {
+		summary.Files = append(summary.Files, f.info)
+	}
+	return summary, nil
+}
+
+func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *RejectsFile) (Summary, error) {
+	sink, err := r.start(plan.Schema)
+	if err != nil {
+		return Summary{}, err
+	}
+	newWorker := func() func(context.Context, Chunk) (Decoded, error) {
+		d := r.newDecoder(plan, r.want.Missing, r.stored)
+		return func(ctx context.Context, c Chunk) (Decoded, error) { return d.Decode(ctx, c, sink) }
+	}
+	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, r.stored)
+	var blankKept, blankLost, headers, totals int64
+	err = run(ctx, pass{Source: r.Source, table: r.want.Table, width: plan.Width()}, newWorker, func(c Chunk, d Decoded) error {
+		summary.Rows, blankKept, blankLost = summary.Rows+d.Rows, blankKept+d.blankKept, blankLost+d.blankLost
+		headers, totals = headers+d.headers, totals+d.totals
+		for _, i := range d.missing {
+			lacked[i] = true
+		}
+		if r.progress(summary.Rows, c); rejects == nil {
+			return nil
+		}
+		return rejects.Add(d.Rejects)
+	})
+	for i, name := range plan.Schema.Names()[:r.stored] {
+		if lacked[i] {
+			summary.Missing = append(summary.Missing, name)
+		}
+	}
+	if err == nil && r.KeepBlank == nil && blankKept > 0 {
+		r.warn("%d blank line(s) of a one-column file are read as nulls; --blank-rows skip leaves them out", blankKept)
+	}
+	if err == nil && r.KeepBlank == nil && blankLost > 0 {
+		r.warn("%d row(s) with no value are left out; --blank-rows keep reads them as nulls", blankLost)
+	}
+	if err == nil && headers > 0 {
+		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", headers)
+	}
+	if err == nil && totals > 0 {
+		r.Log.Info(fmt.Sprintf("%d row(s) of totals, footnotes or comments are left out", totals))
+	}
+	return summary, err
+}
+
+// remark tells the user of the decisions that they may not expect.
+func (r *reading) remark(plan *columns.Plan, rows int64) {
+	var renamed []string
+	for _, f := range plan.Schema.Fields[r.stored:] {
+		if f.Original != "" {
+			renamed = append(renamed, fmt.Sprintf("%q is %s", f.Original, f.Name))
+		}
+		if rows == 1 && r.stored == 0 && f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct && !typed.Reads(r.files[0].info.Format) {
+			r.warn("%s is one record, with a list of objects in %s; if those are the rows, take the list out first, as jq does", r.title(), f.Name)
+		}
+	}
+	if len(renamed) > 0 {
+		r.warn("Hudi forbids some column names, so %s; either spelling works from now on", listed(renamed))
+	}
+	if len(plan.Empty) > 0 && rows > 0 {
+		r.warn("these columns have no value, so they are text: %s; --cast gives them another type", listed(plan.Empty))
+	}
+	if r.DateFormat != "" && !plan.HasTimes && rows > 0 && r.want.Only == nil {
+		r.warn("no column is read as dates or times, so --date-format %s has no effect; "+
+			"check it against the values, or give the column a type with --cast", phrase.Word(r.DateFormat))
+	}
+	for _, remark := range plan.Remarks {
+		r.warn("%s", remark)
+	}
+}
+
+func listed(items []string) string {
+	const most = 12
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+func discard(context.Context, rows.Batch) error { return nil }

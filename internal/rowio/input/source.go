@@ -1,0 +1,155 @@
+package input
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
+)
+
+// Source is a list of files that can be read again and again. It serves one caller at a time.
+type Source struct {
+	*settings
+	files   []*file
+	closers []io.Closer
+	total   *int64 // bytes, once counted
+	sheets  *spool // the text of all workbooks
+	// listing passes over pipes, which would block when opened, and files that go while they are listed.
+	listing bool
+	// passedOver are the files that were left out, though they look like data.
+	passedOver []string
+
+	mu   sync.Mutex
+	said map[string]bool
+}
+
+// file is one input.
+type file struct {
+	name string
+	size int64 // or -1 while it is unknown
+	// modified is set for an object in a bucket.
+	modified time.Time
+	// open returns the bytes. What a file gains after it was found is not read, so every pass sees the same.
+	open func(context.Context) (content, error)
+	// implied are the columns that the file's directories give, as in city=lima/.
+	implied []impliedValue
+
+	info FileInfo
+	// sheets are those of a workbook that are read, as text. Each has a sheetWidth, its number of columns.
+	sheets     []*file
+	sheetWidth int
+}
+
+type impliedValue struct{ name, text string }
+
+type content interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Open finds the files that the names mean: paths, directories, globs, URLs of any of those, and "-" for
+// Options.Stdin, which is also what no names mean.
+func Open(ctx context.Context, names []string, opts Options) (*Source, error) {
+	settings, err := opts.check()
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{settings: settings, said: map[string]bool{}}
+	if len(names) == 0 {
+		names = []string{"-"}
+	}
+	defer func() { s.warnOfPassedOver(s.passedOver) }()
+	for _, name := range names {
+		if err := s.find(ctx, name); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Close frees the source's temporary files and connections.
+func (s *Source) Close() (err error) {
+	for _, c := range s.closers {
+		err = errors.Join(err, c.Close())
+	}
+	s.closers = nil
+	return err
+}
+
+// Digest identifies the input by its bytes, whatever the files are called.
+func (s *Source) Digest(ctx context.Context) (string, error) {
+	all := sha256.New()
+	for _, f := range s.files {
+		c, err := f.open(ctx)
+		if err != nil {
+			return "", f.fail(err)
+		}
+		one := sha256.New()
+		_, err = io.CopyBuffer(one, &fileReader{ctx: ctx, content: c, size: f.size}, make([]byte, 1<<20))
+		if err = errors.Join(err, c.Close()); err != nil {
+			return "", f.fail(err)
+		}
+		_, _ = fmt.Fprintf(all, "%x %q\n", one.Sum(nil), f.implied)
+	}
+	return hex.EncodeToString(all.Sum(nil)), nil
+}
+
+// fail names the file in an error. It is bad input unless it has a kind already.
+func (f *file) fail(err error) error {
+	if _, sorted := errors.AsType[*fault.Error](err); err == nil || sorted || isCancel(err) {
+		return err
+	}
+	if at, ok := errors.AsType[*dialect.LineError](err); ok {
+		return fault.BadInput.New("bad_input", "%s, %w", f.name, at)
+	}
+	return fault.BadInput.New("bad_input", "%s: %w", f.name, err)
+}
+
+func isCancel(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// warn tells the user something once, however many passes and files give cause.
+func (s *Source) warn(format string, args ...any) {
+	const most = 50
+	message := fmt.Sprintf(format, args...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.said[message] || len(s.said) > most {
+		return
+	}
+	if s.said[message] = true; len(s.said) > most {
+		message = "further notices about the input are not shown"
+	}
+	s.Log.Warn(message)
+}
+
+// fileReader reads a file from its start to the size that it had when it was found.
+type fileReader struct {
+	ctx context.Context
+	content
+	size, offset int64
+}
+
+func (r *fileReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	if r.size >= 0 {
+		if p = p[:min(int64(len(p)), r.size-r.offset)]; r.offset == r.size {
+			return 0, io.EOF
+		}
+	}
+	n, err := r.ReadAt(p, r.offset)
+	if r.offset += int64(n); errors.Is(err, io.EOF) && r.offset < r.size {
+		return n, errors.New("it shrank while it was read; write it again when it is complete")
+	}
+	return n, err
+}

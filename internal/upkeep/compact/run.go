@@ -1,0 +1,78 @@
+package compact
+
+import (
+	"context"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+var words = rewrite.Words{Command: "compact", Noun: "compaction", Operation: "COMPACT"}
+
+// Run finishes the pending compactions, and then compacts what Plan chooses.
+func Run(ctx context.Context, client *txn.Client, opts rewrite.Options) (rewrite.Result, error) {
+	return rewrite.Run(ctx, client, service{opts}, opts)
+}
+
+// Cancel removes the pending compaction that the options name, or all.
+func Cancel(ctx context.Context, client *txn.Client, opts rewrite.Options) (rewrite.Result, error) {
+	return rewrite.Cancel(ctx, client, service{opts}, opts)
+}
+
+type service struct{ opts rewrite.Options }
+
+func (service) Words() rewrite.Words { return words }
+
+func (service) Clusters() bool { return false }
+
+func (service) Applies(cfg *config.Table) bool { return cfg.Type == config.MergeOnRead }
+
+func (s service) Plan(_ context.Context, _ *txn.Snapshot, t rewrite.Table) (rewrite.Job, error) {
+	return job(Plan(t, s.opts)), nil
+}
+
+func (service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
+	units, err := planned(ctx, snapshot.History, t, plan)
+	return job(units), err
+}
+
+type job []rewrite.Unit
+
+func (j job) Units() []rewrite.Unit { return j }
+
+func (j job) Record() any { return record(j) }
+
+// Write gives each group a base file, even an empty one: nothing else would hide its old slice.
+func (j job) Write(ctx context.Context, copier *rewrite.Copier) (txn.Outcome, error) {
+	target, copies := copier.Target(), make([]rewrite.Copy, len(j))
+	for i, unit := range j {
+		slice := unit.Slices[0]
+		file := datafile.Planned{
+			Partition: slice.Partition, Name: filename.Base(slice.FileID, filename.Token(target.Slot()), target.Instant()), Kind: markers.Merge,
+		}
+		if slice.Base == nil {
+			file.Kind = markers.Create
+		}
+		copies[i] = rewrite.Copy{Unit: unit, First: file, KeepEmpty: true}
+	}
+	files, err := copier.Copy(ctx, copies, rewrite.Shape{})
+	if err != nil {
+		return txn.Outcome{}, err
+	}
+	outcome := txn.Outcome{Operation: words.Operation}
+	for i, unit := range j {
+		slice, stat := unit.Slices[0], files[i][0]
+		if slice.Base != nil {
+			stat.PrevCommit, stat.PrevBaseFile = string(slice.Base.Instant), slice.Base.String()
+		}
+		stat.CompactedLogs, stat.CompactedBytes = int64(len(slice.Logs)), fileview.SizeOf(slice.Logs)
+		outcome.Files = append(outcome.Files, stat)
+	}
+	return outcome, nil
+}

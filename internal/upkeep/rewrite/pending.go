@@ -1,0 +1,165 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// pending returns the service's pending plans that the options choose, oldest first.
+func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
+	plans, err := r.snapshot.Plans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plans = slices.DeleteFunc(plans, func(plan txn.PendingPlan) bool {
+		other := plan.Clustering != r.service.Clusters() || plan.Action == timeline.ActionLogCompaction
+		return other || r.Instant != "" && plan.Time != r.Instant || r.Due && !plan.Ours
+	})
+	if len(plans) > 0 || r.Instant == "" {
+		return plans, nil
+	}
+	return nil, r.checkEnded(ctx)
+}
+
+// checkEnded accepts the name of a plan that has been finished or cancelled, so that a command can be repeated.
+func (r *run) checkEnded(ctx context.Context) error {
+	if slices.Contains(r.snapshot.State.Undone, r.Instant) {
+		return nil
+	}
+	instant, completed, err := r.snapshot.History.FindCompleted(ctx, r.Instant)
+	if err != nil {
+		return err
+	}
+	if instant.Action == timeline.ActionLogCompaction {
+		return fault.Refused.New("unsupported_plan", "instant %s is a log compaction, which only its own engine can finish or undo", r.Instant)
+	}
+	if completed && instant.Action.IsWrite() {
+		commit, err := r.snapshot.History.Commit(ctx, instant)
+		if err != nil || commit.Operation == r.service.Words().Operation {
+			return err
+		}
+	}
+	return fault.Usage.New("no_such_plan", "instant %s is no %s of this table: `hudictl timeline` lists the instants", r.Instant, r.service.Words().Noun)
+}
+
+// clearTheDead undoes what dead processes of ours have left, as any change does, and returns the plans that stay.
+func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.PendingPlan, error) {
+	state := r.snapshot.State
+	if r.Due && len(plans) == 0 || len(state.Instants())+len(state.Undos)+len(state.Graves) == 0 {
+		return plans, nil
+	}
+	rollBack := r.client.Rollback
+	if r.DryRun {
+		rollBack = r.client.PlanRollback
+	}
+	undone, err := rollBack(ctx, txn.RollbackRequest{})
+	for _, plan := range undone {
+		r.result.Deleted = append(r.result.Deleted, plan.Delete...)
+	}
+	if err == nil && !r.DryRun {
+		r.snapshot, err = r.client.Peek(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var staying []txn.PendingPlan
+	for _, plan := range plans {
+		now, listed := r.snapshot.History.Active.Find(plan.Time)
+		if r.DryRun && plan.Doomed && plan.Ours {
+			_, err := r.client.CancelPlan(ctx, txn.CancelRequest{Instant: plan.Time, DryRun: true})
+			listed = errors.Is(err, fault.Refused)
+		}
+		if plan.Doomed {
+			plan.State = timeline.Requested
+		}
+		if !listed {
+			r.result.Cancelled = append(r.result.Cancelled, plan.Time)
+		} else if now.Pending() {
+			staying = append(staying, plan)
+		}
+	}
+	return staying, nil
+}
+
+// finish carries a pending plan out. Whatever would refuse it does so before its last attempt is undone.
+func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
+	if plan.Live && r.Instant == "" {
+		r.client.Log.Info(fmt.Sprintf("another hudictl is carrying out %s %s", r.service.Words().Noun, plan.Time), "code", "plan_running")
+		return nil
+	}
+	job, err := r.resume(ctx, &r.snapshot, plan)
+	if err != nil {
+		return err
+	}
+	if r.DryRun {
+		deleted, err := r.snapshot.AttemptFiles(ctx, plan)
+		r.result.Plans = append(r.result.Plans, Carried{Instant: plan.Time, Resumed: true, Units: job.Units()})
+		r.result.Deleted = append(r.result.Deleted, deleted...)
+		return err
+	}
+	writer := r.snapshot.NewService(r.Wait)
+	defer writer.Close(ctx)
+	deleted, err := writer.Adopt(ctx, plan.Time, r.Confirmed)
+	r.result.Deleted = append(r.result.Deleted, deleted...)
+	if err == nil {
+		job, err = r.resume(ctx, &writer.Snapshot, plan)
+	}
+	if err == nil {
+		err = r.carryOut(ctx, writer, job, true)
+	}
+	if err != nil && !errors.Is(err, txn.ErrPlanGone) {
+		return err
+	}
+	r.snapshot, err = r.client.Peek(ctx)
+	return err
+}
+
+func (r *run) resume(ctx context.Context, snapshot *txn.Snapshot, plan txn.PendingPlan) (Job, error) {
+	partitions := []string{}
+	for _, slice := range plan.Slices {
+		if slice.Partition != "" && !fs.ValidPath(slice.Partition) {
+			return nil, fault.Damaged(snapshot.History.Key(plan.Earlier(timeline.Requested)), fmt.Errorf("its partition %q is outside the table", slice.Partition))
+		}
+		partitions = append(partitions, slice.Partition)
+	}
+	t, err := r.survey(ctx, snapshot, partitions)
+	if err != nil {
+		return nil, err
+	}
+	return r.service.Resume(ctx, snapshot, t, plan.Instant)
+}
+
+// Cancel removes the service's pending plans, or the one that the options name.
+func Cancel(ctx context.Context, client *txn.Client, service Service, opts Options) (Result, error) {
+	r, err := newRun(ctx, client, service, opts)
+	if err == nil {
+		err = r.cancel(ctx)
+	}
+	return r.result, err
+}
+
+func (r *run) cancel(ctx context.Context) error {
+	plans, err := r.pending(ctx)
+	if err != nil {
+		return err
+	}
+	if plans, err = r.clearTheDead(ctx, plans); err != nil {
+		return err
+	}
+	for _, plan := range plans {
+		deleted, err := r.client.CancelPlan(ctx, txn.CancelRequest{Instant: plan.Time, Confirmed: r.Confirmed, DryRun: r.DryRun})
+		if err != nil {
+			return err
+		}
+		deleted = slices.DeleteFunc(deleted, func(path string) bool { return slices.Contains(r.result.Deleted, path) })
+		r.result.Cancelled, r.result.Deleted = append(r.result.Cancelled, plan.Time), append(r.result.Deleted, deleted...)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// run is one command.
+type run struct {
+	Options
+	client  *txn.Client
+	service Service
+	// snapshot was taken without the lease, to find out whether there is anything to do.
+	snapshot txn.Snapshot
+	result   Result
+}
+
+func newRun(ctx context.Context, client *txn.Client, service Service, opts Options) (r *run, err error) {
+	r = &run{Options: opts, client: client, service: service}
+	if r.Memory = cmp.Or(r.Memory, spill.DefaultMemory); r.Progress == nil {
+		r.Progress = func(int64) {}
+	}
+	r.snapshot, err = client.Peek(ctx)
+	return r, err
+}
+
+// Run finishes the service's pending plans, and then makes a new one and carries it out.
+func Run(ctx context.Context, client *txn.Client, service Service, opts Options) (Result, error) {
+	r, err := newRun(ctx, client, service, opts)
+	if err == nil && (service.Applies(r.snapshot.Config) || opts.Instant != "") {
+		err = r.run(ctx)
+	}
+	return r.result, err
+}
+
+func (r *run) run(ctx context.Context) error {
+	if err := r.snapshot.CheckRewritable(ctx); err != nil {
+		return err
+	}
+	plans, err := r.pending(ctx)
+	if err != nil {
+		return err
+	}
+	if plans, err = r.clearTheDead(ctx, plans); err != nil {
+		return err
+	}
+	for _, plan := range plans {
+		if err := r.finish(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if r.Instant != "" && !slices.Contains(r.result.Cancelled, r.Instant) {
+		return nil
+	}
+	return r.planAnew(ctx)
+}
+
+func (r *run) survey(ctx context.Context, snapshot *txn.Snapshot, partitions []string) (Table, error) {
+	view, err := fileview.Load(ctx, r.client.Store, snapshot.Config, snapshot.History, fileview.Options{Partitions: partitions})
+	if err != nil {
+		return Table{}, err
+	}
+	return Survey(ctx, snapshot.Config, snapshot.History, view)
+}
+
+// planAnew plans without the lease first, and under it lists only the partitions that have work.
+func (r *run) planAnew(ctx context.Context) error {
+	job, err := r.plan(ctx, &r.snapshot, r.Partitions, true)
+	if err != nil || len(job.Units()) == 0 {
+		return err
+	}
+	if r.DryRun {
+		if err := r.snapshot.CheckPlan(ctx, job.Record()); err != nil {
+			return err
+		}
+		r.result.Plans = append(r.result.Plans, Carried{Units: job.Units()})
+		return nil
+	}
+	partitions := PartitionsOf(job.Units())
+	writer := r.snapshot.NewService(r.Wait)
+	defer writer.Close(ctx)
+	planned, err := writer.Schedule(ctx, func(ctx context.Context, snapshot *txn.Snapshot) (_ any, err error) {
+		if job, err = r.plan(ctx, snapshot, partitions, false); err != nil || len(job.Units()) == 0 {
+			return nil, err
+		}
+		return job.Record(), nil
+	})
+	if err != nil || !planned {
+		return err
+	}
+	return r.carryOut(ctx, writer, job, false)
+}
+
+// plan takes partitions that the user named, which must exist, or that an earlier plan found.
+func (r *run) plan(ctx context.Context, snapshot *txn.Snapshot, partitions []string, named bool) (Job, error) {
+	missing := func(partition string) error {
+		return fault.Usage.New("no_such_partition", "the table has no partition %q; `hudictl files` shows their paths", partition)
+	}
+	if i := slices.IndexFunc(partitions, func(path string) bool { return path != "" && !fs.ValidPath(path) }); i >= 0 {
+		return nil, missing(partitions[i])
+	}
+	t, err := r.survey(ctx, snapshot, partitions)
+	if err != nil {
+		return nil, err
+	}
+	for _, partition := range partitions {
+		if named && !r.Due && !slices.ContainsFunc(t.Slices, func(slice fileview.Slice) bool { return slice.Partition == partition }) {
+			return nil, missing(partition)
+		}
+	}
+	// A dry run has not really cancelled them.
+	maps.DeleteFunc(t.Held, func(_ filename.GroupID, plan timeline.Time) bool {
+		return r.DryRun && slices.Contains(r.result.Cancelled, plan)
+	})
+	if r.Due && r.Wait == 0 {
+		t.Slices = slices.DeleteFunc(slices.Clone(t.Slices), func(slice fileview.Slice) bool { return claimed(snapshot.State, slice.Partition) })
+	}
+	return r.service.Plan(ctx, snapshot, t)
+}
+
+func claimed(state *coordinator.State, partition string) bool {
+	return slices.ContainsFunc(state.Instants(), func(instant *coordinator.Instant) bool {
+		return instant.Claimed.Covers(partition) || slices.ContainsFunc(instant.Writers, func(w coordinator.Writer) bool { return w.Claim.Covers(partition) })
+	})
+}
+
+func (r *run) carryOut(ctx context.Context, writer *txn.Writer, job Job, resumed bool) error {
+	copier, err := NewCopier(ctx, r.client.Store, &writer.Snapshot, writer.Target(), job.Units(), r.Options)
+	if err != nil {
+		return writer.Blame(ctx, err)
+	}
+	outcome, err := job.Write(ctx, copier)
+	if err != nil {
+		return writer.Blame(ctx, err)
+	}
+	if _, err := writer.Finish(ctx, outcome); err != nil {
+		return err
+	}
+	r.result.Plans = append(r.result.Plans, Carried{Instant: writer.Target().Instant(), Resumed: resumed, Units: job.Units(), Files: outcome.Files})
+	return nil
+}

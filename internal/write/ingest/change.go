@@ -1,0 +1,218 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/keygen"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/rowio/input"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/insert"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+)
+
+// Change is a data path: it holds rows, and then makes the files that apply them.
+type Change interface {
+	// Screen is the part of Add that rejects rows for anything but their keys and partitions. It keeps nothing.
+	Screen(batch rows.Batch) (rows.Batch, error)
+	// Add is safe for concurrent use. Batches are numbered from 0, without gaps.
+	Add(ctx context.Context, batch rows.Batch) error
+	Partitions() []string
+	// Empty reports whether there is nothing to write.
+	Empty() bool
+	// Claim is called when all rows are in. It is zero for an append. It also refuses what it can foresee Write refusing.
+	Claim(ctx context.Context) (coordinator.Claim, error)
+	// Preview follows Claim, and sets the Counts that Write would.
+	Preview(ctx context.Context) error
+	// Write takes a writer that has begun with the claim. It sets the outcome's Operation, Schema, Files and Replaced.
+	Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error)
+	Counts() keyed.Counts
+	Close() error
+}
+
+// ChooseOp returns the operation on a table with or without a key, and checks that the request's other words suit it.
+func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
+	op := r.Op
+	if op == "" {
+		op = map[bool]keyed.Op{true: keyed.Upsert, false: keyed.Insert}[hasKey]
+	}
+	usage := func(format string, args ...any) (keyed.Op, error) {
+		return op, fault.Usage.New("usage", format, args...)
+	}
+	switch {
+	case !op.ByKey() && !op.Replaces() && op != keyed.Insert:
+		return usage("--op is %q, and not one of upsert, insert, delete, overwrite, overwrite-table", op)
+	case !slices.Contains([]keyed.Missing{"", keyed.MissingNull, keyed.MissingKeep}, r.Missing):
+		return usage("--missing-columns is %q, and not one of null, keep", r.Missing)
+	case !slices.Contains([]string{"", "0.x", "1.x"}, r.BucketHash):
+		return usage("--bucket-hash is %q, and not one of 0.x, 1.x", r.BucketHash)
+	case r.Missing == keyed.MissingKeep && op != keyed.Upsert:
+		return usage("--missing-columns keep is for upserts, and this write is --op %s", phrase.Word(op))
+	case r.Where != "" && op != keyed.Overwrite:
+		return usage("--where is for --op overwrite; to delete the rows that match, use `hudictl delete`")
+	case r.AllowEmpty && !op.Replaces():
+		return usage("--allow-empty is for --op overwrite and overwrite-table")
+	case r.AddColumns && op == keyed.Delete:
+		return usage("--add-columns is not for --op delete, which reads only the key and partition columns")
+	}
+	return op, nil
+}
+
+// Want says how the input is read for a table with those columns. They are nil while it has none.
+func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, error) {
+	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
+	if created, err := schema.ParseAvro(cfg.CreateSchema); err == nil && columns != nil {
+		columns = columns.InferredAs(created)
+	}
+	want := input.Want{
+		Table: columns, AddColumns: r.AddColumns, Promote: r.AddColumns, Missing: input.MissingNull,
+		Keys: slices.Concat(cfg.KeyFields, cfg.PartitionFields), Ordering: cfg.OrderingFields,
+	}
+	switch {
+	case op == keyed.Delete && columns != nil:
+		want.Only, want.Missing = keyed.DeleteColumns(cfg), input.MissingTrack
+	case op == keyed.Upsert && r.Missing != keyed.MissingNull:
+		want.Missing = input.MissingTrack
+	}
+	return want, err
+}
+
+// NewChange returns the data path for rows of these columns. The snapshot is nil if the table is yet to be created.
+func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *txn.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
+	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkMembers(cfg, columns); err != nil {
+		return nil, err
+	}
+	base := keyed.Base{Config: cfg}
+	if snapshot != nil {
+		pipeline := r.Writer.Pipeline
+		if op == keyed.Insert {
+			pipeline = "" // each of many staged inserts would read the reports of all the others
+		}
+		if base, err = baseOf(ctx, client, *snapshot, pipeline); err != nil {
+			return nil, err
+		}
+	}
+	opts := r.keyedOptions(client)
+	opts.Op, opts.Keys = op, keyOptions(ctx, client.Store, base, op)
+	if opts.Buckets, err = keyed.FindBuckets(ctx, client.Store, base, r.Spec.Buckets); err != nil {
+		return nil, err
+	}
+	if r.BucketHash != "" {
+		keyed.AssumeHash(opts.Buckets, r.BucketHash == "0.x")
+	}
+	if err := keyed.CheckPromotions(cfg, base.Columns, columns); err != nil {
+		return nil, err
+	}
+	// What an overwrite leaves of the table is known only when it reports.
+	if snapshot != nil && !op.Replaces() {
+		if err := r.checkWidening(ctx, client, *snapshot, columns); err != nil {
+			return nil, err
+		}
+	}
+	if op == keyed.Insert && opts.Buckets == nil {
+		buffer, err := insert.New(cfg, columns, insert.Options{Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID, Keys: opts.Keys})
+		if err != nil {
+			return nil, err
+		}
+		return appended{buffer, columns}, nil
+	}
+	buffer, err := keyed.New(base, columns, opts)
+	if err != nil {
+		return nil, err
+	}
+	return buffer, nil
+}
+
+func (r Request) keyedOptions(client *txn.Client) keyed.Options {
+	return keyed.Options{
+		Missing: r.Missing, Where: r.Where, Store: client.Store, Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID,
+		Checked: r.Checked,
+	}
+}
+
+// afresh calls look with the snapshot, and with a new one if a commit of the pipeline has taken away its reports.
+func afresh[T any](ctx context.Context, client *txn.Client, snapshot txn.Snapshot, look func(txn.Snapshot) (T, error)) (T, error) {
+	for attempt := 0; ; attempt++ {
+		found, err := look(snapshot)
+		if !errors.Is(err, report.ErrStale) || attempt == coordinator.MaxPending {
+			return found, err
+		}
+		if snapshot, err = client.Pin(ctx); err != nil {
+			return found, err
+		}
+	}
+}
+
+func baseOf(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, pipeline string) (keyed.Base, error) {
+	return afresh(ctx, client, snapshot, func(s txn.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
+}
+
+// NewLocator returns the generator that NewChange's data path finds keys and partitions with.
+func (r Request) NewLocator(ctx context.Context, client *txn.Client, snapshot *txn.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
+	base, err := baseOf(ctx, client, *snapshot, r.Writer.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	options := keyOptions(ctx, client.Store, base, r.Op)
+	options.KeysOnly = base.Config.GlobalKeys && (r.Op == keyed.Delete || r.Missing == keyed.MissingKeep)
+	return keygen.New(base.Config, columns, options)
+}
+
+// keyOptions lets a key generator ask what the table holds.
+func keyOptions(ctx context.Context, st *store.Store, base keyed.Base, op keyed.Op) keygen.Options {
+	names := datafile.NewNames(st)
+	clash := func(path string) (string, error) { return names.Clash(ctx, path) }
+	if base.History == nil {
+		return keygen.Options{Clash: clash}
+	}
+	return keygen.Options{
+		Clash:    clash,
+		Spelling: parallel.OnceValues(func() (*keygen.Spelling, error) { return base.Spelling(ctx, st, op) }),
+		Partitions: parallel.OnceValues(func() (paths []string, _ error) {
+			view, err := base.View(ctx, st, nil)
+			if err != nil {
+				return nil, err
+			}
+			for _, group := range view.Groups() {
+				paths = append(paths, group.Partition)
+			}
+			return slices.Compact(paths), nil
+		}),
+	}
+}
+
+// appended puts every row in a new file group, whatever its key.
+type appended struct {
+	*insert.Buffer
+	columns *schema.Schema
+}
+
+func (a appended) Screen(batch rows.Batch) (rows.Batch, error) { return batch, nil }
+
+func (a appended) Empty() bool { return a.Rows() == 0 }
+
+func (a appended) Claim(context.Context) (coordinator.Claim, error) { return coordinator.Claim{}, nil }
+
+func (a appended) Preview(context.Context) error { return nil }
+
+func (a appended) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error) {
+	files, err := a.WriteFiles(ctx, writer.Target())
+	return txn.Outcome{Operation: "INSERT", Schema: a.columns, Files: files}, err
+}
+
+func (a appended) Counts() keyed.Counts { return keyed.Counts{Inserted: a.Rows()} }

@@ -1,0 +1,64 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+)
+
+// checkOverwrite refuses an input that is more likely a mistake than the rows that are to replace others.
+func (r *run) checkOverwrite() error {
+	var partitionedBy []string
+	if r.snapshot != nil {
+		partitionedBy = r.snapshot.Config.PartitionFields
+	}
+	read := r.result.Input
+	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, schema.ColumnOf(name)) })
+	switch {
+	case !r.result.Op.Replaces():
+	case lacking >= 0 && r.Missing == "" && read.Rows > 0:
+		return fault.BadInput.New("missing_column",
+			"records lack the partition column %q; if they are meant for its null partition, give --missing-columns null", partitionedBy[lacking])
+	case read.Rows > 0, r.AllowEmpty:
+	case r.result.Op == keyed.Overwrite && r.Where == "" && len(partitionedBy) > 0:
+		return fault.Refused.New("empty_overwrite",
+			"the input has no rows, and so names no partition: to empty some, give --where and --allow-empty; to do nothing, --allow-empty alone")
+	default:
+		return fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+	}
+	return nil
+}
+
+// checkMembers refuses a column such as "Sepal.Length" for a table that was made without columns, and took that name for a struct's member.
+func checkMembers(cfg *config.Table, columns *schema.Schema) error {
+	for _, name := range slices.Concat(cfg.KeyFields, cfg.PartitionFields, cfg.OrderingFields) {
+		if m, ok := columns.Member(name); ok && len(m.Path) == 1 && schema.ColumnOf(name) != name {
+			return fault.BadInput.New("missing_column",
+				"the table's field %s is a member of a struct, and the input has a plain column of that name: make the table again, and name it %s", name, m.Name)
+		}
+	}
+	return nil
+}
+
+func (r Request) checkWidening(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, columns *schema.Schema) error {
+	_, err := afresh(ctx, client, snapshot, func(s txn.Snapshot) (any, error) { return nil, s.CheckWidening(ctx, r.Writer.Pipeline, columns) })
+	return err
+}
+
+// noteWidened tells of each column whose type the input changes, since stored rows follow.
+func (r *run) noteWidened() {
+	if r.result.Known == nil || !r.AddColumns {
+		return
+	}
+	for i, was := range r.result.Known.Fields {
+		if to := r.result.Input.Schema.Fields[i].Type; !was.Type.Equal(to) {
+			r.client.Log.Info(fmt.Sprintf("column %s widens from %s to %s", was.Name, was.Type, to), "code", "column_widened")
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package keyed
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Base is what a write builds on: the committed files, and those that its own pipeline has reported.
+type Base struct {
+	Config  *config.Table
+	History *history.History
+	Staged  []fileview.Staged
+	// Columns is nil while the table has no schema.
+	Columns *schema.Schema
+	// Instant is the write's, and empty before it has one.
+	Instant timeline.Time
+
+	// passing holds the plans that hudictl processes are carrying out or have died at, while the write has no claim.
+	// They are no reason to refuse it yet: getting the claim waits for them, or cancels them.
+	passing []timeline.Time
+	// undone holds instants that were rolled back. A plan that lands for one is no plan, and the next change removes it.
+	undone []timeline.Time
+	// overwrites holds the instants of the staged overwrites that another would add to.
+	overwrites []timeline.Time
+	now        time.Time
+}
+
+// BaseOf returns the table as a snapshot shows it to a writer of the pipeline. It can fail with report.ErrStale.
+func BaseOf(ctx context.Context, snapshot txn.Snapshot, pipeline string) (Base, error) {
+	staged, err := snapshot.Staged(ctx, pipeline)
+	if err != nil {
+		return Base{}, err
+	}
+	base, err := newBase(ctx, snapshot, staged, pipeline, "")
+	if err == nil {
+		base.passing, err = passingIn(ctx, snapshot)
+	}
+	return base, err
+}
+
+// passingIn returns the pending instants that may be hudictl's own, in a snapshot that was taken without the lease.
+func passingIn(ctx context.Context, snapshot txn.Snapshot) (passing []timeline.Time, err error) {
+	for _, instant := range snapshot.State.Instants() {
+		passing = append(passing, instant.Time)
+	}
+	for _, undo := range snapshot.State.Undos {
+		passing = append(passing, undo.Target)
+	}
+	others := snapshot.History.Active.Writes().Pending().Filter(func(i timeline.Instant) bool { return !slices.Contains(passing, i.Time) })
+	// A clustering that is half undone looks like a plan. Getting the claim finishes the restore, or refuses for it.
+	unsure := len(snapshot.History.Active.Of(timeline.ActionRestore).Pending()) > 0
+	if !unsure && len(others) > 0 {
+		// One of ours may have begun after the state was read.
+		unsure, err = snapshot.Outdated(ctx)
+	}
+	if unsure {
+		for _, instant := range others {
+			passing = append(passing, instant.Time)
+		}
+	}
+	return passing, err
+}
+
+// baseFor returns what a writer builds on, once it has begun with a claim.
+func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
+	instant := writer.Target().Instant()
+	return newBase(ctx, writer.Snapshot, writer.Staged, writer.State.Instant(instant).Pipeline, instant)
+}
+
+func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
+	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant, undone: snapshot.State.Undone}
+	base.overwrites, base.now = overwritesBeside(snapshot.State.Pipelines[pipeline], snapshot.State.Instant(instant)), snapshot.Moment().Now
+	committed, err := base.History.Schema(ctx)
+	if err != nil {
+		return base, err
+	}
+	schemas := []string{committed}
+	for _, write := range staged {
+		base.Staged = append(base.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
+		schemas = append(schemas, write.Commit.Extra[timeline.SchemaKey])
+	}
+	for _, text := range slices.DeleteFunc(schemas, func(text string) bool { return text == "" }) {
+		columns, err := schema.ParseAvro(text)
+		if err != nil {
+			return base, err
+		}
+		if base.Columns, err = schema.Merge(base.Columns, columns); err != nil {
+			return base, err
+		}
+	}
+	return base, nil
+}
+
+// View returns the files of some partitions, or with nil of all.
+func (b Base) View(ctx context.Context, st *store.Store, partitions []string) (*fileview.View, error) {
+	return fileview.Load(ctx, st, b.Config, b.History, fileview.Options{Partitions: partitions, Staged: b.Staged})
+}
+
+// plans returns the pending compaction or clustering of each file group that has one.
+func (b Base) plans(ctx context.Context) (map[filename.GroupID]timeline.Instant, error) {
+	plans := map[filename.GroupID]timeline.Instant{}
+	for _, instant := range b.History.Active.Writes().Pending() {
+		if slices.Contains(b.passing, instant.Time) || slices.Contains(b.undone, instant.Time) {
+			continue
+		}
+		planned, _, err := b.History.Planned(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		for _, slice := range planned {
+			plans[filename.Group(slice.Partition, slice.FileID)] = instant
+		}
+	}
+	return plans, nil
+}
+
+// mayRefuse reports whether a pending plan may stand in the way of a write.
+func (b Base) mayRefuse(ctx context.Context, claim coordinator.Claim, hasBuckets bool) (bool, error) {
+	if b.History == nil {
+		return false, nil
+	}
+	plans, err := b.plans(ctx)
+	for group, plan := range plans {
+		if claim.Covers(group.Partition) && (hasBuckets || !compacts(plan)) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// latestFiles returns the files of the latest write that has any.
+func (b Base) latestFiles(ctx context.Context) ([]timeline.WriteStat, error) {
+	for _, write := range slices.Backward(b.Staged) {
+		if files := write.Commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	if b.History == nil {
+		return nil, nil
+	}
+	for _, instant := range slices.Backward(b.History.Active.Writes().Completed()) {
+		commit, err := b.History.Commit(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		if files := commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	return nil, nil
+}

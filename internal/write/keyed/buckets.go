@@ -1,0 +1,95 @@
+package keyed
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/hudi/bucket"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+)
+
+type bucketID struct {
+	partition string
+	number    int
+}
+
+// indexBuckets finds the group of each bucket, as they are once an overwrite has erased some.
+func (j *job) indexBuckets() error {
+	if j.Buckets == nil {
+		return nil
+	}
+	for _, e := range j.edits {
+		number, ok := bucket.InFileID(e.slice.FileID)
+		id := bucketID{e.slice.Partition, number}
+		switch other := j.buckets[id]; {
+		case e.erased:
+		case !ok || number >= j.Buckets.Count:
+			return fault.Refused.New("bucket_mismatch", "file group %s of partition %q is in none of %d buckets: correct --buckets, or leave it out",
+				e.slice.FileID, id.partition, j.Buckets.Count)
+		case other != nil:
+			return fault.Refused.New("bucket_mismatch", "bucket %d of partition %q has two file groups, %s and %s: overwrite the partition",
+				number, id.partition, other.slice.FileID, e.slice.FileID)
+		default:
+			j.buckets[id] = e
+		}
+	}
+	return nil
+}
+
+// checkHashable refuses a batch with a key whose bucket cannot be told.
+func (b *Buffer) checkHashable(batch rows.Batch) error {
+	if b.opts.Buckets == nil || b.opts.Buckets.Old == nil || b.opts.Op == Delete {
+		return nil
+	}
+	keys, err := b.held.generator.Keys(batch.Record)
+	for row := 0; err == nil && row < keys.Len(); row++ {
+		if _, err := b.opts.Buckets.Of(keys.Value(row)); err != nil {
+			return fmt.Errorf("key %q: %w", keys.Value(row), err)
+		}
+	}
+	return err
+}
+
+// bucketOf returns the group of a key's bucket, which is made if the table has none. Only committed and reported
+// files count, so an id that a failed write left behind is never continued. The caller holds the job's lock.
+func (j *job) bucketOf(partition, key string) *edit {
+	number, _ := j.Buckets.Of(key) // Screen has seen the error
+	id := bucketID{partition, number}
+	e := j.buckets[id]
+	if e == nil {
+		e = &edit{slice: fileview.Slice{Partition: partition, FileID: j.newBucketID(id.number)}}
+		j.buckets[id] = e
+		j.addEdit(e)
+	}
+	return e
+}
+
+func (j *job) newBucketID(number int) string {
+	if j.Buckets.FixedIDs && !j.Op.Replaces() {
+		return bucket.FixedFileID(number)
+	}
+	return bucket.FileID(number, j.NewID())
+}
+
+// successorID returns the id of the group that takes the place of another, in its bucket if it has one.
+func (j *job) successorID(fileID string) string {
+	if number, ok := bucket.InFileID(fileID); ok {
+		return bucket.FileID(number, j.NewID())
+	}
+	return j.NewID() + "-0"
+}
+
+// inBuckets returns the groups of the buckets that the index's keys fall in, by any release of Hudi.
+func (j *job) inBuckets(x *index, edits []*edit) []*edit {
+	used := make([]bool, j.Buckets.Count)
+	for i := range x.entries {
+		current, old := j.Buckets.Both(x.key(&x.entries[i]))
+		used[current], used[old] = true, true
+	}
+	return slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool {
+		number, _ := bucket.InFileID(e.slice.FileID)
+		return !used[number]
+	})
+}

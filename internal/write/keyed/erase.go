@@ -1,0 +1,173 @@
+package keyed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/hudi/where"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// claimMatching returns the claim of a write that deletes the rows which match, and whether they fill whole partitions.
+// Rows may come or move into other partitions while it waits, so it spares only those that the filter could rule out.
+func claimMatching(ctx context.Context, st *store.Store, table Base, filter *where.Filter, more ...string) (_ coordinator.Claim, whole bool, _ error) {
+	affected, whole, err := affectedPartitions(ctx, st, table, filter)
+	if len(affected) > 0 && !isSelective(table.Config, filter) {
+		return coordinator.Claim{Table: true}, whole, err
+	}
+	return coordinator.ClaimOf(append(affected, more...)...), whole, err
+}
+
+func isSelective(cfg *config.Table, filter *where.Filter) bool {
+	return slices.ContainsFunc(filter.Columns(), func(name string) bool { return slices.Contains(cfg.PartitionFields, name) })
+}
+
+// checkClaimed fails if rows that may match have come into a partition that the claim lacks.
+func (j *job) checkClaimed(ctx context.Context, filter *where.Filter, claim coordinator.Claim) error {
+	if filter == nil || claim.Table || j.preview {
+		return nil
+	}
+	affected, _, err := affectedPartitions(ctx, j.Store, j.base, filter)
+	if i := slices.IndexFunc(affected, func(partition string) bool { return !claim.Covers(partition) }); i >= 0 {
+		return fault.Busy.New("conflict", "another write has added partition %q, which may have rows that match; run this again", affected[i])
+	}
+	return err
+}
+
+// affectedPartitions returns the partitions that may have rows which match, and whether all their rows do.
+func affectedPartitions(ctx context.Context, st *store.Store, table Base, filter *where.Filter) ([]string, bool, error) {
+	if table.Columns == nil {
+		return nil, true, nil
+	}
+	view, err := table.View(ctx, st, nil)
+	if err != nil {
+		return nil, false, err
+	}
+	var affected []string
+	whole := true
+	for _, slice := range slices.CompactFunc(slices.Clone(view.Slices()), func(a, b fileview.Slice) bool { return a.Partition == b.Partition }) {
+		if facts := where.PartitionFacts(table.Config, table.Columns, slice.Partition); !filter.Excludes(facts) {
+			affected, whole = append(affected, slice.Partition), whole && filter.Includes(facts)
+		}
+	}
+	return affected, whole, nil
+}
+
+// erase drops the rows of some partitions that match a filter, or all if it is nil.
+// In a replacecommit a partition of which all rows match is not read.
+func (j *job) erase(ctx context.Context, filter *where.Filter, within func(partition string) bool) error {
+	var partly []*edit
+	for partition, edits := range j.partitions {
+		facts := where.PartitionFacts(j.cfg, j.columns, partition)
+		switch {
+		case !within(partition), filter != nil && filter.Excludes(facts):
+		case j.Op.Replaces() && (filter == nil || filter.Includes(facts)):
+			for _, e := range edits {
+				if !j.mayAddTo(e) {
+					e.erased = true
+				} else if j.cfg.MetaFields {
+					partly = append(partly, e) // an overwrite by condition has carried older rows along
+				}
+			}
+		default:
+			partly = append(partly, edits...)
+		}
+	}
+	if len(partly) == 0 {
+		return nil
+	}
+	if err := checkMergeable(j.cfg); err != nil {
+		return err
+	}
+	if err := j.dropMatching(ctx, filter, partly); err != nil {
+		return err
+	}
+	logged := slices.DeleteFunc(partly, func(e *edit) bool { return e.deleted == nil })
+	return parallel.Weighted(ctx, logged, limitTo(2*j.indexMemory()), (*edit).deletedBytes, j.spareTwins)
+}
+
+// deletedBytes estimates an index of the keys that the edit's log would delete.
+func (e *edit) deletedBytes() int64 { return indexBytes(e.deletes, e.deleted.list.Size()) }
+
+// spareTwins keeps a log from deleting a key that a row which stays has too, as inserts can bring about.
+func (j *job) spareTwins(ctx context.Context, e *edit) error {
+	if e.needsBase = e.deletedBytes() > j.indexMemory() && !e.frozen; e.needsBase {
+		return nil
+	}
+	x := newIndex(e.deletes, e.deleted.list.Size())
+	err := e.deleted.each(ctx, func(columns []arrow.Array) error {
+		for row := range columns[0].Len() {
+			x.obtain(columns[0].ValueStr(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return j.probe(ctx, x, []*edit{e}, nil, false, func(found hits) error {
+		for _, row := range found.rows {
+			if e.dropped.has(found.Position(int(row))) {
+				continue
+			}
+			if e.needsBase = true; e.frozen {
+				return e.cannotTake(keysOf(found.Record).Value(int(row)))
+			}
+		}
+		return nil
+	})
+}
+
+func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*edit) error {
+	var columns []string
+	if j.logsDeletes() {
+		columns = append([]string{schema.RecordKeyColumn}, j.orderingNames()...)
+	}
+	options := scan.Options{Columns: j.withCommitTime(columns)}
+	if filter != nil {
+		options.Columns = append(options.Columns, filter.Columns()...)
+		options.Skip = func(stats scan.Stats) bool { return filter.Excludes(where.StatsFacts(stats)) }
+	}
+	scanner, err := j.scanner(ctx, options)
+	if err != nil {
+		return err
+	}
+	all := make([]fileview.Slice, len(edits))
+	for i, e := range edits {
+		all[i] = e.slice
+	}
+	for found, err := range scan.Map(ctx, scanner, all, 0, func(batch scan.Batch) (hits, error) {
+		found := hits{Batch: batch, edit: edits[batch.Slice]}
+		var matches []bool
+		if filter != nil {
+			matches = filter.Match(batch.Record)
+		}
+		for row := range int(batch.Record.NumRows()) {
+			if (filter == nil || matches[row]) && !j.addsToRow(batch.Record, row) {
+				found.rows = append(found.rows, int32(row))
+			}
+		}
+		return found, nil
+	}) {
+		if err != nil {
+			return err
+		}
+		for _, row := range found.rows {
+			found.edit.drop(found.Position(int(row)))
+		}
+		found.edit.deletes += int64(len(found.rows))
+		j.counts.Deleted += int64(len(found.rows))
+		if err := j.addDeletes(found.edit, found.Record, found.rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+package keyed
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/basefile"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/markers"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// output is the file that an edit becomes.
+type output struct {
+	*edit
+	datafile.Planned
+	stat timeline.WriteStat
+}
+
+// writing is the second step of a job.
+type writing struct {
+	*job
+	target datafile.Target
+	stamp  basefile.Stamp
+	format *basefile.Format
+	// carried reads the rows that stay.
+	carried *scan.Scanner
+}
+
+// write makes the job's files.
+func (j *job) write(ctx context.Context, target datafile.Target) (outcome txn.Outcome, err error) {
+	w := &writing{
+		job: j, target: target, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: j.numbered},
+		format: basefile.NewFormat(j.cfg, j.columns, basefile.Options{GroupSize: int(min(j.Memory/32, basefile.DefaultGroupSize))}),
+	}
+	if w.carried, err = j.scanner(ctx, scan.Options{Columns: append(schema.MetaColumns[:3:3], j.columns.Names()...)}); err != nil {
+		return outcome, err
+	}
+	if outcome.Schema = j.columns; j.Op.Replaces() {
+		outcome.Replaced = j.replaced()
+	}
+	var outputs []*output
+	var planned []datafile.Planned
+	for _, e := range j.edits {
+		if e.changed() && !e.erased {
+			out := w.planFile(e)
+			outputs, planned = append(outputs, out), append(planned, out.Planned)
+		}
+	}
+	if err := target.Mark(ctx, planned...); err != nil {
+		return outcome, err
+	}
+	if j.tombstones != nil {
+		if outcome.Tombstones, err = j.tombstones.Write(ctx, target.Instant(), target.Slot()); err != nil {
+			return outcome, err
+		}
+	}
+	if j.fresh != nil {
+		if outcome.Files, err = j.fresh.WriteFiles(ctx, target); err != nil {
+			return outcome, err
+		}
+		if err := j.fresh.Close(); err != nil {
+			return outcome, err
+		}
+	}
+	err = w.writeFiles(ctx, outputs)
+	for _, out := range outputs {
+		outcome.Files = append(outcome.Files, out.stat)
+	}
+	return outcome, err
+}
+
+func (j *job) replaced() map[string][]string {
+	replaced := map[string][]string{}
+	for _, e := range j.edits {
+		if e.changed() && !e.isNew() {
+			replaced[e.slice.Partition] = append(replaced[e.slice.Partition], e.slice.FileID)
+		}
+	}
+	return replaced
+}
+
+// largeLog is the size from which a log that is also half that of its group costs readers more than a rewrite costs us.
+const largeLog = 32 << 20
+
+// rewrites reports whether an edit, as far as it is known, becomes a base file.
+func (j *job) rewrites(e *edit) bool {
+	if !e.changed() || e.frozen {
+		return false
+	}
+	return j.cfg.Type == config.CopyOnWrite || j.Op.Replaces() || e.needsBase || j.failsInLog(e) ||
+		e.rowBytes() > max(largeLog, e.slice.Size()/2)
+}
+
+// failsInLog reports whether Spark would fail to compare a log's ordering values: any that are bytes,
+// and in Hudi 1.0, which reads versions below 9, a delete's decimal.
+func (j *job) failsInLog(e *edit) bool {
+	return slices.ContainsFunc(j.rules.ranked, func(m schema.Member) bool {
+		kind := m.Type.Kind
+		return kind == schema.Bytes || kind == schema.Decimal && e.deleted != nil && j.cfg.Version.UsedByHudi10()
+	})
+}
+
+func (w *writing) planFile(e *edit) *output {
+	out := &output{edit: e, stat: timeline.WriteStat{
+		FileID: e.slice.FileID, Partition: e.slice.Partition, PrevCommit: timeline.NoPrevCommit,
+		Inserts: e.inserts, Updates: e.updates, Deletes: e.deletes,
+	}}
+	out.Partition, out.Kind = e.slice.Partition, markers.Create
+	switch {
+	case !w.rewrites(e):
+		w.planLog(out)
+	case e.isNew():
+	case w.Op.Replaces():
+		out.stat.FileID = w.successorID(e.slice.FileID)
+	default:
+		if out.Kind, out.stat.PrevCommit = markers.Merge, string(e.slice.Start); e.slice.Base != nil {
+			out.stat.PrevBaseFile = e.slice.Base.String()
+		}
+	}
+	if out.Name == "" {
+		out.Name = filename.Base(out.stat.FileID, filename.Token(w.stamp.Slot), w.stamp.Instant)
+	}
+	out.stat.Path = out.Path()
+	return out
+}
+
+// memory estimates what writing a file takes. A base file has a row group in hand, and the logs that it merges.
+func (w *writing) memory(out *output) int64 {
+	const least = 2 << 20
+	if out.stat.LogVersion > 0 {
+		return least + min(out.rowBytes(), 2*blockBytes)
+	}
+	// A large file's share is never so small that more are written at once than there are cores to keep busy.
+	share := max(w.Memory/10, w.Memory/2/int64(runtime.GOMAXPROCS(0)+1))
+	size := min(least+8*out.slice.Size()+3*out.rowBytes(), share)
+	for _, log := range out.slice.Logs {
+		size += 2 * log.Size
+	}
+	return size
+}
+
+// writeFiles begins the next file while the last ones wait for the disk, as they tend to do all at once.
+func (w *writing) writeFiles(ctx context.Context, outputs []*output) error {
+	const maxWaiting = 2
+	commits, fileCtx := errgroup.WithContext(ctx)
+	commits.SetLimit(maxWaiting)
+	err := parallel.Weighted(fileCtx, outputs, limitTo(w.Memory/2), w.memory, func(ctx context.Context, out *output) error {
+		file, err := w.target.Create(fileCtx, out.Path())
+		if err != nil {
+			return err
+		}
+		if err := w.fill(ctx, file, out); err != nil {
+			file.Abort()
+			return err
+		}
+		commit := func() error {
+			defer file.Abort()
+			return file.Commit()
+		}
+		if commits.TryGo(commit) {
+			return nil
+		}
+		return commit()
+	})
+	// A commit that failed is why the other files were given up.
+	return cmp.Or(commits.Wait(), err)
+}
+
+func (w *writing) fill(ctx context.Context, file datafile.File, out *output) error {
+	write := w.writeBase
+	if out.stat.LogVersion > 0 {
+		write = w.writeLog
+	}
+	if err := write(ctx, file, out); err != nil {
+		return err
+	}
+	if out.stat.BytesWritten = out.stat.FileSize; out.rows != nil {
+		out.rows.list.Drop()
+	}
+	return nil
+}
+
+func (w *writing) writeBase(ctx context.Context, file datafile.File, out *output) error {
+	base := w.format.NewWriter(file, out.Partition, out.Name)
+	if err := w.carryOver(ctx, base, out.edit); err != nil {
+		return err
+	}
+	var all arrays.Counter
+	err := out.eachRows(ctx, func(keys *array.String, columns []arrow.Array) error {
+		return base.WriteNew(array.NewRecordBatch(w.arrow, columns, int64(keys.Len())), keys, all.First(keys.Len()), w.stamp)
+	})
+	if err != nil {
+		return err
+	}
+	err = base.Close()
+	out.stat.Writes, out.stat.FileSize = base.Rows(), base.Size()
+	return err
+}
+
+// carryOver copies the stored rows that stay, with their commit times.
+func (w *writing) carryOver(ctx context.Context, base *basefile.Writer, e *edit) error {
+	if e.isNew() {
+		return nil
+	}
+	var staying []int32
+	for batch, err := range w.carried.Batches(ctx, []fileview.Slice{e.slice}, 0) {
+		if err != nil {
+			return err
+		}
+		staying = e.dropped.appendOthers(staying[:0], batch)
+		if err := base.WriteRows(batch.Record, staying); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package keyed
+
+import (
+	"cmp"
+	"sync/atomic"
+
+	"github.com/hudictl/hudictl/internal/base/spill"
+	"github.com/hudictl/hudictl/internal/format/basefile"
+	"github.com/hudictl/hudictl/internal/format/keygen"
+	"github.com/hudictl/hudictl/internal/hudi/bucket"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/insert"
+)
+
+// Op is a way to write rows, as the command line spells it.
+type Op string
+
+// The operations. Insert belongs here only on a table with buckets, where it continues file groups.
+const (
+	Upsert         Op = "upsert"
+	Delete         Op = "delete"
+	Insert         Op = "insert"
+	Overwrite      Op = "overwrite"
+	OverwriteTable Op = "overwrite-table"
+)
+
+// Replaces reports whether the operation's commit is a replacecommit.
+func (o Op) Replaces() bool { return o == Overwrite || o == OverwriteTable }
+
+// ByKey reports whether the operation matches rows with those that are stored.
+func (o Op) ByKey() bool { return o == Upsert || o == Delete }
+
+var hudiOperations = map[Op]string{
+	Upsert: "UPSERT", Delete: "DELETE", Insert: "INSERT", Overwrite: "INSERT_OVERWRITE", OverwriteTable: "INSERT_OVERWRITE_TABLE",
+}
+
+// Missing says what an upsert means by a column that it lacks.
+type Missing string
+
+// The meanings. With none, a row of which rows.Batch.Lacks says so is rejected.
+const (
+	MissingNull Missing = "null"
+	// MissingKeep takes the stored value wherever rows.Batch.Lacks says so.
+	MissingKeep Missing = "keep"
+)
+
+// Options configure a write.
+type Options struct {
+	Op      Op
+	Missing Missing
+	// Where confines an Overwrite to the rows that match, in place of the input's partitions.
+	Where string
+	// Buckets is nil unless the table has a bucket index. See FindBuckets.
+	Buckets *bucket.Index
+	Keys    keygen.Options
+	// Checked, if not nil, is shared by the writes of one stream.
+	Checked *Checked
+
+	Store *store.Store
+	// Memory is for the whole process, of which a write plans to use about half.
+	Memory int64
+	// MaxFileSize is the size up to which a base file is filled.
+	MaxFileSize int64
+	NewID       func() string
+}
+
+func (o Options) withDefaults() Options {
+	o.Memory, o.MaxFileSize = cmp.Or(o.Memory, spill.DefaultMemory), cmp.Or(o.MaxFileSize, basefile.DefaultMaxFileSize)
+	o.Checked = cmp.Or(o.Checked, new(Checked))
+	return o
+}
+
+func (o Options) insertOptions(memory int64, numbered *atomic.Int64) insert.Options {
+	return insert.Options{Memory: memory, MaxFileSize: o.MaxFileSize, NewID: o.NewID, Keys: o.Keys, Numbered: numbered}
+}
+
+// Counts say what became of the input's rows.
+type Counts struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	// Deleted counts stored rows.
+	Deleted  int64 `json:"deleted"`
+	NotFound int64 `json:"not_found"`
+	// Stale counts rows that lost to a stored row, or to another of the input.
+	Stale int64 `json:"stale"`
+}
+
+// Add adds other counts to these.
+func (c *Counts) Add(other Counts) {
+	c.Inserted, c.Updated, c.Deleted = c.Inserted+other.Inserted, c.Updated+other.Updated, c.Deleted+other.Deleted
+	c.NotFound, c.Stale = c.NotFound+other.NotFound, c.Stale+other.Stale
+}

@@ -1,0 +1,153 @@
+package keyed
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/merge"
+)
+
+var (
+	errOutside    = errors.New("the row does not match --where, and so is outside what is being overwritten")
+	errNoOrdering = errors.New("the ordering value is null, so the row cannot be compared with a stored one")
+	errLacking    = errors.New("the record lacks this column, and an upsert replaces the whole row: " +
+		"give --missing-columns keep for the stored value, or --missing-columns null")
+	errRequired    = errors.New("the record lacks this column, which cannot be null; --missing-columns keep takes the stored value")
+	errNoKey       = errors.New("the record lacks this key column")
+	errNoPartition = errors.New("the record lacks this partition column, without which its stored row cannot be found")
+)
+
+// Screen rejects the rows that the operation cannot take, and returns the rest. Add does so too.
+func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
+	if err := b.checkHashable(batch); err != nil {
+		return batch, err
+	}
+	var rejected []bool
+	count := int(batch.Record.NumRows())
+	err := b.eachFlaw(batch, func(row int, column string, cause error) error {
+		if rejected == nil {
+			rejected = make([]bool, count)
+		}
+		if rejected[row] {
+			return nil
+		}
+		if rejected[row] = true; cause == nil {
+			return nil
+		}
+		return batch.Reject(row, column, cause)
+	})
+	if err != nil || rejected == nil {
+		return batch, err
+	}
+	rest := remainder{whole: batch}
+	for row, isRejected := range rejected {
+		if !isRejected {
+			rest.rows = append(rest.rows, int32(row))
+		}
+	}
+	return rest.batch()
+}
+
+// rejecter leaves a row out. With no cause it does so silently.
+type rejecter func(row int, column string, cause error) error
+
+func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
+	asked, err := b.rules.askedDeletes(batch.Record.Columns())
+	switch {
+	case err != nil, b.opts.Op == Insert:
+		return err
+	case b.opts.Op.Replaces():
+		return b.eachOutside(batch, asked, reject)
+	}
+	for column, lacks := range batch.Missing {
+		always, cause := b.ifLacking(column)
+		for row := 0; cause != nil && row < len(lacks) && err == nil; row++ {
+			if lacks[row] && (always || asked(row) == 0) {
+				err = reject(row, b.columns.Fields[column].Name, cause)
+			}
+		}
+	}
+	if err != nil || b.opts.Op == Delete || !b.rules.eventTime {
+		return err
+	}
+	// Hudi's writers refuse a null ordering value too. A delete needs none.
+	for _, m := range b.rules.ranked {
+		column := m.Path[0]
+		values := m.In(batch.Record.Column(column))
+		for row := 0; values.NullN() > 0 && row < values.Len() && err == nil; row++ {
+			if values.IsNull(row) && asked(row) == 0 && (b.opts.Missing != MissingKeep || !batch.Lacks(row, column)) {
+				err = reject(row, m.Name, errNoOrdering)
+			}
+		}
+	}
+	return err
+}
+
+// eachOutside finds the rows that an overwrite does not write: those that do not match, and deletes that have no key.
+func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject rejecter) (err error) {
+	var matches []bool
+	if b.filter != nil {
+		matches = b.filter.Match(batch.Record)
+	}
+	for row := 0; row < int(batch.Record.NumRows()) && err == nil; row++ {
+		if matches != nil && !matches[row] {
+			err = reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside)
+		} else if asked(row) != 0 && b.direct != nil {
+			err = reject(row, "", nil)
+		}
+	}
+	return err
+}
+
+// ifLacking returns why a record must have a column, if it must. With always, a delete must too.
+func (b *Buffer) ifLacking(column int) (always bool, cause error) {
+	name, stored := b.columns.Fields[column].Name, false
+	if b.base.Columns != nil {
+		_, stored = b.base.Columns.Find(name)
+	}
+	holds := func(member string) bool { return schema.ColumnOf(member) == name }
+	switch isPartition := slices.ContainsFunc(b.cfg.PartitionFields, holds); {
+	case slices.ContainsFunc(b.cfg.KeyFields, holds):
+		return true, errNoKey
+	case !b.columns.Fields[column].Nullable && b.opts.Missing != MissingKeep && !isPartition:
+		return false, errRequired
+	case !stored:
+		return false, nil // there is no value to lose
+	case isPartition && !b.cfg.GlobalKeys:
+		return true, errNoPartition
+	case b.opts.Missing == "" && name != merge.DeletedColumn:
+		return false, errLacking
+	}
+	return false, nil
+}
+
+// remainder is some rows of a batch. It is their origin.
+type remainder struct {
+	whole rows.Batch
+	rows  []int32
+}
+
+func (r remainder) Reject(row int, column string, cause error) error {
+	return r.whole.Reject(int(r.rows[row]), column, cause)
+}
+
+func (r remainder) batch() (rows.Batch, error) {
+	columns, err := arrays.Take(r.whole.Record.Columns(), arrays.RunsOf(r.rows))
+	if err != nil {
+		return rows.Batch{}, err
+	}
+	batch := rows.Batch{Record: array.NewRecordBatch(r.whole.Record.Schema(), columns, int64(len(r.rows))), Seq: r.whole.Seq, Origin: r}
+	for column := range r.whole.Missing {
+		lacks := make([]bool, len(r.rows))
+		for i, row := range r.rows {
+			lacks[i] = r.whole.Lacks(int(row), column)
+		}
+		batch.Missing = append(batch.Missing, lacks)
+	}
+	return batch, nil
+}

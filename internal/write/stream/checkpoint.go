@@ -1,0 +1,172 @@
+package stream
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/write/stream/exchange"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+type cut = exchange.Cut[parcel, place]
+
+// checkpoint takes one checkpoint or declines it. One that would record nothing new, and that nobody asked for, is skipped.
+func (c *checkpointer) checkpoint(ctx context.Context) error {
+	began, request := c.client.Now(), c.requested.Load()
+	made, declined := c.cut()
+	if c.owed = declined != ""; c.owed {
+		return c.decline(ctx, request, string(declined))
+	}
+	if c.inserted != nil {
+		close(c.inserted)
+		c.inserted = nil
+	}
+	defer c.closeEpoch(made.Epoch)
+	if err := c.awaitWriters(ctx); err != nil {
+		return err
+	}
+	rows := c.openedEpoch(made.Epoch)
+	if rows == nil {
+		c.gate.change(func() { c.gate.pending-- })
+		// With no row consumed and none read, the channels hold what they did.
+		if made.Position.records == c.progress.Records && len(made.Position.marks) == 0 && request == c.answered {
+			return nil
+		}
+	}
+	point, err := c.storeCut(ctx, made)
+	if err != nil {
+		return err
+	}
+	progress := coordinator.Progress{Position: made.Position.position, Records: made.Position.records, Resume: point.encode()}
+	event, err := c.record(ctx, rows, coordinator.StreamCheckpoint{Progress: progress, Answers: request})
+	if err != nil {
+		return err
+	}
+	replacedBacklog := point.Backlog.Key != c.point.Backlog.Key && point.Backlog.Key != ""
+	c.progress, c.point, c.stored, c.answered, c.progressed = progress, point, made.Stored, request, true
+	c.durable(progress)
+	event.Kind, event.Trigger, event.Millis = "checkpoint", c.trigger.String(), c.client.Now().Sub(began).Milliseconds()
+	c.emit(event)
+	if len(event.Instants) > 0 {
+		c.commits <- event.Checkpoint
+	}
+	return c.tidy(ctx, replacedBacklog)
+}
+
+// cut starts the checkpoint. The epoch counts as pending from the same moment, so no writer slips past a gate that it closes.
+func (c *checkpointer) cut() (made cut, declined exchange.Declined) {
+	c.gate.change(func() {
+		barrier := exchange.Barrier{Trigger: c.trigger, Unaligned: c.Unaligned, ThenHold: c.gate.closedAt(c.gate.pending + 1)}
+		made, declined = c.x.Cut(barrier, func(at *place) place {
+			captured := *at
+			at.marks = nil
+			return captured
+		})
+		if declined == "" {
+			c.gate.pending++
+		}
+	})
+	return made, declined
+}
+
+func (c *checkpointer) decline(ctx context.Context, request int64, reason string) error {
+	c.emit(Event{Kind: "declined", Reason: reason, Trigger: c.trigger.String()})
+	if request == c.answered {
+		return nil
+	}
+	c.answered = request
+	return c.owner.Decline(ctx, request, reason)
+}
+
+func (c *checkpointer) awaitWriters(ctx context.Context) error {
+	for {
+		changed := c.x.Changed()
+		if !c.x.State().Cutting {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// storeCut stores the objects that the checkpoint will name.
+func (c *checkpointer) storeCut(ctx context.Context, made cut) (point resume, err error) {
+	point.Files, err = c.point.Files.With(ctx, c.client.Store, c.newKey(ledgerPrefix), slices.Collect(maps.Values(made.Position.marks)))
+	switch {
+	case err != nil || len(made.Stored) == 0:
+	case exchange.Same(made.Stored, c.stored):
+		point.Backlog = c.point.Backlog
+	default:
+		point.Backlog, err = writeBacklog(ctx, c.client.Store, c.newKey(backlogPrefix)(), c.columns, made.Stored)
+		point.Backlog.intent = c.intent
+	}
+	return point, err
+}
+
+// record makes the epoch's files, and takes the checkpoint in the same swap as their report.
+func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coordinator.StreamCheckpoint) (event Event, err error) {
+	if rows == nil {
+		event.Checkpoint, err = c.owner.Checkpoint(ctx, checkpoint)
+		return event, err
+	}
+	claim, err := rows.change.Claim(ctx)
+	if err != nil {
+		return event, err
+	}
+	if err := c.gate.awaitPending(ctx, coordinator.MaxPending); err != nil {
+		return event, err
+	}
+	if !claim.IsZero() && c.awaited.Swap(false) {
+		if err := c.yield(ctx); err != nil {
+			return event, err
+		}
+	}
+	writer := c.owner.NewWriter(&c.snapshot, c.Write.Writer, checkpoint)
+	defer writer.Close(ctx)
+	if _, err := writer.Begin(ctx, claim); err != nil {
+		return event, err
+	}
+	c.latest.Store(writer.History)
+	outcome, err := rows.change.Write(ctx, writer)
+	if err != nil {
+		return event, writer.Blame(ctx, err)
+	}
+	outcome.Rows = rows.rows.Load()
+	if _, err := writer.Finish(ctx, outcome); err != nil {
+		return event, err
+	}
+	pipeline := writer.State.Pipelines[c.owner.Pipeline]
+	if pipeline == nil || pipeline.Progress != checkpoint.Progress {
+		return event, fault.Busy.New("outcome_unknown", "the reply to a checkpoint was lost")
+	}
+	instants := []timeline.Time{writer.Target().Instant()}
+	return Event{Checkpoint: pipeline.Checkpoint, Instants: instants, Rows: outcome.Rows, Files: len(outcome.Files)}, nil
+}
+
+// yield lets our claims go, for long enough that a writer which polls for them gets its turn.
+func (c *checkpointer) yield(ctx context.Context) error {
+	if err := c.gate.awaitPending(ctx, 1); err != nil {
+		return err
+	}
+	return parallel.Sleep(ctx, 2*c.client.PollInterval()+100*time.Millisecond)
+}
+
+// tidy does the upkeep of the stream's own objects, between checkpoints.
+func (c *checkpointer) tidy(ctx context.Context, replacedBacklog bool) error {
+	files, err := c.point.Files.Compact(ctx, c.client.Store, c.newKey(ledgerPrefix))
+	if err != nil {
+		return err
+	}
+	if c.point.Files = files; !replacedBacklog {
+		return nil
+	}
+	return pruneBacklogs(ctx, c.client, c.owner.Pipeline)
+}

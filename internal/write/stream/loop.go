@@ -1,0 +1,108 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/write/stream/exchange"
+	"github.com/hudictl/hudictl/internal/write/stream/source"
+)
+
+// checkpointer is the state of the one goroutine that runs checkpoints. Nothing else reads or changes the trigger.
+type checkpointer struct {
+	*session
+	trigger    exchange.Trigger
+	isFiltered bool
+	// progress, point and stored are the last checkpoint's. stored is nil for one of an earlier session.
+	progress coordinator.Progress
+	point    resume
+	stored   []exchange.Item[parcel]
+	// answered is the last request that has been answered.
+	answered int64
+	// owed says that a checkpoint was declined, and is tried again when the trigger changes.
+	owed bool
+	// inserted is closed for a reader that waits for the next barrier.
+	inserted chan struct{}
+	shown    Status
+}
+
+func newCheckpointer(s *session, pipeline *coordinator.Pipeline, point resume) *checkpointer {
+	s.requested.Store(pipeline.Stream.Answered)
+	return &checkpointer{session: s, progress: pipeline.Progress, point: point, answered: pipeline.Stream.Answered}
+}
+
+// errStopped is the reader's outcome when the stream is stopped before its input ends.
+var errStopped = errors.New("the stream was stopped")
+
+// loop runs checkpoints until the reader has ended and the channels are drained, and then a last one.
+func (c *checkpointer) loop(ctx context.Context) error {
+	ticker := time.NewTicker(c.Interval)
+	defer ticker.Stop()
+	filtered, stop := c.filtered, c.stop
+	var readEnded bool
+	var outcome error
+	if c.point.Backlog.Key == "" {
+		// With nothing to recover, the stream is ready from its first moment.
+		c.isFiltered, filtered = true, nil
+	}
+	for due := false; ; {
+		var changed <-chan struct{}
+		if readEnded || c.trigger != (exchange.NoopTrigger{}) {
+			changed = c.x.Changed()
+		}
+		state := c.x.State()
+		due = c.setTrigger(state) && c.owed || due
+		c.showStatus(ctx)
+		last := readEnded && state.Queued.Items == 0 && !state.Recovering
+		if due || last {
+			if err := c.checkpoint(ctx); err != nil {
+				return err
+			}
+			if due = false; last {
+				return c.end(outcome)
+			}
+			continue
+		}
+		select {
+		case <-ticker.C:
+			due = true
+		case c.inserted = <-c.boundary:
+			due = true
+		case <-c.nudge:
+			due = c.requested.Load() > c.answered
+		case <-filtered:
+			c.isFiltered, filtered = true, nil
+		case <-stop:
+			c.gate.change(func() { c.gate.stopping = true })
+			stop = nil
+		case outcome = <-c.readEnded:
+			if _, wider := errors.AsType[*source.WiderError](outcome); outcome != nil && !wider && !errors.Is(outcome, errStopped) {
+				return outcome
+			}
+			readEnded, c.isFiltered = true, true
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *checkpointer) end(outcome error) error {
+	if c.result.Drained = outcome == nil; errors.Is(outcome, errStopped) {
+		return nil
+	}
+	return outcome
+}
+
+// setTrigger moves the trigger on as recovery goes, and reports whether it changed.
+func (c *checkpointer) setTrigger(state exchange.State) bool {
+	next := exchange.TriggerFor(c.isFiltered, state.Recovering, c.DuringRecovery)
+	if next == c.trigger {
+		return false
+	}
+	c.trigger = next
+	c.emit(Event{Kind: "trigger", Trigger: next.String()})
+	return true
+}

@@ -1,0 +1,110 @@
+package stream
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/keygen"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/write/ingest"
+	"github.com/hudictl/hudictl/internal/write/stream/exchange"
+)
+
+// parcel is rows that own their memory, and that the table is known to accept. So stored channel state never holds
+// a record that would stop every later start.
+type parcel struct {
+	record  arrow.RecordBatch
+	missing [][]bool
+}
+
+// items holds at most one item for each writer.
+type items = map[int]exchange.Item[parcel]
+
+// router shares rows out among the writers. All rows of one key go to one writer, which keeps their order.
+type router struct {
+	keys *keygen.Generator
+	// screen takes no rows. It only says which the data path would reject.
+	screen  ingest.Change
+	writers int
+	// byKey is false for inserts, whose order does not matter, so that a batch can go to one writer whole.
+	byKey bool
+	turn  atomic.Int64
+}
+
+func newRouter(ctx context.Context, s *session) (*router, error) {
+	generator, err := s.Write.NewLocator(ctx, s.client, &s.snapshot, s.columns)
+	if err != nil {
+		return nil, err
+	}
+	screen, err := s.Write.NewChange(ctx, s.client, &s.snapshot, s.snapshot.Config, s.columns)
+	if err != nil {
+		return nil, err
+	}
+	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: s.intent.Op.ByKey()}, nil
+}
+
+// parcelOverhead keeps a channel of tiny parcels short.
+const parcelOverhead = 8 << 10
+
+// admit routes new input, but for the rows that it rejects.
+func (r *router) admit(batch rows.Batch) (items, error) {
+	batch, err := r.screen.Screen(batch)
+	if err != nil {
+		return nil, err
+	}
+	return r.route(batch)
+}
+
+func (r *router) route(batch rows.Batch) (items, error) {
+	located, err := r.keys.Locate(batch)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([][]arrays.Run, r.writers)
+	writer := int(r.turn.Add(1) % int64(r.writers))
+	for row, partition := range located.Partition {
+		if partition == keygen.Rejected {
+			continue
+		}
+		if r.byKey {
+			writer = int(xxhash.Sum64String(located.Keys.Value(row)) % uint64(r.writers))
+		}
+		runs[writer] = arrays.AppendRow(runs[writer], 0, int32(row))
+	}
+	routed := items{}
+	for writer, own := range runs {
+		if len(own) == 0 {
+			continue
+		}
+		taken, err := take(batch, own)
+		if err != nil {
+			return nil, err
+		}
+		routed[writer] = exchange.Item[parcel]{Value: taken, Rows: taken.record.NumRows(), Bytes: parcelOverhead + arrays.Size(taken.record)}
+	}
+	return routed, nil
+}
+
+func take(batch rows.Batch, runs []arrays.Run) (taken parcel, err error) {
+	columns, err := arrays.Take(batch.Record.Columns(), runs)
+	if err != nil {
+		return taken, err
+	}
+	taken.record = array.NewRecordBatch(batch.Record.Schema(), columns, int64(columns[0].Len()))
+	if batch.Missing != nil {
+		taken.missing = make([][]bool, len(batch.Missing))
+	}
+	for i, lacking := range batch.Missing {
+		for _, run := range runs {
+			if lacking != nil {
+				taken.missing[i] = append(taken.missing[i], lacking[run.Start:run.Start+run.Rows]...)
+			}
+		}
+	}
+	return taken, nil
+}

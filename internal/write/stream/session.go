@@ -1,0 +1,220 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/write/ingest"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/internal/write/stream/exchange"
+	"github.com/hudictl/hudictl/internal/write/stream/source"
+)
+
+// place is the reader's position.
+type place struct {
+	records  int64
+	position string
+	// marks holds the files that have been read from since the last cut, by id.
+	marks map[int64]source.Mark
+}
+
+// session is a stream from one checkpoint on, until it ends or fails.
+type session struct {
+	*stream
+	snapshot txn.Snapshot
+	columns  *schema.Schema
+	intent   intent
+	// applying is the request that the epochs' changes are made with.
+	applying ingest.Request
+	// start is where the session began.
+	start  source.From
+	router *router
+	x      *exchange.Exchange[parcel, place]
+	gate   *gate
+
+	// latest is the timeline as the last checkpoint found it. The files of the session's snapshot may be cleaned away in time.
+	latest atomic.Pointer[history.History]
+	// opening is held while an epoch is opened, which may read the store.
+	opening  parallel.IOMutex
+	epochsMu sync.Mutex
+	epochs   map[int64]*epoch
+
+	// filtered is closed once the stored backlog is in the channels, and readEnded takes the reader's outcome.
+	filtered  chan struct{}
+	readEnded chan error
+	// boundary takes, from the reader, a channel to close once a barrier is behind its last piece.
+	boundary chan chan struct{}
+	// requested is the last request of another process that has been seen, and nudge says that it or the lag has changed.
+	requested atomic.Int64
+	nudge     chan struct{}
+	// awaited says that another writer has been seen waiting for our claims.
+	awaited atomic.Bool
+	// commits takes each checkpoint that has files.
+	commits chan int64
+}
+
+// runSession recovers from the last checkpoint, and runs until the stream ends or fails.
+func (s *stream) runSession(ctx context.Context) error {
+	snapshot, committed, err := s.owner.Open(ctx)
+	if err != nil {
+		return err
+	}
+	s.opened = true
+	pipeline := snapshot.State.Pipelines[s.owner.Pipeline]
+	s.durable(pipeline.Progress)
+	s.emitCommits(committed)
+	point, err := decodeResume(pipeline.Progress.Resume)
+	if err != nil {
+		return err
+	}
+	ses := &session{
+		stream: s, snapshot: snapshot, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
+		boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1), commits: make(chan int64, coordinator.MaxPending),
+	}
+	if err := ses.prepare(ctx, pipeline, point); err != nil || ses.columns == nil {
+		s.result.Drained = err == nil && !s.stopping()
+		return err
+	}
+	return ses.run(ctx, newCheckpointer(ses, pipeline, point))
+}
+
+// channelShare is the part of the memory that the channels hold, and the rest goes to the two epochs that may be open.
+const channelShare = 16
+
+func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, point resume) (err error) {
+	if err := s.snapshot.CheckWritable(ctx); err != nil {
+		return err
+	}
+	s.intent.Missing = s.Write.Missing
+	if s.intent.Op, err = s.Write.ChooseOp(len(s.snapshot.Config.KeyFields) > 0); err != nil {
+		return err
+	}
+	if err := point.Backlog.check(s.intent); err != nil {
+		return err
+	}
+	s.start = source.From{Records: pipeline.Progress.Records}
+	if s.start.Files, err = point.Files.Load(ctx, s.client.Store); err != nil {
+		return err
+	}
+	table, uneven, err := s.currentColumns(ctx, point)
+	if err != nil || table == nil {
+		return err
+	}
+	s.applying = s.epochRequest(uneven || point.Backlog.Lacks)
+	req := s.Write
+	req.AddColumns = req.AddColumns || s.inferred
+	if s.start.Want, err = req.Want(s.snapshot.Config, table); err != nil {
+		return err
+	}
+	if s.columns, err = s.start.Want.Columns(); err != nil {
+		return err
+	}
+	s.start.Every, s.start.Replaces = s.Rows, s.replacing()
+	if s.router, err = newRouter(ctx, s); err != nil {
+		return err
+	}
+	s.x = exchange.New[parcel](s.Writers, s.Write.Memory/channelShare/int64(s.Writers),
+		place{records: s.start.Records, position: pipeline.Progress.Position})
+	// Writers may fill one epoch beyond the pending instants. Its checkpoint then waits for a commit that is under way,
+	// as it would for the lease in any case.
+	limit := coordinator.MaxPending + 1
+	if cfg := s.snapshot.Config; cfg.Type == config.MergeOnRead && cfg.Version.SharesLogs() || s.Hooks.WaitForCommits {
+		limit = 1
+	}
+	s.gate = newGate(s.x.Hold, limit, s.MaxLag)
+	return s.measureLag(ctx)
+}
+
+// epochRequest returns how rows are applied once the router has accepted them. An upsert may lack a column that the
+// table did not have when it was read, and has by the time it is applied. It then keeps the stored value.
+func (s *session) epochRequest(mayLack bool) ingest.Request {
+	req := s.Write
+	req.Memory, req.Checked = (req.Memory-req.Memory/channelShare)/2, new(keyed.Checked)
+	if mayLack && s.intent == (intent{Op: keyed.Upsert}) {
+		req.Missing = keyed.MissingKeep
+	}
+	return req
+}
+
+// currentColumns returns the table's columns, with those that the input or the stored backlog needs besides.
+// uneven says that the table or the backlog does not have them all.
+func (s *session) currentColumns(ctx context.Context, point resume) (columns *schema.Schema, uneven bool, err error) {
+	table, err := s.snapshot.Schema(ctx, s.owner.Pipeline)
+	if err != nil {
+		return nil, false, err
+	}
+	stored, err := point.Backlog.columns(ctx, s.client.Store)
+	columns = table
+	for _, more := range []*schema.Schema{stored, s.widened} {
+		if err == nil && more != nil {
+			columns, err = schema.Merge(columns, more)
+		}
+	}
+	if err == nil && columns == nil {
+		columns, err = s.awaitColumns(ctx)
+	}
+	if err == nil && stored != nil && !stored.Equal(columns) {
+		// A record that the wider columns would change is refused before any is applied.
+		err = point.Backlog.read(ctx, s.client.Store, columns, func(rows.Batch) error { return nil })
+	}
+	if err != nil || columns == nil {
+		return nil, false, err
+	}
+	fewer := func(some *schema.Schema) bool { return some != nil && len(some.Fields) < len(columns.Fields) }
+	return columns, table == nil || fewer(table) || fewer(stored), nil
+}
+
+func (s *session) run(ctx context.Context, c *checkpointer) error {
+	defer s.closeEpochs()
+	group, ctx := errgroup.WithContext(ctx)
+	working, rest := context.WithCancel(ctx)
+	defer rest()
+	background := func(task func(context.Context) error) {
+		group.Go(func() error {
+			if err := task(working); working.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	backlog := c.point.Backlog
+	background(func(ctx context.Context) error { return s.recoverThenRead(ctx, backlog) })
+	background(func(ctx context.Context) error { return s.watch(ctx, s.heed) })
+	for writer := range s.Writers {
+		background(func(ctx context.Context) error { return s.write(ctx, writer) })
+	}
+	// What is checkpointed is committed even when the loop ends in an error, such as bad input.
+	group.Go(func() error { return s.commitAll(ctx) })
+	ended := c.loop(ctx)
+	rest()
+	close(s.commits)
+	return cmp.Or(group.Wait(), ended)
+}
+
+// commitAll publishes each checkpoint while the writers go on with the next.
+func (s *session) commitAll(ctx context.Context) error {
+	for checkpoint := range s.commits {
+		summary, err := s.owner.Commit(ctx, checkpoint)
+		s.emitCommits(summary)
+		if err != nil {
+			return err
+		}
+		// The lag grows before the pending count shrinks, so the gate never opens in between.
+		if err := s.measureLag(ctx); err != nil {
+			return err
+		}
+		s.gate.change(func() { s.gate.pending-- })
+	}
+	return nil
+}

@@ -1,0 +1,255 @@
+// Package stream ingests without end, exactly once: a reader, bounded channels, writers, and checkpoints that go on
+// while stored channel state is being recovered.
+//
+// A stream runs as a series of sessions. Each starts from the last checkpoint, as after a crash, so the one recovery
+// path also serves a store that was down, a conflict with another engine, and a schema that has to widen.
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/write/ingest"
+	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/internal/write/stream/source"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Options configures a stream.
+type Options struct {
+	// Write says what is done with the rows. Its Writer.Pipeline is the stream's.
+	Write   ingest.Request
+	Writers int
+	// Interval is the time between checkpoints, and Rows the number of records that makes one due, unless it is 0.
+	Interval time.Duration
+	Rows     int64
+	// Unaligned lets barriers overtake queued records, which the checkpoint then stores.
+	Unaligned      bool
+	DuringRecovery bool
+	// MaxLag holds the writers while the slowest consumer is that many commits behind, unless it is 0.
+	MaxLag int
+	// OnEvent is called one at a time.
+	OnEvent func(Event)
+	Hooks   Hooks
+}
+
+// Hooks let tests and benchmarks slow a part of the stream down.
+type Hooks struct {
+	BeforeFilter  func(ctx context.Context)
+	BeforeConsume func(ctx context.Context, writer int)
+	// WaitForCommits holds the writers during each commit, as if instants were not served ahead.
+	WaitForCommits bool
+}
+
+// Event is something that the stream did.
+type Event struct {
+	// Kind is "checkpoint", "declined", "commit" or "trigger".
+	Kind       string          `json:"event"`
+	Checkpoint int64           `json:"checkpoint,omitempty"`
+	Instants   []timeline.Time `json:"instants,omitempty"`
+	Rows       int64           `json:"rows"`
+	Files      int             `json:"files"`
+	// RecordsDurable, Position and Backlog are as of the last checkpoint.
+	RecordsDurable int64  `json:"records_durable"`
+	Position       string `json:"position"`
+	Backlog        int64  `json:"backlog"`
+	Trigger        string `json:"trigger,omitempty"`
+	Reason         string `json:"reason,omitempty"`
+	Millis         int64  `json:"millis,omitempty"`
+}
+
+// Result is what a stream committed.
+type Result struct {
+	Commits        int   `json:"commits"`
+	Rows           int64 `json:"rows"`
+	Files          int   `json:"files"`
+	Rejected       int64 `json:"rejected"`
+	RecordsDurable int64 `json:"records_durable"`
+	// Drained says that the input had ended, rather than the stream being stopped.
+	Drained bool `json:"drained"`
+	// Pipe says that the source was one, whose producer goes on from RecordsDurable.
+	Pipe bool `json:"-"`
+}
+
+// stream is what outlives a session.
+type stream struct {
+	Options
+	client *txn.Client
+	owner  *txn.Stream
+	source source.Source
+	// stop is closed when the stream is to checkpoint, commit and end.
+	stop <-chan struct{}
+	// widened holds columns that the input needs and no commit may carry yet.
+	widened *schema.Schema
+	// inferred says that this process chose the types from a sample, so that later values may widen them.
+	inferred bool
+	// opened says that the store has answered once, and progressed that this session has taken a checkpoint.
+	opened, progressed bool
+
+	mu     sync.Mutex
+	result Result
+	last   coordinator.Progress
+}
+
+const (
+	// stopGrace bounds the last checkpoint and commit.
+	stopGrace    = 2 * time.Minute
+	firstBackoff = 250 * time.Millisecond
+	lastBackoff  = 30 * time.Second
+)
+
+// Run ingests until the input ends or ctx is done. Either way it checkpoints and commits what it has read.
+func Run(ctx context.Context, client *txn.Client, input source.Source, opts Options) (Result, error) {
+	owner := client.NewStream(opts.Write.Writer.Pipeline, opts.Write.Writer.Wait)
+	s := &stream{Options: opts, client: client, owner: owner, source: input, stop: ctx.Done()}
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { _ = parallel.Sleep(work, stopGrace); abandon() })()
+	defer s.owner.Close(work)
+
+	exists, err := s.ensureTable(ctx)
+	if err != nil || !exists {
+		return Result{Drained: err == nil && !s.stopping(), Pipe: input.IsPipe()}, err
+	}
+	for backoff := firstBackoff; ; {
+		err := s.runSession(work)
+		if wider, ok := errors.AsType[*source.WiderError](err); ok {
+			if s.widened != nil && s.widened.Equal(wider.Columns) {
+				return s.result, fault.BadInput.New("bad_input", "%v, which the table's cannot become", err)
+			}
+			s.widened = wider.Columns
+			continue
+		}
+		if !s.opened || !passes(err) || ctx.Err() != nil {
+			s.result.Rejected, s.result.Pipe = input.Rejected(), input.IsPipe()
+			return s.result, err
+		}
+		if s.progressed {
+			s.progressed, backoff = false, firstBackoff
+		}
+		client.Log.Warn(fmt.Sprintf("the stream is stalled, and goes back to its last checkpoint in %s: %v", backoff, err), "code", "stalled")
+		_ = parallel.Sleep(ctx, backoff) // a stream that is stopped meanwhile tries once more
+		backoff = min(2*backoff, lastBackoff)
+	}
+}
+
+// passes reports whether an error may go away by itself.
+func passes(err error) bool {
+	if err == nil {
+		return false
+	}
+	kind := fault.KindOf(txn.Retryable(err))
+	return kind == fault.Busy || kind == fault.Unknown || errors.Is(err, coordinator.ErrFenced) || keyed.IsFrozen(err)
+}
+
+// ensureTable creates a missing table if that was asked for. Without a schema, it waits for the first records.
+func (s *stream) ensureTable(ctx context.Context) (exists bool, err error) {
+	snapshot, err := s.client.Peek(ctx)
+	if errors.Is(err, fault.NoTable) && s.Write.Create {
+		var columns *schema.Schema
+		if columns, err = s.Write.Spec.Columns(); err == nil && columns == nil {
+			columns, err = s.inferNew(ctx)
+		}
+		if err != nil || columns == nil {
+			return false, err
+		}
+		if _, err := s.Write.Spec.Create(ctx, s.client, columns); err != nil {
+			return false, err
+		}
+		snapshot, err = s.client.Peek(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := s.Write.Spec.Assert(ctx, snapshot); err != nil {
+		return false, err
+	}
+	return true, snapshot.CheckWritable(ctx)
+}
+
+func (s *stream) inferNew(ctx context.Context) (*schema.Schema, error) {
+	cfg, err := s.Write.Spec.Config(s.client.Store.Location(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return s.infer(ctx, cfg, source.From{})
+}
+
+// infer returns the columns of the first records, or nil if the input ends or the stream stops before there are any.
+func (s *stream) infer(ctx context.Context, cfg *config.Table, from source.From) (_ *schema.Schema, err error) {
+	if from.Want, err = s.Write.Want(cfg, nil); err != nil {
+		return nil, err
+	}
+	ctx, cancel := s.untilStopped(ctx)
+	defer cancel()
+	err = s.source.Read(ctx, from, func(piece *source.Piece) error {
+		return piece.Decode(ctx, func(rows.Batch) error { return nil })
+	})
+	if wider, ok := errors.AsType[*source.WiderError](err); ok {
+		s.inferred = true
+		return wider.Columns, nil
+	}
+	if s.stopping() {
+		return nil, nil
+	}
+	return nil, err
+}
+
+func (s *stream) stopping() bool {
+	select {
+	case <-s.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *stream) untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-s.stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// durable records the progress that the state has.
+func (s *stream) durable(progress coordinator.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last, s.result.RecordsDurable = progress, progress.Records
+	s.source.Durable(progress.Records)
+}
+
+func (s *stream) emit(event Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	event.RecordsDurable, event.Position = s.last.Records, s.last.Position
+	if point, err := decodeResume(s.last.Resume); err == nil {
+		event.Backlog = point.Backlog.Rows
+	}
+	if event.Kind == "commit" {
+		s.result.Commits, s.result.Rows, s.result.Files = s.result.Commits+1, s.result.Rows+event.Rows, s.result.Files+event.Files
+	}
+	s.OnEvent(event)
+}
+
+func (s *stream) emitCommits(summary txn.Summary) {
+	for _, instant := range summary.Instants {
+		count, files := instant.Totals()
+		s.emit(Event{Kind: "commit", Checkpoint: instant.Checkpoint, Instants: []timeline.Time{instant.Time}, Rows: count, Files: files})
+	}
+}
