@@ -128,7 +128,8 @@ func (s *session) printFindings(findings []table.Finding) error {
 		}
 		for _, remedy := range f.Remedies {
 			spelled := s.spellRemedy(remedy)
-			if lines = append(lines, "  "+printable(spelled.Advice)); spelled.Command != "" {
+			lines = append(lines, "  "+printable(spelled.Advice))
+			if spelled.Command != "" {
 				lines = append(lines, "    "+printable(spelled.Command))
 			}
 		}

@@ -148,7 +148,8 @@ func partitionsOf(files []table.File) []partition {
 			partitions = append(partitions, partition{Path: file.Partition})
 		}
 		p := &partitions[len(partitions)-1]
-		if p.Bytes += file.Bytes; isLog(file) {
+		p.Bytes += file.Bytes
+		if isLog(file) {
 			p.Logs, p.LogBytes = p.Logs+1, p.LogBytes+file.Bytes
 		} else {
 			p.BaseFiles++

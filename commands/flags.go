@@ -106,7 +106,8 @@ func (v *listValue) String() string { return strings.Join(*v, ",") }
 
 func (v *listValue) Set(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			return errors.New("a name in it is empty")
 		}
 		*v = append(*v, name)

@@ -67,7 +67,8 @@ func (l *commandLine) addFlag(root *command, word string, rest []string) []strin
 	use.name, use.value, use.hasValue = strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
 	// A flag may come before its command, so any command can tell whether it takes a value.
 	for _, c := range slices.Concat(l.command.family(), root.family()) {
-		if use.flag = findFlag(c.allFlags(), use.name); use.flag != nil {
+		use.flag = findFlag(c.allFlags(), use.name)
+		if use.flag != nil {
 			use.name = use.flag.Names()[0]
 			break
 		}

@@ -129,7 +129,8 @@ func (s *session) confirm(consequence string) error {
 	if err != nil {
 		fmt.Fprintln(s.console.out)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer == "y" || answer == "yes" {
 		return nil
 	}
 	return fault.Refused.New("not_confirmed", "not confirmed, so it was not done")

@@ -80,7 +80,8 @@ func (s *batched) Mark(ctx context.Context, markers ...Marker) error {
 func (s *batched) join(markers []Marker) (current *batch, leads bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if leads = s.open == nil; leads {
+	leads = s.open == nil
+	if leads {
 		s.open = &batch{joined: make(chan struct{}, 1), done: make(chan struct{})}
 	}
 	for _, marker := range markers {

@@ -125,7 +125,8 @@ func rewriteResult(done rewrite.Result) RewriteResult {
 			one.Written, one.BytesWritten = append(one.Written, file.Path), one.BytesWritten+file.FileSize
 			result.Rows, result.Files = result.Rows+file.Writes, result.Files+1
 		}
-		if result.Plans = append(result.Plans, one); plan.Instant != "" {
+		result.Plans = append(result.Plans, one)
+		if plan.Instant != "" {
 			result.Instants = append(result.Instants, plan.Instant)
 		}
 	}

@@ -84,7 +84,8 @@ func Stream(ctx context.Context, location string, in Input, streaming StreamOpti
 	}
 	rounds := upkeep.Start(ctx, func(ctx context.Context) { keepUp(ctx) })
 	onEvent := func(event StreamEvent) {
-		if streaming.OnEvent(event); event.Kind == "commit" {
+		streaming.OnEvent(event)
+		if event.Kind == "commit" {
 			rounds.Ask()
 		}
 	}

@@ -88,7 +88,8 @@ func eventOf(ctx context.Context, snapshot txn.Snapshot, instant timeline.Instan
 		event.Write, err = writeTotals(ctx, h, instant)
 	default:
 		var removal *Removal
-		if removal, err = h.Removal(ctx, instant); removal != nil {
+		removal, err = h.Removal(ctx, instant)
+		if removal != nil {
 			event.Removal = &RemovalTotals{Undone: removal.Undone, Files: len(removal.Files)}
 		}
 	}

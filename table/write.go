@@ -132,7 +132,8 @@ func (t *Table) Write(ctx context.Context, in Input, opts WriteOptions) (WriteRe
 func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 	pipeline, err := pipelineName(opts.Pipeline)
 	if !opts.Stage {
-		if pipeline = ""; opts.Pipeline != "" {
+		pipeline = ""
+		if opts.Pipeline != "" {
 			err = fault.Usage.New("usage", "--pipeline is for staged writes: give --no-commit too")
 		}
 	}

@@ -95,7 +95,8 @@ func (s subject) expect(t *testing.T, key, want string) {
 func (s subject) expectKeys(t *testing.T, prefix string, want ...string) {
 	t.Helper()
 	got, err := s.Keys(t.Context(), prefix)
-	if want = slices.Sorted(slices.Values(want)); err != nil || !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("%d keys %.500s, %v; want %d %.500s", len(got), fmt.Sprintf("%q", got), err, len(want), fmt.Sprintf("%q", want))
 	}
 }
@@ -177,7 +178,8 @@ func races(t *testing.T, s subject) {
 				}
 			})
 		}
-		if group.Wait(); len(winners) != 1 {
+		group.Wait()
+		if len(winners) != 1 {
 			t.Fatalf("round %d had %d winners", round, len(winners))
 		}
 		s.expect(t, "k", <-winners)
@@ -246,7 +248,8 @@ func longListings(t *testing.T, s subject) {
 	s.expectKeys(t, "t/", keys...)
 	s.expectKeys(t, "t/p001", keys[3:6]...)
 	files, got, err := s.ListDir(t.Context(), "t")
-	if slices.Sort(dirs); len(files) != 1 || files[0].Key != "t/top" || files[0].Size != 1 || !slices.Equal(got, dirs) {
+	slices.Sort(dirs)
+	if len(files) != 1 || files[0].Key != "t/top" || files[0].Size != 1 || !slices.Equal(got, dirs) {
 		t.Errorf("files %v, %d of %d directories, %v", files, len(got), len(dirs), err)
 	}
 	must.Do(t, s.Delete(t.Context(), keys...))

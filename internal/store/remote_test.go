@@ -181,9 +181,11 @@ func ignoredConditions(t *testing.T, s subject) {
 				return
 			}
 			reply := httptest.NewRecorder()
-			if next.ServeHTTP(reply, r); reply.Code >= 400 {
+			next.ServeHTTP(reply, r)
+			if reply.Code >= 400 {
 				reply = httptest.NewRecorder()
-				if reply.Code = http.StatusCreated; !strings.HasPrefix(s.URL, "azblob:") {
+				reply.Code = http.StatusCreated
+				if !strings.HasPrefix(s.URL, "azblob:") {
 					reply.Code = http.StatusOK
 				}
 				if generation != "" {
@@ -264,7 +266,8 @@ func TestS3AbortsTheMultipartUploadOfAnAbortedWriter(t *testing.T) {
 	must.Do(t, err)
 	_, err = w.Write(large())
 	must.Do(t, err)
-	if w.Abort(); aborts.Load() != 1 {
+	w.Abort()
+	if aborts.Load() != 1 {
 		t.Errorf("%d aborts", aborts.Load())
 	}
 }

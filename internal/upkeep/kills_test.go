@@ -68,7 +68,8 @@ func killAtEachWrite(t *testing.T, kind string, version int, line string) {
 		origin.must(os.CopyFS(dir, os.DirFS(origin.Location())))
 		args := strings.Fields(strings.NewReplacer("TABLE", dir, "SAVEPOINT", savepoint).Replace(line) + " --json")
 		first := clitest.Capture(clitest.WithFaults(clitest.Command(t, args...), fmt.Sprintf("kill-after writes * n=%d", n)))
-		if killed = first.Code == clitest.Killed; !killed && first.Code != 0 {
+		killed = first.Code == clitest.Killed
+		if !killed && first.Code != 0 {
 			t.Fatalf("write %d: exit %d: %s", n, first.Code, first.Stderr)
 		}
 		copied, err := table.Open(t.Context(), dir, table.Options{NoLease: true})
@@ -82,7 +83,8 @@ func killAtEachWrite(t *testing.T, kind string, version int, line string) {
 			t.Fatalf("killed at write %d and run again, the rows are %q, want %q", n, got, after)
 		}
 		status, err := r.Status(t.Context())
-		if r.must(err); len(status.Pending) > 0 {
+		r.must(err)
+		if len(status.Pending) > 0 {
 			t.Fatalf("killed at write %d and run again, %v is pending", n, status.Pending)
 		}
 		r.must(r.Close())

@@ -61,7 +61,8 @@ func (w watched) archive(keep int) {
 // archiveAsOthersDo leaves the inventory as it was.
 func (w watched) archiveAsOthersDo(keep int) {
 	before, err := w.store.Get(w.Context(), history.InventoryKey)
-	if w.archive(keep); err == nil {
+	w.archive(keep)
+	if err == nil {
 		w.must(w.store.Put(w.Context(), history.InventoryKey, before))
 	} else {
 		w.must(w.store.Delete(w.Context(), history.InventoryKey))
@@ -171,7 +172,8 @@ func TestAHealthyTableIsCheckedWithoutItsArchive(t *testing.T) {
 			w.archiveReads.Store(0)
 			w = w.reopened()
 			w.rows(table.CollectOptions{})
-			if w.write(n%6, n, table.WriteOptions{DryRun: true}); w.archiveReads.Load() > 0 {
+			w.write(n%6, n, table.WriteOptions{DryRun: true})
+			if w.archiveReads.Load() > 0 {
 				t.Fatalf("after step %d, a read and an upsert made %d requests for the archive", n, w.archiveReads.Load())
 			}
 		}
@@ -244,7 +246,8 @@ func TestATableGoesOnWithoutAnyOneFile(t *testing.T) {
 			w.must(w.store.Delete(t.Context(), lost.Path))
 
 			done, err := w.reopened().AcceptLoss(t.Context(), table.LossOptions{})
-			if w.must(err); len(done.Lost) != 1 || done.Lost[0] != lost.Path {
+			w.must(err)
+			if len(done.Lost) != 1 || done.Lost[0] != lost.Path {
 				t.Fatalf("without %s, the repair gave up %v", lost.Path, done.Lost)
 			}
 			w.reopened().rows(table.CollectOptions{})

@@ -12,7 +12,8 @@ type Ahead struct{ written, sent int64 }
 // Write writes to the file.
 func (a *Ahead) Write(file *os.File, p []byte) (int, error) {
 	n, err := file.Write(p)
-	if a.written += int64(n); a.written-a.sent >= aheadBytes {
+	a.written += int64(n)
+	if a.written-a.sent >= aheadBytes {
 		startWriting(file, a.sent, a.written-a.sent)
 		a.sent = a.written
 	}

@@ -35,7 +35,8 @@ func Create(path string) (*File, error) {
 	target, mode := resolve(path), fs.FileMode(0o666)
 	old, statErr := os.Stat(target)
 	if statErr == nil {
-		if mode = old.Mode().Perm(); old.IsDir() {
+		mode = old.Mode().Perm()
+		if old.IsDir() {
 			return nil, fmt.Errorf("cannot write %s: it is a directory", path)
 		}
 	}
@@ -124,7 +125,8 @@ func removeAbandoned(path string) {
 		return
 	}
 	abandoned := TryLock(file)
-	if _ = file.Close(); abandoned {
+	_ = file.Close()
+	if abandoned {
 		_ = os.Remove(path)
 	}
 }

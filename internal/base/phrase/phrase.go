@@ -38,7 +38,8 @@ func Bytes(n int64) string {
 
 // Span gives a length of time in its largest fitting unit.
 func Span(d time.Duration) string {
-	switch d = d.Abs(); {
+	d = d.Abs()
+	switch {
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < 2*time.Hour:

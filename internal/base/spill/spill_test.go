@@ -23,7 +23,8 @@ func TestListsAndBlobsGiveBackTheirBytesWithinTheBudget(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"append": func(t *rapid.T) {
 				i, data := rapid.IntRange(0, 2).Draw(t, "list"), record(t)
-				if want[i] = append(want[i], data); lists[i].Append(data) != nil {
+				want[i] = append(want[i], data)
+				if lists[i].Append(data) != nil {
 					t.Fatal("append failed")
 				}
 			},

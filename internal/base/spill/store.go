@@ -46,7 +46,8 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	file := s.file
-	if s.file, s.resident, s.spare, s.closed = nil, nil, nil, true; file == nil {
+	s.file, s.resident, s.spare, s.closed = nil, nil, nil, true
+	if file == nil {
 		return nil
 	}
 	return file.Close()

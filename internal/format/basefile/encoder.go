@@ -130,7 +130,8 @@ func (e *Encoder) indexKeys(g *Group) {
 	rest := unsafe.String(unsafe.SliceData(c.Values), len(c.Values))
 	for i, n := range c.Lengths {
 		key := rest[:n]
-		if rest = rest[n:]; i == 0 || keygen.Compare(key, least) < 0 {
+		rest = rest[n:]
+		if i == 0 || keygen.Compare(key, least) < 0 {
 			least = key
 		}
 		if keygen.Compare(key, greatest) > 0 {
@@ -144,7 +145,8 @@ func (e *Encoder) indexKeys(g *Group) {
 // numbers, which start at first, and if they have no keys, those too. The encoder must be empty.
 func (e *Encoder) EncodeNumbers(of *Group, stamp Stamp, first int64) (g *Group, body []byte) {
 	g = &Group{chunks: make([]pqwrite.Chunk, metaColumns)}
-	if e.body = e.body[:0]; !e.format.metaFields {
+	e.body = e.body[:0]
+	if !e.format.metaFields {
 		return g, nil
 	}
 	defer e.rows.Reset()

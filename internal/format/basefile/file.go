@@ -42,7 +42,8 @@ func (f *Format) NewFile(out io.Writer, partition, name string, instant timeline
 	file := &File{format: f, out: buffers.Get().(*bufio.Writer), size: int64(len(pqwrite.Magic))}
 	file.out.Reset(out)
 	_, _ = file.out.WriteString(pqwrite.Magic) // only buffered
-	if file.constants[nameColumn] = []byte(name); f.metaFields {
+	file.constants[nameColumn] = []byte(name)
+	if f.metaFields {
 		file.constants[timeColumn], file.constants[partitionColumn] = []byte(instant), append([]byte{}, partition...)
 	}
 	return file

@@ -74,7 +74,8 @@ func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
 	}
 	var record struct{ Name, Namespace string }
 	_ = json.Unmarshal(f.avro, &record) // our own JSON
-	if f.recordName = record.Name; record.Namespace != "" {
+	f.recordName = record.Name
+	if record.Namespace != "" {
 		f.recordName = record.Namespace + "." + record.Name
 	}
 	if len(cfg.KeyFields) == 1 {

@@ -73,7 +73,8 @@ func (w *Writer) inSteps(record arrow.RecordBatch, rows []int32, add func([]int3
 		if err := add(rows); err != nil {
 			return err
 		}
-		if w.pending += int64(len(rows)); w.encoder.rows.Size() >= w.encoder.format.groupSize {
+		w.pending += int64(len(rows))
+		if w.encoder.rows.Size() >= w.encoder.format.groupSize {
 			if err := w.flush(); err != nil {
 				return err
 			}

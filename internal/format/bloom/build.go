@@ -89,7 +89,8 @@ type Builder struct {
 
 // Add takes a copy of a row from AppendRow.
 func (b *Builder) Add(row []byte) {
-	if b.overflow = b.overflow || len(b.rows)+len(row) > maxBytes; b.overflow {
+	b.overflow = b.overflow || len(b.rows)+len(row) > maxBytes
+	if b.overflow {
 		b.rows, b.count = append(appendHeader(nil, 1, 8), 0xFF), 1
 		return
 	}

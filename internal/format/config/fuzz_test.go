@@ -45,7 +45,8 @@ func FuzzProperties(f *testing.F) {
 			}
 			again, err := config.Parse(cfg.Encode())
 			delete(again, "hoodie.table.checksum")
-			if delete(values, "hoodie.table.checksum"); err != nil || !maps.Equal(again, values) {
+			delete(values, "hoodie.table.checksum")
+			if err != nil || !maps.Equal(again, values) {
 				t.Fatalf("%q is stored as %q: %v", values, again, err)
 			}
 			_, _ = keygen.ParsePartition(cfg, columns, path)

@@ -98,7 +98,8 @@ func FromProperties(properties map[string]string) (*Table, error) {
 		name, _, _ := strings.Cut(field, ":")
 		t.PartitionFields = append(t.PartitionFields, name)
 	}
-	if t.OrderingFields = t.List(keyOrderingFields); t.OrderingFields == nil {
+	t.OrderingFields = t.List(keyOrderingFields)
+	if t.OrderingFields == nil {
 		t.OrderingFields = t.List(keyPrecombine)
 	}
 	t.KeyGenerator = t.keyGenerator()
@@ -129,7 +130,8 @@ func (t *Table) Bool(key string) bool {
 func (t *Table) List(key string) []string {
 	var items []string
 	for item := range strings.SplitSeq(t.Get(key), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

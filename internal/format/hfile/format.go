@@ -84,7 +84,8 @@ func unpack(data []byte, magic string, zipped bool) (body []byte, err error) {
 	if table := checksumTables[checksumType]; table != nil && !checksumsMatch(data[:end], data[end:stored], chunk, table) {
 		return nil, errors.New("its checksum is wrong")
 	}
-	if body = data[headerBytes:end]; zipped {
+	body = data[headerBytes:end]
+	if zipped {
 		body, err = gunzip(body, plain)
 	}
 	return body, err
@@ -132,7 +133,8 @@ type cursor struct {
 }
 
 func (c *cursor) next(n int) []byte {
-	if c.short = c.short || n < 0 || n > len(c.data); c.short {
+	c.short = c.short || n < 0 || n > len(c.data)
+	if c.short {
 		return nil
 	}
 	taken := c.data[:n:n]

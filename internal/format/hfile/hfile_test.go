@@ -107,7 +107,8 @@ type meter struct {
 }
 
 func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
-	if m.reads, m.bytes = m.reads+1, m.bytes+len(p); m.err != nil {
+	m.reads, m.bytes = m.reads+1, m.bytes+len(p)
+	if m.err != nil {
 		return 0, m.err
 	}
 	return m.ReaderAt.ReadAt(p, offset)

@@ -162,7 +162,8 @@ func (f *File) parseInfo(data []byte) error {
 	info, ok := parseDelimited(body, magicProto)
 	for _, item := range info.bytes[1] {
 		pair, parsed := parseMessage(item)
-		if ok = ok && parsed && len(pair.bytes[1]) == 1 && len(pair.bytes[2]) == 1; !ok {
+		ok = ok && parsed && len(pair.bytes[1]) == 1 && len(pair.bytes[2]) == 1
+		if !ok {
 			break
 		}
 		switch value := pair.bytes[2][0]; string(pair.bytes[1][0]) {

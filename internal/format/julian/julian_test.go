@@ -51,7 +51,8 @@ func TestEveryDayKeepsItsDate(t *testing.T) {
 		if want := time.Date(year, month, day, 0, 0, 0, 0, time.UTC); int64(got[0])*daySeconds != want.Unix() {
 			t.Fatalf("day %d is %d, want %v", stored, got[0], want)
 		}
-		if day--; day == 0 {
+		day--
+		if day == 0 {
 			last := time.Date(2000+year&3, month, 0, 0, 0, 0, 0, time.UTC) // every fourth year is a leap year
 			year, month, day = year+last.Year()-2000-year&3, last.Month(), last.Day()
 		}

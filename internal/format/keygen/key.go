@@ -95,7 +95,8 @@ func (g *Generator) appendNamed(dst []byte, columns []column, row int) []byte {
 			continue
 		}
 		before := len(dst)
-		if dst = c.appendText(dst, row, g.clock(g.KeyClock)); len(dst) == before {
+		dst = c.appendText(dst, row, g.clock(g.KeyClock))
+		if len(dst) == before {
 			dst = append(dst, EmptyPart...)
 		} else {
 			hasValue = true

@@ -166,7 +166,8 @@ func (r *reading) readName(e element, text string) (rest string, ok bool) {
 		r.zone, rest = cutOffset(text)
 		return rest, r.zone != nil
 	case 'a':
-		if rest, r.afternoon = cutFold(text, "PM"); r.afternoon {
+		rest, r.afternoon = cutFold(text, "PM")
+		if r.afternoon {
 			return rest, true
 		}
 		return cutFold(text, "AM")
@@ -208,7 +209,8 @@ func (r *reading) readNumber(e element, text string, adjoined bool) (string, boo
 	case 'S':
 		r.nanos = n * int(math.Pow10(9-digits))
 	default:
-		if r.year = n; e.width == 2 {
+		r.year = n
+		if e.width == 2 {
 			// Joda-Time takes the year from the century that began 80 years ago.
 			first := time.Now().Year() - 80
 			r.year = first + (n+100-first%100)%100

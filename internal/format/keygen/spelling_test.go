@@ -104,7 +104,8 @@ func TestNoTwoRowsAreGivenOneKey(t *testing.T) {
 					continue
 				}
 				located, err := g.Locate(tbl.batch(fmt.Sprintf(`{"a":%q,"b":%q,"c":%q}`, key[2:b], key[b+3:c], key[c+3:])))
-				if cuts++; err == nil && located.Keys.Value(0) == key {
+				cuts++
+				if err == nil && located.Keys.Value(0) == key {
 					taken++
 				} else if err != nil && !errors.Is(err, fault.BadInput) {
 					t.Fatal(err)

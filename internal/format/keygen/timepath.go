@@ -80,7 +80,8 @@ func (p *timePath) initInput(cfg *config.Table, f field) error {
 		if unit == "SCALAR" {
 			unit = cmp.Or(timeSetting(cfg, "timestamp.scalar.time.unit"), "SECONDS")
 		}
-		if p.unit = timeUnits[strings.ToUpper(unit)]; p.unit == 0 {
+		p.unit = timeUnits[strings.ToUpper(unit)]
+		if p.unit == 0 {
 			return refuse("the table's %stimestamp.type does not say what the numbers in %q count", timePrefix, f.name)
 		}
 	}
@@ -127,7 +128,8 @@ func (p *timePath) format(c *column, row int, jvm *time.Location) (string, error
 	if p.followsJVM(*c.field) {
 		at = at.In(jvm)
 	}
-	if at = at.In(cmp.Or(p.outputZone, at.Location())); at.Year() < 1 || at.Year() > 9999 {
+	at = at.In(cmp.Or(p.outputZone, at.Location()))
+	if at.Year() < 1 || at.Year() > 9999 {
 		return "", fmt.Errorf("the partition time %s is outside the years 1 to 9999", c.appendText(nil, row, time.UTC))
 	}
 	return string(p.output.append(nil, at.Truncate(time.Millisecond))), nil

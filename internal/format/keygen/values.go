@@ -37,7 +37,8 @@ func (g *Generator) splitsTwoWays(key string) bool {
 		from = first[i] + len(separator)
 	}
 	for i, separator := range slices.Backward(g.separators) {
-		if to = strings.LastIndex(key[:to], separator); to != first[i] {
+		to = strings.LastIndex(key[:to], separator)
+		if to != first[i] {
 			return true
 		}
 	}

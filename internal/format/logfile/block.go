@@ -93,7 +93,8 @@ func (f *File) Blocks() ([]*Block, error) {
 	var blocks []*Block
 	for in.offset < f.Size {
 		block := &Block{file: f, Start: in.offset}
-		if block.Damage = block.parse(in); block.Damage != nil && in.failure == nil {
+		block.Damage = block.parse(in)
+		if block.Damage != nil && in.failure == nil {
 			block.Kind = Corrupt
 			in.seekMagic(block.Start + 1)
 		}

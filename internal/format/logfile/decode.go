@@ -59,8 +59,10 @@ func (b *Block) storedBatches(stored *schema.Schema, fields []int) iter.Seq2[[]a
 				yield(nil, err)
 				return
 			}
-			if size += len(record); builders[0].Len() == batchRows || size >= batchBytes {
-				if size = 0; !yield(finishBatch(builders), nil) {
+			size += len(record)
+			if builders[0].Len() == batchRows || size >= batchBytes {
+				size = 0
+				if !yield(finishBatch(builders), nil) {
 					return
 				}
 			}
@@ -90,10 +92,12 @@ func finishBatch(builders []array.Builder) []arrow.Array {
 		if isText {
 			textBytes = text.DataLen()
 		}
-		if batch[i] = trimmed(builder.NewArray()); rows < batchRows {
+		batch[i] = trimmed(builder.NewArray())
+		if rows < batchRows {
 			continue
 		}
-		if builder.Resize(rows); isText {
+		builder.Resize(rows)
+		if isText {
 			text.ReserveData(textBytes + textBytes/16)
 		}
 	}
@@ -154,7 +158,8 @@ func decodeValue(t schema.Type, builder array.Builder) step {
 	case *array.Decimal128Builder:
 		return func(d *datum) {
 			number, err := arrays.Decimal(d.sized(t.Size))
-			if b.Append(number); err != nil {
+			b.Append(number)
+			if err != nil {
 				d.fail()
 			}
 		}

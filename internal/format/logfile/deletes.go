@@ -48,7 +48,8 @@ type Delete struct {
 func OrderOf(columns []arrow.Array, row int) []any {
 	order := make([]any, len(columns))
 	for i, column := range columns {
-		if order[i] = orderValue(column, row); order[i] == nil {
+		order[i] = orderValue(column, row)
+		if order[i] == nil {
 			return nil
 		}
 	}

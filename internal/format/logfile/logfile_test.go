@@ -168,7 +168,8 @@ func TestATornBlockHidesNoOther(t *testing.T) {
 		for _, block := range blocksOf(t, append(data[:cut:cut], RollbackBlock("006", "005")...)) {
 			got = append(got, block.Kind)
 		}
-		if want = append(want, Command); !slices.Equal(got, want) {
+		want = append(want, Command)
+		if !slices.Equal(got, want) {
 			t.Fatalf("cut at %d: got %v, want %v", cut, got, want)
 		}
 	}

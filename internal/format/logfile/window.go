@@ -18,7 +18,8 @@ type window struct {
 
 // peek returns the next n bytes and perhaps more, which are valid until the next read.
 func (w *window) peek(n int64) []byte {
-	if w.short = w.short || n < 0 || n > w.end-w.offset; w.short {
+	w.short = w.short || n < 0 || n > w.end-w.offset
+	if w.short {
 		return nil
 	}
 	if held := int64(len(w.buffer)); held < n {
@@ -45,7 +46,8 @@ func (w *window) next(n int64) []byte {
 }
 
 func (w *window) skip(n int64) {
-	if w.short = w.short || n < 0 || n > w.end-w.offset; !w.short {
+	w.short = w.short || n < 0 || n > w.end-w.offset
+	if !w.short {
 		w.buffer, w.offset = w.buffer[min(n, int64(len(w.buffer))):], w.offset+n
 	}
 }

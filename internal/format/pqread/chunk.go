@@ -59,7 +59,8 @@ func (c *chunk) extend(wanted int) error {
 	}
 	room, _ := c.grow(len(fetched))
 	copy(room, fetched)
-	if c.ahead = nil; c.offset < c.end {
+	c.ahead = nil
+	if c.offset < c.end {
 		c.ahead = c.file.fetch(c.offset, c.windowEnd())
 	}
 	return nil

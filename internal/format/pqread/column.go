@@ -150,7 +150,8 @@ func (n *node) offsets(batch *leafBatch) []int32 {
 }
 
 func packValidity(valid []uint8) (bitmap *memory.Buffer, nulls int) {
-	if nulls = bytes.Count(valid, []uint8{0}); nulls == 0 {
+	nulls = bytes.Count(valid, []uint8{0})
+	if nulls == 0 {
 		return nil, 0
 	}
 	return packBits(valid), nulls

@@ -121,7 +121,8 @@ func (f *File) parseFooter(footer []byte) (err error) {
 		rows += group.NumRows
 	}
 	// Some writers leave out the total.
-	if f.meta.NumRows = cmp.Or(f.meta.NumRows, rows); rows != f.meta.NumRows {
+	f.meta.NumRows = cmp.Or(f.meta.NumRows, rows)
+	if rows != f.meta.NumRows {
 		return fmt.Errorf("the file has %d rows, and its row groups have %d", f.meta.NumRows, rows)
 	}
 	f.fields, err = parseSchema(f.meta.Schema, f.source.Foreign)

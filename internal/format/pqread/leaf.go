@@ -188,7 +188,8 @@ func (r *leafReader) nextPage(skippable int64) (int, error) {
 	}
 	switch header.kind {
 	case dataPage, dataPageV2:
-		if r.unread -= int64(header.entries); r.unread < 0 {
+		r.unread -= int64(header.entries)
+		if r.unread < 0 {
 			return 0, r.damaged(errors.New("its pages have more values than its footer says"))
 		}
 		if int64(header.entries) <= skippable {
@@ -257,7 +258,8 @@ func (r *leafReader) setLevels(reps, defs []byte, entries int) (int, error) {
 			return 0, err
 		}
 	}
-	if r.defs = nil; r.present == 0 || isOneRun(defs, r.present, entries) {
+	r.defs = nil
+	if r.present == 0 || isOneRun(defs, r.present, entries) {
 		return entries, nil
 	}
 	r.defStorage, r.defs = extend(r.defStorage[:0], entries)

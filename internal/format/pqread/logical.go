@@ -57,11 +57,13 @@ func (n *node) annotateForeign(logical schema.LogicalType) {
 		if n.unsupported == "" {
 			return
 		}
-		if n.unsupported, n.dataType = "", arrow.PrimitiveTypes.Uint64; n.physical == parquet.Types.Int32 {
+		n.unsupported, n.dataType = "", arrow.PrimitiveTypes.Uint64
+		if n.physical == parquet.Types.Int32 {
 			n.dataType = arrow.PrimitiveTypes.Uint32
 		}
 	case schema.TimeLogicalType:
-		if n.dataType = (&arrow.Time64Type{Unit: timeUnits[logical.TimeUnit()]}); n.physical == parquet.Types.Int32 {
+		n.dataType = (&arrow.Time64Type{Unit: timeUnits[logical.TimeUnit()]})
+		if n.physical == parquet.Types.Int32 {
 			n.dataType = arrow.FixedWidthTypes.Time32ms
 		}
 	case schema.UUIDLogicalType:
@@ -72,7 +74,8 @@ func (n *node) annotateForeign(logical schema.LogicalType) {
 		n.dataType, n.opaque = arrow.FixedWidthTypes.MonthDayNanoInterval, "INTERVAL"
 	case schema.NullLogicalType:
 		// INTERVAL has no logical type of its own, so Java's writer gives it this one.
-		if n.dataType = arrow.Null; n.physical == parquet.Types.FixedLenByteArray && n.width == intervalBytes {
+		n.dataType = arrow.Null
+		if n.physical == parquet.Types.FixedLenByteArray && n.width == intervalBytes {
 			n.annotateForeign(schema.IntervalLogicalType{})
 		}
 	case schema.GeometryLogicalType:

@@ -290,7 +290,8 @@ func checkDamaged(t *testing.T, data []byte) {
 		}
 		left := 3 // a few bytes can rightly hold any number of equal rows
 		for _, err := range file.Batches(allFields(file), 8192) {
-			if left--; err != nil || left == 0 {
+			left--
+			if err != nil || left == 0 {
 				return err
 			}
 		}

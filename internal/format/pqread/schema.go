@@ -191,7 +191,8 @@ func (p *schemaParser) leaf(primitive *schema.PrimitiveNode, at levels) (*node, 
 	if leaf.dataType == nil || leaf.width <= 0 && leaf.physical != parquet.Types.ByteArray {
 		return nil, fmt.Errorf("column %q has no valid type", leaf.name)
 	}
-	if leaf.annotate(primitive.LogicalType()); p.foreign {
+	leaf.annotate(primitive.LogicalType())
+	if p.foreign {
 		leaf.annotateForeign(primitive.LogicalType())
 	}
 	return leaf, nil

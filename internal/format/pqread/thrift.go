@@ -36,14 +36,17 @@ func (t *thrift) fields(visit func(id, kind int)) {
 	t.depth++
 	t.short = t.short || t.depth > maxDepth
 	for id := 0; !t.short; {
-		if t.short = len(t.data) == 0; t.short {
+		t.short = len(t.data) == 0
+		if t.short {
 			break
 		}
 		tag := int(t.data[0])
-		if t.data = t.data[1:]; tag == 0 {
+		t.data = t.data[1:]
+		if tag == 0 {
 			break
 		}
-		if id += tag >> 4; tag>>4 == 0 {
+		id += tag >> 4
+		if tag>>4 == 0 {
 			id = int(zigzag(t.uvarint()))
 		}
 		visit(id, tag&0xf)
@@ -76,7 +79,8 @@ func (t *thrift) skip(kind int) {
 // An empty list may have any type, or as fastparquet writes it, none.
 func (t *thrift) list(visit func(kind int)) {
 	tag := t.take(1)
-	if t.depth++; t.short || t.depth > maxDepth || tag[0]&0xf <= thriftFalse && tag[0]>>4 != 0 {
+	t.depth++
+	if t.short || t.depth > maxDepth || tag[0]&0xf <= thriftFalse && tag[0]>>4 != 0 {
 		t.short = true
 		return
 	}
@@ -91,7 +95,8 @@ func (t *thrift) list(visit func(kind int)) {
 }
 
 func (t *thrift) take(n uint64) (taken []byte) {
-	if t.short = t.short || n > uint64(len(t.data)); !t.short {
+	t.short = t.short || n > uint64(len(t.data))
+	if !t.short {
 		taken, t.data = t.data[:n], t.data[n:]
 	}
 	return taken

@@ -87,7 +87,8 @@ func (v *values) appendPlain(plain []byte, count int) ([]byte, error) {
 		end += length
 		offsets[i], plain = int32(end), plain[length:]
 	}
-	if v.data = data[:end]; end > maxArrayBytes {
+	v.data = data[:end]
+	if end > maxArrayBytes {
 		return nil, errTooLarge
 	}
 	return plain, nil

@@ -23,7 +23,8 @@ func appendPacked[T uint8 | uint32 | uint64](dst []byte, values []T, count int, 
 	var used uint
 	for _, value := range values {
 		word |= uint64(value) << (used & 63)
-		if used += width; used >= 64 {
+		used += width
+		if used >= 64 {
 			binary.LittleEndian.PutUint64(out[at:], word)
 			at, used = at+8, used-64
 			word = uint64(value) >> (width - used)

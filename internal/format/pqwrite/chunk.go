@@ -159,7 +159,8 @@ func appendLevels(dst []byte, leaf *leaf, c *Column, s span) []byte {
 			continue
 		}
 		start, width := len(dst), uint(bits.Len8(kind.highest))
-		if dst = append(dst, 0, 0, 0, 0); len(kind.levels) == 0 {
+		dst = append(dst, 0, 0, 0, 0)
+		if len(kind.levels) == 0 {
 			dst = appendRun(dst, uint32(kind.highest), s.slotEnd-s.slot, width)
 		} else {
 			dst = appendHybrid(dst, kind.levels[s.slot:s.slotEnd], width)

@@ -96,7 +96,8 @@ func (d *dictionary) resize(size int) {
 // insert numbers a new entry, whose place in the table is free.
 func (d *dictionary) insert(at int, hash uint64) uint32 {
 	d.hashes = append(d.hashes, hash)
-	if d.table[at] = uint32(len(d.hashes)); 4*len(d.hashes) > len(d.table) {
+	d.table[at] = uint32(len(d.hashes))
+	if 4*len(d.hashes) > len(d.table) {
 		d.resize(4 * len(d.table))
 	}
 	return uint32(len(d.hashes))

@@ -127,7 +127,8 @@ func (t *thrift) chunk(leaf *leaf, c *Chunk) {
 
 func countElements(nodes []node) (n int) {
 	for i := range nodes {
-		if n += 1 + countElements(nodes[i].children); nodes[i].repeatedGroup() != "" {
+		n += 1 + countElements(nodes[i].children)
+		if nodes[i].repeatedGroup() != "" {
 			n++
 		}
 	}
@@ -138,7 +139,8 @@ func (t *thrift) schemaElements(n *node) {
 	const required, optional, repeated = 0, 1, 2
 	t.element(func() {
 		if n.leaf != nil {
-			if t.int32(1, int32(n.leaf.physical)); n.leaf.physical == fixedType {
+			t.int32(1, int32(n.leaf.physical))
+			if n.leaf.physical == fixedType {
 				t.int32(2, int32(n.leaf.width))
 			}
 		}
@@ -147,7 +149,8 @@ func (t *thrift) schemaElements(n *node) {
 		} else {
 			t.int32(3, required)
 		}
-		if t.string(4, n.name); n.repeatedGroup() != "" {
+		t.string(4, n.name)
+		if n.repeatedGroup() != "" {
 			t.int32(5, 1)
 		} else if n.leaf == nil {
 			t.int32(5, int32(len(n.children)))

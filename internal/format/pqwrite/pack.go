@@ -10,7 +10,8 @@ import (
 func (r *Rows) Pack(dst []byte) []byte {
 	for i := range r.Columns {
 		c := &r.Columns[i]
-		if dst = binary.AppendUvarint(dst, uint64(c.slots)); c.slots == 0 {
+		dst = binary.AppendUvarint(dst, uint64(c.slots))
+		if c.slots == 0 {
 			continue
 		}
 		dst = binary.AppendUvarint(dst, uint64(c.present))
@@ -58,7 +59,8 @@ func (u *unpacker) column(c *Column, leaf *leaf) {
 	if leaf.width == 0 {
 		lengths = u.take(4 * present)
 	}
-	if c.Values = append(c.Values, u.take(size)...); u.failed {
+	c.Values = append(c.Values, u.take(size)...)
+	if u.failed {
 		return
 	}
 	start := len(c.Lengths)

@@ -73,7 +73,8 @@ func TestArrowReadsRandomRowsBack(t *testing.T) {
 		e.NoDelta = seed%4 == 3
 		data, chunks := fileOf(t, rng, e, fields, columns, chosen)
 		for _, c := range chunks {
-			if seen[c.encoding] = true; e.NoDelta && (c.encoding == deltaEncoding || c.encoding == prefixEncoding) {
+			seen[c.encoding] = true
+			if e.NoDelta && (c.encoding == deltaEncoding || c.encoding == prefixEncoding) {
 				t.Fatalf("seed %d: a delta encoding despite NoDelta", seed)
 			}
 		}

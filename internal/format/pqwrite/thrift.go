@@ -57,7 +57,8 @@ func (t *thrift) string(id byte, value string) { t.binary(id, []byte(value)) }
 // list begins a list, whose elements follow.
 func (t *thrift) list(id, kind byte, n int) {
 	t.field(id, thriftList)
-	if t.out = append(t.out, byte(min(n, 15))<<4|kind); n >= 15 {
+	t.out = append(t.out, byte(min(n, 15))<<4|kind)
+	if n >= 15 {
 		t.length(n)
 	}
 }

@@ -67,7 +67,8 @@ func take[T any](a attributes, key string) T {
 }
 
 func (p *avroParser) parse(raw json.RawMessage, namespace string, depth int) (Type, error) {
-	if p.types++; p.types > maxAvroTypes || depth > MaxDepth {
+	p.types++
+	if p.types > maxAvroTypes || depth > MaxDepth {
 		return Type{}, errors.New("it is too large or too deeply nested")
 	}
 	var name string
@@ -93,7 +94,8 @@ func (p *avroParser) parse(raw json.RawMessage, namespace string, depth int) (Ty
 	case "":
 		return p.parse(a["type"], namespace, depth+1)
 	default:
-		if t.Kind = avroPrimitives[name]; t.Kind == 0 {
+		t.Kind = avroPrimitives[name]
+		if t.Kind == 0 {
 			return p.lookUp(name, namespace)
 		}
 		err = applyLogicalType(&t)
@@ -142,11 +144,13 @@ func (p *avroParser) parseNamed(t *Type, family, namespace string, depth int) (e
 	if _, ok := t.attrs["namespace"]; ok {
 		namespace = take[string](t.attrs, "namespace")
 	}
-	if t.avroName = take[string](t.attrs, "name"); t.avroName == "" || strings.HasSuffix(t.avroName, ".") {
+	t.avroName = take[string](t.attrs, "name")
+	if t.avroName == "" || strings.HasSuffix(t.avroName, ".") {
 		return fmt.Errorf("a %s has no name", family)
 	}
 	if i := strings.LastIndexByte(t.avroName, '.'); i >= 0 {
-		if namespace = t.avroName[:i]; namespace == "" {
+		namespace = t.avroName[:i]
+		if namespace == "" {
 			t.avroName = t.avroName[1:]
 		}
 	} else if namespace != "" {
@@ -154,11 +158,13 @@ func (p *avroParser) parseNamed(t *Type, family, namespace string, depth int) (e
 	}
 	switch family {
 	case "enum":
-		if t.Kind, t.Symbols = String, take[[]string](t.attrs, "symbols"); len(t.Symbols) == 0 {
+		t.Kind, t.Symbols = String, take[[]string](t.attrs, "symbols")
+		if len(t.Symbols) == 0 {
 			return fmt.Errorf("the enum %s has no symbols", t.avroName)
 		}
 	case "fixed":
-		if t.Kind, t.Size = Bytes, take[int](t.attrs, "size"); t.Size <= 0 {
+		t.Kind, t.Size = Bytes, take[int](t.attrs, "size")
+		if t.Size <= 0 {
 			return fmt.Errorf("the fixed %s has no size", t.avroName)
 		}
 		err = applyLogicalType(t)

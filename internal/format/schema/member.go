@@ -62,7 +62,8 @@ func (s *Schema) ResolveMember(name string) (Member, error) {
 
 func leaves(fields []Field, prefix string) (all []Field) {
 	for _, f := range fields {
-		if f.Name = prefix + f.Name; f.Type.Kind == Struct {
+		f.Name = prefix + f.Name
+		if f.Type.Kind == Struct {
 			all = append(all, leaves(f.Type.Fields, f.Name+".")...)
 		} else {
 			all = append(all, f)

@@ -28,7 +28,8 @@ func (e *exam) checkLosses(context.Context) error {
 		p := e.report(Error, "lost_data", "commit %s has lost %s, so rows are gone and reads fail", at, phrase.Plural(len(byCommit[at]), "file")).at(at)
 		earlier := false
 		for _, loss := range byCommit[at] {
-			if p.about(loss.Path); loss.Gone {
+			p.about(loss.Path)
+			if loss.Gone {
 				p.because("%s is missing", loss.Path)
 			} else {
 				p.because("%s has %s, and the commit wrote %d", loss.Path, phrase.Plural(loss.Size, "byte"), loss.Want)

@@ -127,7 +127,8 @@ func (p *Problem) remedy(remedies ...Remedy) *Problem {
 
 // repairable gives the problem its fix, and names the command that carries it out.
 func (p *Problem) repairable(advice string, fix Fix) *Problem {
-	if p.Fix = &fix; fix.Confirm != "" {
+	p.Fix = &fix
+	if fix.Confirm != "" {
 		return p.remedy(run(advice, "repair", "--yes"))
 	}
 	return p.remedy(run(advice, "repair"))

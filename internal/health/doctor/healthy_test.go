@@ -89,11 +89,13 @@ func TestNoFindingWhereverAWriterIsPaused(t *testing.T) {
 			paused.Lock()
 			defer paused.Unlock()
 			err := do()
-			if requests++; requests%4 != 0 && !testenv.Full() {
+			requests++
+			if requests%4 != 0 && !testenv.Full() {
 				return err
 			}
 			found, doctorErr := table.Doctor(context.WithoutCancel(ctx), location, readOnly(t), table.DoctorOptions{})
-			if looks++; doctorErr != nil || len(found.Findings) > 0 {
+			looks++
+			if doctorErr != nil || len(found.Findings) > 0 {
 				t.Errorf("after %s %s: %+v, %v", r.Op, r.Key, found.Findings, doctorErr)
 			}
 			return err

@@ -60,7 +60,8 @@ func newJudge(e *exam) *judge {
 	}
 	// Hudi can be told to archive past a savepoint, whose commit then stays behind.
 	for _, write := range e.active.Writes().Completed() {
-		if j.first = write.Time; !slices.ContainsFunc(e.active.Of(timeline.ActionSavepoint), func(s timeline.Instant) bool { return s.Time == write.Time }) {
+		j.first = write.Time
+		if !slices.ContainsFunc(e.active.Of(timeline.ActionSavepoint), func(s timeline.Instant) bool { return s.Time == write.Time }) {
 			break
 		}
 	}
@@ -153,7 +154,8 @@ func (j *judge) instant(ctx context.Context, at timeline.Time) (verdict, error) 
 			return v, err
 		}
 		if object, _ := j.object(file.Path); ours {
-			if v.files = append(v.files, object); v.doubt == "" {
+			v.files = append(v.files, object)
+			if v.doubt == "" {
 				v.doubt = j.doubtOf(file)
 			}
 		}

@@ -282,7 +282,8 @@ func (e *exam) describeMarkers(p *Problem) {
 	if batched && !slices.Contains(m.Keys, dir+"MARKERS.type") {
 		odd = ", read although MARKERS.type is missing"
 	}
-	if p.because("%s holds %s%s", dir, phrase.Plural(len(m.Markers), "marker"), odd); m.flaw != nil {
+	p.because("%s holds %s%s", dir, phrase.Plural(len(m.Markers), "marker"), odd)
+	if m.flaw != nil {
 		p.because("%v", m.flaw)
 	}
 }

@@ -60,7 +60,8 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 				t.Fatalf("killed after write %d: no copy of %s", n, path)
 			}
 		}
-		if must.Get(0, clone.Close()); result.Code != clitest.Killed {
+		must.Get(0, clone.Close())
+		if result.Code != clitest.Killed {
 			t.Logf("%d writes", n-1)
 			return
 		}

@@ -130,7 +130,8 @@ func (e *exam) reportDamagedFile(slice fileview.Slice, flaw error) {
 	var at timeline.Time
 	for _, file := range slice.Files() {
 		if strings.Contains(flaw.Error(), file.Path) {
-			if at = file.Instant; len(file.Writes) > 0 {
+			at = file.Instant
+			if len(file.Writes) > 0 {
 				at = file.Writes[0].Instant
 			}
 		}

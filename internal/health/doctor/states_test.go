@@ -110,7 +110,8 @@ func TestUnfinishedUpkeepOfAnotherEngine(t *testing.T) {
 			p.disown()
 			paste(t, p.finds("unfinished_"+action))
 			p.finds()
-			if p.wantRows(rows); len(p.glob("city=lima/*.parquet")) != 1 {
+			p.wantRows(rows)
+			if len(p.glob("city=lima/*.parquet")) != 1 {
 				t.Errorf("left %q", p.glob("city=lima/*.parquet"))
 			}
 		})

@@ -58,10 +58,12 @@ func (e *exam) reportStrays(ctx context.Context, at timeline.Time, v verdict) er
 	default:
 		p = e.report(Warning, "abandoned_write", "instant %s is not on the timeline, and has left %s, which readers will take for committed once it is older than the timeline", at, count)
 	}
-	if e.describeMarkers(p.at(at)); v.standing != committed && len(e.marks[at].Markers) == 0 {
+	e.describeMarkers(p.at(at))
+	if v.standing != committed && len(e.marks[at].Markers) == 0 {
 		p.because("it has no markers; if it did complete, and its timeline files were deleted by mistake, put those back instead")
 	}
-	if e.describeFiles(p, v.files); v.doubt != "" {
+	e.describeFiles(p, v.files)
+	if v.doubt != "" {
 		p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: %s.", v.doubt))
 		return nil
 	}
@@ -91,7 +93,8 @@ func (e *exam) reportMarkers(ctx context.Context, at timeline.Time, v verdict) e
 		fate = "has completed"
 	}
 	p := e.report(Warning, "leftover_markers", "instant %s %s, and its markers were left behind", at, fate).at(at)
-	if e.describeMarkers(p); v.doubt != "" {
+	e.describeMarkers(p)
+	if v.doubt != "" {
 		p.remedy(byHand("Repair leaves them, as they are the only trace of that write: %s.", v.doubt))
 		return nil
 	}
@@ -134,7 +137,8 @@ func (e *exam) checkReplaced() {
 	for _, at := range slices.Sorted(maps.Keys(revived)) {
 		count := phrase.Plural(len(revived[at]), "file")
 		p := e.report(Error, "replaced_files", "%s was archived before the %s that it replaced had been cleaned, so readers show their rows again", at, count).at(at)
-		if e.describeFiles(p, revived[at]); e.wroteSince(at) || len(e.losses) > 0 {
+		e.describeFiles(p, revived[at])
+		if e.wroteSince(at) || len(e.losses) > 0 {
 			p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: rows were written to them since, or other files are lost."))
 			continue
 		}

@@ -88,7 +88,8 @@ func Find(ctx context.Context, t Table, all []fileview.Slice, memory int64) (Fou
 		}
 		first = end
 	}
-	if f.sortFates(); strayed {
+	f.sortFates()
+	if strayed {
 		whole := scope{slices: all, fates: f.found.Fates, byPartition: true, before: slices.Clone(f.found.Fates)}
 		if err := f.search(ctx, whole); err != nil {
 			return Found{}, err
@@ -122,7 +123,8 @@ func (f *finder) each(ctx context.Context, s scope, visit func(rows *Rows, row i
 			return err
 		}
 		for row := range rows.Len() {
-			if key = key[:0]; s.byPartition {
+			key = key[:0]
+			if s.byPartition {
 				if _, lost := slices.BinarySearch(s.before[rows.Slice].Losers, rows.Position(row)); lost {
 					continue
 				}
@@ -218,7 +220,8 @@ func (f *finder) follow(ctx context.Context, s scope, hashes []uint64) error {
 			contests[string(key)] = &contest{copies: 1, rank: slices.Clone(rank), slice: slice, position: position}
 			return
 		}
-		if c.copies++; c.copies == 2 && len(f.found.Examples)+len(examples) < maxExamples {
+		c.copies++
+		if c.copies == 2 && len(f.found.Examples)+len(examples) < maxExamples {
 			c.example = &Twin{Key: rows.keyText(row), Files: []string{s.slices[c.slice].Files()[0].Path}}
 			examples = append(examples, c.example)
 		}

@@ -39,7 +39,8 @@ func NewReader(ctx context.Context, t Table, whole bool) (*Reader, error) {
 	r := &Reader{Table: t}
 	// A table with a merger of its own gets no ordering: its duplicates are only counted.
 	rules, _ := merge.RulesOf(t.Config)
-	if r.eventTime = len(rules.Ordering) > 0; !r.eventTime && !t.Config.Version.HasMergeMode() {
+	r.eventTime = len(rules.Ordering) > 0
+	if !r.eventTime && !t.Config.Version.HasMergeMode() {
 		rules.Ordering = t.Config.OrderingFields
 	}
 	columns := keygen.StoredColumns(t.Config, t.Columns, slices.Concat(schema.MetaColumns[:1], rules.Ordering)...)

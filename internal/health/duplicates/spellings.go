@@ -46,7 +46,8 @@ func (f *finder) compareSpellings(ctx context.Context, all []fileview.Slice) err
 	found.BothForms = hasForm(true) && hasForm(false)
 	chosen := f.choose(census)
 	found.Chosen, found.Fits, found.Misfits = chosen.Spelling, chosen.Fits, census.Rows-chosen.Fits
-	if found.Misfit, found.Advice = chosen.Misfit, f.generator.ZoneAdvice(); found.Misfits == 0 {
+	found.Misfit, found.Advice = chosen.Misfit, f.generator.ZoneAdvice()
+	if found.Misfits == 0 {
 		return nil
 	}
 	if found.Fits == 0 {

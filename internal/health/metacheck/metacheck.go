@@ -140,7 +140,8 @@ func (c *comparison) run(ctx context.Context, options Options) (err error) {
 	if err := c.compareFiles(ctx, listed); err != nil {
 		return err
 	}
-	if c.Checked = append(c.Checked, record.FilesPartition); options.FilesOnly || !c.metadata.Has(record.ColumnStatsPartition) {
+	c.Checked = append(c.Checked, record.FilesPartition)
+	if options.FilesOnly || !c.metadata.Has(record.ColumnStatsPartition) {
 		return nil
 	}
 	return c.unreadable(c.compareStatistics(ctx))

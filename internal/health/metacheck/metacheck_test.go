@@ -61,11 +61,13 @@ func TestEveryTableOfHudisPassesAndHasTheStatisticsThatWeCompute(t *testing.T) {
 		if err != nil || len(report.Differences) > 0 || report.Files == 0 {
 			t.Errorf("%s: %+v: %v", name, report, err)
 		}
-		if tables, statistics = tables+1, statistics+report.Statistics; slices.Contains(report.Checked, record.ColumnStatsPartition) {
+		tables, statistics = tables+1, statistics+report.Statistics
+		if slices.Contains(report.Checked, record.ColumnStatsPartition) {
 			t.Run(name, func(t *testing.T) { sameStatistics(t, dir) })
 		}
 	}
-	if t.Logf("%d tables, %d statistics", tables, statistics); tables == 0 || statistics == 0 {
+	t.Logf("%d tables, %d statistics", tables, statistics)
+	if tables == 0 || statistics == 0 {
 		t.Error("nothing was compared")
 	}
 }
@@ -101,7 +103,8 @@ func sameStatistics(t *testing.T, dir string) {
 			if got := ours[i].Stats; got.Nulls == got.Values || got.Min.Wrapper == record.String && want.Stats.Min.Wrapper == record.Long {
 				want.Stats.Min, want.Stats.Max, want.Stats.Type = got.Min, got.Max, got.Type
 			}
-			if compared++; *ours[i].Stats != *want.Stats {
+			compared++
+			if *ours[i].Stats != *want.Stats {
 				t.Errorf("we compute\n%#v, and Hudi\n%#v", *ours[i].Stats, *want.Stats)
 			}
 		}
@@ -175,7 +178,8 @@ func editedCells(t *testing.T, block *logfile.Block, edit func(record.Record) bo
 	for cell, err := range content.Cells(hfile.All()) {
 		must.Do(t, err)
 		r, err := codec.Decode(cell)
-		if must.Do(t, err); edit(r) {
+		must.Do(t, err)
+		if edit(r) {
 			kept = append(kept, r)
 		}
 	}
@@ -255,7 +259,8 @@ func TestOnlyAFailedWritesLogMayBeListedWithOneByte(t *testing.T) {
 		})
 		st, cfg, h := open(t, dir, store.Options{})
 		report, err := metacheck.Run(t.Context(), st, cfg, h, metacheck.Options{FilesOnly: true})
-		if must.Do(t, err); summary(report) != c.want {
+		must.Do(t, err)
+		if summary(report) != c.want {
 			t.Errorf("got %+v, want %q", report, c.want)
 		}
 	}
@@ -272,7 +277,8 @@ func TestALogMayBeLeftOffTheListOnceItIsCancelled(t *testing.T) {
 		st, cfg, h := open(t, dir, store.Options{})
 		report, err := metacheck.Run(t.Context(), st, cfg, h, metacheck.Options{FilesOnly: true})
 		// The command's own log is always a difference here: without it an engine could see what it cancels.
-		if must.Do(t, err); len(report.Differences) != want || report.Differences[want-1].Path != "city=lima/"+filepath.Base(command) {
+		must.Do(t, err)
+		if len(report.Differences) != want || report.Differences[want-1].Path != "city=lima/"+filepath.Base(command) {
 			t.Errorf("with %s cancelled: got %+v, want %d differences", target, report, want)
 		}
 	}

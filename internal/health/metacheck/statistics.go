@@ -18,7 +18,8 @@ func (c *comparison) compareStatistics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Checked = append(c.Checked, record.ColumnStatsPartition); c.metadata.Has(record.PartitionStatsPartition) {
+	c.Checked = append(c.Checked, record.ColumnStatsPartition)
+	if c.metadata.Has(record.PartitionStatsPartition) {
 		c.Checked = append(c.Checked, record.PartitionStatsPartition)
 	}
 	partitions := c.livePartitions()

@@ -66,7 +66,8 @@ func (c *copies) keep(ctx context.Context, problems []*doctor.Problem) error {
 	for i, object := range objects {
 		group.Go(func() error {
 			err := c.copy(ctx, object)
-			if copied[i] = err == nil; err != nil && !errors.Is(err, store.ErrNotFound) {
+			copied[i] = err == nil
+			if err != nil && !errors.Is(err, store.ErrNotFound) {
 				return fmt.Errorf("keep a copy of %s, without which nothing is repaired: %w", object.Key, err)
 			}
 			return nil

@@ -75,7 +75,8 @@ func Run(ctx context.Context, client *txn.Client, opts Options) (Result, error) 
 	}
 	if len(fixable) > 0 {
 		err := r.fix(ctx, fixable)
-		if r.result.Copies = r.copies.used(); err != nil {
+		r.result.Copies = r.copies.used()
+		if err != nil {
 			return r.result, err
 		}
 	}

@@ -132,7 +132,8 @@ func (w *rewriter) sort(batch *duplicates.Rows, slice int) (s sorted, err error)
 	for row := range batch.Len() {
 		_, loses := slices.BinarySearch(fate.Losers, batch.Position(row))
 		_, wins := slices.BinarySearch(fate.Winners, batch.Position(row))
-		switch spelled.Append(key(row)); {
+		spelled.Append(key(row))
+		switch {
 		case loses:
 		case w.respell && !derived.PathFits(row):
 			s.moved = append(s.moved, int32(row))

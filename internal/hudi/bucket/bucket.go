@@ -86,7 +86,8 @@ func hash(key string, fields []string) int {
 	if strings.Contains(key, ",") && strings.Contains(key, ":") {
 		for rest := key; rest != ""; {
 			var field, value string
-			if field, value, rest = nextPart(rest); slices.Contains(fields, field) {
+			field, value, rest = nextPart(rest)
+			if slices.Contains(fields, field) {
 				sum, found = 31*sum+hashValue(value), true
 			}
 		}

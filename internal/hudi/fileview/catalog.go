@@ -80,7 +80,8 @@ func newCatalog(known facts, staged []Staged) *catalog {
 		index.addCommit(at, known.commits[at])
 	}
 	for _, write := range staged {
-		if c.staged[write.Instant] = true; known.commits[write.Instant] == nil {
+		c.staged[write.Instant] = true
+		if known.commits[write.Instant] == nil {
 			index.addCommit(write.Instant, &write.Commit)
 		}
 	}

@@ -168,7 +168,8 @@ func (c *cut) view() (*View, []gap) {
 			view.remains = append(view.remains, c.remainsOf(latest, gaps[before:]))
 		}
 		for _, slice := range all {
-			if slice = withoutAbsent(slice); slice.Base != nil || len(slice.Logs) > 0 {
+			slice = withoutAbsent(slice)
+			if slice.Base != nil || len(slice.Logs) > 0 {
 				result.Slices = append(result.Slices, slice)
 			}
 		}

@@ -49,7 +49,8 @@ func (c *cut) remainsOf(slice Slice, gaps []gap) Remains {
 	left := Remains{Slice: slice}
 	left.Start = cmp.Or(left.Start, gaps[0].file.Instant)
 	for _, lost := range gaps {
-		if left.Lost = append(left.Lost, lost.file.Path); !lost.file.IsLog() {
+		left.Lost = append(left.Lost, lost.file.Path)
+		if !lost.file.IsLog() {
 			left.Start, left.Base = lost.file.Instant, nil
 		}
 		left.Logs = slices.DeleteFunc(slices.Clone(left.Logs), func(log File) bool {

@@ -168,7 +168,8 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 			known = newCatalog(known.facts, options.Staged)
 		}
 		cut := &cut{known, options}
-		if needs = cut.needs(); needs > known.depth {
+		needs = cut.needs()
+		if needs > known.depth {
 			continue
 		}
 		view, gaps := cut.view()
@@ -182,7 +183,8 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 			}
 		}
 		for _, gap := range gaps {
-			if view.Damage = append(view.Damage, cut.explain(gap, l.now)); !options.AllowDamage {
+			view.Damage = append(view.Damage, cut.explain(gap, l.now))
+			if !options.AllowDamage {
 				break
 			}
 		}

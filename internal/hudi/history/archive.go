@@ -81,7 +81,8 @@ func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
 			if _, active := h.Active.Find(instant.Time); active || instant.Time > latest {
 				continue
 			}
-			if instants = append(instants, instant); instant.Action.IsWrite() {
+			instants = append(instants, instant)
+			if instant.Action.IsWrite() {
 				h.archive.homes[instant.Time] = file
 			}
 		}

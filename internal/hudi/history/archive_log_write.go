@@ -48,7 +48,8 @@ func (a logArchive) add(ctx context.Context, batch []departure) error {
 	next := 1
 	if len(files) > 0 {
 		last := files[len(files)-1]
-		if next = logArchiveVersion(last) + 1; last.Size < logArchiveSize {
+		next = logArchiveVersion(last) + 1
+		if last.Size < logArchiveSize {
 			data, version, err := a.store.GetVersioned(ctx, last.Key)
 			if err == nil {
 				_, err = a.store.Swap(ctx, last.Key, version, append(data, block...))

@@ -147,7 +147,8 @@ func (a parquetArchive) eachRow(ctx context.Context, object store.Object, names 
 	}
 	fields := make([]int, len(names))
 	for i, name := range names {
-		if fields[i] = slices.Index(file.Names(), name); fields[i] < 0 {
+		fields[i] = slices.Index(file.Names(), name)
+		if fields[i] < 0 {
 			return fault.Damaged(object.Key, fmt.Errorf("it lacks the column %s", name))
 		}
 	}

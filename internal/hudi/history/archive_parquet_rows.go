@@ -84,7 +84,8 @@ func (w *archiveWriter) add(row [][]byte) error {
 }
 
 func (w *archiveWriter) flush() error {
-	if w.held = 0; w.rows.Field(0).Len() == 0 {
+	w.held = 0
+	if w.rows.Field(0).Len() == 0 {
 		return nil
 	}
 	return w.file.Encode(w.rows.NewRecordBatch())()

@@ -77,7 +77,8 @@ func headOf(active timeline.Timeline) (head []timeline.Time) {
 		saved[savepoint.Time] = true
 	}
 	for _, write := range active.Writes() {
-		if head = append(head, write.Time); !saved[write.Time] {
+		head = append(head, write.Time)
+		if !saved[write.Time] {
 			break
 		}
 	}

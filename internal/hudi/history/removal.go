@@ -95,7 +95,8 @@ func (r *Removal) addRollback(record *timeline.Rollback) {
 }
 
 func (r *Removal) addCleanPlan(plan *timeline.CleanPlan) {
-	if r.Policy = plan.Policy; plan.Retain != nil {
+	r.Policy = plan.Policy
+	if plan.Retain != nil {
 		r.KeepsFrom = plan.Retain.Time
 	}
 	for partition, files := range plan.Files {

@@ -101,7 +101,8 @@ func (l *Log) add(rows *Rows, fromDeleteBlock bool) error {
 			continue // it must still beat the base row
 		}
 		merged := l.combine(l.chunks, older, newer)
-		if l.heads[entry] = merged.head; merged.mix != nil {
+		l.heads[entry] = merged.head
+		if merged.mix != nil {
 			l.mixes[entry] = merged.mix
 		} else if older.mix != nil {
 			delete(l.mixes, entry)

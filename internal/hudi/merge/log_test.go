@@ -37,7 +37,8 @@ func TestMemoryFollowsTheKeys(t *testing.T) {
 			if lacks < 2 {
 				row[lacks] = want[name][lacks]
 			}
-			if want[name] = row; lacks == 3 {
+			want[name] = row
+			if lacks == 3 {
 				delete(want, name)
 			}
 		}

@@ -87,7 +87,8 @@ func (r *Result) Column(column int) (arrow.Array, error) {
 	sources := make([]arrow.Array, len(r.chunks))
 	for _, run := range runs {
 		if rows := r.chunks[run.Source]; sources[run.Source] == nil {
-			if sources[run.Source] = rows.Columns[column]; rows.Columns[column] == nil {
+			sources[run.Source] = rows.Columns[column]
+			if rows.Columns[column] == nil {
 				sources[run.Source] = field.Fill(rows.Keys.Len())
 			}
 		}

@@ -112,7 +112,8 @@ func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit
 		for _, newer := range records[1:] {
 			merged = record.Merge(merged, newer)
 		}
-		if merged = merged.WithoutTombstones(); !merged.Gone() {
+		merged = merged.WithoutTombstones()
+		if !merged.Gone() {
 			emit(merged)
 		}
 	}

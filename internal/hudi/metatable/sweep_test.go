@@ -100,7 +100,8 @@ func stopAt(w *world, run command, nth int64, wakes bool) (reached bool) {
 			stopped.Store(fmt.Sprint(r))
 		}
 		if requests.Load() >= nth {
-			if <-resume; !wakes {
+			<-resume
+			if !wakes {
 				return errDown
 			}
 		}
@@ -127,7 +128,8 @@ func stopAt(w *world, run command, nth int64, wakes bool) (reached bool) {
 		w.must(err)
 	}
 	w.expectValid(when + ", run again")
-	if w.ts = 2000; wakes {
+	w.ts = 2000
+	if wakes {
 		w.must(undoing(w.upserts(2))(w, w.table))
 		wake()
 		w.expectValid(when + ", woken")

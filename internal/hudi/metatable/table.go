@@ -85,7 +85,8 @@ func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 		return nil, incomplete(st, "its timeline is empty")
 	}
 	for i, partition := range partitions {
-		if t.groups[partition] = listed[i]; len(listed[i]) == 0 {
+		t.groups[partition] = listed[i]
+		if len(listed[i]) == 0 {
 			return nil, incomplete(st, "its partition "+partition+" has no files")
 		}
 	}

@@ -69,7 +69,8 @@ func TestACompactionIsDatedBeforeTheCommitThatRunsIt(t *testing.T) {
 func TestNoCommitLeavesAJVMACompactionToRun(t *testing.T) {
 	eachKind(t, func(w *world) {
 		for n := range 12 {
-			if w.upserts(1); w.unfolded() >= 10 {
+			w.upserts(1)
+			if w.unfolded() >= 10 {
 				w.Fatalf("commit %d leaves %d deltacommits to compact", n, w.unfolded())
 			}
 		}

@@ -112,7 +112,8 @@ func (b *builder) writeLog(at timeline.Time, blocks []byte) timeline.WriteStat {
 	if b.config.Version >= 8 {
 		return b.file(filename.Log("group", "0-0-0", at, 1), blocks)
 	}
-	if b.logVersion++; b.base == "" {
+	b.logVersion++
+	if b.base == "" {
 		b.base = at
 	}
 	return b.file(filename.Log("group", "0-0-0", b.base, b.logVersion), blocks)

@@ -43,7 +43,8 @@ func TestAKeyIsSoughtOnlyInItsOwnRowGroup(t *testing.T) {
 		reads.Store(0)
 		found, err := counted.read(t, fileview.Options{}, scan.Options{RecordKeys: []string{fmt.Sprint(rows[i]["id"]), "absent"}})
 		must.Do(t, err)
-		if sameRows(t, "by key", texts(found), texts(all[i:i+1])); reads.Load() > whole/4 {
+		sameRows(t, "by key", texts(found), texts(all[i:i+1]))
+		if reads.Load() > whole/4 {
 			t.Fatalf("one key takes %d reads, and the whole file %d", reads.Load(), whole)
 		}
 	}

@@ -78,7 +78,8 @@ func (l *layout) counterparts(field schema.Field) (now, then *idField) {
 	if l.written == nil || schema.IsMeta(field.Name) {
 		return nil, nil
 	}
-	if now = l.versions.current.named(field.Name); now == nil {
+	now = l.versions.current.named(field.Name)
+	if now == nil {
 		return nil, nil
 	}
 	return now, l.written.withID(now.ID)

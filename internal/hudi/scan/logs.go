@@ -130,7 +130,8 @@ func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
 func (l logLoader) applyDeletes(block *logfile.Block) error {
 	var deletes []logfile.Delete
 	err := block.EachOrderedDelete(l.plan.OrderingFields(), func(entry logfile.Delete) error {
-		if deletes = append(deletes, entry); len(deletes) < batchRows {
+		deletes = append(deletes, entry)
+		if len(deletes) < batchRows {
 			return nil
 		}
 		defer func() { deletes = deletes[:0] }()

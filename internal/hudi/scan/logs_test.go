@@ -49,7 +49,8 @@ func TestADamagedBlockOfACommittedWriteIsAnError(t *testing.T) {
 					b := newBuilder(t, tableVersion, config.CommitTime, nil)
 					b.writeBase([]row{version("old")})
 					at, log := b.logRows(version("new"))
-					if b.commit(b.nextInstant()); archived {
+					b.commit(b.nextInstant())
+					if archived {
 						b.archive(b.base)
 						b.archive(at)
 					}

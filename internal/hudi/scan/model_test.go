@@ -86,7 +86,8 @@ func randomBlock(rng *rand.Rand, b *builder, m *model, at timeline.Time) ([]byte
 	var deletes []logfile.Delete
 	for _, r := range rows {
 		if entry := (logfile.Delete{Key: r["id"].(string), Order: []any{r["ts"]}}); kind == 1 {
-			if r["_hoodie_is_deleted"] = true; rng.IntN(2) == 0 {
+			r["_hoodie_is_deleted"] = true
+			if rng.IntN(2) == 0 {
 				r["ts"], entry.Order = nil, nil
 			}
 			deletes = append(deletes, entry)

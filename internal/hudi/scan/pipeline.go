@@ -149,7 +149,8 @@ func (s *Scanner) weight(slice fileview.Slice) int64 {
 	most := int64(min(runtime.GOMAXPROCS(0), maxAhead))
 	if !s.store.IsLocal() {
 		footersOnly := len(s.outputs) == 0 || s.wanted != nil && len(s.wanted.sorted) == 1
-		if most = maxOpenRemote; slice.Base != nil && !footersOnly {
+		most = maxOpenRemote
+		if slice.Base != nil && !footersOnly {
 			size += min(slice.Base.Size, firstFetchBytes)
 		}
 	}

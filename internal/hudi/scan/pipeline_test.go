@@ -26,7 +26,8 @@ func largeTable(t *testing.T) (b *builder, want []string) {
 	var base, changes []row
 	for i := range 40_000 {
 		base = append(base, row{"id": fmt.Sprint(i), "ts": int64(1), "a": fmt.Sprint("old", i)})
-		if want = append(want, fmt.Sprint("old", i)); i%10 == 0 {
+		want = append(want, fmt.Sprint("old", i))
+		if i%10 == 0 {
 			changes, want[i] = append(changes, row{"id": fmt.Sprint(i), "ts": int64(2), "a": "new"}), "new"
 		}
 	}
@@ -61,7 +62,8 @@ func TestReadingStopsWhileTheConsumerStalls(t *testing.T) {
 		defer stop()
 		_, err, _ = next()
 		must.Do(t, err)
-		if synctest.Wait(); batches.Load() > 30 || reads.Load() > 100 {
+		synctest.Wait()
+		if batches.Load() > 30 || reads.Load() > 100 {
 			t.Errorf("%d requests were made, and %d batches decoded, for a consumer that took one", reads.Load(), batches.Load())
 		}
 	})

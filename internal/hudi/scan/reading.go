@@ -56,11 +56,13 @@ func (r *reading) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.base, err = base.wait(); r.base == nil {
+	r.base, err = base.wait()
+	if r.base == nil {
 		return err
 	}
 	r.layout = r.newLayout(r.slice.Base.Path, r.slice.Partition, r.base.Names(), r.slice.Base.Instant)
-	if r.spans = r.planSpans(); len(r.spans) == 0 {
+	r.spans = r.planSpans()
+	if len(r.spans) == 0 {
 		return nil
 	}
 	return r.spans[0].open()
@@ -121,7 +123,8 @@ func (r *reading) planSpans() []*span {
 
 func (r *reading) eachTask(run func(task) error) error {
 	for i, span := range r.spans {
-		if r.spans[i] = nil; i+1 < len(r.spans) {
+		r.spans[i] = nil
+		if i+1 < len(r.spans) {
 			if err := r.spans[i+1].open(); err != nil {
 				return err
 			}
@@ -180,7 +183,8 @@ func (r *reading) merged(result *merge.Result, first int64) (Batch, error) {
 func (r *reading) batch(columns []arrow.Array, rows, first int64, offsets []int32) (_ Batch, err error) {
 	outputs := make([]arrow.Array, len(r.outputs))
 	for i, column := range r.outputs {
-		if outputs[i] = columns[column]; outputs[i].DataType().ID() == r.schema.Field(i).Type.ID() {
+		outputs[i] = columns[column]
+		if outputs[i].DataType().ID() == r.schema.Field(i).Type.ID() {
 			continue
 		}
 		if outputs[i], err = schema.Conform(outputs[i], schema.Of(schema.String)); err != nil {

@@ -69,7 +69,8 @@ func (s *span) open() error {
 		column.Skip(s.from)
 		*readers[i] = column
 	}
-	if s.batchRows = s.to; len(s.stages) > 0 {
+	s.batchRows = s.to
+	if len(s.stages) > 0 {
 		s.batchRows = rowsPerBatch(s.base.GroupRows(s.group), s.base.DecodedBytes(s.group, stored))
 	}
 	return err

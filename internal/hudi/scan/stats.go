@@ -48,7 +48,8 @@ func (s Stats) Column(name string) ColumnStats {
 	}
 	nulls, bounds := r.base.Stats(s.group, stored)
 	// Of the promotions, only that of a number to text changes the order.
-	if stats.Nulls = nulls; bounds != nil && (field.Type.Kind != schema.String || arrow.IsBinaryLike(bounds.DataType().ID())) {
+	stats.Nulls = nulls
+	if bounds != nil && (field.Type.Kind != schema.String || arrow.IsBinaryLike(bounds.DataType().ID())) {
 		stats.Bounds, _ = schema.Conform(bounds, field.Type)
 	}
 	return stats

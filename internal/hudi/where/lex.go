@@ -87,16 +87,19 @@ func (t *token) scan(rest string) (int, error) {
 	if strings.ContainsRune("'\"`", rune(rest[0])) {
 		return t.scanQuoted(rest)
 	}
-	if t.kind, t.text = numberToken, numberSyntax.FindString(rest); t.text != "" {
+	t.kind, t.text = numberToken, numberSyntax.FindString(rest)
+	if t.text != "" {
 		if after, _ := utf8.DecodeRuneInString(rest[len(t.text):]); unicode.In(after, unicode.Letter, unicode.Digit) || strings.ContainsRune("_-.:", after) {
 			return 0, t.errorf("this is not a number; put text, dates and times in single quotes")
 		}
 		return len(t.text), nil
 	}
-	if t.kind, t.text = wordToken, wordSyntax.FindString(rest); t.text != "" {
+	t.kind, t.text = wordToken, wordSyntax.FindString(rest)
+	if t.text != "" {
 		return len(t.text), nil
 	}
-	if t.kind, t.text = symbolToken, symbolSyntax.FindString(rest); t.text != "" {
+	t.kind, t.text = symbolToken, symbolSyntax.FindString(rest)
+	if t.text != "" {
 		return len(t.text), nil
 	}
 	stray, _ := utf8.DecodeRuneInString(rest)
@@ -111,7 +114,8 @@ func (t *token) scan(rest string) (int, error) {
 
 func (t *token) scanQuoted(rest string) (int, error) {
 	quote := rest[:1]
-	if t.kind = nameToken; quote == "'" {
+	t.kind = nameToken
+	if quote == "'" {
 		t.kind = textToken
 	}
 	for i := 1; i < len(rest); i++ {

@@ -79,7 +79,8 @@ func anyOf(terms ...condition) condition {
 }
 
 func (a allOf) evaluate(record arrow.RecordBatch, out []truth) {
-	if a[0].evaluate(record, out); len(a) == 1 {
+	a[0].evaluate(record, out)
+	if len(a) == 1 {
 		return
 	}
 	other := make([]truth, len(out))

@@ -132,7 +132,8 @@ func arrayOf(t *rapid.T, kind arrow.DataType, values ...any) arrow.Array {
 
 func rangeOf(t *rapid.T, kind arrow.DataType, values []any) Range {
 	known := Range{NoNulls: !slices.Contains(values, nil), OnlyNulls: !slices.ContainsFunc(values, func(v any) bool { return v != nil })}
-	if values = slices.DeleteFunc(values, func(v any) bool { return v == nil || fmt.Sprint(v) == "NaN" }); len(values) > 0 {
+	values = slices.DeleteFunc(values, func(v any) bool { return v == nil || fmt.Sprint(v) == "NaN" })
+	if len(values) > 0 {
 		known.Bounds = arrayOf(t, kind, slices.MinFunc(values, modelOrder), slices.MaxFunc(values, modelOrder))
 	}
 	return known

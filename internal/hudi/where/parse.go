@@ -82,7 +82,8 @@ func (p *parser) joined(word string, parse func() (condition, error)) ([]conditi
 }
 
 func (p *parser) negation() (condition, error) {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		return nil, p.next().errorf("it nests more than %d deep", maxDepth)
 	}
 	defer func() { p.depth-- }()

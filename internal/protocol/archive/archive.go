@@ -37,7 +37,8 @@ type Plan struct {
 func Decide(line timeline.Timeline, keep int) Plan {
 	plan := Plan{line: line}
 	completed := line.Writes().Completed()
-	if keep = max(keep, 1); len(completed) <= keep {
+	keep = max(keep, 1)
+	if len(completed) <= keep {
 		return plan
 	}
 	plan.From = completed[len(completed)-keep].Time

@@ -49,7 +49,8 @@ func decideWith(policy Policy, facts Facts, holders []holder) Plan {
 		return plan
 	}
 	free := Decide(policy, facts.heldBy())
-	if plan.unknown = plan.unknown || free.unknown; len(free.Files) == len(plan.Files) {
+	plan.unknown = plan.unknown || free.unknown
+	if len(free.Files) == len(plan.Files) {
 		return plan
 	}
 	var names []string

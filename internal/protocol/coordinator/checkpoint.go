@@ -98,7 +98,8 @@ func (p *Pipeline) Repeats(id int64) bool {
 // number gives the next checkpoint its id. A script that runs again after an undo may use its ids once more.
 func (p *Pipeline) number(wanted int64) int64 {
 	id := cmp.Or(wanted, p.Checkpoint+1)
-	if p.Undone = 0; id < p.Checkpoint {
+	p.Undone = 0
+	if id < p.Checkpoint {
 		p.Undone = id + 1
 	}
 	p.Checkpoint = max(p.Checkpoint, id)

@@ -179,7 +179,8 @@ func (m *machine) Check(t *rapid.T) {
 	owner, writing := map[string]string{}, map[string]bool{}
 	for _, instant := range m.state.Instants() {
 		for _, report := range instant.Reports {
-			if held[report.WriteID] = true; instant.Phase == coordinator.Checkpointed {
+			held[report.WriteID] = true
+			if instant.Phase == coordinator.Checkpointed {
 				durable[instant.Pipeline] += report.Rows
 			}
 		}

@@ -46,7 +46,8 @@ func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
 		instant.Time = req.Plan
 	}
 	writer := Writer{Process: req.Process, Slot: attemptSlot(now)}
-	if writer.WriteID = autoID(instant.Time, writer.Slot); req.Hold {
+	writer.WriteID = autoID(instant.Time, writer.Slot)
+	if req.Hold {
 		writer.Claim = req.Quiet
 	}
 	instant.Writers = []Writer{writer}

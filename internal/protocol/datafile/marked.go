@@ -90,7 +90,8 @@ func (t *Marked) Mark(ctx context.Context, files ...Planned) error {
 	looked := parallel.Start(func() error {
 		return parallel.Each(ctx, len(unknown), func(ctx context.Context, i int) error {
 			_, err := t.store.Stat(ctx, path.Join(unknown[i], filename.PartitionMetadata))
-			if lacking[i] = errors.Is(err, store.ErrNotFound); lacking[i] {
+			lacking[i] = errors.Is(err, store.ErrNotFound)
+			if lacking[i] {
 				return nil
 			}
 			return err
@@ -127,7 +128,8 @@ func (t *Marked) record(files []Planned, granted bool) []string {
 	for _, file := range files {
 		t.marked[file.Path()] = granted
 		// Any kind but Create continues a file group, whose partition exists.
-		if t.partitions[file.Partition] = t.partitions[file.Partition] || granted || file.Kind != markers.Create; !t.partitions[file.Partition] {
+		t.partitions[file.Partition] = t.partitions[file.Partition] || granted || file.Kind != markers.Create
+		if !t.partitions[file.Partition] {
 			unknown[file.Partition] = true
 		}
 	}

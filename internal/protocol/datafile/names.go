@@ -65,7 +65,8 @@ func (n *Names) admit(ctx context.Context, parent, dir string) (other string, _ 
 	if n.known[dir] {
 		return "", nil
 	}
-	if other = n.folded[fold(dir)]; other != "" && n.ignoresCase() {
+	other = n.folded[fold(dir)]
+	if other != "" && n.ignoresCase() {
 		return other, nil
 	}
 	// Whatever its rules are, a file system that opens a directory which it does not list has taken it for another.
@@ -80,7 +81,8 @@ func (n *Names) admit(ctx context.Context, parent, dir string) (other string, _ 
 	if err := n.list(ctx, parent); err != nil || n.known[dir] {
 		return "", err
 	}
-	if other = n.folded[fold(dir)]; other == "" {
+	other = n.folded[fold(dir)]
+	if other == "" {
 		other = path.Join(parent, "*")
 	}
 	return other, nil

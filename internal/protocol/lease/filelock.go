@@ -52,7 +52,8 @@ func (l *Lease) lockFile(ctx context.Context) (*Holder, error) {
 // unlockFile removes the lock only if it is still ours: we may have been paused, and succeeded.
 func (l *Lease) unlockFile(ctx context.Context) error {
 	version := l.fileLock
-	if l.fileLock = ""; version == "" {
+	l.fileLock = ""
+	if version == "" {
 		return nil
 	}
 	return unlessChanged(l.st.DeleteIf(ctx, FileKey, version))

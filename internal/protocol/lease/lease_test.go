@@ -222,7 +222,8 @@ func TestSurvivesEveryRunOfLostReplies(t *testing.T) {
 					st := open(t, location, func(_ context.Context, r store.Request, do func() error) error {
 						err := do()
 						if r.Op.Writes() {
-							if n++; n-1 == first {
+							n++
+							if n-1 == first {
 								losing = length // the write's reply, then that of reading it back
 							}
 						}
@@ -328,7 +329,8 @@ func TestTheLastReleaseSavesAReadAndDecidesNothing(t *testing.T) {
 			}
 			return err
 		}
-		if must.Do(t, errors.Join(turn(), turn())); reads.Load() != 1 {
+		must.Do(t, errors.Join(turn(), turn()))
+		if reads.Load() != 1 {
 			t.Errorf("two turns took %d reads", reads.Load())
 		}
 		must.Do(t, other.Delete(t.Context(), lease.Key))

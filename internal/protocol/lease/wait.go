@@ -109,7 +109,8 @@ func (w *waiter) unlessRaced(err error) error {
 	case !errors.Is(err, fault.Unknown):
 		return err
 	}
-	if w.doubts++; w.doubts < doubtLimit {
+	w.doubts++
+	if w.doubts < doubtLimit {
 		return nil
 	}
 	// Whatever became of the lease, the table is unchanged.

@@ -65,7 +65,8 @@ func (r rig) delete(first, end int, ts int64) {
 func (r rig) expectStale(first, end int, ts, want int64) {
 	r.Helper()
 	done, err := r.write(first, end, ts, false, table.WriteOptions{DryRun: true})
-	if r.must(err); done.Stale != want {
+	r.must(err)
+	if done.Stale != want {
 		r.Errorf("of the keys from %d up to %d at %d, %d are stale; want %d", first, end, ts, done.Stale, want)
 	}
 }
@@ -106,7 +107,8 @@ func TestEachDeleteLastsThirtyDays(t *testing.T) {
 		r.expectStale(1, 2, 8, 1)
 		time.Sleep(22 * day)
 		r.expectStale(0, 2, 8, 0)
-		if r.archive(); len(r.files()) > 0 {
+		r.archive()
+		if len(r.files()) > 0 {
 			r.Errorf("files outlive their deletes: %v", r.files())
 		}
 	})
@@ -137,7 +139,8 @@ func TestManyWritesLeaveFewFiles(t *testing.T) {
 		for i := range writes {
 			r.delete(i*each, (i+1)*each, 9)
 		}
-		if r.archive(); len(r.files()) > 5 {
+		r.archive()
+		if len(r.files()) > 5 {
 			r.Errorf("%d writes left %v", writes, r.files())
 		}
 		r.expectStale(0, writes*each+10, 8, writes*each)
@@ -147,7 +150,8 @@ func TestManyWritesLeaveFewFiles(t *testing.T) {
 
 func TestDeletesPastMemoryTakeSeveralFiles(t *testing.T) {
 	run(t, 1<<20, func(r rig) {
-		if r.delete(0, 3000, 9); len(r.files()) < 2 {
+		r.delete(0, 3000, 9)
+		if len(r.files()) < 2 {
 			r.Errorf("want several files, got %v", r.files())
 		}
 		r.delete(3000, 3001, 9)

@@ -31,7 +31,8 @@ func (c *Client) Archive(ctx context.Context, keep int) (result Archived, err er
 			result.Instants, result.Deleted = append(result.Instants, tx.archived.Instants...), append(result.Deleted, tx.archived.Deleted...)
 		}()
 		plan, leftovers, err := tx.planArchive(ctx, keep, true)
-		if result.HeldBy = plan.By; err != nil {
+		result.HeldBy = plan.By
+		if err != nil {
 			return err
 		}
 		return tx.archive(ctx, plan, leftovers)

@@ -103,7 +103,8 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 		for _, process := range dead {
 			s.Drop(process)
 		}
-		if writing = writeIDs(s.Pipelines[name].Due()); len(writing) > 0 {
+		writing = writeIDs(s.Pipelines[name].Due())
+		if len(writing) > 0 {
 			return r.announce(ctx)
 		}
 		unwritten = s.Pipelines[name].Unwritten()

@@ -164,7 +164,8 @@ const deletesUnderLease = 200
 
 // CleanAsPlanned carries out a plan that was made on the snapshot, or one made afresh if that no longer holds.
 func (s *Snapshot) CleanAsPlanned(ctx context.Context, plan clean.Plan) (result Cleaned, err error) {
-	if result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy; len(plan.Files) == 0 {
+	result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy
+	if len(plan.Files) == 0 {
 		return result, nil
 	}
 	c := s.client

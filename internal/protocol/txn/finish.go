@@ -107,7 +107,8 @@ func Retryable(err error) error {
 // Explain looks into the failure of a data path. A writer that was fenced because another with its id reported first
 // gets that one's Done, and any other the cause of its error.
 func (w *Writer) Explain(ctx context.Context, failure error) (rival *Done, err error) {
-	if failure = w.Blame(ctx, failure); !errors.Is(failure, coordinator.ErrFenced) || w.opts.WriteID == "" {
+	failure = w.Blame(ctx, failure)
+	if !errors.Is(failure, coordinator.ErrFenced) || w.opts.WriteID == "" {
 		return nil, failure
 	}
 	err = w.client.Transact(ctx, "write", func(tx *Tx) (err error) {

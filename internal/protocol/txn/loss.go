@@ -56,7 +56,8 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 		s.Pipelines[instant.Pipeline].Lost = times
 		return errors.Join(err, tx.adoptRollbacks(ctx, s))
 	})
-	if tx.lossDecided = err == nil || errors.Is(err, fault.Unknown); !tx.lossDecided {
+	tx.lossDecided = err == nil || errors.Is(err, fault.Unknown)
+	if !tx.lossDecided {
 		return err
 	}
 	if err == nil {

@@ -172,7 +172,8 @@ func (s *Snapshot) dependsOn(ctx context.Context, plan timeline.Instant) (reason
 			continue
 		}
 		files, _, err := s.client.Store.ListDir(ctx, slice.Partition)
-		if listed[slice.Partition] = true; err != nil {
+		listed[slice.Partition] = true
+		if err != nil {
 			return "", err
 		}
 		for _, file := range files {

@@ -154,7 +154,8 @@ func (tx *Tx) putSavepoint(ctx context.Context, saved *savepoint.Savepoint) erro
 func (c *Client) DeleteSavepoint(ctx context.Context, at timeline.Time, dryRun bool) (deleted []string, err error) {
 	look := func(s *Snapshot) error {
 		pending, completed := s.History.Keys(timeline.Timeline{{Time: at, Action: timeline.ActionSavepoint}})
-		if deleted = slices.Concat(completed, pending); len(deleted) > 0 {
+		deleted = slices.Concat(completed, pending)
+		if len(deleted) > 0 {
 			return rollback.CheckNoRestore(s.History)
 		}
 		if _, known, err := s.History.FindCompleted(ctx, at); err != nil || known {

@@ -36,7 +36,8 @@ func (w *Writer) Schedule(ctx context.Context, planner func(context.Context, *Sn
 			return err
 		}
 		plan, err := planner(ctx, &tx.Snapshot)
-		if planned = plan != nil; err != nil || !planned {
+		planned = plan != nil
+		if err != nil || !planned {
 			return err
 		}
 		req, content, err := w.attemptAt(plan)

@@ -25,7 +25,8 @@ func (s *Snapshot) stampSole(ctx context.Context, extra map[string]string) error
 	sole, err := SoleWriter(ctx, s.History)
 	// Another engine's pending write may yet complete with an earlier time than this commit.
 	foreign := func(i timeline.Instant) bool { return s.State.Instant(i.Time) == nil }
-	if delete(extra, soleKey); sole && !slices.ContainsFunc(s.History.Active.Writes().Pending(), foreign) {
+	delete(extra, soleKey)
+	if sole && !slices.ContainsFunc(s.History.Active.Writes().Pending(), foreign) {
 		extra[soleKey] = "true"
 	}
 	return err

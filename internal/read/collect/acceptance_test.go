@@ -41,7 +41,8 @@ func eachCase(t *testing.T, pick func(tableCase) bool, test func(t *testing.T, c
 		c := tableCase{name: filepath.Base(filepath.Dir(path))}
 		data, err := os.ReadFile(path)
 		must.Do(t, err)
-		if must.Do(t, json.Unmarshal(data, &c)); pick(c) {
+		must.Do(t, json.Unmarshal(data, &c))
+		if pick(c) {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()
 				test(t, c, testenv.UnpackTable(t, c.name))

@@ -89,7 +89,8 @@ func (m mirror) apply(t *testing.T, p past, rows []string) bool {
 		if _, had := m[key]; row["_op"] == "delete" && !had {
 			t.Fatalf("a row that the copy lacks is deleted: %s", line)
 		}
-		if m[key] = row; row["_op"] == "delete" {
+		m[key] = row
+		if row["_op"] == "delete" {
 			delete(m, key)
 		}
 		maps.DeleteFunc(row, func(name string, _ any) bool { return name == "_op" || strings.HasPrefix(name, "_hoodie_") })

@@ -38,7 +38,8 @@ type planning struct{ requests, listings atomic.Int64 }
 func (p *planning) options() table.Options {
 	return table.Options{Intercept: func(_ context.Context, r table.Request, do func() error) error {
 		if !strings.HasSuffix(r.Key, ".parquet") {
-			if p.requests.Add(1); !strings.HasPrefix(r.Key, ".hoodie") {
+			p.requests.Add(1)
+			if !strings.HasPrefix(r.Key, ".hoodie") {
 				p.listings.Add(1)
 			}
 		}
@@ -63,7 +64,8 @@ func TestAReadIsPlannedFromTheMetadataTable(t *testing.T) {
 	var seen planning
 	got, _ := read(t, open(t, n.dir, seen.options()), table.CollectOptions{})
 	equalRows(t, "the snapshot", sorted(got), sorted(n.rows))
-	if t.Log("requests:", seen.requests.Load()); seen.listings.Load() > 0 || seen.requests.Load() >= 50 {
+	t.Log("requests:", seen.requests.Load())
+	if seen.listings.Load() > 0 || seen.requests.Load() >= 50 {
 		t.Errorf("planning took %d requests, %d of them outside .hoodie", seen.requests.Load(), seen.listings.Load())
 	}
 }

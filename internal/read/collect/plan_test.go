@@ -70,7 +70,8 @@ func (w *world) advance(t *rapid.T) bool {
 	}
 	line := w.line(at.ReachesArchive(w.active))
 	at, intact := at.Verify(line)
-	if w.ended = !intact; intact == w.undone {
+	w.ended = !intact
+	if intact == w.undone {
 		t.Fatalf("intact is %t after reading %v of %v", intact, w.read, line.All)
 	}
 	more := intact

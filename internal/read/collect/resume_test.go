@@ -127,7 +127,8 @@ func TestAFollowerOutlastsAStoreThatIsDown(t *testing.T) {
 	rows := int64(0)
 	for batch, err := range tbl.Collect(t.Context(), table.CollectOptions{Follow: true, Limit: 3}) {
 		must.Do(t, err)
-		if rows += batch.Record.NumRows(); batch.CaughtUp {
+		rows += batch.Record.NumRows()
+		if batch.CaughtUp {
 			n.write(t, 3)
 			failures.Store(3)
 		}
@@ -192,7 +193,8 @@ func TestLookingAttemptsNoWriteOrDoesWithoutIt(t *testing.T) {
 			return do()
 		}})
 		rows, _ := read(t, tbl, table.CollectOptions{Uncommitted: true})
-		if equalRows(t, "rows", sorted(rows), n.rows); noLease != (writes.Load() == 0) {
+		equalRows(t, "rows", sorted(rows), n.rows)
+		if noLease != (writes.Load() == 0) {
 			t.Errorf("with NoLease %t, %d writes were attempted", noLease, writes.Load())
 		}
 	}

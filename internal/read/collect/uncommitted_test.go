@@ -96,13 +96,15 @@ func followUpserts(t *testing.T, spec table.Spec, random *rand.Rand, steps int) 
 		if !f.opts.Uncommitted {
 			continue
 		}
-		if f.turn(t, tbl, 0); !maps.Equal(f.copy, want) {
+		f.turn(t, tbl, 0)
+		if !maps.Equal(f.copy, want) {
 			t.Fatalf("before the last commit: got %v, want %v", f.copy, want)
 		}
 	}
 	publish()
 	for _, f := range followers {
-		if f.turn(t, tbl, 0); !maps.Equal(f.copy, want) {
+		f.turn(t, tbl, 0)
+		if !maps.Equal(f.copy, want) {
 			t.Fatalf("%+v: got %v, want %v", f.opts, f.copy, want)
 		}
 	}

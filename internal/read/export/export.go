@@ -85,7 +85,8 @@ func (r *run) print(ctx context.Context, batch collect.Batch) error {
 		return err
 	}
 	r.last = batch
-	if r.result.Rows += batch.Record.NumRows(); r.Progress != nil {
+	r.result.Rows += batch.Record.NumRows()
+	if r.Progress != nil {
 		r.Progress(r.result.Rows)
 	}
 	if r.Endless && batch.CaughtUp {

@@ -33,7 +33,8 @@ func measurements() []byte {
 	for i := range benchRows {
 		fmt.Fprintf(out, "\n%d", i)
 		for range 20 {
-			if out.WriteByte(','); rng.IntN(10) > 0 {
+			out.WriteByte(',')
+			if rng.IntN(10) > 0 {
 				fmt.Fprint(out, rng.NormFloat64())
 			}
 		}

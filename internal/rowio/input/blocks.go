@@ -39,7 +39,8 @@ func (d *Decoder) inBlocks(json bool, find func(i int) (*grid.Block, []int)) sho
 				break
 			}
 			if err := d.builder.AddBlock(block, targets, json); err != nil {
-				if d.builder.Drop(); errors.Is(err, columns.ErrRevise) {
+				d.builder.Drop()
+				if errors.Is(err, columns.ErrRevise) {
 					return i, columns.ErrRevise
 				}
 				left = len(block.Records)

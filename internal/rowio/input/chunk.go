@@ -39,7 +39,8 @@ func (c Chunk) Dangles() bool {
 // Split cuts a chunk in two at a record's start, given in the unit of Len.
 func (c Chunk) Split(at int64) (head, rest Chunk) {
 	head, rest = c, c
-	if head.last = c.last && at == c.Len(); c.record != nil {
+	head.last = c.last && at == c.Len()
+	if c.record != nil {
 		head.record, rest.record, rest.Line = c.record.NewSlice(0, at), c.record.NewSlice(at, c.Len()), c.Line+at
 		return head, rest
 	}

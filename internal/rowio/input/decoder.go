@@ -101,7 +101,8 @@ func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, erro
 // endRecord keeps the open record, or takes it back if it is at fault.
 func (d *Decoder) endRecord(at span, cause error) error {
 	if cause == nil {
-		if cause = d.builder.End(); cause == nil {
+		cause = d.builder.End()
+		if cause == nil {
 			d.spans = append(d.spans, at)
 			return nil
 		}
@@ -125,7 +126,8 @@ func (d *Decoder) bind(names []string, optional func(i int) bool) (err error) {
 		if other, twice := given[d.targets[i]]; err == nil && twice && d.targets[i] != columns.Skip {
 			err = fmt.Errorf("the names %q and %q both give the column %s; rename one", other, name, d.plan.Schema.Fields[d.targets[i]].Name)
 		}
-		if given[d.targets[i]] = name; err != nil {
+		given[d.targets[i]] = name
+		if err != nil {
 			return d.failFile(err)
 		}
 	}
@@ -162,7 +164,8 @@ func (d *Decoder) decodeRows() error {
 	c := d.chunk
 	if d.scanner == nil || d.scanner.Dialect != c.Dialect {
 		// Columns are added by a file's rows, and not by its header.
-		if d.scanner = nil; d.plan.Add && !d.hasRows(c) {
+		d.scanner = nil
+		if d.plan.Add && !d.hasRows(c) {
 			return nil
 		}
 		names := make([]string, len(c.Dialect.Names))
@@ -261,7 +264,8 @@ func (d *Decoder) reject(at span, cause error) error {
 	if inColumn, ok := errors.AsType[*columns.Error](cause); ok {
 		r.Column, r.Reason = inColumn.Column, inColumn.Err.Error()
 	}
-	if r.unit = "line"; d.chunk.record != nil || d.chunk.Dialect.Sheet {
+	r.unit = "line"
+	if d.chunk.record != nil || d.chunk.Dialect.Sheet {
 		r.unit = "row"
 	}
 	if d.Rejects == "" || errors.Is(cause, columns.ErrMisordered) || errors.Is(cause, dialect.ErrReordered) {

@@ -70,7 +70,8 @@ func (s *settings) openText(raw io.Reader, info *FileInfo) (io.Reader, func(), e
 		done()
 		return nil, nil, errors.New("it is " + what)
 	}
-	if info.Encoding = s.encodingOf(head); info.Encoding == plainEncoding {
+	info.Encoding = s.encodingOf(head)
+	if info.Encoding == plainEncoding {
 		return r, done, nil
 	}
 	return transform.NewReader(r, unicode.BOMOverride(s.encoding.NewDecoder())), done, nil
@@ -108,7 +109,8 @@ func decompress(r *bufio.Reader, info *FileInfo) (_ *bufio.Reader, done func(), 
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
 	}
-	switch info.Compression = compressionOf(magic); info.Compression {
+	info.Compression = compressionOf(magic)
+	switch info.Compression {
 	case "gzip":
 		z, err := gzip.NewReader(bufio.NewReaderSize(r, 1<<20))
 		return bufio.NewReader(unpacker{z}), func() {}, err

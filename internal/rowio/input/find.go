@@ -117,7 +117,8 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 		} else if matches(parts[:min(depth+1, len(parts))], strings.Split(key, "/")) {
 			below, err := walk(root, key, pattern, depth+1)
 			// A directory that has just been removed holds nothing, and a hidden one nothing that is read.
-			if keys = append(keys, below...); err != nil && !errors.Is(err, fs.ErrNotExist) && !isHidden(entry.Name()) {
+			keys = append(keys, below...)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) && !isHidden(entry.Name()) {
 				return nil, err
 			}
 		}

@@ -86,7 +86,8 @@ func readFiles(t testing.TB, names []string, opts Options, want Want) (r result,
 		}, nil
 	})
 	for i, seq := range slices.Sorted(maps.Keys(batches)) {
-		if r.rows = append(r.rows, batches[seq]...); err == nil && int64(i) != seq {
+		r.rows = append(r.rows, batches[seq]...)
+		if err == nil && int64(i) != seq {
 			t.Errorf("batch %d has the number %d", i, seq)
 		}
 	}

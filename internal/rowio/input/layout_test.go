@@ -183,7 +183,8 @@ func TestWhatADirectoryHolds(t *testing.T) {
 func TestNestedValuesAsProgramsPrintThem(t *testing.T) {
 	one := func(kind, program, cell, value, err string) textCase {
 		c := textCase{name: program + " " + cell, text: "a\n" + cell + "\n", table: "a:" + kind, rows: "a:" + kind + "\n" + value, err: err}
-		if c.opts = (Options{Delimiter: "|", Header: new(true), NoQuotes: true}); program != "" {
+		c.opts = (Options{Delimiter: "|", Header: new(true), NoQuotes: true})
+		if program != "" {
 			c.opts.Casts = []string{c.table + ":" + program}
 		}
 		return c

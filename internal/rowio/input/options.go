@@ -117,7 +117,8 @@ func (w Want) Columns() (*schema.Schema, error) {
 
 func (w Want) goal() (columns.Goal, error) {
 	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys, Ordering: w.Ordering}
-	if g.Add = w.AddColumns || len(g.Known.Fields) == 0; w.Only == nil {
+	g.Add = w.AddColumns || len(g.Known.Fields) == 0
+	if w.Only == nil {
 		return g, nil
 	}
 	var picked []int

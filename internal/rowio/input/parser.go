@@ -65,7 +65,8 @@ func (p *Parser) NewDecoder(want Want, samples ...Chunk) (*Decoder, error) {
 	all, source := columns.NewSurvey(goal, &p.rules), &file{name: "the input"}
 	for _, c := range samples {
 		e, err := p.observe(&c)
-		if source.name = c.Name; err == nil {
+		source.name = c.Name
+		if err == nil {
 			err = all.Add(c.Name, e)
 		}
 		if err != nil {

@@ -148,7 +148,8 @@ func run[T any](ctx context.Context, p pass, newWorker func() func(context.Conte
 		running.Go(func() { work(ctx, todo, sync.OnceValue(newWorker), recycle) })
 	}
 	for t := range ordered {
-		if <-t.done; t.err == nil {
+		<-t.done
+		if t.err == nil {
 			t.err = gather(t.Chunk, t.result)
 		}
 		if t.err != nil {

@@ -70,7 +70,8 @@ func TestResultDoesNotDependOnChunks(t *testing.T) {
 		text := pick(rng, []func(*rand.Rand) string{randomCSV, randomJSON})(rng)
 		var opts Options
 		if rng.IntN(3) == 0 {
-			if text = damage(rng, text); rng.IntN(20) == 0 {
+			text = damage(rng, text)
+			if rng.IntN(20) == 0 {
 				opts.Rejects = rejects
 			}
 		}

@@ -129,7 +129,8 @@ func (s *Source) totalSize() int64 {
 	if s.total == nil {
 		s.total = new(int64)
 		for _, f := range s.files {
-			if *s.total += f.size; f.size < 0 {
+			*s.total += f.size
+			if f.size < 0 {
 				*s.total = 0
 				break
 			}
@@ -212,7 +213,8 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 		for _, i := range d.missing {
 			lacked[i] = true
 		}
-		if r.progress(summary.Rows, c); rejects == nil {
+		r.progress(summary.Rows, c)
+		if rejects == nil {
 			return nil
 		}
 		return rejects.Add(d.Rejects)

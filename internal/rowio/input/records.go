@@ -50,7 +50,8 @@ func eachObject(c *Chunk, ahead shortcut, read func(b []byte, i int) (int, error
 			}
 		}
 		b, i := c.Data, next
-		if next = len(b); lines {
+		next = len(b)
+		if lines {
 			var end int
 			end, next = dialect.LineEnd(b, i)
 			b = b[:end]
@@ -89,7 +90,8 @@ func nextRecord(b []byte, i int, lines bool) int {
 	if !lines {
 		return dialect.NextObject(b, i)
 	}
-	if i = columns.SkipSpace(b, i); i < len(b) && b[i] == ',' {
+	i = columns.SkipSpace(b, i)
+	if i < len(b) && b[i] == ',' {
 		i = columns.SkipSpace(b, i+1)
 	}
 	return i

@@ -33,7 +33,8 @@ type Reject struct {
 }
 
 func (r *Reject) setRecord(text []byte) {
-	if r.Record = string(text); !utf8.Valid(text) {
+	r.Record = string(text)
+	if !utf8.Valid(text) {
 		r.Bytes = []byte(r.Record)
 	}
 }
@@ -106,7 +107,8 @@ func checkRejects(path string) error {
 	for lines := bufio.NewReader(file); err == nil; {
 		var line []byte
 		if start, _ := lines.Peek(1); len(start) == 0 || start[0] == '{' || start[0] == '\n' {
-			if line, err = lines.ReadBytes('\n'); isReject(bytes.TrimSpace(line)) {
+			line, err = lines.ReadBytes('\n')
+			if isReject(bytes.TrimSpace(line)) {
 				continue
 			}
 		}
@@ -152,7 +154,8 @@ func (f *RejectsFile) Add(rejects []Reject) error {
 	lines := json.NewEncoder(&f.held)
 	lines.SetEscapeHTML(false)
 	for _, r := range rejects {
-		if f.Count++; f.Count == 1 {
+		f.Count++
+		if f.Count == 1 {
 			f.first = r
 		}
 		if f.file != nil {
@@ -192,13 +195,15 @@ func (f *RejectsFile) appendHeld() error {
 	lines := bufio.NewReader(io.NewSectionReader(spoolReader{spool: &f.held}, 0, f.held.size))
 	for {
 		line, ended := lines.ReadBytes('\n')
-		if block = append(block, line...); ended == nil && len(block) < blockBytes {
+		block = append(block, line...)
+		if ended == nil && len(block) < blockBytes {
 			continue
 		}
 		if _, err := f.file.Write(block); err != nil || errors.Is(ended, io.EOF) {
 			return err
 		}
-		if block = block[:0]; ended != nil {
+		block = block[:0]
+		if ended != nil {
 			return ended
 		}
 	}

@@ -125,7 +125,8 @@ func (s *Source) warn(format string, args ...any) {
 	if s.said[message] || len(s.said) > most {
 		return
 	}
-	if s.said[message] = true; len(s.said) > most {
+	s.said[message] = true
+	if len(s.said) > most {
 		message = "further notices about the input are not shown"
 	}
 	s.Log.Warn(message)
@@ -143,12 +144,14 @@ func (r *fileReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	if r.size >= 0 {
-		if p = p[:min(int64(len(p)), r.size-r.offset)]; r.offset == r.size {
+		p = p[:min(int64(len(p)), r.size-r.offset)]
+		if r.offset == r.size {
 			return 0, io.EOF
 		}
 	}
 	n, err := r.ReadAt(p, r.offset)
-	if r.offset += int64(n); errors.Is(err, io.EOF) && r.offset < r.size {
+	r.offset += int64(n)
+	if errors.Is(err, io.EOF) && r.offset < r.size {
 		return n, errors.New("it shrank while it was read; write it again when it is complete")
 	}
 	return n, err

@@ -96,7 +96,8 @@ func (r spoolReader) ReadAt(p []byte, offset int64) (n int, err error) {
 	if err := r.fill(r.ctx, offset+int64(len(p))); err != nil {
 		return 0, err
 	}
-	if n = copy(p, r.head[min(offset, int64(len(r.head))):]); n == len(p) {
+	n = copy(p, r.head[min(offset, int64(len(r.head))):])
+	if n == len(p) {
 		return n, nil
 	}
 	if r.rest == nil {

@@ -45,7 +45,8 @@ func (s *Source) openTextFile(ctx context.Context, f *file, table *schema.Schema
 	}
 	t.raw = &fileReader{ctx: ctx, content: c, size: f.size}
 	done := func() {}
-	if t.r = t.raw; f.sheetWidth == 0 {
+	t.r = t.raw
+	if f.sheetWidth == 0 {
 		if t.r, done, err = s.openText(t.raw, &f.info); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
@@ -104,7 +105,8 @@ func (t *textFile) fill(b []byte, size int) ([]byte, error) {
 			b = slices.Grow(b, size-len(b))
 		}
 		n, err := t.r.Read(b[len(b):min(size, cap(b))])
-		if b, t.ended = b[:len(b)+n], errors.Is(err, io.EOF); err != nil && !t.ended {
+		b, t.ended = b[:len(b)+n], errors.Is(err, io.EOF)
+		if err != nil && !t.ended {
 			return b, err
 		}
 	}
@@ -128,7 +130,8 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 			cut = len(b)
 			break
 		}
-		if cut = t.dialect.Cut(b[:want]); cut == 0 && want > MaxRecord {
+		cut = t.dialect.Cut(b[:want])
+		if cut == 0 && want > MaxRecord {
 			return c, t.errTooLong()
 		}
 	}
@@ -164,7 +167,8 @@ func (t *textFile) checkArrays(c Chunk) error {
 		object := dialect.NextObject(c.Data, i)
 		between := c.Data[i:object]
 		t.arrays += bytes.Count(between, []byte("[")) - bytes.Count(between, []byte("]"))
-		if i = dialect.ValueEnd(c.Data, object); t.arrays > 1 {
+		i = dialect.ValueEnd(c.Data, object)
+		if t.arrays > 1 {
 			return errors.New("it holds an array of arrays, and a record must be a JSON object")
 		} else if object < len(c.Data) && (i < 0 || c.Data[object] != '{') {
 			t.arrays = -MaxRecord // the record is reported, and the count means nothing after it

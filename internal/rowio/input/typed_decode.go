@@ -83,7 +83,8 @@ func isText(a arrow.Array) bool {
 func rowText(record arrow.RecordBatch, row int) string {
 	values := map[string]any{}
 	for i, a := range record.Columns() {
-		if values[record.ColumnName(i)] = nil; a.DataType().ID() != arrow.NULL && a.IsValid(row) {
+		values[record.ColumnName(i)] = nil
+		if a.DataType().ID() != arrow.NULL && a.IsValid(row) {
 			values[record.ColumnName(i)] = a.ValueStr(row)
 		}
 	}

@@ -90,7 +90,8 @@ func (e *csvEncoder) cells(value appender) appender {
 		}
 		dst = append(dst, '"')
 		for _, b := range text {
-			if dst = append(dst, b); b == '"' {
+			dst = append(dst, b)
+			if b == '"' {
 				dst = append(dst, b)
 			}
 		}

@@ -78,7 +78,8 @@ func (e *tableEncoder) prepare(record arrow.RecordBatch, from, to int) func() er
 		}
 	}
 	return func() error {
-		if e.held = append(e.held, rows...); e.open == nil && len(e.held) < sampleRows {
+		e.held = append(e.held, rows...)
+		if e.open == nil && len(e.held) < sampleRows {
 			return nil
 		}
 		return e.flush()

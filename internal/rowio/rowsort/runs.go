@@ -105,7 +105,8 @@ func (h *cursors) takePiece() (sources []arrow.RecordBatch, chosen []arrays.Run,
 	for share := 0.0; share < 1 && len(*h) > 0; {
 		c := (*h)[0]
 		chosen, share = arrays.AppendRow(chosen, c.source, int32(c.row)), share+1/float64(c.keys.Len())
-		if c.row++; c.row == c.keys.Len() {
+		c.row++
+		if c.row == c.keys.Len() {
 			if len(c.rest) == 0 {
 				heap.Pop(h)
 				continue

@@ -59,7 +59,8 @@ func expectListed(t *testing.T, d *Dir, want ...string) {
 	for _, o := range objects {
 		keys = append(keys, o.Key)
 	}
-	if slices.Sort(keys); err != nil || !slices.Equal(keys, want) {
+	slices.Sort(keys)
+	if err != nil || !slices.Equal(keys, want) {
 		t.Errorf("listed %q, %v; want %q", keys, err, want)
 	}
 }

@@ -87,7 +87,8 @@ func (d *driver) Stat(ctx context.Context, key string) (backend.Object, error) {
 		if readErr != nil {
 			return backend.Object{}, readErr
 		}
-		if _ = body.Close(); status != http.StatusNotFound {
+		_ = body.Close()
+		if status != http.StatusNotFound {
 			return backend.Object{}, err
 		}
 	}

@@ -31,7 +31,8 @@ func lookAtManyFiles(b *bench) (report string, _ error) {
 			sides = append(sides, side{label: fmt.Sprint(command, " ", files), command: func(string) *exec.Cmd { return b.hudictl(command, table) }})
 		}
 		lines, err := b.compare(contest{sides: sides, maxRatio: 12})
-		if report += lines; err != nil {
+		report += lines
+		if err != nil {
 			return report, err
 		}
 	}

@@ -129,13 +129,15 @@ func barriers(b *bench) (string, error) {
 		}
 		s.OnEvent = func(event stream.Event) {
 			if event.Kind == "checkpoint" && ctx.Err() == nil {
-				if times = append(times, time.Duration(event.Millis)*time.Millisecond); len(times) == 2*b.runs+1 {
+				times = append(times, time.Duration(event.Millis)*time.Millisecond)
+				if len(times) == 2*b.runs+1 {
 					stop()
 				}
 			}
 		}
 		err := s.run(ctx, filepath.Join(b.scratch, "slowed"), file)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return "", err
 		}
 		medians = append(medians, median(times))

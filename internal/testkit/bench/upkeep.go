@@ -51,7 +51,8 @@ func (b *bench) repeating(times int, args ...string) *exec.Cmd {
 func countHeld(table string) (files, instants int, err error) {
 	err = fs.WalkDir(os.DirFS(table), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			if files++; strings.HasSuffix(name, ".requested") {
+			files++
+			if strings.HasSuffix(name, ".requested") {
 				instants++
 			}
 		}

@@ -75,7 +75,8 @@ func Keeps[T any](t testing.TB, name string, data []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if decode(again, &kept); !holds(kept, stored) {
+	decode(again, &kept)
+	if !holds(kept, stored) {
 		t.Errorf("%s is not read whole:\nstored %s\n  kept %s", name, data, again)
 	}
 }

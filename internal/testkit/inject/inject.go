@@ -98,7 +98,8 @@ func parseRule(words []string) (*rule, error) {
 			r.gate = value
 		case "n":
 			value, r.onwards = strings.CutSuffix(value, "+")
-			if r.nth, _ = strconv.ParseInt(value, 10, 64); r.nth < 1 {
+			r.nth, _ = strconv.ParseInt(value, 10, 64)
+			if r.nth < 1 {
 				return nil, errors.New("n counts from 1")
 			}
 		default:

@@ -51,7 +51,8 @@ func (f *fares) takeTurnsFromTokyo(offset string) {
 	var status struct {
 		LastWrite struct{ At string } `json:"last_write"`
 	}
-	if f.runJSON(&status, "status"); !strings.HasSuffix(status.LastWrite.At, offset) {
+	f.runJSON(&status, "status")
+	if !strings.HasSuffix(status.LastWrite.At, offset) {
 		f.t.Errorf("the last write was at %s, want the offset %s", status.LastWrite.At, offset)
 	}
 }

@@ -58,7 +58,8 @@ func TestDeletesAreRememberedThroughSparksUpkeep(t *testing.T) {
 	archiving := options{"hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"}
 	eachChanges(t, "mor9", func(c changes) {
 		c.weWrite("a5 b5 c5 d5")
-		if c.weWrite("a8- e8-"); c.hasLogs() {
+		c.weWrite("a8- e8-")
+		if c.hasLogs() {
 			c.sparkWrites("b8-")
 		} else {
 			c.weWrite("b8-")

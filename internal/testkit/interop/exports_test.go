@@ -124,7 +124,8 @@ func loadExports(t *testing.T, dir string, exports ...export) {
 				if slices.Contains(strings.Fields(e.lacks), column.name) {
 					continue
 				}
-				if declared = append(declared, column.name+":"+column.ours); column.cast {
+				declared = append(declared, column.name+":"+column.ours)
+				if column.cast {
 					casts = append(casts, "--cast "+column.name+":"+column.ours)
 				}
 				if !slices.Contains(strings.Fields(e.loses), column.name) {

@@ -52,7 +52,8 @@ func (f *fares) input(words, writer string, deletes bool) string {
 		}
 		ts, _ := strconv.Atoi(word[1:])
 		row := fmt.Sprintf(`{"by": "%s %d", "city": %q, "id": %q, "ts": %d}`, writer, f.writes, city, id, ts)
-		if fmt.Fprintln(&text, row); deletes {
+		fmt.Fprintln(&text, row)
+		if deletes {
 			delete(f.rows, id)
 			delete(f.stored, id)
 		} else if ts >= f.stored[id] {
@@ -94,7 +95,8 @@ func (f *fares) sparkDeletes(words string, more ...options) {
 
 func (f *fares) check(when string) {
 	f.t.Helper()
-	if f.agree(f.spark, when); f.t.Failed() {
+	f.agree(f.spark, when)
+	if f.t.Failed() {
 		f.t.FailNow()
 	}
 }

@@ -151,7 +151,8 @@ func (f *foreign) expectRefusal(named string) {
 
 // upsertAndDelete changes one row, adds one under a new key, and deletes one. Some tables hold a key twice.
 func (f *foreign) upsertAndDelete() {
-	if f.rows = f.read(); len(f.rows) == 0 {
+	f.rows = f.read()
+	if len(f.rows) == 0 {
 		_, err := f.write("upsert", record{"id": 1, "name": "a"}, record{"id": 2, "name": "b"})
 		f.must(err)
 		f.rows = f.read()
@@ -168,7 +169,8 @@ func (f *foreign) upsertAndDelete() {
 		added[f.cfg.KeyFields[0]] = 4242
 	}
 	done, err := f.write("upsert", changed, added)
-	if f.must(err); done.Updated != 1 || done.Inserted != 1 {
+	f.must(err)
+	if done.Updated != 1 || done.Inserted != 1 {
 		f.Errorf("the upsert counted %+v", done)
 	}
 	f.rows = append(f.rows, added, changed)

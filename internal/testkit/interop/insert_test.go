@@ -47,7 +47,8 @@ func TestSparkReadsOurTablesAndUpsertsIntoThem(t *testing.T) {
 					spark := engine{spark.Peer, t}
 					table := f.create(t, version)
 					before := collected(t, table)
-					if sameRows(t, "Spark", spark.read(table, nil), before); len(before) != len(f.rows) {
+					sameRows(t, "Spark", spark.read(table, nil), before)
+					if len(before) != len(f.rows) {
 						t.Fatalf("collect gives %d rows of %d", len(before), len(f.rows))
 					}
 					if f.takesUpserts(version, release) && (testenv.Full() || slices.Contains(sample[version], f.name)) {

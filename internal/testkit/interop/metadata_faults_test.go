@@ -120,7 +120,8 @@ func TestKilledWritesAreRolledBackWithTheMetadataTableOn(t *testing.T) {
 			l.runJSON(&before, "status")
 			killed := l.pending()[0]
 			l.run("rollback", killed, "--yes")
-			if l.runJSON(&after, "status"); after != before || len(l.pending()) > 0 {
+			l.runJSON(&after, "status")
+			if after != before || len(l.pending()) > 0 {
 				t.Errorf("the metadata table was on: %v, is on: %v; pending: %v", before, after, l.pending())
 			}
 			if after.MetadataTable {

@@ -109,7 +109,8 @@ func (x *indexed) seen(ts int, ways []way) []string {
 	x.t.Helper()
 	reads := make([][]string, len(ways))
 	for i, w := range ways {
-		if reads[i] = []string{strconv.FormatBool(w.metadata), "true"}; w.filter != "" {
+		reads[i] = []string{strconv.FormatBool(w.metadata), "true"}
+		if w.filter != "" {
 			reads[i][1] = fmt.Sprintf("ts %s %d", w.filter, ts)
 		}
 	}
@@ -203,7 +204,8 @@ var turns = []turn{
 	}},
 	{"our compaction", false, func(x *indexed) { x.run("write", x.batch("a-lima")); x.run("compact") }},
 	{"Spark's compaction", false, func(x *indexed) {
-		if x.run("write", x.batch("a-oslo")); x.mergesOnRead {
+		x.run("write", x.batch("a-oslo"))
+		if x.mergesOnRead {
 			x.call("run_compaction", ", op => 'scheduleandexecute', options => 'hoodie.compact.inline.max.delta.commits=1'")
 		}
 	}},

@@ -121,7 +121,8 @@ func withoutFrames(trace string) string {
 	var kept strings.Builder
 	frames := 0
 	for line := range strings.Lines(trace) {
-		if frames++; !strings.HasPrefix(line, "\tat ") {
+		frames++
+		if !strings.HasPrefix(line, "\tat ") {
 			frames = 0
 		}
 		if frames <= 2 {

@@ -43,7 +43,8 @@ func (l *ledger) expectLossAndLoadAgain(spark engine) {
 	l.t.Helper()
 	l.exits(13, "", "commit")
 	var status struct{ Pipelines []struct{ Position string } }
-	if l.runJSON(&status, "status"); status.Pipelines[0].Position != "1" {
+	l.runJSON(&status, "status")
+	if status.Pipelines[0].Position != "1" {
 		l.t.Errorf("the position is %q, want it back at 1", status.Pipelines[0].Position)
 	}
 	l.write("staged", "--no-commit", "--id", "staged")

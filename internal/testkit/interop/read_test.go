@@ -103,7 +103,8 @@ func TestCollectOrdersBySeveralColumnsAsSparkDoes(t *testing.T) {
 {"id":3,"ts":5,"seq":"z","_hoodie_is_deleted":true}
 {"id":4,"ts":4,"seq":"z","_hoodie_is_deleted":true}`, settings)
 	rows := collected(t, table)
-	if sameRows(t, "collect", rows, spark.read(table, nil)); len(rows) != 3 {
+	sameRows(t, "collect", rows, spark.read(table, nil))
+	if len(rows) != 3 {
 		t.Errorf("got %v", rows)
 	}
 }

@@ -163,7 +163,8 @@ func sameRows(t *testing.T, what string, got, want []string) {
 			differences = append(differences, fmt.Sprintf("%s  %+d", row, n))
 		}
 	}
-	if slices.Sort(differences); len(differences) > 0 {
+	slices.Sort(differences)
+	if len(differences) > 0 {
 		t.Errorf("%s: %d rows, want %d; + is too many and - too few:\n%s",
 			what, len(got), len(want), strings.Join(differences[:min(len(differences), 12)], "\n"))
 	}

@@ -33,7 +33,8 @@ func TestEnginesTakeTurns(t *testing.T) {
 			services = append(services, compacting)
 		}
 		f.sparkDeletes("e q", services...)
-		if f.check("after Spark's delete"); len(services) > 1 {
+		f.check("after Spark's delete")
+		if len(services) > 1 {
 			f.expectAction("*.compaction.requested")
 		}
 
@@ -76,7 +77,8 @@ func TestOverlappingInstantsReadAsTheyWereWritten(t *testing.T) {
 func TestWritesGoOnDuringAPendingCompaction(t *testing.T) {
 	eachFares(t, "", func(f *fares) {
 		f.weUpsert("a5 b5 c5 n5")
-		if f.weDelete("b"); !f.hasLogs() {
+		f.weDelete("b")
+		if !f.hasLogs() {
 			f.t.Skip("skipped: only logs are compacted")
 		}
 		f.sparkUpserts("a6 n6", withoutPacking, options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
@@ -95,7 +97,8 @@ func TestWritesGoOnDuringAPendingCompaction(t *testing.T) {
 func TestACompactionIsFinishedAfterAnOverwriteOfItsGroup(t *testing.T) {
 	eachFares(t, "", func(f *fares) {
 		f.weUpsert("a5 b5 n5")
-		if f.weUpsert("a6"); !f.hasLogs() {
+		f.weUpsert("a6")
+		if !f.hasLogs() {
 			f.t.Skip("skipped: only logs are compacted")
 		}
 		f.sparkUpserts("b6 n6", withoutPacking, options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
@@ -147,7 +150,8 @@ func TestLogsAreRolledBackByEitherEngine(t *testing.T) {
 			f.exits(clitest.Killed, "kill-after upload *.log.*", "write", f.ourInput("a9 n9", false))
 		}
 		f.weUpsert("a5 b5 n5")
-		if f.weUpsert("a6"); !f.hasLogs() {
+		f.weUpsert("a6")
+		if !f.hasLogs() {
 			f.t.Skip("skipped: the table has no logs")
 		}
 		undone(kill)
@@ -166,7 +170,8 @@ func TestLogsAreRolledBackByEitherEngine(t *testing.T) {
 		undone(kill)
 		f.sparkUpserts("b7", withoutPacking)
 		f.weUpsert("n6")
-		if f.check("after Spark undid ours"); len(f.pending()) > 0 {
+		f.check("after Spark undid ours")
+		if len(f.pending()) > 0 {
 			f.t.Errorf("%v is still pending", f.pending())
 		}
 	})
@@ -215,7 +220,8 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 			}
 		}
 		if err := <-ended; err != nil {
-			if conflicts++; !strings.Contains(err.Error(), "HoodieWriteConflictException") {
+			conflicts++
+			if !strings.Contains(err.Error(), "HoodieWriteConflictException") {
 				f.t.Fatal(err)
 			}
 			f.spark.must(request)

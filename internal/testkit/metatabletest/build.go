@@ -51,7 +51,8 @@ func Build(ctx context.Context, st *store.Store, partitions ...string) error {
 	err = sub.Put(ctx, config.Key, own.Encode())
 	for i, partition := range partitions {
 		built := timeline.Instant{Time: timeline.Time(fmt.Sprintf("%017d", i)), Action: timeline.ActionDeltaCommit, State: timeline.Completed, Completed: h.Active.Latest()}
-		if built.Unstamped = !cfg.Version.RecordsCompletion(); built.Unstamped {
+		built.Unstamped = !cfg.Version.RecordsCompletion()
+		if built.Unstamped {
 			built.Time = h.Active.Latest() + timeline.Time(fmt.Sprintf("%03d", 10+i))
 		}
 		err = errors.Join(err, begin(ctx, sub, own, partition, built))

@@ -78,7 +78,8 @@ func record(t *testing.T, w *world) (cuts []cut) {
 			return nil
 		})
 		err := step.do(w)
-		if restore(); err != nil {
+		restore()
+		if err != nil {
 			t.Fatalf("%s: %v", step.name, err)
 		}
 		add(true, d.images()...)

@@ -35,7 +35,8 @@ func smallDisk(t *testing.T) string {
 	if result.Code < 0 || result.Code == cannotMount {
 		t.Skip("skipped: needs a user namespace in which a tmpfs can be mounted")
 	}
-	if t.Log(result.Stdout, result.Stderr); result.Code != 0 {
+	t.Log(result.Stdout, result.Stderr)
+	if result.Code != 0 {
 		t.Fail()
 	}
 	return ""
@@ -83,7 +84,8 @@ func TestFullDiskIsNamedAndLosesNothing(t *testing.T) {
 		tally[fmt.Sprint("write/", write.Code)]++
 		tally[fmt.Sprint("commit/", commit.Code)]++
 	}
-	if t.Logf("exit codes: %v", tally); tally["write/1"] == 0 || tally["commit/1"] == 0 {
+	t.Logf("exit codes: %v", tally)
+	if tally["write/1"] == 0 || tally["commit/1"] == 0 {
 		t.Error("the disk never filled")
 	}
 }

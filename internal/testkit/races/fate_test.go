@@ -54,7 +54,8 @@ func (f fate) run(cmd *exec.Cmd) (ended outcome) {
 		case strings.Contains(line, `"op":"get"`) && strings.Contains(line, lease.Key):
 			// If the polls of a wait counted, nearly every signal would find its process waiting.
 		default:
-			if ended.requests++; ended.requests == f.requests {
+			ended.requests++
+			if ended.requests == f.requests {
 				f.strike(cmd)
 				ended.paused = f.signal == syscall.SIGSTOP
 			}

@@ -131,7 +131,8 @@ func TestCredentialsExpireDuringAWrite(t *testing.T) {
 		s.retry(name, result, badCredentials)
 		held = append(held, name)
 		s.expectBatches(s.collect(), held...)
-		if tally[result.Code]++; result.Code == 0 && seen.Load() <= granted {
+		tally[result.Code]++
+		if result.Code == 0 && seen.Load() <= granted {
 			break
 		}
 	}

@@ -145,7 +145,8 @@ func (s *soak) change(rng *rand.Rand, client int) {
 	case !s.insist(rng, "write", args...):
 		return
 	}
-	if s.add(list, operation); list != &s.abandoned {
+	s.add(list, operation)
+	if list != &s.abandoned {
 		s.reach("writes")
 	}
 }
@@ -215,7 +216,8 @@ func (s *soak) settle(rng *rand.Rand) (receipts map[string]bool) {
 		s.insist(rng, "clean")
 		var status struct{ Pending []any }
 		must.Do(s.t, json.Unmarshal([]byte(s.must("status", "--json")), &status))
-		if receipts = s.look(rng); len(status.Pending) == 0 && receipts != nil {
+		receipts = s.look(rng)
+		if len(status.Pending) == 0 && receipts != nil {
 			break
 		}
 		if time.Now().After(deadline) {
@@ -228,7 +230,8 @@ func (s *soak) settle(rng *rand.Rand) (receipts map[string]bool) {
 	examined := s.subject.run("doctor", "--deep", "--json")
 	must.Do(s.t, json.Unmarshal([]byte(examined.Stdout), &diagnosis))
 	for _, finding := range diagnosis.Findings {
-		if s.t.Logf("doctor: %+v", finding); finding.Severity == "error" {
+		s.t.Logf("doctor: %+v", finding)
+		if finding.Severity == "error" {
 			s.t.Fail()
 		}
 	}

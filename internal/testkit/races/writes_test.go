@@ -131,7 +131,8 @@ func TestSignalAtAnyMomentGivesATrueExitCode(t *testing.T) {
 	for i := 0; i < sampleOr(10, 200) && !t.Failed(); i++ {
 		name, signal := fmt.Sprint("b", i), []syscall.Signal{syscall.SIGINT, syscall.SIGTERM}[i%2]
 		ended := randomFate(rng, signal, requests).run(s.command("write", s.batch(name)...))
-		switch tally[ended.Code]++; ended.Code {
+		tally[ended.Code]++
+		switch ended.Code {
 		case 0:
 			held = append(held, name)
 		case 14:
@@ -162,7 +163,8 @@ func TestSmallWriteTakesFewRequests(t *testing.T) {
 		before := s.Proxy.Requests()
 		s.must("write", slices.Concat([]string{s.input("large", rows.String()), "--op", "insert"}, flags)...)
 		n := s.Proxy.Requests() - before
-		if t.Logf("1,000 rows into a new partition %v: %d requests", flags, n); n > 40 {
+		t.Logf("1,000 rows into a new partition %v: %d requests", flags, n)
+		if n > 40 {
 			t.Errorf("%d requests, want at most 40", n)
 		}
 	}

@@ -133,7 +133,8 @@ func (c *checker) put(by *process, o *object) {
 	case strings.HasPrefix(o.key, ".hoodie/metadata/files/") && strings.HasSuffix(o.key, ".hfile"):
 		c.reached["state: the metadata table is compacted"]++
 	case o.name != nil:
-		if o.late = c.marked[o.key] != "" && !c.registered(by, c.marked[o.key]); o.late {
+		o.late = c.marked[o.key] != "" && !c.registered(by, c.marked[o.key])
+		if o.late {
 			c.reached["state: a file lands after its writer was given up"]++
 		}
 		c.compare()

@@ -39,7 +39,8 @@ func (c *checker) seeCompletion(o *object) {
 	before := c.model.commits
 	c.model.commits = append(slices.Clip(before), made)
 	shown, _ := c.listRows() // compare reports what is wrong with them
-	if c.model.commits = before; made.origin.Pipeline == streamPipeline {
+	c.model.commits = before
+	if made.origin.Pipeline == streamPipeline {
 		c.adoptRecords(made, shown)
 	} else {
 		c.model.apply(made, shown, c.reached)
@@ -60,7 +61,8 @@ func (c *checker) countRows(made *commit) {
 }
 
 func (c *checker) stand(commits []*commit) {
-	if c.model.stand(commits); !c.halfRestored() {
+	c.model.stand(commits)
+	if !c.halfRestored() {
 		c.model.versions = append(c.model.versions, version{time.Now(), c.model.rows})
 	}
 	c.compare()

@@ -75,7 +75,8 @@ func decodeBlock(stored *logfile.Block) (b block, err error) {
 		b.deletes = map[int64]int64{}
 		err = stored.EachDelete(func(entry logfile.Delete) error {
 			key, err := strconv.ParseInt(entry.Key, 10, 64)
-			if b.deletes[key] = unranked; len(entry.Order) > 0 {
+			b.deletes[key] = unranked
+			if len(entry.Order) > 0 {
 				b.deletes[key], _ = entry.Order[0].(int64)
 			}
 			return err

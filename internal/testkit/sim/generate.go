@@ -111,7 +111,8 @@ func (g *generator) mishaps(c command) (all []Mishap) {
 	for run := 0; run < maxRuns && g.Float64() < ill; run += g.IntN(2) {
 		m := Mishap{Fault: pick(g, g.faults...), Run: run, Span: pick(g, leaseTTL/2, 2*leaseTTL, 2*leaseTTL, 5*leaseTTL) + g.upTo(leaseTTL/2)}
 		m.Aim = pick(g, AnyRequest, AnyRequest, AnyWrite, AnyWrite, StateWrite, StateWrite, TimelineWrite, TimelineWrite, DataWrite, MarkerWrite, Deletion)
-		if m.Nth = 1 + g.IntN(length*reach[m.Aim]); m.Fault == Skewed && g.oneIn(2) {
+		m.Nth = 1 + g.IntN(length*reach[m.Aim])
+		if m.Fault == Skewed && g.oneIn(2) {
 			m.Span = -m.Span
 		}
 		all = append(all, m)

@@ -89,7 +89,8 @@ func (p *process) due(r request) (due Mishap) {
 	p.sent = append(p.sent, r)
 	for i := range p.mishaps {
 		if m := &p.mishaps[i]; m.seen < m.Nth && m.Aim.pattern.MatchString(r.op+" "+r.key) {
-			if m.seen++; m.seen == m.Nth {
+			m.seen++
+			if m.seen == m.Nth {
 				due = m.Mishap
 			}
 		}

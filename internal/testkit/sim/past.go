@@ -63,7 +63,8 @@ func (c *checker) expectPast(process string, got rows, commits []*commit, since,
 	var want rows
 	for old := replay(commits[:since]); end <= len(commits); end++ {
 		want = replay(commits[:end])
-		if maps.DeleteFunc(want, func(key, value int64) bool { return old[key] == value }); maps.Equal(got, want) {
+		maps.DeleteFunc(want, func(key, value int64) bool { return old[key] == value })
+		if maps.Equal(got, want) {
 			c.reached["state: the past is read"]++
 			return
 		}

@@ -30,7 +30,8 @@ func aiming(name string, choose func(*world) timeline.Time, do func(context.Cont
 	return command{name: name, refusals: refusals, run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
 		var target timeline.Time
 		p.whileAlive(func(w *world) {
-			if target = timeline.Time(w.memory.notes[name]); target == "" {
+			target = timeline.Time(w.memory.notes[name])
+			if target == "" {
 				target = choose(w)
 				w.memory.notes[name] = string(target)
 			}

@@ -115,7 +115,8 @@ func checkHistory() command {
 			for _, c := range w.model.commits {
 				want = append(want, c.instant.Time)
 			}
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				w.violate(Planned, "the timeline and its archive have the commits %v, and these stand: %v", got, want)
 			}
 		})

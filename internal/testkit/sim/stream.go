@@ -142,7 +142,8 @@ func (f feed) run(ctx context.Context, p *process) (_ stream.Result, err error) 
 	return stream.Run(ctx, client, in, stream.Options{
 		Write: write, Writers: f.writers, Interval: 250 * time.Millisecond, Unaligned: f.unaligned, DuringRecovery: f.duringRecovery,
 		OnEvent: func(event stream.Event) {
-			if p.countEvent(event); f.upkeep && event.Kind == "commit" {
+			p.countEvent(event)
+			if f.upkeep && event.Kind == "commit" {
 				rounds.Ask()
 			}
 		},

@@ -32,7 +32,8 @@ func TestEveryRequestMayGoWrong(t *testing.T) {
 				}
 				for _, point := range sweep.Points {
 					byFault[string(point.Fault)]++
-					if points++; points%*sample != 0 && !testenv.Full() || !wanted.MatchString(point.String()) {
+					points++
+					if points%*sample != 0 && !testenv.Full() || !wanted.MatchString(point.String()) {
 						continue
 					}
 					tried++

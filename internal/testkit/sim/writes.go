@@ -140,7 +140,8 @@ func (c change) command() command {
 				id = w.memory.notes[c.id()]
 			}
 			w.model.update(c.id(), func(known *write) {
-				if safe = id != "" || known.unsure == 0; safe {
+				safe = id != "" || known.unsure == 0
+				if safe {
 					known.change, known.began = c, cmp.Or(known.began, time.Now())
 					known.unsure++
 				}

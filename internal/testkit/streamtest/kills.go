@@ -55,7 +55,8 @@ func (c Case) Kill(t *testing.T, seed uint64, kills int) (table string) {
 		if len(k.records)-durable < 200 {
 			k.produce(200)
 		}
-		if recoveries += min(backlog, 1); k.live(durable, k.fate()) {
+		recoveries += min(backlog, 1)
+		if k.live(durable, k.fate()) {
 			killed++
 		}
 	}
@@ -144,7 +145,8 @@ func (k *campaign) check() {
 		want = want[len(want)-k.Keys:]
 	}
 	got := slices.Sorted(strings.Lines(clitest.Run(k.t, "collect", k.table)))
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		k.t.Errorf("the table has %d rows and the model %d, and they differ", len(got), len(want))
 	}
 	if durable, backlog := k.status(); durable != len(k.records) || backlog != 0 {

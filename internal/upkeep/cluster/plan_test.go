@@ -64,7 +64,8 @@ func TestDueMergesBoundFilesAndRewrites(t *testing.T) {
 					return slices.ContainsFunc(unit.Slices, func(merged fileview.Slice) bool { return merged.FileID == slice.FileID })
 				})
 				merged := unit.Size() - footer*int64(len(unit.Slices)-1)
-				if rewritten += merged; merged < 60*mib {
+				rewritten += merged
+				if merged < 60*mib {
 					table.Slices = append(table.Slices, group("", 100*n+i+1, merged))
 				}
 			}

@@ -60,7 +60,8 @@ func killAtEachWrite(t *testing.T, origin rig, how string) {
 		dir := filepath.Join(t.TempDir(), "table")
 		origin.must(os.CopyFS(dir, os.DirFS(origin.Location())))
 		first := clitest.Capture(clitest.WithFaults(clitest.Command(t, how, dir, "--yes"), fmt.Sprintf("kill-after writes * n=%d", n)))
-		if killed = first.Code == clitest.Killed; !killed && (first.Code != 0 || n < 10) {
+		killed = first.Code == clitest.Killed
+		if !killed && (first.Code != 0 || n < 10) {
 			t.Fatalf("before write %d: exit %d\n%s", n, first.Code, first.Stderr)
 		}
 		r, when := open(t, dir, 0), fmt.Sprintf("after a kill at write %d", n)

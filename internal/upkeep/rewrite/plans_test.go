@@ -76,7 +76,8 @@ func TestAPlanThatCannotBeFollowedIsRefusedAndCanBeCancelled(t *testing.T) {
 			clitest.Run(t, c.how, r.Location(), "--cancel", "--yes")
 			done, err := r.rewrite(c.how)
 			r.must(err)
-			if r.expectKept("in the end", rows); len(done.Plans) != 1 || done.Plans[0].Resumed {
+			r.expectKept("in the end", rows)
+			if len(done.Plans) != 1 || done.Plans[0].Resumed {
 				t.Errorf("want one new plan, got %+v", done)
 			}
 		})

@@ -28,7 +28,8 @@ type run struct {
 
 func newRun(ctx context.Context, client *txn.Client, service Service, opts Options) (r *run, err error) {
 	r = &run{Options: opts, client: client, service: service}
-	if r.Memory = cmp.Or(r.Memory, spill.DefaultMemory); r.Progress == nil {
+	r.Memory = cmp.Or(r.Memory, spill.DefaultMemory)
+	if r.Progress == nil {
 		r.Progress = func(int64) {}
 	}
 	r.snapshot, err = client.Peek(ctx)

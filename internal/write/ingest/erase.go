@@ -62,7 +62,8 @@ func (r *run) erase(ctx context.Context, result *Erased) (*txn.Done, error) {
 		return r.writer.Explain(ctx, err)
 	}
 	// An id is recorded even so, or a later run with it would delete rows that came since.
-	if result.Erased = erased; len(outcome.Files)+len(outcome.Replaced) == 0 && r.Writer.WriteID == "" {
+	result.Erased = erased
+	if len(outcome.Files)+len(outcome.Replaced) == 0 && r.Writer.WriteID == "" {
 		return nil, nil
 	}
 	outcome.Rows, outcome.Digest = erased.Rows, r.digest

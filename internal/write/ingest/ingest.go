@@ -95,7 +95,8 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 		return nil, err
 	}
 	r.noteWidened()
-	if r.result.Created = r.snapshot == nil; r.result.Created && !r.DryRun {
+	r.result.Created = r.snapshot == nil
+	if r.result.Created && !r.DryRun {
 		if err := r.create(ctx); err != nil {
 			return nil, err
 		}

@@ -78,7 +78,8 @@ func benchmark(b *testing.B, s *schema.Schema, count int, addRow func([]array.Bu
 	rng, builder := rand.New(rand.NewPCG(1, 0)), array.NewRecordBuilder(memory.DefaultAllocator, s.Arrow())
 	var batches []rows.Batch
 	for n := range count {
-		if addRow(builder.Fields(), n, rng); (n+1)%batchRows == 0 {
+		addRow(builder.Fields(), n, rng)
+		if (n+1)%batchRows == 0 {
 			batches = append(batches, rows.Batch{Record: builder.NewRecordBatch(), Seq: int64(len(batches))})
 		}
 	}

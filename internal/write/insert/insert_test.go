@@ -150,7 +150,8 @@ func checkIndex(t *testing.T, cells [][]string, footer map[string]string) {
 	filter := must.Get(bloom.Parse(footer[bloom.TypeKey], footer[bloom.FooterKey]))
 	var keys []string
 	for _, row := range cells {
-		if keys = append(keys, row[2]); !filter.MayContain(row[2]) {
+		keys = append(keys, row[2])
+		if !filter.MayContain(row[2]) {
 			t.Fatalf("the filter misses %s", row[2])
 		}
 	}

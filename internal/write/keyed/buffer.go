@@ -140,11 +140,13 @@ func (b *Buffer) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, er
 	}
 	j, err := b.plan(ctx, table, false)
 	defer j.Close() //nolint:staticcheck // plan returns its job with an error too
-	if b.counts = j.counts; err != nil {
+	b.counts = j.counts
+	if err != nil {
 		return txn.Outcome{}, err
 	}
 	outcome, err := j.write(ctx, writer.Target())
-	if outcome.Operation = hudiOperations[b.opts.Op]; b.opts.Op == Delete {
+	outcome.Operation = hudiOperations[b.opts.Op]
+	if b.opts.Op == Delete {
 		outcome.Schema = table.Columns
 	}
 	return outcome, err
@@ -192,7 +194,8 @@ func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, erro
 // route gives the job the rows.
 func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 	if b.direct != nil {
-		if j.counts.Inserted = b.Rows(); !j.preview {
+		j.counts.Inserted = b.Rows()
+		if !j.preview {
 			j.fresh, j.numbered = b.direct, &b.numbered
 		}
 		return nil

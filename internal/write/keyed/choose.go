@@ -97,7 +97,8 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender) err
 			}
 		}
 		for row := range batch.keys.Len() {
-			if c.key = batch.keys.Value(row); r.takes(c.key) {
+			c.key = batch.keys.Value(row)
+			if r.takes(c.key) {
 				c.rank, c.seq, c.partition, c.marks = sortkey.Append(c.rank[:0], ranked, row), batch.seq[row], batch.partition[row], asked(row)
 				if batch.judged {
 					c.marks |= forced

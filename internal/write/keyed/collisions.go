@@ -51,7 +51,8 @@ func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit,
 		values := inStored.In(found.Record)
 		for i, row := range found.rows {
 			e := &x.entries[found.entries[i]]
-			if own = values.Append(own[:0], int(row)); !bytes.Equal(own, x.rank(e)) {
+			own = values.Append(own[:0], int(row))
+			if !bytes.Equal(own, x.rank(e)) {
 				return collision(x.key(e), "a row in "+found.edit.slice.Files()[0].Path, values.Text(int(row)))
 			}
 		}

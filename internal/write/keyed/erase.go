@@ -100,7 +100,8 @@ func (e *edit) deletedBytes() int64 { return indexBytes(e.deletes, e.deleted.lis
 
 // spareTwins keeps a log from deleting a key that a row which stays has too, as inserts can bring about.
 func (j *job) spareTwins(ctx context.Context, e *edit) error {
-	if e.needsBase = e.deletedBytes() > j.indexMemory() && !e.frozen; e.needsBase {
+	e.needsBase = e.deletedBytes() > j.indexMemory() && !e.frozen
+	if e.needsBase {
 		return nil
 	}
 	x := newIndex(e.deletes, e.deleted.list.Size())
@@ -118,7 +119,8 @@ func (j *job) spareTwins(ctx context.Context, e *edit) error {
 			if e.dropped.has(found.Position(int(row))) {
 				continue
 			}
-			if e.needsBase = true; e.frozen {
+			e.needsBase = true
+			if e.frozen {
 				return e.cannotTake(keysOf(found.Record).Value(int(row)))
 			}
 		}

@@ -31,7 +31,8 @@ const eraseRows Op = "erase"
 // NewErasure plans the deletion of the rows that match Options.Where, and refuses what it can foresee Write refusing.
 func NewErasure(ctx context.Context, base Base, opts Options) (*Erasure, error) {
 	e := &Erasure{base: base, opts: opts.withDefaults()}
-	if e.opts.Op = eraseRows; base.Columns == nil {
+	e.opts.Op = eraseRows
+	if base.Columns == nil {
 		return e, nil
 	}
 	filter, err := where.Compile(opts.Where, base.Columns)
@@ -42,7 +43,8 @@ func NewErasure(ctx context.Context, base Base, opts Options) (*Erasure, error) 
 	if err != nil || claim.IsZero() {
 		return e, err
 	}
-	if e.Claim = claim; whole {
+	e.Claim = claim
+	if whole {
 		e.opts.Op = Overwrite
 	} else if err := checkMergeable(base.Config); err != nil {
 		return nil, err
@@ -75,7 +77,8 @@ func (e *Erasure) Write(ctx context.Context, writer *txn.Writer) (outcome txn.Ou
 	if erased, err = e.plan(ctx, j); err == nil && !e.Claim.IsZero() {
 		outcome, err = j.write(ctx, writer.Target())
 	}
-	if outcome.Operation = hudiOperations[Delete]; e.Replaces() {
+	outcome.Operation = hudiOperations[Delete]
+	if e.Replaces() {
 		outcome.Operation = "DELETE_PARTITION"
 	}
 	return outcome, erased, err

@@ -50,7 +50,8 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome txn.Ou
 	if w.carried, err = j.scanner(ctx, scan.Options{Columns: append(schema.MetaColumns[:3:3], j.columns.Names()...)}); err != nil {
 		return outcome, err
 	}
-	if outcome.Schema = j.columns; j.Op.Replaces() {
+	outcome.Schema = j.columns
+	if j.Op.Replaces() {
 		outcome.Replaced = j.replaced()
 	}
 	var outputs []*output
@@ -128,7 +129,8 @@ func (w *writing) planFile(e *edit) *output {
 	case w.Op.Replaces():
 		out.stat.FileID = w.successorID(e.slice.FileID)
 	default:
-		if out.Kind, out.stat.PrevCommit = markers.Merge, string(e.slice.Start); e.slice.Base != nil {
+		out.Kind, out.stat.PrevCommit = markers.Merge, string(e.slice.Start)
+		if e.slice.Base != nil {
 			out.stat.PrevBaseFile = e.slice.Base.String()
 		}
 	}
@@ -189,7 +191,8 @@ func (w *writing) fill(ctx context.Context, file datafile.File, out *output) err
 	if err := write(ctx, file, out); err != nil {
 		return err
 	}
-	if out.stat.BytesWritten = out.stat.FileSize; out.rows != nil {
+	out.stat.BytesWritten = out.stat.FileSize
+	if out.rows != nil {
 		out.rows.list.Drop()
 	}
 	return nil

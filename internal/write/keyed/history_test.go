@@ -180,7 +180,8 @@ func (h *history) change(m *model) (input []row, opts table.WriteOptions, counts
 			if r.ID%3 == 0 {
 				input[i].Deleted = oneOf(h.Rand, nil, new(true))
 			} else if _, stored := m.rows[m.key(r)]; stored {
-				if input[i].TS = oneOf(h.Rand, r.TS, nil); m.global {
+				input[i].TS = oneOf(h.Rand, r.TS, nil)
+				if m.global {
 					input[i].Part = oneOf(h.Rand, r.Part, nil)
 				}
 			}
@@ -189,7 +190,8 @@ func (h *history) change(m *model) (input []row, opts table.WriteOptions, counts
 		return input, table.WriteOptions{MissingColumns: "keep"}, nil
 	case n < 16:
 		for i, r := range input {
-			if input[i] = (row{ID: r.ID}); !m.global {
+			input[i] = (row{ID: r.ID})
+			if !m.global {
 				input[i].Part = r.Part
 			}
 		}
@@ -253,7 +255,8 @@ func (h *history) write() {
 	if want != nil && fmt.Sprint(counts) != fmt.Sprint(*want) {
 		h.Fatalf("counted %+v, want %+v", counts, *want)
 	}
-	if h.everStaged = h.everStaged || opts.Stage; len(done.Instants) == 0 {
+	h.everStaged = h.everStaged || opts.Stage
+	if len(done.Instants) == 0 {
 		return
 	}
 	h.Log("as", done.Instants[0])
@@ -294,7 +297,8 @@ func (h *history) expect(opts table.CollectOptions, want []string) {
 	h.Helper()
 	got := strings.Fields(lines(h.read(opts)))
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		h.Fatalf("as of %q, since %q:\n got %v\nwant %v", opts.AsOf, opts.Since, got, want)
 	}
 }

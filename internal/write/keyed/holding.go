@@ -57,7 +57,8 @@ func (b *Buffer) newHolding(columns *schema.Schema, partial bool) (_ *holding, e
 	if partial {
 		h.types = append(h.types, arrow.BinaryTypes.Binary)
 	}
-	if h.first = len(h.types); isOwn {
+	h.first = len(h.types)
+	if isOwn {
 		h.key = h.first + own
 	}
 	h.types, h.store = append(h.types, typesOf(columns.Arrow().Fields())...), spill.New(b.opts.Memory/12, "")
@@ -118,7 +119,8 @@ func (h *holding) admit(paths []string) ([]int32, []*shard) {
 			number = int32(len(h.paths))
 			h.paths, h.numbers[path] = append(h.paths, path), number
 		}
-		switch numbers[i] = number; {
+		numbers[i] = number
+		switch {
 		case known, h.global && number > 0:
 		case number < maxShards:
 			h.shards = append(h.shards, h.newShard(path, false))

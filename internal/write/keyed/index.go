@@ -124,7 +124,8 @@ func (x *index) obtain(key string) (position int32, isNew bool) {
 	x.text = append(x.text, key...)
 	word, bit := x.sieveBit(hash)
 	*word |= bit
-	if *slot = hash<<32 | uint64(len(x.entries)); 4*len(x.entries) > 3*len(x.slots) {
+	*slot = hash<<32 | uint64(len(x.entries))
+	if 4*len(x.entries) > 3*len(x.slots) {
 		x.grow()
 	}
 	return int32(len(x.entries) - 1), true

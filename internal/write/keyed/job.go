@@ -57,7 +57,8 @@ func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinato
 	if j.rules, err = rulesFor(j.cfg, columns, j.Op); err != nil {
 		return err
 	}
-	if j.prepareWaiting(); j.base.History == nil || claim.IsZero() {
+	j.prepareWaiting()
+	if j.base.History == nil || claim.IsZero() {
 		return nil
 	}
 	if j.plans, err = j.base.plans(ctx); err != nil {

@@ -28,7 +28,8 @@ func (w *writing) planLog(out *output) {
 	if w.cfg.Version.SharesLogs() {
 		// The name has the slice's instant, so the token keeps it apart from what a failed write may yet leave.
 		token, out.Kind = filename.DatedToken(w.stamp.Slot, named), markers.Append
-		if named = out.slice.Start; out.plan.Action == timeline.ActionCompaction {
+		named = out.slice.Start
+		if out.plan.Action == timeline.ActionCompaction {
 			named = out.plan.Time
 		}
 	}
@@ -139,7 +140,8 @@ func (l *logWriter) writeRows(ctx context.Context) error {
 			return err
 		}
 		batches = append(batches, array.NewRecordBatch(stored, append(l.metaColumns(columns[0]), columns[1:]...), int64(count)))
-		if held += int64(count); held < blockRows {
+		held += int64(count)
+		if held < blockRows {
 			return nil
 		}
 		return flush()

@@ -47,7 +47,8 @@ func (j *job) probe(ctx context.Context, x *index, edits []*edit, columns []stri
 	}
 	all := make([]fileview.Slice, len(edits))
 	for i, e := range edits {
-		if all[i] = e.slice; baseOnly {
+		all[i] = e.slice
+		if baseOnly {
 			all[i].Logs = nil
 		}
 	}

@@ -183,7 +183,8 @@ func (c *misfitCheck) clearedByBounds(stats scan.Stats) bool {
 	columns, slice := make([]arrow.Array, len(c.columns.Fields)), stats.Slice()
 	for i, field := range c.columns.Fields {
 		column := stats.Column(field.Name)
-		if columns[i] = column.Bounds; column.Bounds == nil || column.Nulls != 0 || column.Rows <= fewRows {
+		columns[i] = column.Bounds
+		if column.Bounds == nil || column.Nulls != 0 || column.Rows <= fewRows {
 			return false
 		}
 	}

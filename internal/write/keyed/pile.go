@@ -86,7 +86,8 @@ func cutData(packed []byte, dataType arrow.DataType) (arrow.ArrayData, []byte) {
 	for more := 1; more > 0; {
 		var buffer *memory.Buffer
 		var size int
-		if size, more, packed = cutPair(packed); size > 0 || len(buffers) > 0 {
+		size, more, packed = cutPair(packed)
+		if size > 0 || len(buffers) > 0 {
 			buffer = memory.NewBufferBytes(packed[:size:size])
 		}
 		buffers, packed = append(buffers, buffer), packed[size+-size&(alignment-1):]
@@ -118,7 +119,8 @@ func (p *pile) each(ctx context.Context, visit func([]arrow.Array) error) error 
 				return err
 			}
 		}
-		if waiting = append(waiting, packed...); len(waiting) < joinedBytes {
+		waiting = append(waiting, packed...)
+		if len(waiting) < joinedBytes {
 			return nil
 		}
 		defer func() { waiting = waiting[:0] }()

@@ -63,7 +63,8 @@ func (r *resolver) findDeleted(ctx context.Context, logged []*edit) (returning [
 				continue
 			}
 			e.target, returning = found.edit.number, append(returning, found.entries[i])
-			if rank = sortkey.Append(rank[:0], found.Record.Columns()[1:], int(row)); bytes.Compare(r.index.rank(e), rank) < 0 {
+			rank = sortkey.Append(rank[:0], found.Record.Columns()[1:], int(row))
+			if bytes.Compare(r.index.rank(e), rank) < 0 {
 				e.marks |= barred
 			}
 		}
@@ -82,7 +83,8 @@ func (r *resolver) placeInBuckets() (logged []int32) {
 			continue
 		}
 		group := r.bucketOf(r.partitionOf(e), r.index.key(e))
-		if e.target = group.number; group.frozen {
+		e.target = group.number
+		if group.frozen {
 			logged = append(logged, int32(i))
 			continue
 		}
@@ -168,12 +170,14 @@ func (r *resolver) placeInSmallFiles() {
 		open := openings[e.partition]
 		if open == nil || open.group != nil && open.room == 0 {
 			open = &opening{target: newGroup}
-			if open.group, open.room = r.smallFile(r.partitionOf(e), rowBytes); open.group != nil {
+			open.group, open.room = r.smallFile(r.partitionOf(e), rowBytes)
+			if open.group != nil {
 				open.target, open.group.needsBase = open.group.number, true
 			}
 			openings[e.partition] = open
 		}
-		if e.target = open.target; open.group != nil {
+		e.target = open.target
+		if open.group != nil {
 			open.room, open.group.inserts, open.group.taken = open.room-1, open.group.inserts+1, open.group.taken+rowBytes
 		}
 	}

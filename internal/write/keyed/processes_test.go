@@ -59,7 +59,8 @@ func TestEightProcessesLeaveTheLatestRowOfEachKey(t *testing.T) {
 			}
 			got := strings.Fields(clitest.Run(t, "collect", table, "--format", "csv"))
 			slices.Sort(got)
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				t.Errorf("\n got %v\nwant %v", got, want)
 			}
 		})

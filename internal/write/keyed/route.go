@@ -32,7 +32,8 @@ func (j *job) route(ctx context.Context, s *shard, fatesOf func(heldBatch) ([]in
 			default:
 				err = j.addRows(j.edit(fate), batch, rows)
 			}
-			if chosen[fate] = rows[:0]; err != nil {
+			chosen[fate] = rows[:0]
+			if err != nil {
 				return err
 			}
 		}

@@ -27,7 +27,8 @@ func rulesFor(cfg *config.Table, columns *schema.Schema, op Op) (rules, error) {
 	// Only an operation by key needs more than the stock rules, and Check has seen to that.
 	table, _ := merge.RulesOf(cfg)
 	r := rules{ranked: membersOf(columns, table.Ordering)}
-	if r.eventTime = len(r.ranked) > 0; !r.eventTime && !cfg.Version.HasMergeMode() {
+	r.eventTime = len(r.ranked) > 0
+	if !r.eventTime && !cfg.Version.HasMergeMode() {
 		// Before merge modes, the ordering column decided within a write whatever the payload class.
 		table.Ordering = cfg.OrderingFields
 		r.ranked = membersOf(columns, table.Ordering)

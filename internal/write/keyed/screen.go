@@ -36,7 +36,8 @@ func (b *Buffer) Screen(batch rows.Batch) (rows.Batch, error) {
 		if rejected[row] {
 			return nil
 		}
-		if rejected[row] = true; cause == nil {
+		rejected[row] = true
+		if cause == nil {
 			return nil
 		}
 		return batch.Reject(row, column, cause)

@@ -19,7 +19,8 @@ type cut = exchange.Cut[parcel, place]
 func (c *checkpointer) checkpoint(ctx context.Context) error {
 	began, request := c.client.Now(), c.requested.Load()
 	made, declined := c.cut()
-	if c.owed = declined != ""; c.owed {
+	c.owed = declined != ""
+	if c.owed {
 		return c.decline(ctx, request, string(declined))
 	}
 	if c.inserted != nil {
@@ -165,7 +166,8 @@ func (c *checkpointer) tidy(ctx context.Context, replacedBacklog bool) error {
 	if err != nil {
 		return err
 	}
-	if c.point.Files = files; !replacedBacklog {
+	c.point.Files = files
+	if !replacedBacklog {
 		return nil
 	}
 	return pruneBacklogs(ctx, c.client, c.owner.Pipeline)

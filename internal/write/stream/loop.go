@@ -60,7 +60,8 @@ func (c *checkpointer) loop(ctx context.Context) error {
 			if err := c.checkpoint(ctx); err != nil {
 				return err
 			}
-			if due = false; last {
+			due = false
+			if last {
 				return c.end(outcome)
 			}
 			continue
@@ -90,7 +91,8 @@ func (c *checkpointer) loop(ctx context.Context) error {
 }
 
 func (c *checkpointer) end(outcome error) error {
-	if c.result.Drained = outcome == nil; errors.Is(outcome, errStopped) {
+	c.result.Drained = outcome == nil
+	if errors.Is(outcome, errStopped) {
 		return nil
 	}
 	return outcome

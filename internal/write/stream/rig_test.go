@@ -43,7 +43,8 @@ func newRig(t *testing.T, seed uint64, spec table.Spec, records, keys int) *rig 
 	t.Helper()
 	name := fmt.Sprint("stream", tables.Add(1))
 	t.Cleanup(func() {
-		if mem.Drop(name); t.Failed() {
+		mem.Drop(name)
+		if t.Failed() {
 			t.Logf("seed %d, table %+v", seed, spec)
 		}
 	})

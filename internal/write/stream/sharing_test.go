@@ -27,7 +27,8 @@ func TestAKeyedStreamLetsAWaitingUpsertIn(t *testing.T) {
 			upserted = time.Now()
 		})
 		r.live(l)
-		if upserting.Wait(); time.Since(upserted) < 2*time.Second {
+		upserting.Wait()
+		if time.Since(upserted) < 2*time.Second {
 			t.Error("the upsert waited for the stream's end")
 		}
 		r.expectModel()

@@ -102,7 +102,8 @@ func TestTriggersFollowRecovery(t *testing.T) {
 				story = append(story, event.Kind+" "+event.Trigger)
 			}
 			want := []string{"trigger not-ready", "declined not-ready", "trigger barrier-inserting", "checkpoint barrier-inserting", "trigger no-op"}
-			if story = slices.Compact(story); fmt.Sprint(story[:min(len(story), len(want))]) != fmt.Sprint(want) {
+			story = slices.Compact(story)
+			if fmt.Sprint(story[:min(len(story), len(want))]) != fmt.Sprint(want) {
 				t.Errorf("unaligned %t: %q", unaligned, story)
 			}
 			r.expectModel()

@@ -85,7 +85,8 @@ func (c *Codec) Cells(records []Record) ([]hfile.Cell, error) {
 			r = Merge(r, records[0])
 		}
 		out.data = out.data[:0]
-		if out.record(c.root, r); out.err != nil {
+		out.record(c.root, r)
+		if out.err != nil {
 			return nil, fmt.Errorf("cannot write the record %q of the metadata table: %w", r.Key, out.err)
 		}
 		cells = append(cells, hfile.Cell{Key: r.Key, Value: slices.Clone(out.data)})

@@ -69,7 +69,8 @@ func (d *decoder) items(read func()) {
 
 // scalar reads a primitive, and passes over any other value.
 func (d *decoder) scalar(s *shape) (v Value) {
-	switch s = d.branch(s); s.kind {
+	s = d.branch(s)
+	switch s.kind {
 	case "boolean":
 		v.Int = int64(d.next(1)[0] & 1)
 	case "int", "long":
@@ -99,7 +100,8 @@ func (d *decoder) scalar(s *shape) (v Value) {
 
 // fields returns the fields of the next value, which is a record or null.
 func (d *decoder) fields(s *shape) []part {
-	if s = d.branch(s); s.kind != "record" && s.kind != "null" {
+	s = d.branch(s)
+	if s.kind != "record" && s.kind != "null" {
 		d.fail()
 		return nil
 	}

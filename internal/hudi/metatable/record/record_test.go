@@ -141,7 +141,8 @@ func FuzzRecord(f *testing.F) {
 		var codec *Codec
 		var r Record
 		fuzztest.Bounded(t, len(avroSchema)+len(value), func() {
-			if codec, _ = NewCodec(avroSchema); codec != nil {
+			codec, _ = NewCodec(avroSchema)
+			if codec != nil {
 				r, _ = codec.Decode(hfile.Cell{Key: "k", Value: value})
 			}
 		})

@@ -58,7 +58,8 @@ func TestEveryRecordThatHudiWrote(t *testing.T) {
 			}
 		}
 	}
-	if t.Log("records by type:", counts); len(counts) < 6 {
+	t.Log("records by type:", counts)
+	if len(counts) < 6 {
 		t.Error("some types of record were not seen")
 	}
 	for _, version := range []int{6, 8, 9} {

@@ -49,7 +49,8 @@ func (ix *Index) Check(ctx context.Context, partitions []Partition, ofFiles, ofP
 	found := make([][]Mismatch, len(partitions))
 	for i, p := range partitions {
 		for j, file := range p.Files {
-			if found[i] = append(found[i], checkFile(file.Path, measured[j], ofFiles)...); damage[j] != nil {
+			found[i] = append(found[i], checkFile(file.Path, measured[j], ofFiles)...)
+			if damage[j] != nil {
 				found[i] = append(found[i], Mismatch{File: file.Path, Damage: damage[j]})
 			}
 		}

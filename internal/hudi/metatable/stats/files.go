@@ -88,7 +88,8 @@ func (ix *Index) measureAll(ctx context.Context, files []File) ([][]*tally, erro
 
 func (ix *Index) eachFile(ctx context.Context, files []File, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(remoteRequests); ix.store.IsLocal() {
+	group.SetLimit(remoteRequests)
+	if ix.store.IsLocal() {
 		group.SetLimit(runtime.GOMAXPROCS(0))
 	}
 	for i, file := range files {

@@ -84,7 +84,8 @@ func chooseColumns(cfg *config.Table, table *schema.Schema, defined *definition)
 	}
 	var listed []string
 	if defined != nil {
-		if typed, listed = defined.Version == "V2", defined.SourceFields; !typed && cmp.Or(defined.Version, "V1") != "V1" {
+		typed, listed = defined.Version == "V2", defined.SourceFields
+		if !typed && cmp.Or(defined.Version, "V1") != "V1" {
 			return nil, unsupported("it has the version %s", defined.Version)
 		}
 	}

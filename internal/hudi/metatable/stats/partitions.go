@@ -180,7 +180,8 @@ func (ix *Index) ofLive(ctx context.Context, change Change, files []File) ([][]r
 	keys := make([][]string, len(files))
 	var wanted []string
 	for i, file := range files {
-		if keys[i] = ix.Forget(file.Path); added[keys[i][0]].Stats == nil {
+		keys[i] = ix.Forget(file.Path)
+		if added[keys[i][0]].Stats == nil {
 			wanted = append(wanted, keys[i]...)
 		}
 	}
@@ -195,7 +196,8 @@ func (ix *Index) ofLive(ctx context.Context, change Change, files []File) ([][]r
 	var unknown []File
 	var places []int
 	for i, file := range files {
-		if all[i] = ix.adoptAll(keys[i], added); all[i] == nil {
+		all[i] = ix.adoptAll(keys[i], added)
+		if all[i] == nil {
 			all[i] = ix.adoptAll(keys[i], stored)
 		}
 		if all[i] == nil {

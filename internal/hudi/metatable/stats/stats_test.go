@@ -203,7 +203,8 @@ func TestWhichColumnsAreIndexed(t *testing.T) {
 		if want == "refused" && errors.Is(err, fault.Refused) {
 			continue
 		}
-		if must.Do(t, err); strings.Join(ix.Columns(), " ") != want {
+		must.Do(t, err)
+		if strings.Join(ix.Columns(), " ") != want {
 			t.Errorf("with the list %q: got %v, want %s", listed, ix.Columns(), want)
 		}
 	}
@@ -296,7 +297,8 @@ func TestNoRowIsEverOutsideItsRanges(t *testing.T) {
 			text, _ := json.Marshal(rows)
 			file := r.write(rapid.Bool().Draw(t, "log"), columns, string(text))
 			change := Change{Shrinks: rapid.Bool().Draw(t, "shrinks"), Overtakes: slices.Min(order[i:]) < at}
-			if written[file.Path] = rows; change.Shrinks && i > 0 {
+			written[file.Path] = rows
+			if change.Shrinks && i > 0 {
 				h.live = h.live[1:]
 			}
 			h.commit(r, ix, at, change, file)

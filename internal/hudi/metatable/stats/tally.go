@@ -113,7 +113,8 @@ func extremesOf(values arrow.Array, rows []int, millis bool) (low, high record.V
 	case *array.Date32:
 		return integers(rows, a.Value)
 	case *array.Timestamp:
-		if low, high = integers(rows, a.Value); millis {
+		low, high = integers(rows, a.Value)
+		if millis {
 			low.Int, high.Int = low.Int/1000, high.Int/1000
 		}
 		return low, high

@@ -102,7 +102,8 @@ func (c *column) addArrowMap(a *array.Map, i int) error {
 		return c.errArrow(a)
 	}
 	for j, end := a.ValueOffsets(i); j < end; j++ {
-		if c.scratch = appendArrowText(c.scratch[:0], a.Keys(), int(j), false); !utf8.Valid(c.scratch) {
+		c.scratch = appendArrowText(c.scratch[:0], a.Keys(), int(j), false)
+		if !utf8.Valid(c.scratch) {
 			return c.fail(errors.New("it has a key that is not text"))
 		}
 		c.keys.addBytes(c.scratch)
@@ -157,7 +158,8 @@ func appendArrowText(dst []byte, a arrow.Array, i int, local bool) []byte {
 		return appendTime(dst, a.Value(i).ToTime(), time.DateOnly)
 	case *array.Timestamp:
 		dt := a.DataType().(*arrow.TimestampType)
-		if dst = appendTime(dst, a.Value(i).ToTime(dt.Unit), "2006-01-02T15:04:05.999999999"); dt.TimeZone != "" && !local {
+		dst = appendTime(dst, a.Value(i).ToTime(dt.Unit), "2006-01-02T15:04:05.999999999")
+		if dt.TimeZone != "" && !local {
 			dst = append(dst, 'Z')
 		}
 		return dst

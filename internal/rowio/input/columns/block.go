@@ -68,7 +68,8 @@ func (r *run) readJSON(read func(b []byte, i int) (int, error)) error {
 // addRun takes turns between the loop for the column's commonest spelling and the way of single values.
 func (c *column) addRun(r *run) (err error) {
 	for ; err == nil; r.at += r.step {
-		if c.addQuickRun(r); r.at >= len(r.spans) {
+		c.addQuickRun(r)
+		if r.at >= len(r.spans) {
 			break
 		}
 		switch s := r.spans[r.at]; {

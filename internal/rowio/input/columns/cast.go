@@ -30,7 +30,8 @@ var DecimalMarks = map[string]byte{"": 0, ".": '.', "point": '.', ",": ',', "com
 func (r *Rules) AddCast(text string) error {
 	name, rest, _ := strings.Cut(text, ":")
 	typeText, format := cutType(rest)
-	if name = strings.TrimSpace(name); name == "" || typeText == "" {
+	name = strings.TrimSpace(name)
+	if name == "" || typeText == "" {
 		return errors.New("write NAME:TYPE or NAME:TYPE:FORMAT, as in price:decimal(12,2) or ts:timestamp:epoch-millis")
 	}
 	t, err := schema.ParseType(typeText)
@@ -43,7 +44,8 @@ func (r *Rules) AddCast(text string) error {
 		return errors.New("that column marks deletes, and is always a boolean")
 	}
 	c := &Cast{Name: name, Type: t}
-	if r.casts = append(r.casts, c); format == "" {
+	r.casts = append(r.casts, c)
+	if format == "" {
 		return nil
 	}
 	return c.setFormat(format, r)
@@ -78,11 +80,13 @@ func (c *Cast) setFormat(format string, r *Rules) error {
 		times.Zone, c.times = r.Times.Zone, &times
 		return err
 	case isNumber(t.Kind):
-		if c.decimal = DecimalMarks[format]; c.decimal == 0 {
+		c.decimal = DecimalMarks[format]
+		if c.decimal == 0 {
 			return errors.New("the format of a number is its decimal mark, a point or a comma")
 		}
 	case t.Kind == schema.Bytes:
-		if c.bytes = format; !slices.Contains(literal.ByteFormats, format) {
+		c.bytes = format
+		if !slices.Contains(literal.ByteFormats, format) {
 			return errors.New("the format of bytes is one of " + strings.Join(literal.ByteFormats, ", "))
 		}
 	default:
@@ -125,7 +129,8 @@ func (p *Plan) applyCast(n *node) error {
 		return nil
 	}
 	c := p.casts[i]
-	switch n.cast, p.applied[c] = c, true; {
+	n.cast, p.applied[c] = c, true
+	switch {
 	case n.Type.Kind == 0:
 		n.Type = c.Type
 	case n.Type.Kind != c.Type.Kind:

@@ -136,7 +136,8 @@ func (c *column) truncate(n int) {
 		c.data = c.data[:n*c.width]
 	} else {
 		c.offsets = c.offsets[:n+1]
-		if n = int(c.offsets[n]); c.kids == nil {
+		n = int(c.offsets[n])
+		if c.kids == nil {
 			c.data = c.data[:n]
 		}
 	}

@@ -60,7 +60,8 @@ func (s *scalars) allYearLast() bool { return s.any(hasValue) && !s.any(notYearL
 // planOrdering lets inferred text order rows only while all of it has one length, as ULIDs and padded numbers do.
 func (p *Plan) planOrdering(n *node) error {
 	if n.kind == schema.String {
-		if n.Length = n.seen.length; n.seen.allYearLast() {
+		n.Length = n.seen.length
+		if n.seen.allYearLast() {
 			n.Length = -1
 		} else if n.Length == 0 && p.Final {
 			return fmt.Errorf("the ordering column %s has no value that shows its type; give that, as in %s", n.path, n.castFlag(schema.Timestamp))

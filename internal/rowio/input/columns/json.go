@@ -110,7 +110,8 @@ func (c *column) addMembers(b []byte, i int) (_ int, err error) {
 			}
 		}
 		m := c.members.last[k]
-		switch i = SkipSpace(b, i+len(m.text)); {
+		i = SkipSpace(b, i+len(m.text))
+		switch {
 		case m.kid == Skip:
 			i, err = skipValue(b, i, 1)
 		case c.kids[m.kid].n > c.n:

@@ -73,12 +73,14 @@ func StringEnd(b []byte, i int) int {
 // readString returns the text of the string that opens at b[i]. If it has escapes, the text lies in scratch.
 func readString(b []byte, i int, scratch *[]byte) (text []byte, end int, err error) {
 	i++
-	if end = indexQuoteOrEscape(b, i); end < len(b) && b[end] == '"' {
+	end = indexQuoteOrEscape(b, i)
+	if end < len(b) && b[end] == '"' {
 		return b[i:end], end + 1, nil
 	}
 	text = (*scratch)[:0]
 	for ; end < len(b); end = indexQuoteOrEscape(b, i) {
-		if text = append(text, b[i:end]...); b[end] == '"' {
+		text = append(text, b[i:end]...)
+		if b[end] == '"' {
 			*scratch = text
 			return text, end + 1, nil
 		}
@@ -98,7 +100,8 @@ func readEscape(b []byte) (r rune, size int) {
 			return rune("\"\\/\b\f\n\r\t"[i]), 2
 		}
 	}
-	if r = readHex(b); r < 0 {
+	r = readHex(b)
+	if r < 0 {
 		return 0, 0
 	} else if !utf16.IsSurrogate(r) {
 		return r, 6
@@ -126,20 +129,23 @@ func readWord(b []byte, i int) (word []byte, end int, err error) {
 	digits := skipDigits(b, end)
 	if digits == end {
 		for _, known := range [...]string{"true", "false", "null", "NaN", "Infinity", "-Infinity"} {
-			if end = i + len(known); end <= len(b) && string(b[i:end]) == known {
+			end = i + len(known)
+			if end <= len(b) && string(b[i:end]) == known {
 				return b[i:end], end, nil
 			}
 		}
 		return nil, i, syntaxError(b, i, "a value")
 	}
-	if end = digits; end+1 < len(b) && b[end] == '.' && b[end+1]-'0' <= 9 {
+	end = digits
+	if end+1 < len(b) && b[end] == '.' && b[end+1]-'0' <= 9 {
 		end = skipDigits(b, end+1)
 	}
 	if power := end + 1; power < len(b) && b[end]|0x20 == 'e' {
 		if b[power] == '+' || b[power] == '-' {
 			power++
 		}
-		if digits = skipDigits(b, power); digits > power {
+		digits = skipDigits(b, power)
+		if digits > power {
 			end = digits
 		}
 	}
@@ -155,7 +161,8 @@ func skipDigits(b []byte, i int) int {
 
 // firstItem steps into the array or object that opens at b[i], and reports whether it is empty.
 func firstItem(b []byte, i int, closer byte) (next int, done bool) {
-	if i = SkipSpace(b, i+1); i < len(b) && b[i] == closer {
+	i = SkipSpace(b, i+1)
+	if i < len(b) && b[i] == closer {
 		return i + 1, true
 	}
 	return i, false
@@ -163,7 +170,8 @@ func firstItem(b []byte, i int, closer byte) (next int, done bool) {
 
 // nextItem steps over the comma after an item, or out of its array or object. A last comma is forgiven.
 func nextItem(b []byte, i int, closer byte) (next int, done bool, err error) {
-	if i = SkipSpace(b, i); i < len(b) && b[i] == ',' {
+	i = SkipSpace(b, i)
+	if i < len(b) && b[i] == ',' {
 		next, done = firstItem(b, i, closer)
 		return next, done, nil
 	}
@@ -181,7 +189,8 @@ func readKey(b []byte, i int, scratch *[]byte) (key []byte, end int, err error) 
 	if key, i, err = readString(b, i, scratch); err != nil {
 		return nil, i, err
 	}
-	if i = SkipSpace(b, i); i >= len(b) || b[i] != ':' {
+	i = SkipSpace(b, i)
+	if i >= len(b) || b[i] != ':' {
 		return nil, i, syntaxError(b, i, "a colon")
 	}
 	return key, i + 1, nil

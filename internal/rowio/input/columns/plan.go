@@ -104,19 +104,22 @@ func (p *Plan) plan(above *node, f schema.Field, e *Evidence) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.seen, n.files = e.scalars, e.files; n.Type.Kind != 0 {
+	n.seen, n.files = e.scalars, e.files
+	if n.Type.Kind != 0 {
 		n.declared = new(n.Type)
 	} else {
 		n.Type.Kind = e.shape()
 	}
-	switch n.kind = n.Type.Kind; n.kind {
+	n.kind = n.Type.Kind
+	switch n.kind {
 	case schema.Struct:
 		return n, p.planStruct(n, e)
 	case schema.List, schema.Map:
 		return n, p.planElem(n, e)
 	default:
 	}
-	if p.nodes++; p.nodes > MaxColumns && n.declared == nil {
+	p.nodes++
+	if p.nodes > MaxColumns && n.declared == nil {
 		return nil, ErrTooWide
 	}
 	if e.object || e.elem != nil {
@@ -133,7 +136,8 @@ func (p *Plan) plan(above *node, f schema.Field, e *Evidence) (*node, error) {
 	if n.declared != nil {
 		return n, nil
 	}
-	if n.holder.Inferred = isNumber(n.kind); n.seen.traits == 0 {
+	n.holder.Inferred = isNumber(n.kind)
+	if n.seen.traits == 0 {
 		p.Empty = append(p.Empty, n.path)
 	}
 	if n.ordering {

@@ -17,7 +17,8 @@ func (c *column) addArray(b []byte, i int) (_ int, err error) {
 		if i, err = c.kids[0].addElement(b, SkipSpace(b, i)); err != nil {
 			return i, err
 		}
-		if i = SkipSpace(b, i); i == len(b) || b[i] != ',' && b[i] != '}' {
+		i = SkipSpace(b, i)
+		if i == len(b) || b[i] != ',' && b[i] != '}' {
 			return i, errArray
 		}
 		i, done = i+1, b[i] == '}'

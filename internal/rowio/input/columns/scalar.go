@@ -114,7 +114,8 @@ func (s *scalars) merge(o *scalars) {
 	s.point.merge(o.point)
 	s.comma.merge(o.comma)
 	for c := range classes {
-		if s.counts[c] += o.counts[c]; s.examples[c] == "" {
+		s.counts[c] += o.counts[c]
+		if s.examples[c] == "" {
 			s.examples[c] = o.examples[c]
 		}
 	}
@@ -127,16 +128,19 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 		return
 	}
 	length := len(b)
-	if b = literal.Trim(b); literal.IsNull(b) || r.namedNull(b) {
+	b = literal.Trim(b)
+	if literal.IsNull(b) || r.namedNull(b) {
 		s.setIf(hasBlank, form == Quoted || form == JSONString || form == Bare && length > 0 && !r.namedNull(b))
 		return
 	}
 	if s.length == 0 {
-		if s.length = length; isMisordered(b) {
+		s.length = length
+		if isMisordered(b) {
 			s.length = -1
 		}
 	}
-	if s.traits |= hasValue; !s.any(notYearLast) && !yearLast.Match(b) {
+	s.traits |= hasValue
+	if !s.any(notYearLast) && !yearLast.Match(b) {
 		s.traits |= notYearLast
 	}
 	if form != JSONString {
@@ -158,7 +162,8 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 	} else {
 		s.traits |= notTime
 	}
-	if s.counts[c]++; s.examples[c] == "" {
+	s.counts[c]++
+	if s.examples[c] == "" {
 		s.examples[c] = Excerpt(b)
 	}
 }

@@ -135,7 +135,8 @@ func (c *column) order(separator literal.Separators) literal.Order {
 // begin readies a column for the values of a file.
 func (c *column) begin(file string, h habits, surveyed bool) {
 	c.habits, c.surveyed = h, surveyed
-	if c.spelling = c.spell(c.files[file]); !c.plan.Final && !c.kind.Nested() {
+	c.spelling = c.spell(c.files[file])
+	if !c.plan.Final && !c.kind.Nested() {
 		c.seen = &scalars{facts: facts{signs: c.files[file]}}
 	}
 	c.chooseQuick()
@@ -147,7 +148,8 @@ func (c *column) begin(file string, h habits, surveyed bool) {
 // weigh adds a value to the evidence, and reports whether that calls for another plan.
 func (c *column) weigh(b []byte, form Form) (revise bool) {
 	before := c.seen.facts
-	if c.seen.observe(c.plan.Rules, b, form); c.seen.facts == before {
+	c.seen.observe(c.plan.Rules, b, form)
+	if c.seen.facts == before {
 		return false
 	}
 	was, is, all := c.plan.settle(scalars{facts: before}, c.habits), c.plan.settle(*c.seen, c.habits), c.node.seen

@@ -46,7 +46,8 @@ func (s *Survey) Add(file string, e *Evidence) error {
 
 func (s *Survey) endFile() error {
 	e := s.open
-	if s.open = nil; e == nil || !e.HasRows {
+	s.open = nil
+	if e == nil || !e.HasRows {
 		return nil
 	}
 	h := habits{delimiter: e.Delimiter}
@@ -76,7 +77,8 @@ func (s *Survey) Plan() (*Plan, error) {
 	if err := p.planStruct(p.root, s.all); err != nil {
 		return nil, err
 	}
-	if p.Schema = p.Known.WithFields(p.root.Type.Fields); !s.all.HasRows {
+	p.Schema = p.Known.WithFields(p.root.Type.Fields)
+	if !s.all.HasRows {
 		return p, nil
 	}
 	return p, p.checkCasts()

@@ -17,7 +17,8 @@ func (c *column) chooseQuick() {
 	if c.seen != nil && widths[c.kind] == 0 && (c.declared != nil || (c.node.seen.traits | c.seen.traits).all(allText)) {
 		c.seen = nil
 	}
-	switch c.quick = c.kind; {
+	c.quick = c.kind
+	switch {
 	case c.kind == schema.String && (c.seen != nil || c.Type.Symbols != nil),
 		c.kind == schema.Timestamp && (c.Type.Millis || c.times().Zone != nil),
 		c.kind == schema.Double && c.key && c.guessed(),

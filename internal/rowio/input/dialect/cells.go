@@ -60,7 +60,8 @@ func (s *Scanner) Scan(b []byte, i int) (end, next int, err error) {
 			cell, i, fault = s.scanEscaped(b, i)
 		default:
 			end := s.cellEnd(b, i)
-			if cell.Text, i = b[i:end], end; s.Sheet && len(cell.Text) > 0 {
+			cell.Text, i = b[i:end], end
+			if s.Sheet && len(cell.Text) > 0 {
 				cell.Form = columns.Native
 			}
 		}
@@ -71,7 +72,8 @@ func (s *Scanner) Scan(b []byte, i int) (end, next int, err error) {
 			cells = append(cells, cell)
 		}
 		if i >= len(b) || b[i] != s.Delimiter {
-			if s.Cells = cells; s.Sheet {
+			s.Cells = cells
+			if s.Sheet {
 				err = cmp.Or(err, s.finishSheetRow())
 			}
 			return i, afterLineEnd(b, i), err
@@ -113,7 +115,8 @@ func (s *Scanner) scanQuoted(b []byte, i int) (cell Cell, end int, err error) {
 		s.unescaped = append(s.unescaped, rest...)
 		cell.Text = s.unescaped[start:]
 	}
-	if end = s.bareEnd(b, closed); end > closed && len(bytes.TrimLeft(b[closed:end], " \r")) > 0 {
+	end = s.bareEnd(b, closed)
+	if end > closed && len(bytes.TrimLeft(b[closed:end], " \r")) > 0 {
 		err = errAfterQuote
 	}
 	return cell, end, err
@@ -126,7 +129,8 @@ func (d *Dialect) quotedEnd(b []byte, i int) int {
 		if n < 0 {
 			return -1
 		}
-		if i += n + 1; d.escapesQuoted() && isEscaped(b, i-1) {
+		i += n + 1
+		if d.escapesQuoted() && isEscaped(b, i-1) {
 			continue
 		}
 		if i == len(b) || b[i] != '"' {

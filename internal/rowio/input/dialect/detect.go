@@ -43,7 +43,8 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 		d.Format, d.Delimiter, d.NoQuotes, d.Sheet, d.sheetWidth, d.sureQuotes = CSV, ',', false, true, h.SheetWidth, true
 		h.Format, h.Escape = CSV, NoEscapes
 	}
-	if d.Marked = bytes.HasPrefix(head, []byte("\ufeff")); d.Marked {
+	d.Marked = bytes.HasPrefix(head, []byte("\ufeff"))
+	if d.Marked {
 		d.Start = len("\ufeff")
 	}
 	first := d.Start
@@ -112,7 +113,8 @@ func (d *Dialect) readSepLine(head []byte) {
 	end, next := LineEnd(head, d.Start)
 	line := bytes.Trim(head[d.Start:end], `"`)
 	if len(line) >= 5 && bytes.EqualFold(line[:4], []byte("sep=")) && len(bytes.Trim(line[5:], string(line[4:5]))) == 0 {
-		if d.Start = next; d.Delimiter == 0 {
+		d.Start = next
+		if d.Delimiter == 0 {
 			d.Delimiter = line[4]
 		}
 	}
@@ -241,7 +243,8 @@ func takeSample(d Dialect, head []byte, whole bool) sample {
 			}
 		}
 		if width := len(r.cells); r.filled > 0 && !r.malformed && (!r.comment || width > 1) {
-			if counts[width]++; counts[width] > s.agree || counts[width] == s.agree && width > s.width {
+			counts[width]++
+			if counts[width] > s.agree || counts[width] == s.agree && width > s.width {
 				s.width, s.agree = width, counts[width]
 			}
 		}
@@ -295,12 +298,14 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 				"pass --skip-rows %d if it is a title, or else --header", doubt, 1+d.Lines(head[:start])))
 		}
 	}
-	if d.Format = CSV; d.Delimiter == '\t' {
+	d.Format = CSV
+	if d.Delimiter == '\t' {
 		d.Format = TSV
 	}
 	d.setEscape(head[d.Start:], h)
 	s := takeSample(*d, head, whole)
-	if d.Padded = d.Delimiter != ' ' && !d.Sheet && !h.isDump() && s.isPadded(); d.Padded {
+	d.Padded = d.Delimiter != ' ' && !d.Sheet && !h.isDump() && s.isPadded()
+	if d.Padded {
 		s = takeSample(*d, head, whole)
 	}
 	if h.Escape == "" {

@@ -97,8 +97,10 @@ func (d *Dialect) Cut(b []byte) int {
 		if end := d.lastLineEnd(b[plain:quote]); end > 0 {
 			cut = plain + end
 		}
-		if plain = quote + 1; d.opensCell(b, quote) {
-			if plain = d.quotedEnd(b, quote); plain < 0 {
+		plain = quote + 1
+		if d.opensCell(b, quote) {
+			plain = d.quotedEnd(b, quote)
+			if plain < 0 {
 				return cut
 			}
 		}
@@ -132,7 +134,8 @@ func (d *Dialect) Records(b []byte) iter.Seq[[]byte] {
 			var next int
 			switch d.Format {
 			case JSON:
-				if next = ValueEnd(b, NextObject(b, 0)); next < 0 {
+				next = ValueEnd(b, NextObject(b, 0))
+				if next < 0 {
 					next = len(b)
 				}
 			case JSONLines:
@@ -159,7 +162,8 @@ func (d *Dialect) Lines(b []byte) int64 {
 	}
 	n := bytes.Count(b, []byte("\n"))
 	for i := bytes.IndexByte(b, '\r'); i >= 0; i = bytes.IndexByte(b, '\r') {
-		if b = b[i+1:]; len(b) == 0 || b[0] != '\n' {
+		b = b[i+1:]
+		if len(b) == 0 || b[0] != '\n' {
 			n++
 		}
 	}
@@ -213,13 +217,15 @@ func ValueEnd(b []byte, i int) int {
 	for depth := 0; i < len(b); i++ {
 		switch b[i] {
 		case '"':
-			if i = columns.StringEnd(b, i) - 1; i < 0 {
+			i = columns.StringEnd(b, i) - 1
+			if i < 0 {
 				return -1
 			}
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

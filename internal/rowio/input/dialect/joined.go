@@ -73,7 +73,8 @@ func (d *Dialect) RepeatsHeader(cells []Cell) (repeats, reordered bool) {
 	}
 	found, names := make([]string, len(d.Names)), make([]string, len(d.Names))
 	for i, name := range d.Names {
-		if names[i] = strings.ToLower(name); i < len(cells) {
+		names[i] = strings.ToLower(name)
+		if i < len(cells) {
 			found[i] = strings.ToLower(string(unmarked(cells[i].Text)))
 		}
 	}

@@ -131,7 +131,8 @@ func (s *Scanner) unfolds(k int) bool {
 			line = slices.Clone(s.Cells[:k])
 		}
 		for part := range bytes.SplitSeq(text[i:end], []byte{s.Delimiter}) {
-			if line = append(line, Cell{Text: part}); len(line) > len(s.Cells) {
+			line = append(line, Cell{Text: part})
+			if len(line) > len(s.Cells) {
 				return false
 			}
 		}

@@ -24,7 +24,8 @@ func TestMarksAreTheBytesOfTheSet(t *testing.T) {
 		}
 		for name, mark := range map[string]func(marks, text []byte, s *set){"mark": mark, "markWords": markWords} {
 			got := bytes.Repeat([]byte{0x55}, len(want))
-			if mark(got, text, &s); !bytes.Equal(got, want) {
+			mark(got, text, &s)
+			if !bytes.Equal(got, want) {
 				t.Fatalf("%s of %x in %x gives %x, not %x", name, s, text, got, want)
 			}
 		}

@@ -51,7 +51,8 @@ func (o *Objects) line(i int, values []Span) int {
 			return start
 		case text[start] == '"':
 			end := nextMark(marks, start+1)
-			if values[k], i = (Span{int32(start + 1), int32(end)}), end+1; text[end] != '"' {
+			values[k], i = (Span{int32(start + 1), int32(end)}), end+1
+			if text[end] != '"' {
 				values[k], i = o.unusualString(start+1, end)
 			}
 		case text[start]|0x20 == '{': // or [
@@ -77,7 +78,8 @@ func (o *Objects) unusualString(start, i int) (Span, int) {
 			}
 			return Span{int32(start), int32(i)}, i + 1
 		case '\\':
-			if escaped = true; text[i+1] == '"' || text[i+1] == '\\' {
+			escaped = true
+			if text[i+1] == '"' || text[i+1] == '\\' {
 				i++
 			}
 		case '\n', '\r':

@@ -9,7 +9,8 @@ type Rows struct {
 // Load begins a text, in which quotes and backslashes are each either special or not.
 func (r *Rows) Load(text []byte, delimiter byte, quotes, backslashes bool) {
 	s := set{delimiter, '\n', '\r', delimiter, delimiter, delimiter}
-	if r.delimiter = delimiter; quotes {
+	r.delimiter = delimiter
+	if quotes {
 		s[3] = '"'
 	}
 	if backslashes {
@@ -30,12 +31,14 @@ func (r *Rows) row(i int, cells []Span) int {
 		}
 		cells[k] = Span{int32(i), int32(end)}
 		if text[end] == '"' && end == i {
-			if end = r.closingQuote(i + 1); end+1 >= len(text) {
+			end = r.closingQuote(i + 1)
+			if end+1 >= len(text) {
 				return -1
 			}
 			cells[k], end = Span{int32(i + 1), int32(end)}, end+1
 		}
-		if i = end + 1; text[end] != r.delimiter && k < len(cells)-1 {
+		i = end + 1
+		if text[end] != r.delimiter && k < len(cells)-1 {
 			return -1
 		}
 	}

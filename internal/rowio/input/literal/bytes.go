@@ -42,7 +42,8 @@ func AppendBytes(dst, b []byte, format string) (_ []byte, err error) {
 func appendEscaped(dst, b []byte) (_ []byte, err error) {
 	for {
 		plain, rest, found := bytes.Cut(b, []byte(`\`))
-		if dst = append(dst, plain...); !found {
+		dst = append(dst, plain...)
+		if !found {
 			return dst, nil
 		}
 		if len(rest) >= 3 && rest[0] == 'x' {

@@ -31,7 +31,8 @@ func TestDoublesAgreeWithStrconv(t *testing.T) {
 			t.Fatalf("%s is %v, exact %v", text, got, exact)
 		}
 		if got, ok := PlainDouble(text); ok {
-			if quick++; math.Float64bits(got) != math.Float64bits(want) || !exact {
+			quick++
+			if math.Float64bits(got) != math.Float64bits(want) || !exact {
 				t.Fatalf("%s is quickly %v, exact %v", text, got, exact)
 			}
 		}

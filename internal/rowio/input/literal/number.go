@@ -219,7 +219,8 @@ func (n *Number) Decimal(precision, scale int) (decimal128.Num, bool) {
 			v = v.IncreaseScaleBy(1).Add(decimal128.FromU64(uint64(c - '0')))
 		}
 	}
-	if v = v.IncreaseScaleBy(int32(zeros)); n.neg {
+	v = v.IncreaseScaleBy(int32(zeros))
+	if n.neg {
 		v = v.Negate()
 	}
 	return v, true
@@ -231,7 +232,8 @@ func (n *Number) cut(scale int) (lost int) {
 	if drop <= 0 {
 		return 0
 	}
-	if lost = min(n.count, 1); n.neg {
+	lost = min(n.count, 1)
+	if n.neg {
 		lost = -lost
 	}
 	n.count, n.exp = max(n.count-drop, 0), -scale

@@ -84,7 +84,8 @@ func cutQuoted(b []byte, isBytes bool) (text, rest []byte, err error) {
 		}
 		escape := string(b[i:min(i+longest, len(b))])
 		c, _, tail, err := strconv.UnquoteChar(escape, quote)
-		if i += len(escape) - len(tail); err != nil || isBytes && c > 0xFF {
+		i += len(escape) - len(tail)
+		if err != nil || isBytes && c > 0xFF {
 			return nil, nil, errors.New("has a backslash that begins no escape")
 		}
 		if isBytes {

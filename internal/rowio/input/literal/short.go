@@ -43,7 +43,8 @@ func ShortDouble(word uint64, n int) (uint64, bool) {
 	scale := 0
 	if others != 0 {
 		at := uint(bits.TrailingZeros64(others)) & 56
-		if scale = int(7 - at/8); others&(others-1) != 0 || byte(digits>>at) != '.'^'0' || scale == 0 || scale+1 >= count {
+		scale = int(7 - at/8)
+		if others&(others-1) != 0 || byte(digits>>at) != '.'^'0' || scale == 0 || scale+1 >= count {
 			return 0, false
 		}
 		before := uint64(1)<<at - 1

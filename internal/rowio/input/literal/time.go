@@ -219,7 +219,8 @@ func (s *Stamp) scanClock(c *cursor) {
 	after := cursor{b: Trim(c.b)}
 	if half := after.word(); oneOf(half, "am", "pm") {
 		c.need(hour >= 1 && hour <= 12)
-		if c.b, hour = after.b, hour%12; oneOf(half, "pm") {
+		c.b, hour = after.b, hour%12
+		if oneOf(half, "pm") {
 			hour += 12
 		}
 	}
@@ -238,7 +239,8 @@ func (s *Stamp) scanZone(c *cursor) {
 	c.skip(' ')
 	name := c.word()
 	s.Zoned = true
-	if c.need(len(name) == 0 || oneOf(name, "utc", "gmt") || oneOf(name, "z") && len(c.b) == 0); len(name) > 0 && len(c.b) == 0 {
+	c.need(len(name) == 0 || oneOf(name, "utc", "gmt") || oneOf(name, "z") && len(c.b) == 0)
+	if len(name) > 0 && len(c.b) == 0 {
 		return
 	}
 	west := c.skip('-')
@@ -252,7 +254,8 @@ func (s *Stamp) scanZone(c *cursor) {
 		seconds, _ = c.number(2, 2)
 	}
 	c.need(hours <= 18 && minutes < 60 && seconds < 60)
-	if s.Offset = hours*3600 + minutes*60 + seconds; west {
+	s.Offset = hours*3600 + minutes*60 + seconds
+	if west {
 		s.Offset = -s.Offset
 	}
 }
@@ -300,7 +303,8 @@ func (p *PlainTimes) Read(b []byte) (micros int64, zoned, ok bool) {
 		return 0, false, false
 	}
 	micros, zoned = (p.days*secondsADay+int64(hour*3600+minute*60+second))*1e6, b[len(b)-1] == 'Z'
-	if b = b[19:]; zoned {
+	b = b[19:]
+	if zoned {
 		b = b[:len(b)-1]
 	}
 	if len(b) == 0 {

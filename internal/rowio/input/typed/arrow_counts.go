@@ -64,7 +64,8 @@ func (t table) vector(field, width int) (flatbuffers.UOffsetT, []byte) {
 func (t table) checkFields(children, notes int, budget *int) error {
 	_, noted := t.vector(notes, 4)
 	start, all := t.vector(children, 4)
-	if *budget -= len(all) + len(noted); *budget < 0 {
+	*budget -= len(all) + len(noted)
+	if *budget < 0 {
 		return errCounts
 	}
 	for i := 0; i < len(all); i += 4 {

@@ -46,7 +46,8 @@ func readParquet(file *pqread.File, emit func(Batch) bool) error {
 			fields[i].Type = values.DataType()
 		}
 		record := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, -1)
-		if rows += record.NumRows(); !emit(Batch{record, float64(rows) / float64(file.Rows())}) {
+		rows += record.NumRows()
+		if !emit(Batch{record, float64(rows) / float64(file.Rows())}) {
 			break
 		}
 	}

@@ -28,7 +28,8 @@ func placeOf(ref string) (p place, err error) {
 		p.column, digits = 26*p.column+int32(digits[0]|0x20-'a')+1, digits[1:]
 	}
 	row, err := strconv.ParseInt(digits, 10, 32)
-	if p.row = int32(row); err != nil || row < 1 || row > maxRows || p.column < 1 || p.column > maxColumns {
+	p.row = int32(row)
+	if err != nil || row < 1 || row > maxRows || p.column < 1 || p.column > maxColumns {
 		return p, damaged(fmt.Errorf("%.20q names no cell", ref))
 	}
 	return p, nil

@@ -160,7 +160,8 @@ func (w *sheetWriter) readCell(r *reader, tag xml.StartElement) error {
 			return err
 		}
 	}
-	if w.size += len(w.spelled); w.size > maxRow {
+	w.size += len(w.spelled)
+	if w.size > maxRow {
 		return fmt.Errorf("row %d has more than %d MiB, which is the limit", w.at.row, maxRow>>20)
 	}
 	w.set(w.at.column, w.spelled)

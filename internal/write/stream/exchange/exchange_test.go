@@ -105,7 +105,8 @@ func (j *job) Checkpoint(t *rapid.T) {
 // finish lets the writers reach the barrier, which they must do however they are held.
 func (j *job) finish(t *rapid.T) {
 	for steps := 0; j.x.State().Cutting; steps++ {
-		if j.consume(t, steps%j.writers); steps > 10000 {
+		j.consume(t, steps%j.writers)
+		if steps > 10000 {
 			t.Fatal("the barrier does not get through")
 		}
 	}
@@ -164,7 +165,8 @@ func TestRecoveryEndsOnConsumedNotOnDelivered(t *testing.T) {
 	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger{}}, func(p *int) int { return *p }); declined != exchange.Recovering {
 		t.Errorf("a recovering channel without a barrier answers %q", declined)
 	}
-	if x.Take(0); x.State().Recovering {
+	x.Take(0)
+	if x.State().Recovering {
 		t.Error("the channel is still recovering")
 	}
 }

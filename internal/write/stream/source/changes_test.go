@@ -40,7 +40,8 @@ func (r *reader) put(name, text string) {
 func (r *reader) expectNew(source string, want int) {
 	r.Helper()
 	r.got = nil
-	if r.must(r.once(source)); len(r.got) != want {
+	r.must(r.once(source))
+	if len(r.got) != want {
 		r.Fatalf("%d rows are read, and not %d\n%s", len(r.got), want, &r.log)
 	}
 }

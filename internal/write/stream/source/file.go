@@ -217,7 +217,8 @@ func (r *fileRead) readWhole(ctx context.Context) error {
 	skip, dangles, passedOn := r.mark.Consumed, false, error(nil)
 	opened := io.NewSectionReader(r.content, 0, r.seen.size)
 	err := r.parser.Chunks(ctx, r.file, opened, r.from.Want, func(want input.Want) { pieces.want = want }, func(chunk input.Chunk) error {
-		if dangles = chunk.Dangles() && !r.finished(ctx, true); dangles {
+		dangles = chunk.Dangles() && !r.finished(ctx, true)
+		if dangles {
 			chunk, _ = chunk.Split(int64(chunk.Dialect.Cut(chunk.Data)))
 		}
 		had := min(skip, chunk.Len())
@@ -237,7 +238,8 @@ func (r *fileRead) readWhole(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.settle(dangles); dangles {
+	r.settle(dangles)
+	if dangles {
 		return ctx.Err()
 	}
 	return r.advance(&Piece{}, true)

@@ -85,7 +85,8 @@ func (r *fileRead) endsWithObject() bool {
 func (r *fileRead) settle(dangles bool) {
 	r.settled[r.file.Name] = r.seen
 	path, _ := localPath(r.file.Name)
-	switch delete(r.dangling, r.file.Name); {
+	delete(r.dangling, r.file.Name)
+	switch {
 	case !dangles:
 	case r.Follow && (r.age < quietTime || openForWriting(path)):
 		r.dangling[r.file.Name] = r.seen

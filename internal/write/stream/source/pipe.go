@@ -47,7 +47,8 @@ const (
 
 func newPipe(shared *reading, name string) *pipe {
 	p := &pipe{reading: shared, name: name, closed: make(chan struct{})}
-	if p.records.name = name; name == "-" {
+	p.records.name = name
+	if name == "-" {
 		p.records.name = "stdin"
 	}
 	return p
@@ -168,11 +169,13 @@ func (p *pipe) receive(ctx context.Context) error {
 				return ctx.Err()
 			}
 		}
-		if p.ended = errors.Is(next.err, io.EOF); p.ended {
+		p.ended = errors.Is(next.err, io.EOF)
+		if p.ended {
 			return nil
 		}
 		if next.err != nil {
-			if p.failed = next.err; !errors.Is(next.err, fault.BadInput) {
+			p.failed = next.err
+			if !errors.Is(next.err, fault.BadInput) {
 				p.failed = fault.BadInput.New("bad_input", "%s: %w", p.records.name, next.err)
 			}
 			return p.failed

@@ -83,7 +83,8 @@ func (r *reader) open(name string, follow bool) source.Source {
 
 func (r *reader) read(ctx context.Context, opened source.Source) error {
 	return opened.Read(ctx, r.from, func(piece *source.Piece) error {
-		if r.pieces++; piece.Mark != nil {
+		r.pieces++
+		if piece.Mark != nil {
 			r.from.Files = append(slices.DeleteFunc(r.from.Files, func(m source.Mark) bool { return m.ID == piece.Mark.ID }), *piece.Mark)
 		}
 		before := len(r.got)
@@ -110,7 +111,8 @@ func (r *reader) follow(steps ...func()) {
 		step()
 		time.Sleep(11 * time.Second)
 	}
-	if cancel(); !errors.Is(<-ended, context.Canceled) {
+	cancel()
+	if !errors.Is(<-ended, context.Canceled) {
 		r.Error("it ended by itself")
 	}
 }

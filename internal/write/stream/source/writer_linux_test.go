@@ -16,7 +16,8 @@ func TestHalfALineIsLeftWhileItsWriterHasTheFileOpen(t *testing.T) {
 		probe, err := os.Open(r.path("a.csv"))
 		r.must(err)
 		_, err = unix.FcntlInt(probe.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-		if r.must(probe.Close()); err != nil {
+		r.must(probe.Close())
+		if err != nil {
 			t.Skip("this file system has no leases: ", err)
 		}
 		writer, err := os.OpenFile(r.path("a.csv"), os.O_WRONLY|os.O_APPEND, 0)
