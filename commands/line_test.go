@@ -13,7 +13,8 @@ import (
 func smallRoot() *command {
 	run := versionCommand().run
 	root := &command{name: "hudictl", subcommands: []*command{
-		{name: "put", args: "TABLE [FILE...]", run: run, flags: []cli.Flag{textFlag("id", "", "", "i"), listFlag("key", ""), dryRunFlag()}},
+		{name: "put", args: "TABLE [FILE...]", run: run, flags: []cli.Flag{textFlag("id", "", "", "i"), listFlag("key", ""),
+			dryRunFlag()}},
 		{name: "marks", subcommands: []*command{{name: "list", args: "TABLE [INSTANT]", run: run}}},
 	}}
 	root.settle("")

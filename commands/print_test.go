@@ -12,12 +12,14 @@ import (
 )
 
 func TestUnits(t *testing.T) {
-	for text, want := range map[string]int64{"512MiB": 512 << 20, "1.5g": 3 << 29, "120 MB": 120e6, "77": 77, "-1": -1, "1x": -1, "9999999t": -1} {
+	for text, want := range map[string]int64{"512MiB": 512 << 20, "1.5g": 3 << 29, "120 MB": 120e6, "77": 77, "-1": -1,
+		"1x": -1, "9999999t": -1} {
 		if got, err := parseSize(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("size %s: got %d, %v", text, got, err)
 		}
 	}
-	for text, want := range map[string]time.Duration{"0": 0, "7d": 7 * day, "1.5d30m": 36*time.Hour + 30*time.Minute, "5": -1, "-1s": -1} {
+	for text, want := range map[string]time.Duration{"0": 0, "7d": 7 * day, "1.5d30m": 36*time.Hour + 30*time.Minute,
+		"5": -1, "-1s": -1} {
 		if got, err := parseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("duration %s: got %s, %v", text, got, err)
 		}
@@ -86,7 +88,8 @@ func TestProgressShowsRowsBytesRateAndTimeLeft(t *testing.T) {
 	var m meter
 	m.begin("reading", 600<<20, time.Now())
 	line := m.line(2_500_000, 300<<20, 3*time.Second)
-	if !strings.Contains(line, "50%") || !strings.HasSuffix(line, "2,500,000 rows  300 MiB  100 MiB/s  4s left") || displayWidth(line) > 79 {
+	if !strings.Contains(line, "50%") || !strings.HasSuffix(line, "2,500,000 rows  300 MiB  100 MiB/s  4s left") ||
+		displayWidth(line) > 79 {
 		t.Errorf("got %q", line)
 	}
 }

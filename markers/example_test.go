@@ -28,7 +28,8 @@ func (o objects) Put(_ context.Context, key string, data []byte) error {
 }
 
 func (o objects) Keys(_ context.Context, prefix string) ([]string, error) {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(o)), func(key string) bool { return !strings.HasPrefix(key, prefix) }), nil
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(o)),
+		func(key string) bool { return !strings.HasPrefix(key, prefix) }), nil
 }
 
 func Example() {

@@ -36,7 +36,8 @@ func FuzzMarkers(f *testing.F) {
 			t.Fatal("an object passes for an empty list")
 		}
 		for _, m := range set.Markers {
-			if !fs.ValidPath(m.Path) || strings.HasPrefix(m.Path, ".hoodie/") || m.Kind != markers.Append && !strings.Contains(m.Path, instant) {
+			if !fs.ValidPath(m.Path) || strings.HasPrefix(m.Path, ".hoodie/") ||
+				m.Kind != markers.Append && !strings.Contains(m.Path, instant) {
 				t.Fatalf("a rollback would delete %q", m.Path)
 			}
 			if m.String() != name && !strings.Contains(string(content), m.String()) {

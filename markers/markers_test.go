@@ -34,12 +34,13 @@ func bucket(t *testing.T, rules string) (st *store.Store, puts *atomic.Int64) {
 	puts = new(atomic.Int64)
 	name := fmt.Sprintf("m%p", puts)
 	t.Cleanup(func() { mem.Drop(name) })
-	st, err = store.Open(t.Context(), "mem://"+name, store.Options{Intercept: func(ctx context.Context, r store.Request, do func() error) error {
-		if r.Op == store.OpPut {
-			puts.Add(1)
-		}
-		return plan.Intercept(ctx, r, do)
-	}})
+	st, err = store.Open(t.Context(), "mem://"+name,
+		store.Options{Intercept: func(ctx context.Context, r store.Request, do func() error) error {
+			if r.Op == store.OpPut {
+				puts.Add(1)
+			}
+			return plan.Intercept(ctx, r, do)
+		}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +59,8 @@ func stored(t *testing.T, st *store.Store) markers.Set {
 func TestConcurrentRequestsShareOneFlushAndAreDurableWhenAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		st, puts := bucket(t, "")
-		service := markers.Batched(st, instant, openGate, markers.BatchOptions{Slot: 7, Interval: 50 * time.Millisecond, Callers: func() int { return 1000 }})
+		service := markers.Batched(st, instant, openGate, markers.BatchOptions{Slot: 7, Interval: 50 * time.Millisecond,
+			Callers: func() int { return 1000 }})
 		start := time.Now()
 		var callers sync.WaitGroup
 		for n := range 100 {
@@ -70,7 +72,8 @@ func TestConcurrentRequestsShareOneFlushAndAreDurableWhenAnswered(t *testing.T) 
 		}
 		callers.Wait()
 		want := []string{markers.Dir(instant) + "MARKERS.type", markers.Dir(instant) + "MARKERS7"}
-		if keys := stored(t, st).Keys; puts.Load() != 2 || !slices.Equal(keys, want) || time.Since(start) != 50*time.Millisecond {
+		if keys := stored(t, st).Keys; puts.Load() != 2 || !slices.Equal(keys, want) ||
+			time.Since(start) != 50*time.Millisecond {
 			t.Errorf("%d writes to %v in %s", puts.Load(), keys, time.Since(start))
 		}
 	})
@@ -80,7 +83,8 @@ func TestABatchThatNothingCanJoinIsFlushedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		st, _ := bucket(t, "")
 		start := time.Now()
-		if err := markers.Batched(st, instant, openGate, markers.BatchOptions{Interval: time.Hour}).Mark(t.Context(), marker(0)); err != nil || time.Since(start) != 0 {
+		if err := markers.Batched(st, instant, openGate, markers.BatchOptions{Interval: time.Hour}).Mark(t.Context(),
+			marker(0)); err != nil || time.Since(start) != 0 {
 			t.Errorf("%v after %s", err, time.Since(start))
 		}
 	})
@@ -127,16 +131,18 @@ func TestReadInfersTheFormatAndNeverTakesDamageForNothing(t *testing.T) {
 		files      map[string]string
 		incomplete bool
 	}{
-		"no type file":      {map[string]string{"MARKERS3": line}, false},
-		"empty type file":   {map[string]string{"MARKERS.type": "", "MARKERS3": line}, false},
-		"direct":            {map[string]string{marker(0).String(): ""}, false},
-		"joined by commas":  {map[string]string{"MARKERS3": line + marker(1).String() + "," + marker(2).String() + "\n"}, true},
+		"no type file":    {map[string]string{"MARKERS3": line}, false},
+		"empty type file": {map[string]string{"MARKERS.type": "", "MARKERS3": line}, false},
+		"direct":          {map[string]string{marker(0).String(): ""}, false},
+		"joined by commas": {map[string]string{"MARKERS3": line + marker(1).String() + "," + marker(2).String() + "\n"},
+			true},
 		"cut off":           {map[string]string{"MARKERS3": line + line[:20]}, true},
 		"an empty file":     {map[string]string{"MARKERS3": line, "MARKERS4": ""}, true},
 		"outside the table": {map[string]string{"MARKERS3": line + "../" + line}, true},
 		"absolute":          {map[string]string{"MARKERS3": line + "/" + line}, true},
 		"in .hoodie":        {map[string]string{"MARKERS3": line + ".hoodie/metadata/" + line}, true},
-		"another instant":   {map[string]string{"MARKERS3": line + "p/f_0-0-0_20250101000000000.parquet.marker.MERGE\n"}, true},
+		"another instant": {map[string]string{"MARKERS3": line + "p/f_0-0-0_20250101000000000.parquet.marker.MERGE\n"},
+			true},
 	} {
 		st, _ := bucket(t, "")
 		for key, content := range c.files {
@@ -145,7 +151,8 @@ func TestReadInfersTheFormatAndNeverTakesDamageForNothing(t *testing.T) {
 			}
 		}
 		set, err := markers.Read(t.Context(), st, instant)
-		if errors.Is(err, markers.ErrIncomplete) != c.incomplete || err != nil && !c.incomplete || !slices.Equal(set.Markers, []markers.Marker{marker(0)}) {
+		if errors.Is(err, markers.ErrIncomplete) != c.incomplete || err != nil && !c.incomplete ||
+			!slices.Equal(set.Markers, []markers.Marker{marker(0)}) {
 			t.Errorf("%s: %v, %v", name, set.Markers, err)
 		}
 	}

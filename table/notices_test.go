@@ -15,7 +15,8 @@ func TestAProgramGetsNoSecretInAnErrorOrANotice(t *testing.T) {
 	dir, opts := t.TempDir(), table.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}
 	write := func(rejects string) error {
 		in := table.Input{Stdin: strings.NewReader("n\n1\nftp://me:SEKRET@host/\n"), Rejects: rejects}
-		_, err := table.Write(t.Context(), filepath.Join(dir, "t"), in, table.WriteOptions{Create: true, Spec: table.Spec{Schema: "n:long"}}, opts)
+		_, err := table.Write(t.Context(), filepath.Join(dir, "t"), in,
+			table.WriteOptions{Create: true, Spec: table.Spec{Schema: "n:long"}}, opts)
 		return err
 	}
 	refused := write("")

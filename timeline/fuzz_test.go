@@ -21,7 +21,9 @@ func TestNoLengthIsTrusted(t *testing.T) {
 		fuzztest.Bounded(t, len(data), func() { _ = timeline.Decode(data, new(timeline.Commit)) })
 	}
 	fuzztest.Lengths(t, container(smallSchema, smallRecord), decode)
-	fuzztest.Lengths(t, []byte(smallRecord), func(t *testing.T, record []byte) { decode(t, container(smallSchema, string(record))) })
+	fuzztest.Lengths(t, []byte(smallRecord), func(t *testing.T, record []byte) {
+		decode(t, container(smallSchema, string(record)))
+	})
 }
 
 func FuzzRecord(f *testing.F) {

@@ -36,9 +36,11 @@ func TestStatesFoldIntoInstants(t *testing.T) {
 	want := timeline.Timeline{
 		{Time: "1", Action: timeline.ActionCommit, State: timeline.Completed, Unstamped: true},
 		{Time: "1", Action: timeline.ActionSavepoint, State: timeline.Completed, Unstamped: true},
-		{Time: "2", Action: timeline.ActionCommit, State: timeline.Completed, Completed: "9", Planned: timeline.ActionCompaction},
+		{Time: "2", Action: timeline.ActionCommit, State: timeline.Completed, Completed: "9",
+			Planned: timeline.ActionCompaction},
 		{Time: "3", Action: timeline.ActionLogCompaction, State: timeline.Inflight},
-		{Time: "4", Action: timeline.ActionReplaceCommit, State: timeline.Completed, Completed: "5", Planned: timeline.ActionClustering},
+		{Time: "4", Action: timeline.ActionReplaceCommit, State: timeline.Completed, Completed: "5",
+			Planned: timeline.ActionClustering},
 		{Time: "6", Action: timeline.ActionRollback, State: timeline.Requested},
 	}
 	if !slices.Equal(got, want) {
@@ -54,7 +56,8 @@ func TestStatesFoldIntoInstants(t *testing.T) {
 
 func TestOtherNamesAreNoInstants(t *testing.T) {
 	for _, name := range []string{
-		"hoodie.properties", ".1.commit.crc", "1.commit.tmp", "1.commit.inflight", "1_2.inflight", "1_.commit", "1.compaction", "1", "1.commit.completed",
+		"hoodie.properties", ".1.commit.crc", "1.commit.tmp", "1.commit.inflight", "1_2.inflight", "1_.commit",
+		"1.compaction", "1", "1.commit.completed",
 	} {
 		if instant, ok := timeline.ParseFileName(name); ok {
 			t.Errorf("%s parses as %v", name, instant)
@@ -106,8 +109,12 @@ func TestCommitSurvivesBothEncodingsAndNoCut(t *testing.T) {
 func TestEveryRecordOfRealTablesDecodes(t *testing.T) {
 	records := map[string]func() any{
 		".commit": func() any { return new(timeline.Commit) }, ".deltacommit": func() any { return new(timeline.Commit) },
-		".replacecommit": func() any { return new(timeline.Commit) }, ".rollback": func() any { return new(timeline.Rollback) },
-		".clean": func() any { return new(timeline.Clean) }, ".rollback.requested": func() any { return new(timeline.RollbackPlan) },
+		".replacecommit": func() any { return new(timeline.Commit) }, ".rollback": func() any {
+			return new(timeline.Rollback)
+		},
+		".clean": func() any { return new(timeline.Clean) }, ".rollback.requested": func() any {
+			return new(timeline.RollbackPlan)
+		},
 		".clean.requested":         func() any { return new(timeline.CleanPlan) },
 		".restore.requested":       func() any { return new(timeline.RestorePlan) },
 		".compaction.requested":    func() any { return new(timeline.CompactionPlan) },
@@ -116,7 +123,8 @@ func TestEveryRecordOfRealTablesDecodes(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for _, name := range []string{
-		"spark-archived-cow-v6", "spark-archived-cow-v9", "spark-clustering-pending-cow-v6", "spark-clustering-pending-cow-v9",
+		"spark-archived-cow-v6", "spark-archived-cow-v9", "spark-clustering-pending-cow-v6",
+		"spark-clustering-pending-cow-v9",
 		"spark-compacted-mor-v8", "spark-restored-mor-v9", "spark-overwrite-cow-v8", "rs-mor-avro-v9-nonpartitioned-rollback",
 		"rs-mor-parquet-v6-nonpartitioned-rollback",
 	} {

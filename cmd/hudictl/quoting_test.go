@@ -51,7 +51,8 @@ func unquoted(node ast.Node) bool {
 				_, sum := part.(*ast.BinaryExpr)
 				return sum
 			})
-			found := slices.DeleteFunc(verbs.FindAllStringSubmatch(format.String(), -1), func(m []string) bool { return m[0] == "%%" })
+			found := slices.DeleteFunc(verbs.FindAllStringSubmatch(format.String(), -1),
+				func(m []string) bool { return m[0] == "%%" })
 			for j, verb := range found {
 				if verb[1] != "" && !strings.HasSuffix(verb[0], "%d") && i+1+j < len(n.Args) && bare(n.Args[i+1+j]) {
 					return true
@@ -75,7 +76,8 @@ func TestMessagesQuoteTheirCommands(t *testing.T) {
 	}
 	root, files := testenv.Root(t), token.NewFileSet()
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || within(path.Dir(name), testkit) {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") ||
+			within(path.Dir(name), testkit) {
 			return err
 		}
 		file, err := parser.ParseFile(files, filepath.Join(root, name), nil, 0)

@@ -50,7 +50,8 @@ func TestConformance(t *testing.T) {
 		{"bad keys", badKeys}, {"long listings", longListings}, {"large objects", largeObjects},
 		{"unfinished uploads", unfinishedUploads}, {"injected faults", injectedFaults},
 	}
-	for _, server := range append([]servers.Server{{Name: "directory", Start: directory}, {Name: "memory", Start: memory}}, servers.All...) {
+	for _, server := range append([]servers.Server{{Name: "directory", Start: directory}, {Name: "memory", Start: memory}},
+		servers.All...) {
 		t.Run(server.Name, func(t *testing.T) {
 			table, behaviours := server.Start(t), everywhere
 			table.Setenv(t)
@@ -97,7 +98,8 @@ func (s subject) expectKeys(t *testing.T, prefix string, want ...string) {
 	got, err := s.Keys(t.Context(), prefix)
 	want = slices.Sorted(slices.Values(want))
 	if err != nil || !slices.Equal(got, want) {
-		t.Fatalf("%d keys %.500s, %v; want %d %.500s", len(got), fmt.Sprintf("%q", got), err, len(want), fmt.Sprintf("%q", want))
+		t.Fatalf("%d keys %.500s, %v; want %d %.500s",
+			len(got), fmt.Sprintf("%q", got), err, len(want), fmt.Sprintf("%q", want))
 	}
 }
 
@@ -117,7 +119,8 @@ func absentKeys(t *testing.T, s subject) {
 		must.Do(t, s.Delete(ctx, key))
 	}
 	s.expect(t, "dir/file", "")
-	if o, err := s.Stat(ctx, "dir/file"); err != nil || o.Key != "dir/file" || o.Size != 0 || time.Since(o.ModTime).Abs() > time.Hour {
+	if o, err := s.Stat(ctx, "dir/file"); err != nil || o.Key != "dir/file" || o.Size != 0 ||
+		time.Since(o.ModTime).Abs() > time.Hour {
 		t.Errorf("stat: %v, %v", o, err)
 	}
 }
@@ -189,7 +192,8 @@ func races(t *testing.T, s subject) {
 
 func oddKeys(t *testing.T, s subject) {
 	ctx := t.Context()
-	dirs := []string{"d=2024%2F01", "d=2024", "a b", "a+b", "a#b", "a?b", "a&b=c", "a:b", "São 東京", "etc..", "__0x41__", "100%", "it's <x>", ".hidden"}
+	dirs := []string{"d=2024%2F01", "d=2024", "a b", "a+b", "a#b", "a?b", "a&b=c", "a:b", "São 東京", "etc..", "__0x41__",
+		"100%", "it's <x>", ".hidden"}
 	var keys []string
 	for _, dir := range dirs {
 		created, put, uploaded := dir+"/f.attrs", dir+"/"+dir, dir+"/z"
@@ -292,7 +296,8 @@ func largeObjects(t *testing.T, s subject) {
 	}
 	r, _ = s.NewReader(t.Context(), key, int64(len(data))+100)
 	for _, offset := range []int{len(data) - 10, len(data) + 10} {
-		if _, err := r.ReadAt(make([]byte, 50), int64(offset)); err == nil || errors.Is(err, io.EOF) || errors.Is(err, fault.Busy) {
+		if _, err := r.ReadAt(make([]byte, 50), int64(offset)); err == nil || errors.Is(err, io.EOF) ||
+			errors.Is(err, fault.Busy) {
 			t.Errorf("a truncated object, at %d: %v", offset, err)
 		}
 	}
@@ -344,7 +349,8 @@ func injectedFaults(t *testing.T, s subject) {
 		{"reply lost", func(do func() error) error { _ = do(); return injected }, nil, "new"},
 		{"sent twice", func(do func() error) error { _ = do(); return do() }, nil, "new"},
 		{"refused", func(func() error) error { return injected }, injected, "old"},
-		{"reply lost, then down", func(do func() error) error { _ = do(); down.Store(true); return injected }, fault.Unknown, "new"},
+		{"reply lost, then down", func(do func() error) error { _ = do(); down.Store(true); return injected }, fault.Unknown,
+			"new"},
 		{"reply lost, then overwritten", func(do func() error) error {
 			return errors.Join(do(), s.Put(ctx, "k", []byte("rival")), injected)
 		}, fault.Unknown, "rival"},

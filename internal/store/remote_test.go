@@ -26,7 +26,8 @@ import (
 var overHTTP = []behaviour{
 	{"one request a write", oneRequestAWrite}, {"lost replies", lostReplies}, {"passing trouble", passingTrouble},
 	{"broken bodies", brokenBodies}, {"lasting trouble", lastingTrouble}, {"missing bucket", missingBucket},
-	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"silent endpoint", silentEndpoint},
+	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"silent endpoint",
+		silentEndpoint},
 	{"unreachable", unreachable},
 }
 
@@ -75,14 +76,16 @@ func lostReplies(t *testing.T, s subject) {
 			_ = s.Put(t.Context(), name, []byte("rival"))
 			spoil(w, r, next)
 		})
-		if _, err := s.Swap(t.Context(), name, version, []byte("3")); !errors.Is(err, fault.Unknown) || errors.Is(err, store.ErrChanged) {
+		if _, err := s.Swap(t.Context(), name, version, []byte("3")); !errors.Is(err, fault.Unknown) ||
+			errors.Is(err, store.ErrChanged) {
 			t.Errorf("%s, then a rival's write: %v", name, err)
 		}
 	}
 }
 
 func passingTrouble(t *testing.T, s subject) {
-	troubles := map[string]storetest.Tamper{"hang-up": hangUp, "429": answer(429, "SlowDown"), "500": answer(500, "InternalError")}
+	troubles := map[string]storetest.Tamper{"hang-up": hangUp, "429": answer(429, "SlowDown"),
+		"500": answer(500, "InternalError")}
 	if strings.HasPrefix(s.URL, "s3:") {
 		troubles["409"] = answer(409, "ConditionalRequestConflict")
 	}
@@ -236,7 +239,8 @@ func TestS3NamesTheBucketsRegion(t *testing.T) {
 		w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")
 		answer(301, "PermanentRedirect")(w, r, next)
 	})
-	if _, err := open(t, table.URL, nil).Get(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "?region=eu-north-1") {
+	if _, err := open(t, table.URL, nil).Get(t.Context(), "k"); err == nil ||
+		!strings.Contains(err.Error(), "?region=eu-north-1") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -247,7 +251,8 @@ func TestS3ReportsAKeyThatABatchDidNotDelete(t *testing.T) {
 	table.Proxy.SetTamper(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		fmt.Fprint(w, "<DeleteResult><Error><Key>lake/trips/b</Key><Code>AccessDenied</Code></Error></DeleteResult>")
 	})
-	if err := open(t, table.URL, nil).Delete(t.Context(), "a", "b"); err == nil || !strings.Contains(err.Error(), "trips/b") {
+	if err := open(t, table.URL, nil).Delete(t.Context(), "a", "b"); err == nil ||
+		!strings.Contains(err.Error(), "trips/b") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -289,7 +294,8 @@ func TestGCSSendsTheUsersTokenAndNamesARefusedOne(t *testing.T) {
 	})
 	file := filepath.Join(t.TempDir(), "user.json")
 	must.Do(t, os.WriteFile(file, fmt.Appendf(nil,
-		`{"type":"authorized_user","client_id":"c","client_secret":"s","refresh_token":"r","token_uri":"http://%s/token"}`, table.Proxy.Address), 0o600))
+		`{"type":"authorized_user","client_id":"c","client_secret":"s","refresh_token":"r","token_uri":"http://%s/token"}`,
+		table.Proxy.Address), 0o600))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
 	t.Setenv("STORAGE_EMULATOR_HOST", "") // the URL names the endpoint
 	location := strings.Replace(table.URL, "anonymous=true&", "", 1)

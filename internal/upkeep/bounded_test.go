@@ -28,7 +28,8 @@ func TestWritesWithUpkeepStayAsCheapAndLoseNothing(t *testing.T) {
 		t.Run(fmt.Sprint(c.kind, c.op, c.version), func(t *testing.T) {
 			var requests atomic.Int64
 			count := func(_ context.Context, _ table.Request, do func() error) error { requests.Add(1); return do() }
-			r := create(t, "mem://bounded-"+c.kind+c.op+fmt.Sprint(c.version), c.kind, c.version, table.Options{Intercept: count})
+			r := create(t, "mem://bounded-"+c.kind+c.op+fmt.Sprint(c.version), c.kind, c.version,
+				table.Options{Intercept: count})
 			const window = 60
 			var costs []int64
 			want := map[int]int{}

@@ -36,7 +36,8 @@ func watch(t *testing.T, kind string, version int) watched {
 
 func (w watched) options() table.Options {
 	count := func(_ context.Context, r table.Request, do func() error) error {
-		if strings.Contains(r.Key, ".commits_.archive") || strings.Contains(r.Key, "/history/") && strings.HasSuffix(r.Key, ".parquet") {
+		if strings.Contains(r.Key, ".commits_.archive") || strings.Contains(r.Key, "/history/") &&
+			strings.HasSuffix(r.Key, ".parquet") {
 			w.archiveReads.Add(1)
 		}
 		return do()

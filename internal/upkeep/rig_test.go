@@ -23,7 +23,8 @@ type rig struct {
 
 func create(t *testing.T, location, kind string, version int, opts table.Options) rig {
 	t.Helper()
-	spec := table.Spec{Name: "t", Type: kind, Version: version, Key: []string{"id"}, PartitionBy: []string{"p"}, Schema: "id:long,p:long,v:long"}
+	spec := table.Spec{Name: "t", Type: kind, Version: version, Key: []string{"id"}, PartitionBy: []string{"p"},
+		Schema: "id:long,p:long,v:long"}
 	created, _, err := table.Create(t.Context(), location, spec, opts)
 	r := rig{t, created}
 	r.must(err)

@@ -14,7 +14,8 @@ func TestGatherAgreesWithSlicing(t *testing.T) {
 	dataType := arrow.StructOf(
 		arrow.Field{Name: "flag", Type: arrow.FixedWidthTypes.Boolean, Nullable: true},
 		arrow.Field{Name: "text", Type: arrow.BinaryTypes.String, Nullable: true},
-		arrow.Field{Name: "map", Type: arrow.MapOf(arrow.BinaryTypes.String, arrow.ListOf(arrow.PrimitiveTypes.Int64)), Nullable: true},
+		arrow.Field{Name: "map", Type: arrow.MapOf(arrow.BinaryTypes.String, arrow.ListOf(arrow.PrimitiveTypes.Int64)),
+			Nullable: true},
 	)
 	whole, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(`[
 		{"flag":true,"text":"one","map":[{"key":"a","value":[1,null]},{"key":"b","value":null}]}, null,

@@ -12,7 +12,8 @@ import (
 func TestWriteKeepsLinkAndPermissions(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
-	if err := errors.Join(os.WriteFile(target, []byte("old"), 0o600), os.Symlink(target, link), Write(link, []byte("new"))); err != nil {
+	if err := errors.Join(os.WriteFile(target, []byte("old"), 0o600), os.Symlink(target, link),
+		Write(link, []byte("new"))); err != nil {
 		t.Fatal(err)
 	}
 	content, _ := os.ReadFile(target)

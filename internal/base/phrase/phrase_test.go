@@ -16,8 +16,10 @@ func TestAShellReadsWordsBack(t *testing.T) {
 	if err != nil {
 		t.Skip("needs bash")
 	}
-	signs := []string{"a", "é", " ", "'", `"`, `\`, "$(", ")", "`", ";", "&", "*", "~", "#", "!", "=", "{1,2}", "\n", "\t", "\x1b", "\xff", "7"}
-	word := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(signs), 0, 6), func(parts []string) string { return strings.Join(parts, "") })
+	signs := []string{"a", "é", " ", "'", `"`, `\`, "$(", ")", "`", ";", "&", "*", "~", "#", "!", "=", "{1,2}", "\n", "\t",
+		"\x1b", "\xff", "7"}
+	word := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(signs), 0, 6),
+		func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		args := rapid.SliceOfN(word, 1, 20).Draw(t, "args")
 		line := Command("commit", args...)
@@ -35,7 +37,8 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 	for _, message := range []string{
 		"s3://lake/t?region=eu-west-1&endpoint=http://127.0.0.1:9000: no table", "abfss://box@account.dfs.core.windows.net/t",
 		"s3://lake/mail=a@b.org/at=12:00/f.parquet is damaged", "is s3://lake/t there? ask me@example.org", `C:\data\t?`,
-		"day=2026-01-31T08%3A00/f.parquet", "100% of url=https%3A%2F%2Fexample.org%2Fa", "`hudictl doctor 's3://lake/my table'` says more",
+		"day=2026-01-31T08%3A00/f.parquet", "100% of url=https%3A%2F%2Fexample.org%2Fa",
+		"`hudictl doctor 's3://lake/my table'` says more",
 	} {
 		if got := WithoutSecrets(message); got != message {
 			t.Errorf("%s became %s", message, got)
@@ -56,7 +59,8 @@ func TestNoSecretIsLeft(t *testing.T) {
 		"s3://key:%s@lake/t", "abfss://box:%s@account.dfs.core.windows.net/t", "azblob://box/t?sv=2024&sig=%s",
 		"s3://lake/t?region=x&endpoint=http://user:%s@host:9", "http://host:9/f?X-Amz-Credential=a@b&X-Amz-Signature=%s",
 		"jdbc:postgresql://host/db?password=%s", "https://host/f?%s", "file:/in?domain=user:%s@host",
-		"jdbc:sqlserver://host:1433;user=me;Password=%s;encrypt=true", "https://me:SEK@host/f#state=1&access_token=%s", "s3://key:SEK;key=%s@lake/t",
+		"jdbc:sqlserver://host:1433;user=me;Password=%s;encrypt=true", "https://me:SEK@host/f#state=1&access_token=%s",
+		"s3://key:SEK;key=%s@lake/t",
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		secret := "SEK" + rapid.StringOfN(rapid.RuneFrom([]rune(`a1/+=@:?&#%.,;)'"`+"` ")), 0, 4, -1).Draw(t, "signs") + "RET"
@@ -65,9 +69,11 @@ func TestNoSecretIsLeft(t *testing.T) {
 			location = "https://" + url.QueryEscape(secret) + "@host/f"
 		}
 		for range rapid.IntRange(0, 2).Draw(t, "depth") {
-			location = rapid.SampledFrom([]string{"", "s3://lake/", "gs://lake/t?endpoint="}).Draw(t, "outer") + url.QueryEscape(location)
+			location = rapid.SampledFrom([]string{"", "s3://lake/", "gs://lake/t?endpoint="}).Draw(t, "outer") +
+				url.QueryEscape(location)
 		}
-		messages := []string{Command("status", location), "read " + Location(location) + ": failed", fmt.Sprintf("got %q, too", location)}
+		messages := []string{Command("status", location), "read " + Location(location) + ": failed",
+			fmt.Sprintf("got %q, too", location)}
 		if !strings.Contains(location, " ") {
 			messages = append(messages, "read "+location+": failed", "(error="+location+")")
 		}

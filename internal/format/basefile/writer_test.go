@@ -28,7 +28,8 @@ func recordOf(s *schema.Schema, json string) arrow.RecordBatch {
 func write(t *testing.T, s *schema.Schema, opts Options, fill func(*Writer) error) *file.Reader {
 	t.Helper()
 	var out bytes.Buffer
-	w := NewFormat(must.Get(config.New(config.Spec{Name: "t", KeyFields: []string{"id"}})), s, opts).NewWriter(&out, "", "new.parquet")
+	w := NewFormat(must.Get(config.New(config.Spec{Name: "t", KeyFields: []string{"id"}})), s, opts).NewWriter(&out, "",
+		"new.parquet")
 	if err := fill(w); err != nil {
 		t.Fatal(err)
 	}
@@ -57,12 +58,14 @@ func TestCarriedRowsKeepTheirStampsAndNewRowsGetOne(t *testing.T) {
 			}
 			return w.WriteNew(fresh, fresh.Column(0).(*array.String), []int32{1, 0}, stamp)
 		})
-		table := must.Get(must.Get(pqarrow.NewFileReader(f, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)).ReadTable(t.Context()))
+		table := must.Get(must.Get(pqarrow.NewFileReader(f, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)).
+			ReadTable(t.Context()))
 		for i, want := range []string{
 			`["1" "2" "2"]`, `["1_0_0" "2_4_9" "2_4_10"]`, `["id:a" "Ａ" "😀"]`, `["" "" ""]`,
 			`["new.parquet" "new.parquet" "new.parquet"]`, `["a" "Ａ" "😀"]`, `[1 (null) 2]`,
 		} {
-			if got := fmt.Sprint(must.Get(array.Concatenate(table.Column(i).Data().Chunks(), memory.DefaultAllocator))); got != want {
+			if got := fmt.Sprint(must.Get(array.Concatenate(table.Column(i).Data().Chunks(),
+				memory.DefaultAllocator))); got != want {
 				t.Errorf("column %d: got %s, want %s", i, got, want)
 			}
 		}

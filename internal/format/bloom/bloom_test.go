@@ -117,7 +117,8 @@ func BenchmarkAppendRow(b *testing.B) {
 func TestARowHasTheBitsOfItsKeysTakenOneByOne(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		stem := rapid.StringN(0, 40, -1).Draw(t, "stem")
-		keys := rapid.SliceOfN(rapid.Map(rapid.StringN(0, 2, 3), func(end string) string { return stem + end }), 0, 60).Draw(t, "keys")
+		keys := rapid.SliceOfN(rapid.Map(rapid.StringN(0, 2, 3), func(end string) string { return stem + end }), 0,
+			60).Draw(t, "keys")
 		got := rowOf(keys...)[headerSize:]
 		want := make([]byte, len(got))
 		for _, key := range keys {

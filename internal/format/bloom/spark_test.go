@@ -11,7 +11,8 @@ import (
 )
 
 func TestSparksFiltersHoldTheirKeys(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.UnpackTable(t, "rs-cow-v6-simplekeygen-nonhivestyle"), "[0-9]*", "*.parquet"))
+	paths, _ := filepath.Glob(filepath.Join(testenv.UnpackTable(t, "rs-cow-v6-simplekeygen-nonhivestyle"), "[0-9]*",
+		"*.parquet"))
 	if len(paths) == 0 {
 		t.Fatal("the table has no files")
 	}

@@ -27,7 +27,8 @@ func TestAnyTextSurvivesTheSyntax(t *testing.T) {
 }
 
 func TestChecksumIsHudis(t *testing.T) {
-	text := "hoodie.database.name=default\nhoodie.table.name=v6_simplekeygen_nonhivestyle\nhoodie.table.checksum=616688896\n"
+	text := "hoodie.database.name=default\nhoodie.table.name=v6_simplekeygen_nonhivestyle\n" +
+		"hoodie.table.checksum=616688896\n"
 	if _, err := config.Parse([]byte(text)); err != nil {
 		t.Error(err)
 	}

@@ -22,17 +22,22 @@ func FuzzProperties(f *testing.F) {
 		f.Fatal(err)
 	}
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns.Arrow(),
-		strings.NewReader(`[{"id":1,"city":"2026-01-02 03","at":"2026-01-02T03:04:05Z","day":"2026-01-02","fare":"1.50"},{"id":2}]`))
+		strings.NewReader(
+			`[{"id":1,"city":"2026-01-02 03","at":"2026-01-02T03:04:05Z","day":"2026-01-02","fare":"1.50"},{"id":2}]`))
 	if err != nil {
 		f.Fatal(err)
 	}
-	const common = "hoodie.table.name=caf\\u00e9\nhoodie.table.type=COPY_ON_WRITE\nhoodie.table.version=8\nhoodie.table.recordkey.fields=id\n"
+	const common = "hoodie.table.name=caf\\u00e9\nhoodie.table.type=COPY_ON_WRITE\nhoodie.table.version=8\n" +
+		"hoodie.table.recordkey.fields=id\n"
 	const timed = "hoodie.table.keygenerator.type=TIMESTAMP\nhoodie.keygen.timebased.output.dateformat=yyyy/MM/dd'T'HH\n"
-	f.Add(common+"hoodie.table.partition.fields=city,at,day,fare\n# note\nhoodie.datasource.write.hive_style_partitioning : true\nx=\\\n \\uD83D\\uDE00",
+	f.Add(common+"hoodie.table.partition.fields=city,at,day,fare\n# note\n"+
+		"hoodie.datasource.write.hive_style_partitioning : true\nx=\\\n \\uD83D\\uDE00",
 		"city=a%2Fb/at=2026-01-02 03%3A04%3A05.0/day=2026-01-02/fare=1.50")
-	f.Add(common+timed+"hoodie.table.partition.fields=id\nhoodie.keygen.timebased.timestamp.type=EPOCHMILLISECONDS\n", "2026/01/02T03")
+	f.Add(common+timed+"hoodie.table.partition.fields=id\nhoodie.keygen.timebased.timestamp.type=EPOCHMILLISECONDS\n",
+		"2026/01/02T03")
 	f.Add(common+timed+"hoodie.table.partition.fields=city\nhoodie.keygen.timebased.timestamp.type=DATE_STRING\n"+
-		"hoodie.keygen.timebased.input.dateformat=yyyy-MM-dd HH,yy-M\nhoodie.keygen.timebased.timezone=GMT+8:00\n", "2026/01/02T03")
+		"hoodie.keygen.timebased.input.dateformat=yyyy-MM-dd HH,yy-M\nhoodie.keygen.timebased.timezone=GMT+8:00\n",
+		"2026/01/02T03")
 	f.Fuzz(func(t *testing.T, text, path string) {
 		fuzztest.Bounded(t, len(text)+len(path), func() {
 			values, err := config.Parse([]byte(text))

@@ -7,11 +7,15 @@ import (
 )
 
 var names = map[string]Name{
-	"a079-0_0-12-34_20240418173551906.parquet":  {FileID: "a079-0", Token: "0-12-34", Instant: "20240418173551906", Format: "parquet"},
-	"a079-0_0-12-34_20240418173551906.lance":    {FileID: "a079-0", Token: "0-12-34", Instant: "20240418173551906", Format: "lance"},
-	".a079-0_20240418173551906.log.12_1-0-1":    {FileID: "a079-0", Token: "1-0-1", Instant: "20240418173551906", Version: 12},
-	".a079-0_20240418173551906.log.1":           {FileID: "a079-0", Instant: "20240418173551906", Version: 1},
-	".a079-0_20240418173551906.log.2_1-0-1.cdc": {FileID: "a079-0", Token: "1-0-1", Instant: "20240418173551906", Version: 2, CDC: true},
+	"a079-0_0-12-34_20240418173551906.parquet": {FileID: "a079-0", Token: "0-12-34", Instant: "20240418173551906",
+		Format: "parquet"},
+	"a079-0_0-12-34_20240418173551906.lance": {FileID: "a079-0", Token: "0-12-34", Instant: "20240418173551906",
+		Format: "lance"},
+	".a079-0_20240418173551906.log.12_1-0-1": {FileID: "a079-0", Token: "1-0-1", Instant: "20240418173551906",
+		Version: 12},
+	".a079-0_20240418173551906.log.1": {FileID: "a079-0", Instant: "20240418173551906", Version: 1},
+	".a079-0_20240418173551906.log.2_1-0-1.cdc": {FileID: "a079-0", Token: "1-0-1", Instant: "20240418173551906",
+		Version: 2, CDC: true},
 }
 
 func TestDataFileNames(t *testing.T) {

@@ -62,7 +62,8 @@ func TestLookupsFindWhatWasWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var cells []Cell
 		for i, key := range slices.Sorted(slices.Values(rapid.SliceOfDistinct(text, rapid.ID).Draw(t, "keys"))) {
-			cells = append(cells, Cell{key, bytes.Repeat([]byte{byte(i)}, rapid.SampledFrom([]int{0, 9, blockBytes / 2, blockBytes}).Draw(t, "size"))})
+			cells = append(cells, Cell{key,
+				bytes.Repeat([]byte{byte(i)}, rapid.SampledFrom([]int{0, 9, blockBytes / 2, blockBytes}).Draw(t, "size"))})
 		}
 		data, err := encode("the schema", cells, rapid.Bool().Draw(t, "base"))
 		if err != nil {

@@ -87,7 +87,8 @@ func TestOnlyOldTimesNeedAZone(t *testing.T) {
 		if err := old.Times([]int64{FirstSharedTime(arrow.Second)}, arrow.Second); err != nil {
 			t.Error(err)
 		}
-		if err := old.Times([]int64{FirstSharedTime(arrow.Second) - 1}, arrow.Second); fault.CodeOf(err) != "legacy_calendar" {
+		if err := old.Times([]int64{FirstSharedTime(arrow.Second) - 1},
+			arrow.Second); fault.CodeOf(err) != "legacy_calendar" {
 			t.Errorf("TZ=%s: got %v", zone, err)
 		}
 	}

@@ -72,12 +72,15 @@ func holding(partitions ...string) Options {
 
 func TestValuesAreSpelledAsInJava(t *testing.T) {
 	for typ, values := range map[string]map[string]string{
-		"int": {"-7": "-7"}, "long": {"12345678901": "12345678901"}, "boolean": {"true": "true"}, "bytes": {`"YWJj"`: "616263"},
+		"int": {"-7": "-7"}, "long": {"12345678901": "12345678901"}, "boolean": {"true": "true"},
+		"bytes": {`"YWJj"`: "616263"},
 		"date":  {`"2024-01-02"`: "2024-01-02", `"0007-01-02"`: "0007-01-02"},
 		"float": {"1.1": "1.1", "1e10": "1.0E10", "1234567890": "1.23456794E9", "16777216": "1.6777216E7"},
 		"double": {
-			"1": "1.0", "1e7": "1.0E7", "9999999": "9999999.0", "1e-4": "1.0E-4", "0.001": "0.001", "-123.456": "-123.456", "0": "0.0",
-			"100": "100.0", "1.5e300": "1.5E300", `"NaN"`: "NaN", `"-Inf"`: "-Infinity", "2.82879384806159e17": "2.82879384806159008E17",
+			"1": "1.0", "1e7": "1.0E7", "9999999": "9999999.0", "1e-4": "1.0E-4", "0.001": "0.001", "-123.456": "-123.456",
+			"0":   "0.0",
+			"100": "100.0", "1.5e300": "1.5E300", `"NaN"`: "NaN", `"-Inf"`: "-Infinity",
+			"2.82879384806159e17": "2.82879384806159008E17",
 		},
 		"decimal(10,2)":  {`"12.5"`: "12.50", `"-0.05"`: "-0.05", `"0"`: "0.00"},
 		"decimal(20,10)": {`"0.0000001"`: "1.000E-7", `"0.000001"`: "0.0000010000", `"0"`: "0E-10"},
@@ -99,8 +102,9 @@ func TestKeys(t *testing.T) {
 		row     = `{"a":"x:y,z","b":"","t":"2024-01-02T03:04:05Z","s":{"x":5}}`
 	)
 	for settings, want := range map[string]string{
-		"key=a,b,c": "a:x:y,z,b:__empty__,c:__null__", "key=s.x": "5", "key=a;by=b,c": "x:y,z", "key=a;by=b,c;version=9": "a:x:y,z",
-		"key=a,t": "a:x:y,z,t:1704164645000000", "key=t;by=t;encode": "2024-01-02 03:04:05.0",
+		"key=a,b,c": "a:x:y,z,b:__empty__,c:__null__", "key=s.x": "5", "key=a;by=b,c": "x:y,z",
+		"key=a;by=b,c;version=9": "a:x:y,z",
+		"key=a,t":                "a:x:y,z,t:1704164645000000", "key=t;by=t;encode": "2024-01-02 03:04:05.0",
 	} {
 		tbl := table{columns: columns, settings: settings}
 		if got := must.Get(tbl.locate(tbl.batch(row))).Keys.Value(0); got != want {
@@ -126,13 +130,16 @@ func TestPaths(t *testing.T) {
 		{"by=d;slash", `"d":"2024-01-02"`, "2024/01/02", ""},
 		{"by=t;encode", `"t":"2024-01-02T03:04:05.12Z"`, "2024-01-02 03%3A04%3A05.12", ""},
 		{byTime + "yyyy/MM/dd/HH" + isoInput, `"p":"2023-04-01T12:01:00.123+0530"`, "2023/04/01/12", ""},
-		{byTime + "yyyy/MM/dd/HH;time.output.timezone=GMT+8:00" + isoInput, `"p":"2023-04-01T22:01:00.123Z"`, "2023/04/02/06", ""},
+		{byTime + "yyyy/MM/dd/HH;time.output.timezone=GMT+8:00" + isoInput, `"p":"2023-04-01T22:01:00.123Z"`,
+			"2023/04/02/06", ""},
 		{byTime + "'y='yy-D" + isoInput, `"p":"20230201"`, "y=23-32", ""},
 		{byTime + "yyyyMMddHH" + isoInput, `"p":"03 Feb 2023 01:05 PM"`, "2023020313", ""},
 		{byTime + "yyyy/MM/dd" + isoInput, ``, "1970/01/01", ""},
 		{byTime + "yyyy/MM/dd;by=n;time.timestamp.type=UNIX_TIMESTAMP;hive;encode", `"n":1705312800`, "n=2024%2F01%2F15", ""},
-		{byTime + "yyyy-MM-dd hh;by=n;time.timestamp.type=EPOCHMILLISECONDS;time.timezone=Asia/Tokyo", `"n":1578283932000`, "2020-01-06 01", ""},
-		{byTime + "yyyy-MM-dd;by=n;time.timestamp.type=SCALAR;time.timestamp.scalar.time.unit=days", `"n":20000`, "2024-10-04", ""},
+		{byTime + "yyyy-MM-dd hh;by=n;time.timestamp.type=EPOCHMILLISECONDS;time.timezone=Asia/Tokyo", `"n":1578283932000`,
+			"2020-01-06 01", ""},
+		{byTime + "yyyy-MM-dd;by=n;time.timestamp.type=SCALAR;time.timestamp.scalar.time.unit=days", `"n":20000`,
+			"2024-10-04", ""},
 	} {
 		tbl := table{pathColumns, c.settings, holding(strings.Fields(c.stored)...)}
 		batch := tbl.batch("{" + c.row + "}")
@@ -143,7 +150,8 @@ func TestPaths(t *testing.T) {
 		}
 		for i, got := range must.Get(ParsePartition(tbl.config(), must.Get(schema.Parse(pathColumns)), c.want)) {
 			column := batch.Record.Column(batch.Record.Schema().FieldIndices(tbl.config().PartitionFields[i])[0])
-			if want := must.Get(scalar.GetScalar(column, 0)); !scalar.Equals(got, want) && (got.IsValid() || want.String() != "") {
+			if want := must.Get(scalar.GetScalar(column, 0)); !scalar.Equals(got, want) &&
+				(got.IsValid() || want.String() != "") {
 				t.Errorf("%s parses to %s, want %s", c.want, got, want)
 			}
 		}
@@ -182,7 +190,8 @@ func TestRowsThatCannotBeStored(t *testing.T) {
 		if c.want == "inside the other" {
 			tbl.opts = holding("old/one")
 		}
-		if _, err := tbl.locate(tbl.batch("{" + c.row + "}")); !errors.Is(err, fault.BadInput) || !strings.Contains(err.Error(), c.want) {
+		if _, err := tbl.locate(tbl.batch("{" + c.row + "}")); !errors.Is(err, fault.BadInput) ||
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s, %.40s: got %v, want %q", c.settings, c.row, err, c.want)
 		}
 	}
@@ -197,7 +206,8 @@ func (r *rejects) Reject(row int, _ string, _ error) error {
 
 func TestRejectedRowsAreLeftOutOnce(t *testing.T) {
 	tbl := table{columns: pathColumns, settings: "key=q;by=p"}
-	batch := tbl.batch(`{"q":"1","p":"a"}, {"p":".."}, {"q":"3","p":".."}, {"q":"4","p":"b"}, {"p":"c"}, {"q":"6","p":"a"}`)
+	batch := tbl.batch(`{"q":"1","p":"a"}, {"p":".."}, {"q":"3","p":".."}, {"q":"4","p":"b"}, {"p":"c"}, ` +
+		`{"q":"6","p":"a"}`)
 	var rejected rejects
 	batch.Origin = &rejected
 	located := must.Get(tbl.locate(batch))

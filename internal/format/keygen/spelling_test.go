@@ -57,7 +57,8 @@ func TestAliasesAreThePartitionsThatMayHoldARow(t *testing.T) {
 		{"by=p;hive;encode", "p=a%2Fb", "a/b|p=a/b|a%2Fb", "p=a|b"},
 		{"by=p", DefaultPartition, "default", "other"},
 		{"by=d", "2024-01-02", "2024/01/02|d=2024-01-02", "2024-01-03"},
-		{"by=t;encode", "2024-01-02 03%3A04%3A05.0", "2024-01-02 12%3A04%3A05.0|1704164645000000", "2024-01-05 03%3A04%3A05.0"},
+		{"by=t;encode", "2024-01-02 03%3A04%3A05.0", "2024-01-02 12%3A04%3A05.0|1704164645000000",
+			"2024-01-05 03%3A04%3A05.0"},
 		{byTime + "yyyy/MM/dd;by=t", "2024/01/02", "2024/01/01|2024/01/03|20240102", "2024/01/04"},
 	} {
 		isAlias := table{columns: pathColumns, settings: c.settings}.generator().Aliases([]string{c.ours})
@@ -82,7 +83,8 @@ func TestBoundsClearOnlyKeysOfOneForm(t *testing.T) {
 		{"key=n,t", "n:1,t:1", "n:2,t:2", false},
 	} {
 		tbl := table{columns: "meta,p:string,n:long,t:timestamp", settings: c.settings}
-		bounds := tbl.batch(fmt.Sprintf(`{"_hoodie_record_key":%[1]q,"p":%[1]q,"n":1},{"_hoodie_record_key":%[2]q,"p":%[2]q,"n":99}`, c.least, c.greatest))
+		bounds := tbl.batch(fmt.Sprintf(
+			`{"_hoodie_record_key":%[1]q,"p":%[1]q,"n":1},{"_hoodie_record_key":%[2]q,"p":%[2]q,"n":99}`, c.least, c.greatest))
 		if got := tbl.generator().BoundsShowForm(bounds.Record); got != c.want {
 			t.Errorf("%s, from %s to %s: got %t", c.settings, c.least, c.greatest, got)
 		}

@@ -75,10 +75,12 @@ func blocksOf(t testing.TB, data []byte) []*Block {
 
 func TestAnotherAvroReaderReadsOurRows(t *testing.T) {
 	want := []string{
-		"map[big:<nil> cost:-64/5 day:1969-12-31 00:00:00 +0000 UTC flag:true grid:[[1 <nil>] []] homes:map[a:map[zip:00501] b:<nil>] " +
-			"moment:2026-01-02 03:04:05.678 +0000 UTC pair:[97 98] price:-25/2 raw:[0 1] real:-0.25 single:1.5 small:-7 suit:hearts text:naïve]",
+		"map[big:<nil> cost:-64/5 day:1969-12-31 00:00:00 +0000 UTC flag:true grid:[[1 <nil>] []] " +
+			"homes:map[a:map[zip:00501] b:<nil>] moment:2026-01-02 03:04:05.678 +0000 UTC pair:[97 98] price:-25/2 raw:[0 1] " +
+			"real:-0.25 single:1.5 small:-7 suit:hearts text:naïve]",
 		"map[big:123456789012 cost:64/5 day:2026-01-02 00:00:00 +0000 UTC flag:false grid:<nil> homes:map[] " +
-			"moment:1969-12-31 23:59:59.999 +0000 UTC pair:[0 0] price:9999999999/100 raw:[] real:<nil> single:0 small:<nil> suit:clubs text:<nil>]",
+			"moment:1969-12-31 23:59:59.999 +0000 UTC pair:[0 0] price:9999999999/100 raw:[] real:<nil> single:0 small:<nil> " +
+			"suit:clubs text:<nil>]",
 	}
 	var got []string
 	for record, err := range blocksOf(t, sampleLog(t))[0].Records() {
@@ -143,7 +145,8 @@ func TestValuesThatTheSchemaForbidsAreNotWritten(t *testing.T) {
 		encoder, record := sampleRows(t)
 		loose := record.Schema().Fields()
 		loose[0].Nullable = true
-		record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(loose, nil), strings.NewReader(strings.Replace(everyValue, change[0], change[1], 1)))
+		record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(loose, nil),
+			strings.NewReader(strings.Replace(everyValue, change[0], change[1], 1)))
 		must.Do(t, err)
 		if _, err := encoder.AppendRows(nil, "001", record); err == nil {
 			t.Errorf("%s was written", change[1])

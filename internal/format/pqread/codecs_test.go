@@ -32,7 +32,8 @@ func TestHadoopsLZ4HasAnyBlocksAndChunks(t *testing.T) {
 				t.Fatalf("got %q, %v", got, err)
 			}
 		}
-		if got, err := compress.Decode(codec, make([]byte, len(want)), page[:len(page)-1]); err == nil && len(got) == len(want) {
+		if got, err := compress.Decode(codec, make([]byte, len(want)), page[:len(page)-1]); err == nil &&
+			len(got) == len(want) {
 			t.Fatal("a page that is cut short is read")
 		}
 	})

@@ -81,7 +81,8 @@ func appendRandom(rng *rand.Rand, builder array.Builder, nullEvery int) {
 	}
 }
 
-func randomFile(t testing.TB, rng *rand.Rand, columns string, rows, nullEvery int, options ...parquet.WriterProperty) (arrow.RecordBatch, []byte) {
+func randomFile(t testing.TB, rng *rand.Rand, columns string, rows, nullEvery int,
+	options ...parquet.WriterProperty) (arrow.RecordBatch, []byte) {
 	s, err := schema.Parse(columns)
 	must.Do(t, err)
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.Arrow())
@@ -92,7 +93,8 @@ func randomFile(t testing.TB, rng *rand.Rand, columns string, rows, nullEvery in
 	}
 	record := builder.NewRecordBatch()
 	var out bytes.Buffer
-	writer, err := pqarrow.NewFileWriter(record.Schema(), &out, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
+	writer, err := pqarrow.NewFileWriter(record.Schema(), &out, parquet.NewWriterProperties(options...),
+		pqarrow.DefaultWriterProps())
 	must.Do(t, err)
 	must.Do(t, errors.Join(writer.Write(record), writer.Close()))
 	return record, out.Bytes()
@@ -135,12 +137,14 @@ var writerOptions = map[string][]parquet.WriterProperty{
 	"plain":               {parquet.WithDictionaryDefault(false)},
 	"dictionary":          {parquet.WithCompression(compress.Codecs.Snappy)},
 	"dictionary given up": {parquet.WithDictionaryPageSizeLimit(300), parquet.WithCompression(compress.Codecs.Gzip)},
-	"version 2 pages":     {parquet.WithDataPageVersion(parquet.DataPageV2), parquet.WithCompression(compress.Codecs.Zstd)},
-	"delta integers":      encodings(parquet.Encodings.DeltaBinaryPacked, "i", "l", "at", "list.list.element.list.element"),
-	"delta text":          encodings(parquet.Encodings.DeltaByteArray, "s", "raw"),
-	"delta lengths":       encodings(parquet.Encodings.DeltaLengthByteArray, "s"),
-	"split streams":       encodings(parquet.Encodings.ByteStreamSplit, "f", "d", "l"),
-	"boolean runs":        encodings(parquet.Encodings.RLE, "b"),
+	"version 2 pages": {parquet.WithDataPageVersion(parquet.DataPageV2),
+		parquet.WithCompression(compress.Codecs.Zstd)},
+	"delta integers": encodings(parquet.Encodings.DeltaBinaryPacked, "i", "l", "at",
+		"list.list.element.list.element"),
+	"delta text":    encodings(parquet.Encodings.DeltaByteArray, "s", "raw"),
+	"delta lengths": encodings(parquet.Encodings.DeltaLengthByteArray, "s"),
+	"split streams": encodings(parquet.Encodings.ByteStreamSplit, "f", "d", "l"),
+	"boolean runs":  encodings(parquet.Encodings.RLE, "b"),
 }
 
 // TestReadAndSkip reads what arrow-go wrote, in steps that end anywhere in a page.
@@ -149,7 +153,8 @@ func TestReadAndSkip(t *testing.T) {
 		for seed, nullEvery := range []int{0, 3, 400} {
 			t.Run(fmt.Sprintf("%s, seed %d", name, seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(uint64(seed), 0))
-				small := []parquet.WriterProperty{parquet.WithDataPageSize(500), parquet.WithBatchSize(37), parquet.WithMaxRowGroupLength(700)}
+				small := []parquet.WriterProperty{parquet.WithDataPageSize(500), parquet.WithBatchSize(37),
+					parquet.WithMaxRowGroupLength(700)}
 				record, data := randomFile(t, rng, everyType, 1000, nullEvery, append(small, options...)...)
 				file, err := open(data, seed == 1)
 				must.Do(t, err)
@@ -191,7 +196,8 @@ func TestStatsBoundTheValues(t *testing.T) {
 	for _, value := range longs.Int64Values() {
 		least, most = min(least, value), max(most, value)
 	}
-	if nulls, bounds := file.Stats(0, 0); nulls != int64(longs.NullN()) || bounds.String() != fmt.Sprint([]int64{least, most}) {
+	if nulls, bounds := file.Stats(0, 0); nulls != int64(longs.NullN()) ||
+		bounds.String() != fmt.Sprint([]int64{least, most}) {
 		t.Errorf("got %d nulls and %v, want %d and [%d %d]", nulls, bounds, longs.NullN(), least, most)
 	}
 	if nulls, bounds := file.Stats(0, 2); nulls != -1 || bounds != nil {
@@ -212,7 +218,8 @@ func (r *countingReader) ReadAt(buffer []byte, offset int64) (int, error) {
 
 func TestNeighbouringColumnsShareARequestAndOthersAreNotFetched(t *testing.T) {
 	const rows = 20000
-	_, data := randomFile(t, rand.New(rand.NewPCG(1, 0)), "a:long,b:long,c:string,d:string", rows, 0, parquet.WithDictionaryDefault(false))
+	_, data := randomFile(t, rand.New(rand.NewPCG(1, 0)), "a:long,b:long,c:string,d:string", rows, 0,
+		parquet.WithDictionaryDefault(false))
 	reader := &countingReader{Reader: bytes.NewReader(data)}
 	file, err := Open(Source{ReaderAt: reader, Size: int64(len(data)), Remote: true})
 	must.Do(t, err)
@@ -231,7 +238,8 @@ func TestOtherWriters(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			data, err := os.ReadFile(path)
 			must.Do(t, err)
-			want, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+			want, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{},
+				memory.DefaultAllocator)
 			if err != nil {
 				t.Skipf("skipped: pqarrow cannot read it: %v", err)
 			}
@@ -341,8 +349,10 @@ func FuzzParquet(f *testing.F) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	for name, columns := range map[string]string{"text": "a:string,b:string,c:string", "numbers": "a:long,b:double,c:int,d:date,e:boolean"} {
-		_, data := randomFile(b, rand.New(rand.NewPCG(1, 0)), columns, 500_000, 10, parquet.WithCompression(compress.Codecs.Snappy))
+	for name, columns := range map[string]string{"text": "a:string,b:string,c:string",
+		"numbers": "a:long,b:double,c:int,d:date,e:boolean"} {
+		_, data := randomFile(b, rand.New(rand.NewPCG(1, 0)), columns, 500_000, 10,
+			parquet.WithCompression(compress.Codecs.Snappy))
 		b.Run(name+"/pqread", func(b *testing.B) {
 			for b.Loop() {
 				must.Do(b, readAll(data))
@@ -350,7 +360,8 @@ func BenchmarkRead(b *testing.B) {
 		})
 		b.Run(name+"/pqarrow", func(b *testing.B) {
 			for b.Loop() {
-				_, err := pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+				_, err := pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{},
+					memory.DefaultAllocator)
 				must.Do(b, err)
 			}
 		})

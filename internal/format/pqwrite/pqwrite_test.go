@@ -23,7 +23,8 @@ import (
 )
 
 // fileOf passes runs of the chosen rows through Pack, as an insert does.
-func fileOf(t *testing.T, rng *rand.Rand, e *Encoder, fields []schema.Field, columns []arrow.Array, chosen []int32) ([]byte, []Chunk) {
+func fileOf(t *testing.T, rng *rand.Rand, e *Encoder, fields []schema.Field, columns []arrow.Array,
+	chosen []int32) ([]byte, []Chunk) {
 	layout := NewLayout(fields)
 	packer, rows := layout.NewRows(), layout.NewRows()
 	var packed []byte
@@ -78,7 +79,8 @@ func TestArrowReadsRandomRowsBack(t *testing.T) {
 				t.Fatalf("seed %d: a delta encoding despite NoDelta", seed)
 			}
 		}
-		table, err := pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+		table, err := pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{},
+			memory.DefaultAllocator)
 		if err != nil || int(table.NumRows()) != len(chosen) {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -128,7 +130,8 @@ func TestBounds(t *testing.T) {
 		{schema.Of(schema.Double), `[1, "NaN", 2]`, nil, nil, 0},
 		{schema.Of(schema.Float), `["NaN", 2]`, nil, nil, 0},
 		{schema.Of(schema.String), `["z", "", "é"]`, []byte{}, []byte("é"), 0},
-		{schema.Of(schema.String), `["12345678b", "12345678c", "12345678", "12345678a"]`, []byte("12345678"), []byte("12345678c"), 0},
+		{schema.Of(schema.String), `["12345678b", "12345678c", "12345678", "12345678a"]`, []byte("12345678"),
+			[]byte("12345678c"), 0},
 		{schema.DecimalOf(4, 0), `["1", "-300", "-1", "256"]`, []byte{0xFE, 0xD4}, []byte{1, 0}, 0},
 		{short, `["127", "-300", "-1", "128"]`, []byte{0xFE, 0xD4}, []byte{0, 128}, 0},
 		{schema.Type{Kind: schema.Timestamp, Millis: true}, `[5000]`, bytesOf([]int64{5}), bytesOf([]int64{5}), 0},

@@ -46,7 +46,8 @@ func TestTextsGetTheirOwnEntriesAndTrueBounds(t *testing.T) {
 		}
 		rows, d := textRows(values), dictionary{}
 		least, greatest := rows.Columns[0].extremes(0)
-		if !bytes.Equal(least, slices.MinFunc(values, bytes.Compare)) || !bytes.Equal(greatest, slices.MaxFunc(values, bytes.Compare)) {
+		if !bytes.Equal(least, slices.MinFunc(values, bytes.Compare)) ||
+			!bytes.Equal(greatest, slices.MaxFunc(values, bytes.Compare)) {
 			t.Fatalf("seed %d: the bounds are %x and %x", seed, least, greatest)
 		}
 		d.build(rows.layout.leaves[0], &rows.Columns[0])
@@ -55,7 +56,8 @@ func TestTextsGetTheirOwnEntriesAndTrueBounds(t *testing.T) {
 			if _, known := numbers[string(value)]; !known {
 				numbers[string(value)] = uint32(len(numbers))
 			}
-			if n := d.indices[i]; n != numbers[string(value)] || !bytes.Equal(d.entries.Values[d.starts[n]:d.starts[n+1]], value) {
+			if n := d.indices[i]; n != numbers[string(value)] ||
+				!bytes.Equal(d.entries.Values[d.starts[n]:d.starts[n+1]], value) {
 				t.Fatalf("seed %d: value %d, %x, has the entry %d", seed, i, value, n)
 			}
 		}

@@ -16,7 +16,8 @@ import (
 
 func randomFields(rng *rand.Rand, depth int) (fields []schema.Field) {
 	for i := range 1 + rng.IntN(4) {
-		fields = append(fields, schema.Field{Name: fmt.Sprint("c", i), Type: randomType(rng, depth), Nullable: rng.IntN(4) > 0})
+		fields = append(fields, schema.Field{Name: fmt.Sprint("c", i), Type: randomType(rng, depth),
+			Nullable: rng.IntN(4) > 0})
 	}
 	return fields
 }

@@ -10,11 +10,13 @@ import (
 
 func FuzzSchema(f *testing.F) {
 	f.Add("id:long not null,fare:decimal(10,2),at:timestamp,tags:list<map<struct<x:int,y:bytes>>>,day:date")
-	f.Add(`{"type":"record","name":"r","namespace":"n","fields":[{"name":"a","type":["null",{"type":"record","name":"p","fields":[` +
-		`{"name":"x","type":{"type":"fixed","name":"d","size":5,"logicalType":"decimal","precision":10,"scale":2}}]}],"default":null},` +
-		`{"name":"b","type":{"type":"array","items":"p"},"default":[]},{"name":"c","type":{"type":"enum","name":"e","symbols":["s"]},"default":"s"},` +
-		`{"name":"d","type":{"type":"fixed","name":"f","size":2}},{"name":"e","type":"long","default":7}]}`)
-	f.Add(`{"type":"record","name":"r","fields":[{"name":"a","type":["null",{"type":"fixed","name":"f","size":2000000000}]}]}`)
+	f.Add(
+		`{"type":"record","name":"r","namespace":"n","fields":[{"name":"a","type":["null",{"type":"record","name":"p","fields":[` +
+			`{"name":"x","type":{"type":"fixed","name":"d","size":5,"logicalType":"decimal","precision":10,"scale":2}}]}],"default":null},` +
+			`{"name":"b","type":{"type":"array","items":"p"},"default":[]},{"name":"c","type":{"type":"enum","name":"e","symbols":["s"]},"default":"s"},` +
+			`{"name":"d","type":{"type":"fixed","name":"f","size":2}},{"name":"e","type":"long","default":7}]}`)
+	f.Add(
+		`{"type":"record","name":"r","fields":[{"name":"a","type":["null",{"type":"fixed","name":"f","size":2000000000}]}]}`)
 	// Each record holds the one before it twice.
 	doubling := `"int"`
 	for i := range 22 {
@@ -22,7 +24,8 @@ func FuzzSchema(f *testing.F) {
 		if i > 0 {
 			again = fmt.Sprintf(`"r%d"`, i-1)
 		}
-		doubling = fmt.Sprintf(`{"type":"record","name":"r%d","fields":[{"name":"a","type":%s},{"name":"b","type":%s}]}`, i, doubling, again)
+		doubling = fmt.Sprintf(`{"type":"record","name":"r%d","fields":[{"name":"a","type":%s},{"name":"b","type":%s}]}`,
+			i, doubling, again)
 	}
 	f.Add(doubling)
 	f.Fuzz(func(t *testing.T, text string) {

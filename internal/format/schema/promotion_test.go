@@ -32,7 +32,8 @@ func TestAPromotionKeepsEachValueOrIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := schema.Promote(values, from, to); (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+		if _, err := schema.Promote(values, from, to); (err == nil) != (c.refusal == "") ||
+			err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s as %s gives %v, want %q", c.values, c.to, err, c.refusal)
 		}
 	}

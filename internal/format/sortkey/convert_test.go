@@ -21,7 +21,8 @@ func keyOf(t *testing.T, kind, value string) ([]byte, []schema.Field) {
 	}
 	var values []arrow.Array
 	for i, text := range []string{`"a\u0000"`, value, `"z"`} {
-		column, _, err := array.FromJSON(memory.DefaultAllocator, columns.Fields[i].Type.Arrow(), strings.NewReader("["+text+"]"))
+		column, _, err := array.FromJSON(memory.DefaultAllocator, columns.Fields[i].Type.Arrow(),
+			strings.NewReader("["+text+"]"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -32,7 +33,8 @@ func keyOf(t *testing.T, kind, value string) ([]byte, []schema.Field) {
 
 func TestAKeyFollowsItsWidenedColumn(t *testing.T) {
 	for _, c := range [][3]string{
-		{"int", "long", "-7"}, {"int", "double", "-7"}, {"int", "float", "12"}, {"float", "double", "1.5"}, {"int", "long", "null"},
+		{"int", "long", "-7"}, {"int", "double", "-7"}, {"int", "float", "12"}, {"float", "double", "1.5"}, {"int",
+			"long", "null"},
 		{"decimal(5,1)", "decimal(9,3)", `"-12.5"`}, {"timestamp", "timestamp", `"2026-01-02T00:00:00Z"`},
 	} {
 		old, from := keyOf(t, c[0], c[2])

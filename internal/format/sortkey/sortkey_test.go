@@ -30,7 +30,8 @@ func TestKeysSortAsValuesDo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		values, _, err := array.FromJSON(memory.DefaultAllocator, columns.Fields[0].Type.Arrow(), strings.NewReader(ascending))
+		values, _, err := array.FromJSON(memory.DefaultAllocator, columns.Fields[0].Type.Arrow(),
+			strings.NewReader(ascending))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +46,8 @@ func TestKeysSortAsValuesDo(t *testing.T) {
 			}
 		}
 		for row := 1; row < count && text != "boolean"; row++ {
-			if logged := AppendDelete(nil, logfile.OrderOf(one, row), []arrow.DataType{values.DataType()}); !bytes.Equal(logged, Append(nil, one, row)) {
+			if logged := AppendDelete(nil, logfile.OrderOf(one, row), []arrow.DataType{values.DataType()}); !bytes.Equal(logged,
+				Append(nil, one, row)) {
 				t.Errorf("%s: a delete of %s ranks differently from the row", text, values.ValueStr(row))
 			}
 		}

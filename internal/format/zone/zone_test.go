@@ -40,14 +40,20 @@ func TestTell(t *testing.T) {
 		{"clocks may have gone back", []string{"2026-07-10T10:00:00-04:00"}, "", "2026-12-01T10:00:00-05:00"},
 		{"also in the south", []string{"2026-01-10T10:00:00+11:00"}, "", "2026-07-01T10:00:00+10:00"},
 		{"they are not taken to go forward", []string{"2026-01-10T10:00:00+01:00"}, "", "2026-07-01T10:00:00+01:00"},
-		{"unless they did before", []string{"2025-07-10T10:00:00+02:00", "2026-01-10T10:00:00+01:00"}, "", "2026-07-01T10:00:00+02:00"},
+		{"unless they did before", []string{"2025-07-10T10:00:00+02:00", "2026-01-10T10:00:00+01:00"}, "",
+			"2026-07-01T10:00:00+02:00"},
 		{"or the region was given", []string{"2026-01-10T10:00:00+01:00"}, "Europe/Berlin", "2026-07-01T10:00:00+02:00"},
-		{"a zone that kept its offset", []string{"2026-01-10T10:00:00+02:00", "2026-07-10T10:00:00+02:00"}, "", "2026-12-01T10:00:00+02:00"},
-		{"summer after ours", []string{"2026-07-01T10:00:00-05:00", "2026-07-01T12:00:00-04:00"}, "-05:00", "2026-07-01T13:00:00-04:00"},
-		{"no winter after all", []string{"2026-11-09T10:00:00+01:00", "2026-11-09T12:00:00+02:00"}, "Europe/Berlin", "2026-11-09T13:00:00+02:00"},
+		{"a zone that kept its offset", []string{"2026-01-10T10:00:00+02:00", "2026-07-10T10:00:00+02:00"}, "",
+			"2026-12-01T10:00:00+02:00"},
+		{"summer after ours", []string{"2026-07-01T10:00:00-05:00", "2026-07-01T12:00:00-04:00"}, "-05:00",
+			"2026-07-01T13:00:00-04:00"},
+		{"no winter after all", []string{"2026-11-09T10:00:00+01:00", "2026-11-09T12:00:00+02:00"}, "Europe/Berlin",
+			"2026-11-09T13:00:00+02:00"},
 		{"one writer ahead", []string{"2026-03-01T10:00:00Z", "2026-03-20T10:00:00+09:00"}, "", "2026-03-25T10:00:00Z"},
-		{"a move ahead that lasts", []string{"2026-03-01T10:00:00Z", "2026-03-20T10:00:00+09:00", "2026-03-22T10:00:00+09:00"}, "", "2026-03-25T10:00:00+09:00"},
-		{"a move back counts at once", []string{"2026-03-01T10:00:00+09:00", "2026-03-01T02:00:00Z"}, "Asia/Tokyo", "2026-03-01T02:01:00Z"},
+		{"a move ahead that lasts", []string{"2026-03-01T10:00:00Z", "2026-03-20T10:00:00+09:00",
+			"2026-03-22T10:00:00+09:00"}, "", "2026-03-25T10:00:00+09:00"},
+		{"a move back counts at once", []string{"2026-03-01T10:00:00+09:00", "2026-03-01T02:00:00Z"}, "Asia/Tokyo",
+			"2026-03-01T02:01:00Z"},
 		{"the hour that repeats", []string{"2026-10-30T10:00:00-04:00"}, "", "2026-11-01T00:30:00-05:00"},
 	} {
 		var stamps []Stamp
@@ -100,8 +106,10 @@ func TestShiftedFileTimesNeverPutUsAhead(t *testing.T) {
 // A JVM in some region and hudictl write in turn for two years, with the old instants archived.
 func TestOurTimeIsNeverAheadOfTheOtherWriterAndAtMostAnHourBehind(t *testing.T) {
 	regions := []string{
-		"UTC", "Europe/London", "Europe/Paris", "Europe/Helsinki", "Europe/Moscow", "Africa/Johannesburg", "Africa/Lagos", "America/Toronto",
-		"America/Phoenix", "America/Los_Angeles", "America/Sao_Paulo", "America/Bogota", "Asia/Kolkata", "Asia/Tokyo", "Australia/Melbourne",
+		"UTC", "Europe/London", "Europe/Paris", "Europe/Helsinki", "Europe/Moscow", "Africa/Johannesburg", "Africa/Lagos",
+		"America/Toronto",
+		"America/Phoenix", "America/Los_Angeles", "America/Sao_Paulo", "America/Bogota", "Asia/Kolkata", "Asia/Tokyo",
+		"Australia/Melbourne",
 	}
 	for seed := range uint64(10 * len(regions)) {
 		random := rand.New(rand.NewPCG(seed, 0))

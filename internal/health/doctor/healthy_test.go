@@ -150,7 +150,8 @@ func repeatsAKey(t *testing.T, name, dir string) bool {
 		status.Key = append(status.Key, status.PartitionBy...)
 	}
 	seen := map[string]bool{}
-	for line := range strings.Lines(string(must.Get(os.ReadFile(testenv.Shared(t, "tables", name, about.Queries[0].Rows))))) {
+	for line := range strings.Lines(
+		string(must.Get(os.ReadFile(testenv.Shared(t, "tables", name, about.Queries[0].Rows))))) {
 		var row map[string]json.RawMessage
 		must.Get(0, json.Unmarshal([]byte(line), &row))
 		var key string

@@ -24,7 +24,8 @@ import (
 func contents(dir string) map[string][]byte {
 	files := map[string][]byte{}
 	must.Get(0, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".hoodie/.aux/hudictl/") && !strings.HasPrefix(path, ".hoodie/.locks/") {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".hoodie/.aux/hudictl/") &&
+			!strings.HasPrefix(path, ".hoodie/.locks/") {
 			files[path] = must.Get(os.ReadFile(filepath.Join(dir, path)))
 		}
 		return err
@@ -44,19 +45,22 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 		must.Get(0, os.CopyFS(clone.dir, os.DirFS(p.dir)))
 		clone.Table = must.Get(table.Open(t.Context(), clone.dir, table.Options{NoLease: true}))
 		command := append([]string{"repair", clone.dir}, args...)
-		result := clitest.Capture(clitest.WithFaults(clitest.Command(t, command...), fmt.Sprintf("kill-after writes * n=%d", n)))
+		result := clitest.Capture(clitest.WithFaults(clitest.Command(t, command...),
+			fmt.Sprintf("kill-after writes * n=%d", n)))
 		if rows := clone.rows(); !slices.Equal(rows, before) && !slices.Equal(rows, after) {
 			t.Fatalf("killed after write %d: rows %q", n, rows)
 		}
 		clitest.Run(t, command...)
 		clone.wantRows(after...)
-		if left := must.Get(table.Doctor(t.Context(), clone.dir, table.Options{}, table.DoctorOptions{Deep: true})).Findings; len(left) > 0 {
+		if left := must.Get(table.Doctor(t.Context(), clone.dir, table.Options{},
+			table.DoctorOptions{Deep: true})).Findings; len(left) > 0 {
 			t.Fatalf("killed after write %d, and run again: %+v", n, left)
 		}
 		now := contents(clone.dir)
 		for path, content := range original {
 			same := func(kept string) bool { return bytes.Equal(must.Get(os.ReadFile(kept)), content) }
-			if current, exists := now[path]; (!exists || !bytes.Equal(current, content)) && !slices.ContainsFunc(clone.glob(".hoodie/.aux/hudictl/repairs/*/%s", path), same) {
+			if current, exists := now[path]; (!exists || !bytes.Equal(current, content)) &&
+				!slices.ContainsFunc(clone.glob(".hoodie/.aux/hudictl/repairs/*/%s", path), same) {
 				t.Fatalf("killed after write %d: no copy of %s", n, path)
 			}
 		}
@@ -104,14 +108,16 @@ func TestKilledDeduplicationIsFinishedByTheNext(t *testing.T) {
 	p := newPatient(t, "cow", 8, 0)
 	p.write("insert", "a,lima,1", "b,oslo,1")
 	p.write("insert", "a,lima,2", "b,oslo,2")
-	p.killAtEachWrite([]string{"a,lima,1", "a,lima,2", "b,oslo,1", "b,oslo,2"}, []string{"a,lima,2", "b,oslo,2"}, "--duplicates")
+	p.killAtEachWrite([]string{"a,lima,1", "a,lima,2", "b,oslo,1", "b,oslo,2"}, []string{"a,lima,2", "b,oslo,2"},
+		"--duplicates")
 }
 
 func TestRepairInABucket(t *testing.T) {
 	bucket := servers.FakeS3(t)
 	bucket.Setenv(t)
 	ctx, spec := t.Context(), table.Spec{Name: "t", Key: []string{"id"}, PartitionBy: []string{"city"}}
-	at := must.Get(table.Write(ctx, bucket.URL, csv("a,lima,1"), table.WriteOptions{Create: true, Spec: spec}, table.Options{})).Instants[0]
+	at := must.Get(table.Write(ctx, bucket.URL, csv("a,lima,1"), table.WriteOptions{Create: true, Spec: spec},
+		table.Options{})).Instants[0]
 	st, stray := must.Get(store.Open(ctx, bucket.URL, store.Options{})), "city=lima/stub-0_9-0-0_"+string(at)+".parquet"
 	must.Get(0, st.Put(ctx, config.BackupKey, must.Get(st.Get(ctx, config.Key))))
 	must.Get(0, st.Put(ctx, stray, []byte("PAR1")))

@@ -35,7 +35,8 @@ type patient struct {
 
 func newPatient(t *testing.T, kind string, version int, behind time.Duration) *patient {
 	p := &patient{t: t, dir: filepath.Join(t.TempDir(), "it's a table"), behind: behind}
-	spec := table.Spec{Type: kind, Version: version, Name: "t", Key: []string{"id"}, PartitionBy: []string{"city"}, Schema: "id:string,city:string,v:long"}
+	spec := table.Spec{Type: kind, Version: version, Name: "t", Key: []string{"id"}, PartitionBy: []string{"city"},
+		Schema: "id:string,city:string,v:long"}
 	var err error
 	p.Table, _, err = table.Create(p.clock(), p.dir, spec, p.options())
 	must.Get(0, err)
@@ -81,7 +82,8 @@ func (p *patient) history() *history.History {
 // archiveBefore archives without asking whether that is safe.
 func (p *patient) archiveBefore(at timeline.Time) {
 	h := p.history()
-	must.Get(0, h.Archive(p.t.Context(), h.Active.Completed().Filter(func(i timeline.Instant) bool { return i.Time < at })))
+	must.Get(0,
+		h.Archive(p.t.Context(), h.Active.Completed().Filter(func(i timeline.Instant) bool { return i.Time < at })))
 }
 
 // glob takes a pattern within the table.
@@ -151,7 +153,8 @@ func paste(t *testing.T, f finding) {
 	if err != nil {
 		t.Skip("skipped: needs a shell")
 	}
-	if result := clitest.Capture(exec.CommandContext(t.Context(), shell, "-c", f.Command)); result.Code != 0 || f.Command == "" {
+	if result := clitest.Capture(exec.CommandContext(t.Context(), shell, "-c", f.Command)); result.Code != 0 ||
+		f.Command == "" {
 		t.Fatalf("%q: exit %d\n%s", f.Command, result.Code, result.Stderr)
 	}
 }

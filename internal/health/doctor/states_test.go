@@ -57,7 +57,8 @@ func TestStalePlanIsFinishedOrCancelled(t *testing.T) {
 			p.disown()
 			p.behind = 0
 			f := p.finds("stale_plan")
-			if group := must.Get(p.Files(t.Context()))[0].FileID; c.kind == "cow" && !strings.Contains(strings.Join(f.Evidence, " "), group) {
+			if group := must.Get(p.Files(t.Context()))[0].FileID; c.kind == "cow" &&
+				!strings.Contains(strings.Join(f.Evidence, " "), group) {
 				t.Errorf("%q does not name the blocked group %s", f.Evidence, group)
 			}
 			if c.cancel {
@@ -118,7 +119,8 @@ func TestUnfinishedUpkeepOfAnotherEngine(t *testing.T) {
 	}
 }
 
-// orphanBefore leaves the file of an upsert whose instant is gone, between two commits, and returns its path and the second.
+// orphanBefore leaves the file of an upsert whose instant is gone, between two commits, and returns its path and the
+// second.
 func (p *patient) orphanBefore(row string) (string, timeline.Time) {
 	at := p.write("upsert", row)
 	path := p.glob("city=*/*_%s.parquet", at)[0]
@@ -148,7 +150,8 @@ func TestOldOrphanIsJudgedByTheArchive(t *testing.T) {
 		archive := p.glob("%s", map[int]string{6: ".hoodie/archived", 8: ".hoodie/timeline/history"}[version])[0]
 		must.Get(0, os.Rename(archive, archive+".away"))
 		p.finds("unjudged_files")
-		if out := clitest.Run(t, "repair", p.dir, "--yes"); !strings.Contains(out, "cannot tell") || len(p.glob("city=lima/*.parquet")) != 2 {
+		if out := clitest.Run(t, "repair", p.dir, "--yes"); !strings.Contains(out, "cannot tell") ||
+			len(p.glob("city=lima/*.parquet")) != 2 {
 			t.Errorf("repair said %s, and left %q", out, p.glob("city=lima/*.parquet"))
 		}
 		must.Get(0, os.Rename(archive+".away", archive))
@@ -177,7 +180,8 @@ func TestCommitsThatTheArchiveHasLostAreNoOrphans(t *testing.T) {
 	}
 	p.finds()
 	middle := p.glob(name, 2)[0]
-	for _, harm := range []func() error{func() error { return os.Truncate(middle, 100) }, func() error { return os.Remove(middle) }} {
+	for _, harm := range []func() error{func() error { return os.Truncate(middle, 100) },
+		func() error { return os.Remove(middle) }} {
 		must.Get(0, harm())
 		if f := p.finds("orphan_files"); f.Command != "" {
 			t.Errorf("doctor would remove a committed file: %+v", f)
@@ -245,7 +249,8 @@ func TestDamagedArchiveIsNamed(t *testing.T) {
 	p.write("insert", "a,lima,1")
 	p.archiveBefore(p.write("insert", "z,oslo,1"))
 	file := p.glob(".hoodie/timeline/history/*.parquet")[0]
-	for _, harm := range []func() error{func() error { return os.Truncate(file, 100) }, func() error { return os.Remove(file) }} {
+	for _, harm := range []func() error{func() error { return os.Truncate(file, 100) },
+		func() error { return os.Remove(file) }} {
 		must.Get(0, harm())
 		if f := p.finds("damaged_archive"); !strings.Contains(f.Evidence[0], filepath.Base(file)) {
 			t.Errorf("%q does not name %s", f.Evidence, file)
@@ -260,7 +265,8 @@ func TestArchivedRollbackIsDescribed(t *testing.T) {
 		rollback := p.history().Active.Of(timeline.ActionRollback)[0]
 		p.archiveBefore(next)
 		detail := must.Get(p.Instant(t.Context(), rollback.Time))
-		if !detail.Archived || len(detail.Removes.Undone) != 1 || fmt.Sprint(detail.Removes.Files) != "[city=lima/"+filepath.Base(orphan)+"]" {
+		if !detail.Archived || len(detail.Removes.Undone) != 1 ||
+			fmt.Sprint(detail.Removes.Files) != "[city=lima/"+filepath.Base(orphan)+"]" {
 			t.Errorf("%+v removes %+v", detail, detail.Removes)
 		}
 	})
@@ -286,7 +292,8 @@ func TestOldPendingInstantAndTinyFiles(t *testing.T) {
 		p.write("insert", fmt.Sprintf("%d,lima,1", i))
 	}
 	findings := examine(t, p.dir)
-	if len(findings) != 3 || findings[1].Code != "archive_blocked" || findings[1].Instant != string(blocker) || findings[2].Code != "small_files" {
+	if len(findings) != 3 || findings[1].Code != "archive_blocked" || findings[1].Instant != string(blocker) ||
+		findings[2].Code != "small_files" {
 		t.Fatalf("found %+v", findings)
 	}
 	paste(t, findings[1])

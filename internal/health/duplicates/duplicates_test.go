@@ -30,8 +30,10 @@ func TestDeduplicationKeepsWhatAnUpsertWould(t *testing.T) {
 	ctx, tables := t.Context(), 0
 	rapid.Check(t, func(t *rapid.T) {
 		spec := table.Spec{
-			Key: []string{"id"}, PartitionBy: []string{"city"}, OrderBy: []string{"ts"}, Schema: "id:long,city:long,ts:long,serial:long",
-			Type: rapid.SampledFrom([]string{"cow", "mor"}).Draw(t, "type"), MergeMode: rapid.SampledFrom([]string{"event-time", "commit-time"}).Draw(t, "mode"),
+			Key: []string{"id"}, PartitionBy: []string{"city"}, OrderBy: []string{"ts"},
+			Schema:    "id:long,city:long,ts:long,serial:long",
+			Type:      rapid.SampledFrom([]string{"cow", "mor"}).Draw(t, "type"),
+			MergeMode: rapid.SampledFrom([]string{"event-time", "commit-time"}).Draw(t, "mode"),
 		}
 		tables++
 		location := fmt.Sprintf("mem://twins/t%d", tables)
@@ -45,17 +47,20 @@ func TestDeduplicationKeepsWhatAnUpsertWould(t *testing.T) {
 			text := "id,city,ts,serial\n"
 			for range rapid.IntRange(1, 30).Draw(t, "rows") {
 				serial++
-				r := row{rapid.IntRange(0, 20).Draw(t, "id"), rapid.IntRange(0, 1).Draw(t, "city"), rapid.IntRange(-1, 1).Draw(t, "ts"), serial}
+				r := row{rapid.IntRange(0, 20).Draw(t, "id"), rapid.IntRange(0, 1).Draw(t, "city"),
+					rapid.IntRange(-1, 1).Draw(t, "ts"), serial}
 				if held, found := winners[[2]int{r.id, r.city}]; !found || r.ts >= held.ts || spec.MergeMode == "commit-time" {
 					winners[[2]int{r.id, r.city}] = r
 				}
 				text += r.String() + "\n"
 			}
-			if _, err := subject.Write(ctx, table.Input{Stdin: strings.NewReader(text), Format: "csv"}, table.WriteOptions{Op: "insert"}); err != nil {
+			if _, err := subject.Write(ctx, table.Input{Stdin: strings.NewReader(text), Format: "csv"},
+				table.WriteOptions{Op: "insert"}); err != nil {
 				t.Fatal(err)
 			}
 		}
-		cramped, err := table.Open(ctx, location, table.Options{Memory: rapid.SampledFrom([]int64{512, 4096, 64 << 20}).Draw(t, "memory")})
+		cramped, err := table.Open(ctx, location,
+			table.Options{Memory: rapid.SampledFrom([]int64{512, 4096, 64 << 20}).Draw(t, "memory")})
 		if err != nil {
 			t.Fatal(err)
 		}

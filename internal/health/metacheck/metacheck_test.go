@@ -100,7 +100,8 @@ func sameStatistics(t *testing.T, dir string) {
 	for _, want := range theirs {
 		if i := slices.IndexFunc(ours, func(r record.Record) bool { return r.Key == want.Key }); i >= 0 {
 			// Java gives some columns of nulls a range of zeros, and keeps the numbers of a column that has become text.
-			if got := ours[i].Stats; got.Nulls == got.Values || got.Min.Wrapper == record.String && want.Stats.Min.Wrapper == record.Long {
+			if got := ours[i].Stats; got.Nulls == got.Values ||
+				got.Min.Wrapper == record.String && want.Stats.Min.Wrapper == record.Long {
 				want.Stats.Min, want.Stats.Max, want.Stats.Type = got.Min, got.Max, got.Type
 			}
 			compared++
@@ -124,7 +125,8 @@ func write(t *testing.T, dir, rows string, options table.WriteOptions) {
 // fares makes a table with a metadata table, and a base file and a log in the partition city=lima.
 func fares(t *testing.T, version int) string {
 	dir := filepath.Join(t.TempDir(), "fares")
-	spec := table.Spec{Key: []string{"id"}, PartitionBy: []string{"city"}, Schema: "id:string,city:string,fare:long", Type: "mor", Version: version}
+	spec := table.Spec{Key: []string{"id"}, PartitionBy: []string{"city"}, Schema: "id:string,city:string,fare:long",
+		Type: "mor", Version: version}
 	created, _, err := table.Create(t.Context(), dir, spec, table.Options{})
 	must.Do(t, err)
 	must.Do(t, created.Close())
@@ -191,7 +193,10 @@ func editedCells(t *testing.T, block *logfile.Block, edit func(record.Record) bo
 // ofFare changes the statistics of the column fare whose greatest value is max.
 func ofFare(partition string, max int64, edit func(*record.Stats) bool) func(*testing.T, string) {
 	return func(t *testing.T, dir string) {
-		editRecords(t, dir, partition, func(r record.Record) bool { return r.Stats.Column != "fare" || r.Stats.Max.Int != max || edit(r.Stats) })
+		editRecords(t, dir, partition, func(r record.Record) bool {
+			return r.Stats.Column != "fare" ||
+				r.Stats.Max.Int != max || edit(r.Stats)
+		})
 	}
 }
 
@@ -207,12 +212,14 @@ func TestEachKindOfDifferenceIsFound(t *testing.T) {
 		{"a staged write", func(t *testing.T, dir string) {
 			write(t, dir, "a,lima,99\nz,pune,1\n", table.WriteOptions{Stage: true})
 		}, ""},
-		{"a missing file", func(t *testing.T, dir string) { must.Do(t, os.Remove(last(t, dir, base))) }, "listed_file_gone city=lima"},
+		{"a missing file", func(t *testing.T, dir string) { must.Do(t, os.Remove(last(t, dir, base))) },
+			"listed_file_gone city=lima"},
 		{"an extra file", func(t *testing.T, dir string) {
 			from := last(t, dir, base)
 			change(t, from, filepath.Join(filepath.Dir(from), "copy"+filepath.Base(from)), bytes.Clone)
 		}, "stray_file city=lima"},
-		{"a shorter file", func(t *testing.T, dir string) { must.Do(t, os.Truncate(last(t, dir, base), 100)) }, "wrong_size city=lima"},
+		{"a shorter file", func(t *testing.T, dir string) { must.Do(t, os.Truncate(last(t, dir, base), 100)) },
+			"wrong_size city=lima"},
 		{"a file of zeros", func(t *testing.T, dir string) {
 			change(t, last(t, dir, base), last(t, dir, base), func(data []byte) []byte { return make([]byte, len(data)) })
 		}, "unreadable city=lima"},
@@ -223,12 +230,16 @@ func TestEachKindOfDifferenceIsFound(t *testing.T) {
 			must.Do(t, os.Truncate(last(t, dir, metatable.Dir+"files/.files*"), 3000))
 		}, "unreadable .hoodie"},
 		{"a base file's narrow range", ofFare(record.ColumnStatsPartition, 5, lower), "wrong_statistic city=lima fare"},
-		{"a base file's count", ofFare(record.ColumnStatsPartition, 5, func(s *record.Stats) bool { s.Values++; return true }), "wrong_statistic city=lima fare"},
+		{"a base file's count", ofFare(record.ColumnStatsPartition,
+			5, func(s *record.Stats) bool { s.Values++; return true }), "wrong_statistic city=lima fare"},
 		{"a log's narrow range", ofFare(record.ColumnStatsPartition, 9, lower), "wrong_statistic city=lima fare"},
 		{"a partition's narrow range", ofFare(record.PartitionStatsPartition, 9, lower), "wrong_statistic city=lima fare"},
-		{"a partition said to be null", ofFare(record.PartitionStatsPartition, 7, func(s *record.Stats) bool { s.Nulls++; return true }), "wrong_statistic city=oslo fare"},
-		{"a file's lost record", ofFare(record.ColumnStatsPartition, 7, func(*record.Stats) bool { return false }), "missing_statistic city=oslo fare"},
-		{"a partition's lost record", ofFare(record.PartitionStatsPartition, 7, func(*record.Stats) bool { return false }), "missing_statistic city=oslo fare"},
+		{"a partition said to be null", ofFare(record.PartitionStatsPartition,
+			7, func(s *record.Stats) bool { s.Nulls++; return true }), "wrong_statistic city=oslo fare"},
+		{"a file's lost record", ofFare(record.ColumnStatsPartition, 7, func(*record.Stats) bool { return false }),
+			"missing_statistic city=oslo fare"},
+		{"a partition's lost record", ofFare(record.PartitionStatsPartition, 7, func(*record.Stats) bool { return false }),
+			"missing_statistic city=oslo fare"},
 		{"a lost commit", func(t *testing.T, dir string) {
 			must.Do(t, os.Remove(last(t, dir, metatable.Dir+".hoodie/timeline/*.deltacommit")))
 		}, "commit_not_known 2; file_not_listed city=lima"},
@@ -270,7 +281,8 @@ func TestALogMayBeLeftOffTheListOnceItIsCancelled(t *testing.T) {
 	const failed, other, rollback = "20990101000000000", "20990101000000001", "20990101000000002"
 	dir := fares(t, 6)
 	committed := last(t, dir, "city=lima/.*.log.1_*")
-	log, command := strings.Replace(committed, ".log.1_", ".log.2_", 1), strings.Replace(committed, ".log.1_", ".log.3_", 1)
+	log, command := strings.Replace(committed, ".log.1_", ".log.2_", 1), strings.Replace(committed, ".log.1_",
+		".log.3_", 1)
 	must.Do(t, os.WriteFile(log, logfile.AppendDeletes(nil, failed, `"null"`, []logfile.Delete{{Key: "a"}}), 0o666))
 	for target, want := range map[timeline.Time]int{failed: 1, other: 2} {
 		must.Do(t, os.WriteFile(command, logfile.RollbackBlock(rollback, target), 0o666))

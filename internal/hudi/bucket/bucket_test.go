@@ -33,7 +33,8 @@ func TestValuesMayHoldSeparators(t *testing.T) {
 
 func TestStoredKeysTellTheIndex(t *testing.T) {
 	keyFields := []string{"id", "name"}
-	for _, want := range []Index{{Count: 4, Fields: keyFields}, {Count: 256, Fields: keyFields}, {Count: 7, Fields: keyFields[1:]}} {
+	for _, want := range []Index{{Count: 4, Fields: keyFields}, {Count: 256, Fields: keyFields},
+		{Count: 7, Fields: keyFields[1:]}} {
 		var samples []Sample
 		for i := range 200 {
 			key := fmt.Sprintf("id:%d,name:n%d", i, i*i)

@@ -21,7 +21,8 @@ func openStore(t *testing.T, dir string) *store.Store {
 	return st
 }
 
-// TestChangesBetweenTheTimelineAndTheListing takes the timeline of a Spark table whose oldest files only the archive names.
+// TestChangesBetweenTheTimelineAndTheListing takes the timeline of a Spark table whose oldest files only the archive
+// names.
 func TestChangesBetweenTheTimelineAndTheListing(t *testing.T) {
 	const later, laterStill = "20990101000000000", "20990101000001000"
 	for _, change := range []string{"rewritten", "rewritten and cleaned", "replaced and cleaned"} {
@@ -41,7 +42,8 @@ func TestChangesBetweenTheTimelineAndTheListing(t *testing.T) {
 			}
 			commit, action := &timeline.Commit{Replaced: map[string][]string{old.Partition: {old.FileID}}}, "replacecommit"
 			if strings.HasPrefix(change, "rewritten") {
-				stat := timeline.WriteStat{Path: strings.Replace(old.Base.Path, string(old.Start), later, 1), PrevCommit: string(old.Start)}
+				stat := timeline.WriteStat{Path: strings.Replace(old.Base.Path, string(old.Start), later, 1),
+					PrevCommit: string(old.Start)}
 				commit, action = &timeline.Commit{Stats: map[string][]timeline.WriteStat{old.Partition: {stat}}}, "commit"
 				must.Do(t, st.Put(ctx, stat.Path, []byte("rows")))
 			}
@@ -49,10 +51,12 @@ func TestChangesBetweenTheTimelineAndTheListing(t *testing.T) {
 			must.Do(t, errors.Join(err, st.Put(ctx, cfg.TimelineDir()+later+"_"+later+"."+action, record)))
 			cleaned := strings.HasSuffix(change, "cleaned")
 			if cleaned {
-				must.Do(t, errors.Join(st.Put(ctx, cfg.TimelineDir()+laterStill+".clean.requested", nil), st.Delete(ctx, old.Base.Path)))
+				must.Do(t, errors.Join(st.Put(ctx, cfg.TimelineDir()+laterStill+".clean.requested", nil),
+					st.Delete(ctx, old.Base.Path)))
 			}
 			after, err := Load(ctx, st, cfg, h, Options{Partitions: []string{old.Partition}})
-			if cleaned && !errors.Is(err, fault.Busy) || !cleaned && (err != nil || after.Slices()[0].Base.Path != old.Base.Path) {
+			if cleaned && !errors.Is(err, fault.Busy) ||
+				!cleaned && (err != nil || after.Slices()[0].Base.Path != old.Base.Path) {
 				t.Errorf("got %+v, %v", after, err)
 			}
 		})
@@ -61,11 +65,13 @@ func TestChangesBetweenTheTimelineAndTheListing(t *testing.T) {
 
 func TestTablesThatCannotBeReadAreRefusedByName(t *testing.T) {
 	for key, value := range map[string]string{
-		"hoodie.table.base.file.format": "ORC", "hoodie.table.format": "iceberg", "hoodie.bootstrap.base.path": "s3://lake/old",
+		"hoodie.table.base.file.format": "ORC", "hoodie.table.format": "iceberg",
+		"hoodie.bootstrap.base.path": "s3://lake/old",
 	} {
 		cfg, err := config.FromProperties(map[string]string{"hoodie.table.version": "9", key: value})
 		must.Do(t, err)
-		if _, err := Load(t.Context(), nil, cfg, nil, Options{}); !errors.Is(err, fault.Refused) || !strings.Contains(err.Error(), value) {
+		if _, err := Load(t.Context(), nil, cfg, nil, Options{}); !errors.Is(err, fault.Refused) ||
+			!strings.Contains(err.Error(), value) {
 			t.Errorf("%s: got %v", key, err)
 		}
 	}

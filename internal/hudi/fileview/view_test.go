@@ -14,7 +14,8 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// A story is a table in short. A base file is "group@instant", with ' for a second attempt, and a log "group@instant.version".
+// A story is a table in short. A base file is "group@instant", with ' for a second attempt, and a log
+// "group@instant.version".
 type story struct {
 	version int
 	// timeline holds lines of "instant>completion files", or "instant files" for a pending write. A line that begins
@@ -47,7 +48,8 @@ func pathOf(short string) string {
 func parseWrite(line string) (timeline.Instant, *timeline.Commit) {
 	words := strings.Fields(strings.TrimPrefix(line, "archived"))
 	at, done, completed := strings.Cut(words[0], ">")
-	instant := timeline.Instant{Time: timeline.Time(at), Completed: timeline.Time(done), Action: timeline.ActionCommit, State: timeline.Inflight}
+	instant := timeline.Instant{Time: timeline.Time(at), Completed: timeline.Time(done), Action: timeline.ActionCommit,
+		State: timeline.Inflight}
 	if completed {
 		instant.State = timeline.Completed
 	}
@@ -58,7 +60,8 @@ func parseWrite(line string) (timeline.Instant, *timeline.Commit) {
 			continue
 		}
 		short, rewrites := strings.CutPrefix(word, "^")
-		stat := timeline.WriteStat{Path: pathOf(short), FileSize: fileSize, PrevCommit: map[bool]string{false: "null", true: "1"}[rewrites]}
+		stat := timeline.WriteStat{Path: pathOf(short), FileSize: fileSize,
+			PrevCommit: map[bool]string{false: "null", true: "1"}[rewrites]}
 		commit.Stats["p"] = append(commit.Stats["p"], stat)
 	}
 	return instant, commit
@@ -93,7 +96,8 @@ func (s story) run() (string, depth, error) {
 }
 
 func (s story) cut(reach depth) *cut {
-	known := facts{version: config.Version(cmp.Or(s.version, 8)), commits: map[timeline.Time]*timeline.Commit{}, depth: reach}
+	known := facts{version: config.Version(cmp.Or(s.version, 8)), commits: map[timeline.Time]*timeline.Commit{},
+		depth: reach}
 	var options Options
 	for _, line := range s.timeline {
 		instant, commit := parseWrite(line)
@@ -107,7 +111,8 @@ func (s story) cut(reach depth) *cut {
 			known.commits[instant.Time] = commit
 		}
 		if instant.Time == s.saved {
-			known.active = append(known.active, timeline.Instant{Time: s.saved, Action: timeline.ActionSavepoint, State: timeline.Completed})
+			known.active = append(known.active, timeline.Instant{Time: s.saved, Action: timeline.ActionSavepoint,
+				State: timeline.Completed})
 		}
 		if instant.Time == s.through {
 			options.Include = Through(instant)
@@ -116,7 +121,8 @@ func (s story) cut(reach depth) *cut {
 	known.objects = []store.Object{{Key: "p/" + filename.PartitionMetadata}}
 	for name := range strings.FieldsSeq(s.listing) {
 		name, cutShort := strings.CutSuffix(name, "~")
-		known.objects = append(known.objects, store.Object{Key: pathOf(name), Size: map[bool]int64{false: fileSize, true: 4}[cutShort]})
+		known.objects = append(known.objects,
+			store.Object{Key: pathOf(name), Size: map[bool]int64{false: fileSize, true: 4}[cutShort]})
 	}
 	for _, line := range s.staged {
 		instant, commit := parseWrite(line)
@@ -128,37 +134,47 @@ func (s story) cut(reach depth) *cut {
 func lines(text string) []string { return strings.Split(text, "; ") }
 
 var stories = map[string]story{
-	"the latest base file counts":        {timeline: lines("10>11 a@10 b@10; 20>21 ^a@20"), listing: "a@10 a@20 b@10", want: "a@20 b@10"},
-	"a pending write is hidden":          {timeline: lines("10>11 a@10; 20"), listing: "a@10 a@20 b@20 a@20.1", want: "a@10"},
-	"so is one before all others":        {timeline: lines("05; 10>11 a@10"), listing: "a@10 b@05", want: "a@10"},
-	"and one that has left the timeline": {timeline: lines("10>11 a@10; 30>31"), listing: "a@10 a@20 b@40", want: "a@10", needs: archivedInstants},
+	"the latest base file counts": {timeline: lines("10>11 a@10 b@10; 20>21 ^a@20"), listing: "a@10 a@20 b@10",
+		want: "a@20 b@10"},
+	"a pending write is hidden": {timeline: lines("10>11 a@10; 20"), listing: "a@10 a@20 b@20 a@20.1",
+		want: "a@10"},
+	"so is one before all others": {timeline: lines("05; 10>11 a@10"), listing: "a@10 b@05", want: "a@10"},
+	"and one that has left the timeline": {timeline: lines("10>11 a@10; 30>31"), listing: "a@10 a@20 b@40", want: "a@10",
+		needs: archivedInstants},
 	"a write that was archived during the listing counts": {
-		timeline: lines("10>11 a@10; archived 20>21 b@20; 30>31"), listing: "a@10 b@20", want: "a@10 b@20", needs: archivedInstants,
+		timeline: lines("10>11 a@10; archived 20>21 b@20; 30>31"), listing: "a@10 b@20", want: "a@10 b@20",
+		needs: archivedInstants,
 	},
 	"nothing is visible before a commit": {timeline: lines("10"), listing: "a@05 b@10", want: ""},
 	"files that the commit does not list": {
 		timeline: lines("10>11 a@10; 20>21 a@20.1"), listing: "a@10 a@10' b@10 a@20.1 a@20.2 copy/a@10", want: "a@10+a@20.1",
 	},
-	"replaced groups":            {timeline: lines("10>11 a@10 b@10; 20>21 -a c@20"), listing: "a@10 b@10 c@20", want: "b@10 c@20"},
+	"replaced groups": {timeline: lines("10>11 a@10 b@10; 20>21 -a c@20"), listing: "a@10 b@10 c@20",
+		want: "b@10 c@20"},
 	"archived files are visible": {timeline: lines("archived 10>11 a@10; 20>21"), listing: "a@10", want: "a@10"},
 	"the archive chooses between attempts": {
 		timeline: lines("archived 10>11 a@10; 20>21"), listing: "a@10 a@10'", want: "a@10", needs: archivedCommits,
 	},
 	"and tells what was archived past a savepoint from a failed write": {
-		timeline: lines("10>11 a@10; archived 20>21 b@20; 40>41"), saved: "10", listing: "a@10 b@20 c@30", want: "a@10 b@20", needs: archivedInstants,
+		timeline: lines("10>11 a@10; archived 20>21 b@20; 40>41"), saved: "10", listing: "a@10 b@20 c@30", want: "a@10 b@20",
+		needs: archivedInstants,
 	},
 	"and knows a copy from a partition without metadata": {
-		timeline: lines("archived 10>11 a@10 bare/b@10; 20>21"), listing: "a@10 copy/a@10 bare/b@10", want: "bare/b@10 a@10", needs: archivedCommits,
+		timeline: lines("archived 10>11 a@10 bare/b@10; 20>21"), listing: "a@10 copy/a@10 bare/b@10", want: "bare/b@10 a@10",
+		needs: archivedCommits,
 	},
 
 	"logs of a pending compaction stay with the old base": {
-		timeline: lines("10>11 a@10; 20>21 a@20.1; 30; 40>41 a@40.1"), listing: "a@10 a@20.1 a@30 a@40.1", want: "a@10+a@20.1+a@40.1",
+		timeline: lines("10>11 a@10; 20>21 a@20.1; 30; 40>41 a@40.1"), listing: "a@10 a@20.1 a@30 a@40.1",
+		want: "a@10+a@20.1+a@40.1",
 	},
 	"on version 6 too": {
-		version: 6, timeline: lines("10>11 a@10; 20>21 a@10.1; 30; 40>41 a@30.1"), listing: "a@10 a@10.1 a@30 a@30.1", want: "a@10+a@10.1+a@30.1",
+		version: 6, timeline: lines("10>11 a@10; 20>21 a@10.1; 30; 40>41 a@30.1"), listing: "a@10 a@10.1 a@30 a@30.1",
+		want: "a@10+a@10.1+a@30.1",
 	},
 	"a log that completes after a compaction is planned follows it": {
-		timeline: lines("10>11 a@10; 15>16 a@15.1; 20>35 a@20.1; 30>31 ^a@30"), listing: "a@10 a@15.1 a@20.1 a@30", want: "a@30+a@20.1",
+		timeline: lines("10>11 a@10; 15>16 a@15.1; 20>35 a@20.1; 30>31 ^a@30"), listing: "a@10 a@15.1 a@20.1 a@30",
+		want: "a@30+a@20.1",
 	},
 	"also once it is archived": {
 		timeline: lines("archived 15>16 a@15.1; archived 20>35 a@20.1; archived 30>31 ^a@30; 40>41"),
@@ -172,7 +188,8 @@ var stories = map[string]story{
 	},
 
 	"an earlier point goes by completion": {
-		timeline: lines("10>50 a@10; 20>21 b@20; 30>31 ^b@30"), listing: "a@10 b@20 b@30", through: "20", want: "b@20", needs: archivedInstants,
+		timeline: lines("10>50 a@10; 20>21 b@20; 30>31 ^b@30"), listing: "a@10 b@20 b@30", through: "20", want: "b@20",
+		needs: archivedInstants,
 	},
 	"an earlier point that was cleaned": {
 		timeline: lines("10>11 a@10 b@10; 20>21 ^a@20; 30>31 ^b@30; 40>41 ^a@40"), listing: "a@20 b@30 a@40", through: "10",
@@ -186,9 +203,12 @@ var stories = map[string]story{
 		timeline: lines("archived 10>11 a@10; 20>21 b@20; 30>31 -a"), listing: "b@20", through: "20",
 		want: "history_cleaned instant 30", needs: archivedCommits,
 	},
-	"cleaned files that the point does not need":  {timeline: lines("10>11 a@10; 20>21 ^a@20"), listing: "a@20", want: "a@20"},
-	"a missing base file never uncovers an older": {timeline: lines("10>11 a@10; 20>21 ^a@20"), listing: "a@10", want: "missing_file a_0-0-0_20"},
-	"a missing log":                 {timeline: lines("10>11 a@10; 20>21 a@20.1"), listing: "a@10", want: "missing_file a_20.log.1"},
+	"cleaned files that the point does not need": {timeline: lines("10>11 a@10; 20>21 ^a@20"), listing: "a@20",
+		want: "a@20"},
+	"a missing base file never uncovers an older": {timeline: lines("10>11 a@10; 20>21 ^a@20"), listing: "a@10",
+		want: "missing_file a_0-0-0_20"},
+	"a missing log": {timeline: lines("10>11 a@10; 20>21 a@20.1"), listing: "a@10",
+		want: "missing_file a_20.log.1"},
 	"a base file that is cut short": {timeline: lines("10>11 a@10"), listing: "a@10~", want: "damaged a_0-0-0_10"},
 	"a log that is cut short":       {timeline: lines("10>11 a@10.1"), listing: "a@10.1~", want: "damaged a_10.log.1"},
 
@@ -196,7 +216,8 @@ var stories = map[string]story{
 		timeline: lines("10>11 a@10 b@10; 20; 30"), staged: lines("20 ^a@20' b@20.1; 20 ^a@20; 30 c@30"),
 		listing: "a@10 b@10 a@20 a@20' b@20.1 b@20.2 c@30 d@30", want: "a@20 b@10+b@20.1 c@30",
 	},
-	"a staged file that is gone": {timeline: lines("10>11 a@10; 20"), staged: lines("20 ^a@20"), listing: "a@10", want: "staged_file_gone a_0-0-0_20"},
+	"a staged file that is gone": {timeline: lines("10>11 a@10; 20"), staged: lines("20 ^a@20"), listing: "a@10",
+		want: "staged_file_gone a_0-0-0_20"},
 }
 
 func TestStories(t *testing.T) {
@@ -221,10 +242,12 @@ func TestStories(t *testing.T) {
 }
 
 func TestGroupsHoldEverySliceThatIsLeft(t *testing.T) {
-	s := story{timeline: lines("05>06 a@05; 10>11 ^a@10 b@10; 20>21 a@20.1; 30>31 ^a@30 -b; 40"), listing: "a@10 a@20.1 a@30 a@40 b@10"}
+	s := story{timeline: lines("05>06 a@05; 10>11 ^a@10 b@10; 20>21 a@20.1; 30>31 ^a@30 -b; 40"),
+		listing: "a@10 a@20.1 a@30 a@40 b@10"}
 	view, _ := s.cut(activeOnly).view()
 	a, b := view.Groups()[0], view.Groups()[1]
-	if len(a.Slices) != 2 || len(a.Slices[0].Files()) != 2 || a.Slices[1].Start != "30" || len(a.Files) != 4 || a.ReplacedBy != "" {
+	if len(a.Slices) != 2 || len(a.Slices[0].Files()) != 2 || a.Slices[1].Start != "30" || len(a.Files) != 4 ||
+		a.ReplacedBy != "" {
 		t.Errorf("got %+v", a)
 	}
 	if len(b.Slices) != 1 || b.ReplacedBy != "30" {

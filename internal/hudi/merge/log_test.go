@@ -24,7 +24,8 @@ func text(values []string) *array.String {
 func TestMemoryFollowsTheKeys(t *testing.T) {
 	const keys, rounds, rowsEach = 500, 2000, 100
 	rng := rand.New(rand.NewPCG(1, 0))
-	log := Rules{}.Over([]schema.Field{schema.Column("a", schema.Of(schema.String)), schema.Column("b", schema.Of(schema.String))}).NewLog()
+	log := Rules{}.Over([]schema.Field{schema.Column("a", schema.Of(schema.String)),
+		schema.Column("b", schema.Of(schema.String))}).NewLog()
 	want := map[string][2]string{}
 	for round := range rounds {
 		var names, values []string

@@ -26,7 +26,8 @@ type scenario struct {
 type command func(w *world, process *table.Table) error
 
 func upsertOnce(w *world, process *table.Table) error {
-	rows := table.Input{Stdin: strings.NewReader(`{"id":"a","city":"lima","ts":1000}` + "\n" + `{"id":"a","city":"baku","ts":1000}`), Format: "jsonl"}
+	rows := table.Input{Stdin: strings.NewReader(`{"id":"a","city":"lima","ts":1000}` + "\n" +
+		`{"id":"a","city":"baku","ts":1000}`), Format: "jsonl"}
 	_, err := process.Write(w.Context(), rows, table.WriteOptions{ID: "once"})
 	return err
 }
@@ -60,8 +61,9 @@ var scenarios = []scenario{
 
 var errDown = errors.New("the store is down")
 
-// TestEveryRequestMayBeTheLast stops a command at each listing and write of the metadata table. It either dies there, or
-// is paused while its lease is broken and others finish its work and go on, and then runs on as if it still held the lease.
+// TestEveryRequestMayBeTheLast stops a command at each listing and write of the metadata table. It either dies there,
+// or is paused while its lease is broken and others finish its work and go on, and then runs on as if it still held the
+// lease.
 func TestEveryRequestMayBeTheLast(t *testing.T) {
 	step := int64(17)
 	if testenv.Full() {

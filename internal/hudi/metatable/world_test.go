@@ -18,7 +18,8 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// world is a table in memory with a metadata table. It runs in a synctest bubble, where sleeping moves the clock at once.
+// world is a table in memory with a metadata table. It runs in a synctest bubble, where sleeping moves the clock at
+// once.
 type world struct {
 	*testing.T
 	location string
@@ -57,7 +58,8 @@ func emptyWorld(t *testing.T) *world {
 func newWorld(t *testing.T, k kind) *world {
 	t.Helper()
 	w := emptyWorld(t)
-	spec := table.Spec{Type: k.tableType, Version: k.version, Key: []string{"id"}, PartitionBy: []string{"city"}, Schema: "id:string,city:string,ts:long"}
+	spec := table.Spec{Type: k.tableType, Version: k.version, Key: []string{"id"}, PartitionBy: []string{"city"},
+		Schema: "id:string,city:string,ts:long"}
 	_, _, err := table.Create(t.Context(), w.location, spec, table.Options{})
 	w.must(err)
 	w.must(metatabletest.Build(t.Context(), w.store))
@@ -102,7 +104,8 @@ func (w *world) must(err error) {
 }
 
 func (w *world) process(through intercept) *table.Table {
-	opened, err := table.Open(w.Context(), w.location, table.Options{Intercept: through, Confirm: func(string) error { return nil }})
+	opened, err := table.Open(w.Context(), w.location,
+		table.Options{Intercept: through, Confirm: func(string) error { return nil }})
 	w.must(err)
 	return opened
 }
@@ -167,7 +170,10 @@ func (w *world) unfolded() int {
 	for _, compaction := range line.Of(timeline.ActionCommit) {
 		last = compaction.Time
 	}
-	unfolded := line.Of(timeline.ActionDeltaCommit).Filter(func(i timeline.Instant) bool { return i.Time > last || !i.Unstamped && i.Completed > last })
+	unfolded := line.Of(timeline.ActionDeltaCommit).Filter(func(i timeline.Instant) bool {
+		return i.Time > last ||
+			!i.Unstamped && i.Completed > last
+	})
 	return len(unfolded)
 }
 

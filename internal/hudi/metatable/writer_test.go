@@ -141,7 +141,8 @@ func TestTheRangesOfARestoreAllowAnEarlierRollback(t *testing.T) {
 		w := newWorld(t, kind{8, "cow"})
 		second := restoredTo(w)
 		// All that a JVM's rollback does is to delete the instant's files, in both tables.
-		w.must(w.store.Delete(w.Context(), slices.DeleteFunc(w.keys(""), func(key string) bool { return !strings.Contains(key, string(second)) })...))
+		w.must(w.store.Delete(w.Context(),
+			slices.DeleteFunc(w.keys(""), func(key string) bool { return !strings.Contains(key, string(second)) })...))
 		w.expectValid("rolled back")
 	})
 }
@@ -151,7 +152,8 @@ func TestARollbackWidensRangesThatWereStoredAfterItsTarget(t *testing.T) {
 		w := newWorld(t, kind{8, "cow"})
 		second := restoredTo(w)
 		// With only its last log, the index is as if it had been built after the second upsert.
-		logs := slices.DeleteFunc(w.keys(metatable.Dir+"partition_stats/"), func(key string) bool { return !strings.Contains(key, ".log.") })
+		logs := slices.DeleteFunc(w.keys(metatable.Dir+"partition_stats/"),
+			func(key string) bool { return !strings.Contains(key, ".log.") })
 		slices.Sort(logs)
 		w.must(w.store.Delete(w.Context(), logs[:len(logs)-1]...))
 		w.expectValid("built")
@@ -181,7 +183,8 @@ func TestRepairKeepsAPendingWriteThatHasReachedIt(t *testing.T) {
 
 		_, err = w.table.DisableMetadata(w.Context(), table.DisableMetadataOptions{})
 		w.must(err)
-		if repairs, err = table.Repair(w.Context(), w.location, confirming, table.RepairOptions{}); err != nil || len(repairs.Repaired) == 0 {
+		if repairs, err = table.Repair(w.Context(), w.location, confirming, table.RepairOptions{}); err != nil ||
+			len(repairs.Repaired) == 0 {
 			w.Errorf("without the metadata table: %v %+v", err, repairs)
 		}
 	})
@@ -194,7 +197,8 @@ func TestACommitThatNeverReachedItIsTold(t *testing.T) {
 		if behind := w.metadata().Behind(); len(behind) > 0 {
 			w.Errorf("behind by %v", behind)
 		}
-		w.must(w.store.Delete(w.Context(), slices.DeleteFunc(w.keys(metatable.Dir), func(key string) bool { return !strings.Contains(key, string(missed)) })...))
+		w.must(w.store.Delete(w.Context(), slices.DeleteFunc(w.keys(metatable.Dir),
+			func(key string) bool { return !strings.Contains(key, string(missed)) })...))
 		if behind := timeline.Timeline(w.metadata().Behind()); len(behind) != 1 || behind[0].Time != missed {
 			w.Errorf("behind by %v, want %s", behind, missed)
 		}

@@ -52,7 +52,8 @@ func newBuilder(t testing.TB, version int, mode config.MergeMode, properties map
 	columns, err := schema.Parse("id:string,ts:long,a:string,b:long,_hoodie_is_deleted:boolean")
 	must.Do(t, err)
 	cfg, err := config.New(config.Spec{
-		Name: "t", Type: config.MergeOnRead, Version: config.Version(version), KeyFields: []string{"id"}, OrderingFields: []string{"ts"}, MergeMode: mode,
+		Name: "t", Type: config.MergeOnRead, Version: config.Version(version), KeyFields: []string{"id"},
+		OrderingFields: []string{"ts"}, MergeMode: mode,
 	})
 	must.Do(t, err)
 	all := cfg.Properties()
@@ -121,7 +122,8 @@ func (b *builder) writeLog(at timeline.Time, blocks []byte) timeline.WriteStat {
 
 func (b *builder) instantKey(at timeline.Time, state timeline.State) string {
 	done, _ := at.Next()
-	instant := timeline.Instant{Time: at, Action: timeline.ActionDeltaCommit, State: state, Completed: done, Unstamped: b.config.Version < 8}
+	instant := timeline.Instant{Time: at, Action: timeline.ActionDeltaCommit, State: state, Completed: done,
+		Unstamped: b.config.Version < 8}
 	return b.config.TimelineDir() + instant.FileName()
 }
 
@@ -142,7 +144,8 @@ func (b *builder) archive(at timeline.Time) {
 func (b *builder) rowsBlock(at timeline.Time, rows []row, only ...string) []byte {
 	columns := b.columns
 	if only != nil {
-		columns = columns.WithFields(slices.DeleteFunc(slices.Clone(columns.Fields), func(f schema.Field) bool { return !slices.Contains(only, f.Name) }))
+		columns = columns.WithFields(slices.DeleteFunc(slices.Clone(columns.Fields),
+			func(f schema.Field) bool { return !slices.Contains(only, f.Name) }))
 	}
 	encoder, err := logfile.NewEncoder(columns.AvroWithMeta("t"))
 	must.Do(b.t, err)

@@ -31,17 +31,19 @@ func TestAKeyIsSoughtOnlyInItsOwnRowGroup(t *testing.T) {
 	b.commit(b.base, b.file(name, out.Bytes()))
 
 	var reads atomic.Int64
-	counted := openTableWith(t, b.location, store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
-		if r.Op == store.OpRead {
-			reads.Add(1)
-		}
-		return do()
-	}})
+	counted := openTableWith(t, b.location,
+		store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
+			if r.Op == store.OpRead {
+				reads.Add(1)
+			}
+			return do()
+		}})
 	all, err := counted.read(t, fileview.Options{}, scan.Options{})
 	must.Do(t, err)
 	for i, whole := 0, reads.Load(); i < len(rows); i += 397 {
 		reads.Store(0)
-		found, err := counted.read(t, fileview.Options{}, scan.Options{RecordKeys: []string{fmt.Sprint(rows[i]["id"]), "absent"}})
+		found, err := counted.read(t, fileview.Options{},
+			scan.Options{RecordKeys: []string{fmt.Sprint(rows[i]["id"]), "absent"}})
 		must.Do(t, err)
 		sameRows(t, "by key", texts(found), texts(all[i:i+1]))
 		if reads.Load() > whole/4 {

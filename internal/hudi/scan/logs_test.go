@@ -58,7 +58,8 @@ func TestADamagedBlockOfACommittedWriteIsAnError(t *testing.T) {
 					data, err := b.store.Get(t.Context(), log.Path)
 					must.Do(t, err)
 					b.put(log.Path, damage(data))
-					if rows, err := b.read(t, fileview.Options{}, scan.Options{}); fault.CodeOf(err) != "damaged" || !strings.Contains(err.Error(), log.Path) {
+					if rows, err := b.read(t, fileview.Options{}, scan.Options{}); fault.CodeOf(err) != "damaged" ||
+						!strings.Contains(err.Error(), log.Path) {
 						t.Errorf("got %v, %v", rows, err)
 					}
 				})
@@ -100,12 +101,14 @@ func TestRowsThatMarkThemselvesAsDeletes(t *testing.T) {
 		"hoodie.record.merge.property.hoodie.payload.delete.field":  "b",
 		"hoodie.record.merge.property.hoodie.payload.delete.marker": "7",
 	})
-	b.writeBase([]row{{"id": "1", "a": "one"}, {"id": "2", "a": "two"}, {"id": "3", "a": "three"}, {"id": "4", "a": "four"}})
+	b.writeBase([]row{{"id": "1", "a": "one"}, {"id": "2", "a": "two"}, {"id": "3", "a": "three"},
+		{"id": "4", "a": "four"}})
 	b.logRows(row{"id": "1", "b": int64(7)}, row{"id": "2", "a": "kept", "b": int64(8)})
 	own := b.columns
 	b.columns = own.WithFields(append(slices.Clone(own.Fields), own.Fields[2]))
 	b.columns.Fields[len(own.Fields)].Name = "_hoodie_operation"
-	b.logRows(row{"id": "3", "_hoodie_operation": "D"}, row{"id": "4", "a": "updated", "_hoodie_operation": "U"}, row{"id": "5", "_hoodie_operation": "-U"})
+	b.logRows(row{"id": "3", "_hoodie_operation": "D"}, row{"id": "4", "a": "updated", "_hoodie_operation": "U"},
+		row{"id": "5", "_hoodie_operation": "-U"})
 	b.expect("kept", "updated")
 }
 
@@ -129,10 +132,12 @@ func TestACustomMergerIsRefusedWhereLogsNeedIt(t *testing.T) {
 		b.writeBase([]row{version("old")})
 		b.expect("old")
 		b.logRows(version("new"))
-		if _, err := b.read(t, fileview.Options{}, scan.Options{}); !errors.Is(err, fault.Refused) || !strings.Contains(err.Error(), value) {
+		if _, err := b.read(t, fileview.Options{}, scan.Options{}); !errors.Is(err, fault.Refused) ||
+			!strings.Contains(err.Error(), value) {
 			t.Errorf("%s: got %v", key, err)
 		}
-		if rows, err := b.read(t, fileview.Options{ReadOptimized: true}, scan.Options{}); err != nil || rows[0].values["a"] != "old" {
+		if rows, err := b.read(t, fileview.Options{ReadOptimized: true}, scan.Options{}); err != nil ||
+			rows[0].values["a"] != "old" {
 			t.Errorf("%s, without logs: got %v, %v", key, rows, err)
 		}
 	}
@@ -142,7 +147,9 @@ func TestOrderingByAFieldInsideAStruct(t *testing.T) {
 	b := newBuilder(t, 9, config.EventTime, map[string]string{"hoodie.table.ordering.fields": "event.at"})
 	event := schema.StructOf(schema.Column("at", schema.Of(schema.Long)))
 	b.columns = b.columns.WithFields(append(b.columns.Fields, schema.Column("event", event)))
-	b.writeBase([]row{{"id": "1", "a": "old", "event": `{"at":5}`}, {"id": "2", "a": "old", "event": `{"at":5}`}, {"id": "3", "a": "old"}})
-	b.logRows(row{"id": "1", "a": "new", "event": `{"at":6}`}, row{"id": "2", "a": "late", "event": `{"at":4}`}, row{"id": "3", "a": "new", "event": `{"at":1}`})
+	b.writeBase([]row{{"id": "1", "a": "old", "event": `{"at":5}`}, {"id": "2", "a": "old", "event": `{"at":5}`},
+		{"id": "3", "a": "old"}})
+	b.logRows(row{"id": "1", "a": "new", "event": `{"at":6}`}, row{"id": "2", "a": "late", "event": `{"at":4}`},
+		row{"id": "3", "a": "new", "event": `{"at":1}`})
 	b.expect("new", "old", "new")
 }

@@ -52,13 +52,15 @@ func TestReadingStopsWhileTheConsumerStalls(t *testing.T) {
 		b := newBuilder(t, 8, config.EventTime, nil)
 		b.writeBase([]row{version("only")})
 		var reads, batches atomic.Int64
-		counted := openTableWith(t, b.location, store.Options{Intercept: func(_ context.Context, _ store.Request, do func() error) error {
-			reads.Add(1)
-			return do()
-		}})
+		counted := openTableWith(t, b.location,
+			store.Options{Intercept: func(_ context.Context, _ store.Request, do func() error) error {
+				reads.Add(1)
+				return do()
+			}})
 		scanner, one, err := counted.scanner(t, fileview.Options{}, scan.Options{})
 		must.Do(t, err)
-		next, stop := iter.Pull2(scan.Map(t.Context(), scanner, slices.Repeat(one, 10_000), 0, func(scan.Batch) (int64, error) { return batches.Add(1), nil }))
+		next, stop := iter.Pull2(scan.Map(t.Context(), scanner, slices.Repeat(one, 10_000),
+			0, func(scan.Batch) (int64, error) { return batches.Add(1), nil }))
 		defer stop()
 		_, err, _ = next()
 		must.Do(t, err)
@@ -75,12 +77,13 @@ func TestEveryFailedRequestEndsTheRead(t *testing.T) {
 	down := errors.New("the store is down")
 	for n := int64(1); ; n++ {
 		var reads atomic.Int64
-		failing := openTableWith(t, b.location, store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
-			if r.Op == store.OpRead && reads.Add(1) == n {
-				return down
-			}
-			return do()
-		}})
+		failing := openTableWith(t, b.location,
+			store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
+				if r.Op == store.OpRead && reads.Add(1) == n {
+					return down
+				}
+				return do()
+			}})
 		rows, err := failing.read(t, fileview.Options{}, scan.Options{Columns: []string{"a"}})
 		if reads.Load() < n {
 			if err != nil || len(rows) != len(want) || n < 4 {
@@ -115,7 +118,8 @@ func TestAFileThatIsCleanedDuringTheReadIsNamed(t *testing.T) {
 	scanner, slices, err := b.scanner(t, fileview.Options{}, scan.Options{})
 	must.Do(t, err)
 	must.Do(t, b.store.Delete(t.Context(), base.Path))
-	if _, err := readFrom(t, scanner, slices, 0); !errors.Is(err, fault.HistoryChanged) || !strings.Contains(err.Error(), base.Path) {
+	if _, err := readFrom(t, scanner, slices, 0); !errors.Is(err, fault.HistoryChanged) ||
+		!strings.Contains(err.Error(), base.Path) {
 		t.Errorf("got %v", err)
 	}
 }

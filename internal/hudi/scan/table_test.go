@@ -41,7 +41,8 @@ func (table *testTable) history(t testing.TB) *history.History {
 	return h
 }
 
-func (table *testTable) scanner(t testing.TB, view fileview.Options, options scan.Options) (*scan.Scanner, []fileview.Slice, error) {
+func (table *testTable) scanner(t testing.TB, view fileview.Options,
+	options scan.Options) (*scan.Scanner, []fileview.Slice, error) {
 	h := table.history(t)
 	files, err := fileview.Load(t.Context(), table.store, table.config, h, view)
 	if err != nil {

@@ -98,12 +98,14 @@ func drawPredicate(t *rapid.T) modelTest {
 			if r["s"] == nil {
 				return nil
 			}
-			match, _ := path.Match(strings.NewReplacer("%", "*", "_", "?").Replace(pattern), strings.ReplaceAll(r["s"].(string), "é", "e"))
+			match, _ := path.Match(strings.NewReplacer("%", "*", "_", "?").Replace(pattern),
+				strings.ReplaceAll(r["s"].(string), "é", "e"))
 			return match
 		}}
 	}
 	op := rapid.SampledFrom([]string{"=", "<>", "<", "<=", ">", ">="}).Draw(t, "op")
-	return modelTest{a.source + " " + op + " " + b.source, func(r modelRow) any { return modelCompare(a.on(r), op, b.on(r)) }}
+	return modelTest{a.source + " " + op + " " + b.source,
+		func(r modelRow) any { return modelCompare(a.on(r), op, b.on(r)) }}
 }
 
 func drawTest(t *rapid.T, depth int) modelTest {
@@ -115,7 +117,8 @@ func drawTest(t *rapid.T, depth int) modelTest {
 		return modelTest{"not " + a.source, func(r modelRow) any { return map[any]any{true: false, false: true}[a.on(r)] }}
 	}
 	b := drawTest(t, depth-1)
-	return modelTest{fmt.Sprintf("(%s %s %s)", a.source, word, b.source), func(r modelRow) any { return modelJoin(word == "or", a.on(r), b.on(r)) }}
+	return modelTest{fmt.Sprintf("(%s %s %s)", a.source, word, b.source),
+		func(r modelRow) any { return modelJoin(word == "or", a.on(r), b.on(r)) }}
 }
 
 func arrayOf(t *rapid.T, kind arrow.DataType, values ...any) arrow.Array {
@@ -131,7 +134,8 @@ func arrayOf(t *rapid.T, kind arrow.DataType, values ...any) arrow.Array {
 }
 
 func rangeOf(t *rapid.T, kind arrow.DataType, values []any) Range {
-	known := Range{NoNulls: !slices.Contains(values, nil), OnlyNulls: !slices.ContainsFunc(values, func(v any) bool { return v != nil })}
+	known := Range{NoNulls: !slices.Contains(values, nil),
+		OnlyNulls: !slices.ContainsFunc(values, func(v any) bool { return v != nil })}
 	values = slices.DeleteFunc(values, func(v any) bool { return v == nil || fmt.Sprint(v) == "NaN" })
 	if len(values) > 0 {
 		known.Bounds = arrayOf(t, kind, slices.MinFunc(values, modelOrder), slices.MaxFunc(values, modelOrder))
@@ -163,7 +167,8 @@ func TestAgreesWithTheModelAndPrunesSafely(t *testing.T) {
 			for row, got := range filter.Match(array.NewRecordBatch(s.Arrow(), columns, int64(len(rows)))) {
 				want := test.on(rows[row]) == true
 				if got != want || want && filter.Excludes(facts) || !want && filter.Includes(facts) {
-					t.Fatalf("%s on %v: match %t, excluded %t, included %t", test.source, rows[row], got, filter.Excludes(facts), filter.Includes(facts))
+					t.Fatalf("%s on %v: match %t, excluded %t, included %t",
+						test.source, rows[row], got, filter.Excludes(facts), filter.Includes(facts))
 				}
 			}
 		}

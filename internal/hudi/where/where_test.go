@@ -27,7 +27,8 @@ func parseSchema(t testing.TB, text string) *schema.Schema {
 
 func sample(t testing.TB) (*schema.Schema, arrow.RecordBatch) {
 	t.Helper()
-	s := parseSchema(t, "city:string,n:long,f:float,m:decimal(10,2),paid:boolean,date:date,at:timestamp,y:bytes,tags:list<int>,to:struct<zip:int>")
+	s := parseSchema(t,
+		"city:string,n:long,f:float,m:decimal(10,2),paid:boolean,date:date,at:timestamp,y:bytes,tags:list<int>,to:struct<zip:int>")
 	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(`[
 		{"city":"lima","n":9007199254740993,"f":0.1,"m":"20.10","paid":true,"date":"2026-01-01","at":"2026-01-01T00:00:00Z","y":"AP8=","tags":[],"to":{"zip":1}},
 		{"city":"o'é_%","n":2,"f":"NaN","m":"2.00","paid":false,"date":"2026-01-02","at":"2026-01-01T12:00:00.000001Z","y":"","to":{}},
@@ -39,15 +40,22 @@ func sample(t testing.TB) (*schema.Schema, arrow.RecordBatch) {
 }
 
 var examples = map[string]string{
-	"city = 'lima' and m > 20": "0", "CITY <> 'lima'": "1", "not city = 'lima'": "1", `"city" is null`: "2", "`city` is not null": "01",
-	"city = 'o''é_%'": "1", "city like 'o___%'": "1", `city like '%\_\%'`: "1", "city like '%!%' escape '!'": "1", "city ilike 'LI%'": "0",
+	"city = 'lima' and m > 20": "0", "CITY <> 'lima'": "1", "not city = 'lima'": "1", `"city" is null`: "2",
+	"`city` is not null": "01",
+	"city = 'o''é_%'":    "1", "city like 'o___%'": "1", `city like '%\_\%'`: "1", "city like '%!%' escape '!'": "1",
+	"city ilike 'LI%'":   "0",
 	"city not like 'l%'": "1", "city like null": "", "city = null": "", "not city = null": "",
-	"n = 9007199254740992": "", "n = 9007199254740993": "0", "n < 1e99": "01", "n > -1e99": "01", "2.5 > n": "1", "n = '2'": "1",
-	"n in (2, null)": "1", "n not in (2, null)": "", "n not in (2.5)": "01", "n between 2 and 2 or paid": "01", "n not between 1 and 3": "0",
-	"f = 0.1": "0", "f > 1e99": "1", "f = 'NaN'": "1", "m = 20.1": "0", "m >= 20.101": "", "m = n": "1", "f < m": "0",
-	"paid": "0", "not paid": "1", "paid is not true": "12", "paid = false": "1", "1 = 1": "012", "true": "012", "null": "",
+	"n = 9007199254740992": "", "n = 9007199254740993": "0", "n < 1e99": "01", "n > -1e99": "01", "2.5 > n": "1",
+	"n = '2'":        "1",
+	"n in (2, null)": "1", "n not in (2, null)": "", "n not in (2.5)": "01", "n between 2 and 2 or paid": "01",
+	"n not between 1 and 3": "0",
+	"f = 0.1":               "0", "f > 1e99": "1", "f = 'NaN'": "1", "m = 20.1": "0", "m >= 20.101": "", "m = n": "1",
+	"f < m": "0",
+	"paid":  "0", "not paid": "1", "paid is not true": "12", "paid = false": "1", "1 = 1": "012", "true": "012",
+	"null":                     "",
 	"date = date '2026-01-02'": "1", "date < '2026-01-01 00:00:01'": "0", "at > '2026-01-01T13:00:00+01:00'": "1",
-	"at >= timestamp '2026-01-01 12:00:00.0000011'": "", "y = 'AP8='": "0", "tags is null": "12", "to.zip = 1": "0", "to.zip is null": "12",
+	"at >= timestamp '2026-01-01 12:00:00.0000011'": "", "y = 'AP8='": "0", "tags is null": "12", "to.zip = 1": "0",
+	"to.zip is null":          "12",
 	"paid or n = 2 and false": "0", "(paid or n = 2) and false": "",
 }
 
@@ -104,7 +112,8 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestBoundsDecide(t *testing.T) {
 	s := parseSchema(t, "n:long,s:string,f:double")
-	bounds, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(`[{"n":3,"s":"lima","f":1},{"n":7,"s":"lima","f":2}]`))
+	bounds, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(),
+		strings.NewReader(`[{"n":3,"s":"lima","f":1},{"n":7,"s":"lima","f":2}]`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,8 +121,10 @@ func TestBoundsDecide(t *testing.T) {
 		return Range{NoNulls: true, Bounds: bounds.Column(slices.Index(s.Names(), name))}
 	}
 	for source, want := range map[string]string{
-		"n > 7": "none", "n >= 3": "all", "n = 5": "", "n in (1, 9)": "none", "n is null": "none", "not n between 3 and 7": "none",
-		"s = 'lima'": "all", "s like '_ima'": "all", "s != 'lima' or n < 3": "none", "s = 'lima' and n > 4": "", "f < 1": "none", "f > 5": "",
+		"n > 7": "none", "n >= 3": "all", "n = 5": "", "n in (1, 9)": "none", "n is null": "none",
+		"not n between 3 and 7": "none",
+		"s = 'lima'":            "all", "s like '_ima'": "all", "s != 'lima' or n < 3": "none", "s = 'lima' and n > 4": "",
+		"f < 1": "none", "f > 5": "",
 	} {
 		filter, err := Compile(source, s)
 		if err != nil || filter.Excludes(facts) != (want == "none") || filter.Includes(facts) != (want == "all") {
@@ -145,7 +156,8 @@ func FuzzCompile(f *testing.F) {
 			return
 		}
 		matches, nothing := filter.Match(rows), func(string) Range { return Range{} }
-		if filter.Excludes(nothing) && slices.Contains(matches, true) || filter.Includes(nothing) && slices.Contains(matches, false) {
+		if filter.Excludes(nothing) && slices.Contains(matches, true) ||
+			filter.Includes(nothing) && slices.Contains(matches, false) {
 			t.Fatalf("the verdict contradicts the rows: %v", matches)
 		}
 	})

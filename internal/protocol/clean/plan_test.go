@@ -16,14 +16,16 @@ var start = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 func day(n int) timeline.Time { return timeline.TimeOf(start.AddDate(0, 0, n)) }
 
 func write(began, completed int) timeline.Instant {
-	return timeline.Instant{Time: day(began), Action: timeline.ActionCommit, State: timeline.Completed, Completed: day(completed) + "1"}
+	return timeline.Instant{Time: day(began), Action: timeline.ActionCommit, State: timeline.Completed,
+		Completed: day(completed) + "1"}
 }
 
 // group has a base file of each day, whose path is the id and that day.
 func group(id string, replacedBy timeline.Time, days ...int) fileview.Group {
 	g := fileview.Group{FileID: id, ReplacedBy: replacedBy}
 	for _, n := range days {
-		file := fileview.File{Name: filename.Name{FileID: id, Instant: day(n), Format: filename.Parquet}, Path: id + string(rune('0'+n))}
+		file := fileview.File{Name: filename.Name{FileID: id, Instant: day(n), Format: filename.Parquet},
+			Path: id + string(rune('0'+n))}
 		g.Files, g.Slices = append(g.Files, file), append(g.Slices, fileview.Slice{FileID: id, Start: day(n), Base: &file})
 	}
 	return g
@@ -31,7 +33,8 @@ func group(id string, replacedBy timeline.Time, days ...int) fileview.Group {
 
 func TestDecide(t *testing.T) {
 	inOrder := timeline.Timeline{write(1, 1), write(2, 2), write(3, 3), write(4, 4)}
-	versions, replaced := []fileview.Group{group("a", "", 1, 2, 3, 4)}, []fileview.Group{group("a", day(2), 1), group("b", "", 2, 3, 4)}
+	versions, replaced := []fileview.Group{group("a", "", 1, 2, 3, 4)}, []fileview.Group{group("a", day(2), 1),
+		group("b", "", 2, 3, 4)}
 	commits := func(n int) clean.Policy { return clean.Policy{Kind: clean.ByCommits, Count: n} }
 	onlyCurrent := clean.Policy{Kind: clean.ByVersions, Count: 1}
 	for name, c := range map[string]struct {
@@ -40,18 +43,23 @@ func TestDecide(t *testing.T) {
 		want   []string
 		retain int
 	}{
-		"commits keep the version before them": {commits(2), clean.Facts{Groups: versions, Writes: inOrder}, []string{"a1"}, 3},
+		"commits keep the version before them": {commits(2), clean.Facts{Groups: versions, Writes: inOrder},
+			[]string{"a1"}, 3},
 		"age keeps what was current at the cutoff": {
-			clean.Policy{Kind: clean.ByAge, Age: 36 * time.Hour}, clean.Facts{Groups: versions, Writes: inOrder}, []string{"a1", "a2"}, 4,
+			clean.Policy{Kind: clean.ByAge, Age: 36 * time.Hour}, clean.Facts{Groups: versions, Writes: inOrder}, []string{"a1",
+				"a2"}, 4,
 		},
 		"a write that completed after a kept one frees nothing": {
-			commits(2), clean.Facts{Groups: versions, Writes: timeline.Timeline{write(1, 1), write(2, 4), write(3, 3), write(4, 4)}}, nil, 3,
+			commits(2), clean.Facts{Groups: versions, Writes: timeline.Timeline{write(1, 1), write(2, 4), write(3, 3),
+				write(4, 4)}}, nil, 3,
 		},
 		"a file of no known write supersedes nothing": {
-			onlyCurrent, clean.Facts{Groups: versions, Writes: timeline.Timeline{write(1, 1), write(2, 2), write(5, 5)}}, []string{"a1"}, 5,
+			onlyCurrent, clean.Facts{Groups: versions, Writes: timeline.Timeline{write(1, 1), write(2, 2), write(5, 5)}},
+			[]string{"a1"}, 5,
 		},
 		"a savepoint keeps its version alone": {
-			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Savepoints: []timeline.Time{day(2)}}, []string{"a1", "a3"}, 4,
+			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Savepoints: []timeline.Time{day(2)}}, []string{"a1",
+				"a3"}, 4,
 		},
 		"a hold keeps all from it on": {
 			onlyCurrent, clean.Facts{Groups: versions, Writes: inOrder, Holds: []timeline.Time{day(3)}}, []string{"a1"}, 3,
@@ -96,7 +104,8 @@ func TestDecide(t *testing.T) {
 func TestAStoredPlanNamesOnlyDataFilesOfThisTable(t *testing.T) {
 	const name = "f-0_0-0-0_20260301000000000.parquet"
 	got := clean.Paths(&timeline.CleanPlan{Files: map[string][]timeline.CleanFile{
-		"p":                {{Path: "s3://elsewhere/t/p/" + name}, {Path: "/t/p/notes.txt"}, {Path: "/source/g" + name, Bootstrap: true}},
+		"p": {{Path: "s3://elsewhere/t/p/" + name}, {Path: "/t/p/notes.txt"},
+			{Path: "/source/g" + name, Bootstrap: true}},
 		"../original":      {{Path: "/original/" + name}},
 		".hoodie/metadata": {{Path: "/t/.hoodie/metadata/" + name}},
 	}})

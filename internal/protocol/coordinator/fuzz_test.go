@@ -14,7 +14,8 @@ func FuzzState(f *testing.F) {
 	moment := coordinator.Moment{Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	register := func(pipeline, process string) func(*coordinator.State) {
 		return func(s *coordinator.State) {
-			req := coordinator.Request{Pipeline: pipeline, Process: process, Action: timeline.ActionCommit, Claim: coordinator.ClaimOf(process)}
+			req := coordinator.Request{Pipeline: pipeline, Process: process, Action: timeline.ActionCommit,
+				Claim: coordinator.ClaimOf(process)}
 			_, _ = s.Register(req, moment)
 		}
 	}
@@ -69,7 +70,8 @@ func FuzzState(f *testing.F) {
 func TestAWriterNeverKeepsAnInstantOfAnotherPipeline(t *testing.T) {
 	state, moment := new(coordinator.State), coordinator.Moment{Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	for _, pipeline := range []string{"", "p"} {
-		req := coordinator.Request{Pipeline: pipeline, Process: "a", Action: timeline.ActionCommit, Claim: coordinator.ClaimOf("a")}
+		req := coordinator.Request{Pipeline: pipeline, Process: "a", Action: timeline.ActionCommit,
+			Claim: coordinator.ClaimOf("a")}
 		if instant, err := state.Register(req, moment); err != nil || instant.Pipeline != pipeline {
 			t.Errorf("pipeline %q was given %+v, %v", pipeline, instant, err)
 		}

@@ -70,7 +70,8 @@ func (m *machine) Tick(t *rapid.T) {
 
 func (m *machine) Register(t *rapid.T) {
 	m.serial++
-	req := coordinator.Request{Pipeline: pipelineOf(t), Process: fmt.Sprint("w", m.serial), Action: timeline.ActionCommit, Claim: claimOf(t)}
+	req := coordinator.Request{Pipeline: pipelineOf(t), Process: fmt.Sprint("w", m.serial), Action: timeline.ActionCommit,
+		Claim: claimOf(t)}
 	if !m.step(t, func(s *coordinator.State) error { _, err := s.Register(req, m.moment()); return err }) {
 		return
 	}
@@ -102,7 +103,10 @@ func (m *machine) ClaimLater(t *rapid.T) {
 func (m *machine) Report(t *rapid.T) {
 	process := m.writer(t)
 	instant, writer := m.state.Registered(process)
-	taken := m.step(t, func(s *coordinator.State) error { _, err := s.Report(process, coordinator.Report{Rows: 1}); return err })
+	taken := m.step(t, func(s *coordinator.State) error {
+		_, err := s.Report(process, coordinator.Report{Rows: 1})
+		return err
+	})
 	if taken != (instant != nil) {
 		t.Fatalf("report taken: %t, registered in %v", taken, instant)
 	}
@@ -127,7 +131,8 @@ func (m *machine) Checkpoint(t *rapid.T) {
 		finished = true
 		return err
 	})
-	if finished && slices.ContainsFunc(m.state.Pipelines[name].Instants, func(i *coordinator.Instant) bool { return i.Phase != coordinator.Checkpointed }) {
+	if finished && slices.ContainsFunc(m.state.Pipelines[name].Instants,
+		func(i *coordinator.Instant) bool { return i.Phase != coordinator.Checkpointed }) {
 		t.Fatal("a checkpoint left acknowledged rows behind")
 	}
 }
@@ -139,7 +144,8 @@ func (m *machine) Commit(t *rapid.T) {
 		t.Skip("nothing checkpointed")
 	}
 	instant := pipeline.Instants[0]
-	if len(pipeline.Instants) > 1 && m.state.Clone().Commit(pipeline.Instants[1].Time, coordinator.Decision{}, m.moment()) == nil {
+	if len(pipeline.Instants) > 1 && m.state.Clone().Commit(pipeline.Instants[1].Time, coordinator.Decision{},
+		m.moment()) == nil {
 		t.Fatal("a commit went out of order")
 	}
 	m.step(t, func(s *coordinator.State) error { return s.Commit(instant.Time, coordinator.Decision{}, m.moment()) })

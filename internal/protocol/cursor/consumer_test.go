@@ -31,7 +31,8 @@ func TestConsumerFormat1IsStable(t *testing.T) {
 	if len(listed) != 1 || listed[0].Name != "billing" || listed[0].Token.Table != "trips" {
 		t.Fatalf("listed %+v", listed)
 	}
-	keeper := must.Get(OpenConsumer(ctx, st, "billing", func() time.Time { return listed[0].Updated }, func() string { return "n" }))
+	keeper := must.Get(OpenConsumer(ctx, st, "billing", func() time.Time { return listed[0].Updated },
+		func() string { return "n" }))
 	if err := keeper.Save(ctx, keeper.Cursor()); err != nil || string(must.Get(st.Get(ctx, key))) != string(golden) {
 		t.Fatalf("wrote %s: %v", must.Get(st.Get(ctx, key)), err)
 	}
@@ -39,7 +40,8 @@ func TestConsumerFormat1IsStable(t *testing.T) {
 
 func TestARivalOrADeleteStopsAConsumer(t *testing.T) {
 	ctx, st, at := t.Context(), newStore(t), Cursor{Token: token.Token{}.String()}
-	first, second := must.Get(OpenConsumer(ctx, st, "a", time.Now, uuid.NewString)), must.Get(OpenConsumer(ctx, st, "a", time.Now, uuid.NewString))
+	first, second := must.Get(OpenConsumer(ctx, st, "a", time.Now, uuid.NewString)),
+		must.Get(OpenConsumer(ctx, st, "a", time.Now, uuid.NewString))
 	if err := errors.Join(first.Save(ctx, at), first.Save(ctx, at)); err != nil {
 		t.Fatal(err)
 	}

@@ -184,7 +184,8 @@ func TestStoppedHolderLeavesItsSuccessorsLocksAlone(t *testing.T) {
 func TestWaitsForAJVMsFileLockWithoutHoldingTheLease(t *testing.T) {
 	st := open(t, t.TempDir(), nil)
 	must.Do(t, st.Put(t.Context(), lease.FileKey, nil))
-	if _, err := lease.Acquire(t.Context(), st, lease.Options{ChangesTimeline: true}); !errors.Is(err, lease.ErrHeld) || !strings.Contains(err.Error(), lease.FileKey) {
+	if _, err := lease.Acquire(t.Context(), st, lease.Options{ChangesTimeline: true}); !errors.Is(err, lease.ErrHeld) ||
+		!strings.Contains(err.Error(), lease.FileKey) {
 		t.Fatalf("got %v", err)
 	}
 	opts := patient

@@ -99,7 +99,8 @@ func TestHonoursAJVMsLeaseUntilHalfASecondPastItsEnd(t *testing.T) {
 		body := fmt.Appendf(nil, `{"expired":false,"validUntil":%d,"owner":"jvm-1"}`, time.Now().UnixMilli())
 		must.Do(t, st.Put(t.Context(), lease.Key, body))
 		time.Sleep(500 * time.Millisecond)
-		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !errors.Is(err, lease.ErrHeld) || !strings.Contains(err.Error(), "jvm-1") {
+		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !errors.Is(err, lease.ErrHeld) ||
+			!strings.Contains(err.Error(), "jvm-1") {
 			t.Fatalf("got %v", err)
 		}
 		time.Sleep(time.Millisecond)
@@ -156,7 +157,8 @@ func TestCutOffHolderLosesTheLeaseAndLeavesItsSuccessorAlone(t *testing.T) {
 		cut.Store(true)
 		st := open(t, location, nil)
 		next := acquire(t, st, lease.Options{Wait: time.Minute, Purpose: "next"})
-		if err := old.Check(); fault.CodeOf(err) != "lease_lost" || !strings.Contains(err.Error(), "cable cut") || !next.TookOver() {
+		if err := old.Check(); fault.CodeOf(err) != "lease_lost" || !strings.Contains(err.Error(), "cable cut") ||
+			!next.TookOver() {
 			t.Fatalf("took over: %v; old holder: %v", next.TookOver(), err)
 		}
 		cut.Store(false)
@@ -165,7 +167,8 @@ func TestCutOffHolderLosesTheLeaseAndLeavesItsSuccessorAlone(t *testing.T) {
 			t.Error("the old holder recovered")
 		}
 		must.Do(t, old.Release(t.Context()))
-		if h, err := lease.Show(t.Context(), st, time.Now()); err != nil || h == nil || h.Purpose != "next" || h.State != lease.Live {
+		if h, err := lease.Show(t.Context(), st, time.Now()); err != nil || h == nil || h.Purpose != "next" ||
+			h.State != lease.Live {
 			t.Errorf("holder %v, %v", h, err)
 		}
 	})
@@ -198,7 +201,8 @@ func TestCheckAsksBothClocks(t *testing.T) {
 	inMemory(t, func(t *testing.T, location string) {
 		var cut outage
 		var skew atomic.Int64
-		l := acquire(t, open(t, location, cut.intercept), lease.Options{Now: func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }})
+		l := acquire(t, open(t, location, cut.intercept),
+			lease.Options{Now: func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }})
 		cut.Store(true)
 		skew.Store(int64(time.Minute))
 		if l.Check() == nil {
@@ -251,7 +255,8 @@ func TestDamagedLeaseIsNotFreeUntilBroken(t *testing.T) {
 		st := open(t, location, nil)
 		for _, body := range []string{"", "null", "{}", `{"expired":true,"owner":"x"}`, `{"expired":tr`} {
 			must.Do(t, st.Put(t.Context(), lease.Key, []byte(body)))
-			if _, err := lease.Acquire(t.Context(), st, lease.Options{}); fault.CodeOf(err) != "damaged" || !strings.Contains(err.Error(), lease.Key) {
+			if _, err := lease.Acquire(t.Context(), st, lease.Options{}); fault.CodeOf(err) != "damaged" ||
+				!strings.Contains(err.Error(), lease.Key) {
 				t.Fatalf("%q: %v", body, err)
 			}
 			h, err := lease.Show(t.Context(), st, time.Now())
@@ -315,12 +320,13 @@ func TestAWriterComesBackAfterItCouldNotLeave(t *testing.T) {
 func TestTheLastReleaseSavesAReadAndDecidesNothing(t *testing.T) {
 	inMemory(t, func(t *testing.T, location string) {
 		var reads atomic.Int64
-		other, st := open(t, location, nil), open(t, location, func(_ context.Context, r store.Request, do func() error) error {
-			if !r.Op.Writes() {
-				reads.Add(1)
-			}
-			return do()
-		})
+		other, st := open(t, location, nil), open(t,
+			location, func(_ context.Context, r store.Request, do func() error) error {
+				if !r.Op.Writes() {
+					reads.Add(1)
+				}
+				return do()
+			})
 		opts := lease.Options{Last: new(lease.Last)}
 		turn := func() error {
 			held, err := lease.Acquire(t.Context(), st, opts)

@@ -34,7 +34,8 @@ func fullToken() Token {
 	t.Table, t.Place, t.Until, t.Aborts, t.Recovered = "trips", Hash("/lake/trips"), &Set{High: "13"}, 2, true
 	t.Query = Query{[]string{"id"}, "fare > 2", true, "13", "10", true, true, "default"}
 	t.Shown = map[timeline.Time][]int{"12": {0, 2}}
-	t.Step = &Step{Range, Set{"10", []timeline.Time{"09"}}, "12", []int{1}, 3, Position{true, "city=lima", "f-0", Hash("f.parquet"), 7}}
+	t.Step = &Step{Range, Set{"10", []timeline.Time{"09"}}, "12", []int{1}, 3,
+		Position{true, "city=lima", "f-0", Hash("f.parquet"), 7}}
 	return t
 }
 
@@ -77,18 +78,25 @@ func TestVerify(t *testing.T) {
 		then, now []string
 		unread    string // "changed" if the token is no longer good
 	}{
-		"a slow commit is owed":         {[]string{"10.inflight", "20_21.commit"}, []string{"10_30.commit", "20_21.commit"}, "10"},
-		"so is one with an old time":    {[]string{"10.inflight", "20_21.commit"}, []string{"10_15.commit", "20_21.commit"}, "10"},
-		"so is one that appears late":   {[]string{"10_11.commit", "20_21.commit"}, []string{"10_11.commit", "15_30.commit", "20_21.commit"}, "15"},
+		"a slow commit is owed": {[]string{"10.inflight", "20_21.commit"}, []string{"10_30.commit", "20_21.commit"},
+			"10"},
+		"so is one with an old time": {[]string{"10.inflight", "20_21.commit"}, []string{"10_15.commit", "20_21.commit"},
+			"10"},
+		"so is one that appears late": {[]string{"10_11.commit", "20_21.commit"},
+			[]string{"10_11.commit", "15_30.commit", "20_21.commit"}, "15"},
 		"also below the floor":          {[]string{"20_21.commit"}, []string{"15_30.commit", "20_21.commit"}, "15"},
 		"one from the past is no guess": {[]string{"20_21.commit"}, []string{"15_16.commit", "20_21.commit"}, "changed"},
-		"an abort is invisible":         {[]string{"10.inflight", "20_21.commit"}, []string{"20_21.commit", "30_31.rollback"}, ""},
-		"a copy changes every time":     {saved, []string{"10_71.commit", "10_90.savepoint", "20_72.commit", "30_73.commit"}, ""},
-		"a rollback under way":          {[]string{"10_11.commit", "20_21.commit"}, []string{"10_11.commit", "20.inflight"}, "changed"},
-		"a rollback in the middle":      {[]string{"10_11.commit", "20_21.commit", "30_31.commit"}, []string{"10_11.commit", "30_31.commit"}, "changed"},
-		"a restore":                     {saved, saved[:2], "changed"},
-		"a table made anew":             {[]string{"10_11.commit"}, []string{"20_21.commit"}, "changed"},
-		"a deleted savepoint":           {saved, []string{"10_11.commit", "20_21.commit", "30_31.commit"}, ""},
+		"an abort is invisible": {[]string{"10.inflight", "20_21.commit"}, []string{"20_21.commit", "30_31.rollback"},
+			""},
+		"a copy changes every time": {saved, []string{"10_71.commit", "10_90.savepoint", "20_72.commit", "30_73.commit"},
+			""},
+		"a rollback under way": {[]string{"10_11.commit", "20_21.commit"}, []string{"10_11.commit", "20.inflight"},
+			"changed"},
+		"a rollback in the middle": {[]string{"10_11.commit", "20_21.commit", "30_31.commit"},
+			[]string{"10_11.commit", "30_31.commit"}, "changed"},
+		"a restore":           {saved, saved[:2], "changed"},
+		"a table made anew":   {[]string{"10_11.commit"}, []string{"20_21.commit"}, "changed"},
+		"a deleted savepoint": {saved, []string{"10_11.commit", "20_21.commit", "30_31.commit"}, ""},
 	} {
 		now, got := lineOf(c.now...), "changed"
 		if verified, intact := covering(lineOf(c.then...)).Verify(now); intact {

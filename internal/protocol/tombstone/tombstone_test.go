@@ -28,10 +28,12 @@ func run(t *testing.T, memory int64, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		location := "mem://" + t.Name()
 		defer mem.Drop(t.Name())
-		spec := table.Spec{Name: "t", Key: []string{"id"}, OrderBy: []string{"ts"}, Schema: "id:long,ts:int,_hoodie_is_deleted:boolean"}
+		spec := table.Spec{Name: "t", Key: []string{"id"}, OrderBy: []string{"ts"},
+			Schema: "id:long,ts:int,_hoodie_is_deleted:boolean"}
 		r := rig{T: t}
 		var err error
-		r.table, _, err = table.Create(t.Context(), location, spec, table.Options{Logger: slog.New(slog.DiscardHandler), Memory: memory})
+		r.table, _, err = table.Create(t.Context(), location, spec,
+			table.Options{Logger: slog.New(slog.DiscardHandler), Memory: memory})
 		r.must(err)
 		defer r.table.Close()
 		r.store, err = store.Open(t.Context(), location, store.Options{})
@@ -167,9 +169,11 @@ func TestAnUnreadableFileStopsTheWrite(t *testing.T) {
 		r.must(err)
 		newer, err := hfile.Encode(`{"format":2}`, nil)
 		r.must(err)
-		for code, data := range map[string][]byte{fault.CodeDamaged: bytes.Clone(whole[:len(whole)/2]), "newer_format": newer} {
+		for code, data := range map[string][]byte{fault.CodeDamaged: bytes.Clone(whole[:len(whole)/2]),
+			"newer_format": newer} {
 			r.must(r.store.Put(r.Context(), key, data))
-			if _, err := r.write(0, 1, 8, false, table.WriteOptions{}); fault.CodeOf(err) != code || !strings.Contains(err.Error(), key) {
+			if _, err := r.write(0, 1, 8, false, table.WriteOptions{}); fault.CodeOf(err) != code ||
+				!strings.Contains(err.Error(), key) {
 				r.Errorf("want %s and the file's name, got %v", code, err)
 			}
 		}

@@ -49,7 +49,8 @@ func (b bucket) remove(prefix string) {
 
 func (b bucket) write(opts table.WriteOptions, zone string) (instant string) {
 	b.Helper()
-	done, err := table.Write(b.Context(), b.location, table.Input{Stdin: strings.NewReader(`{"id":1}`)}, opts, table.Options{TimelineZone: zone})
+	done, err := table.Write(b.Context(), b.location, table.Input{Stdin: strings.NewReader(`{"id":1}`)}, opts,
+		table.Options{TimelineZone: zone})
 	b.must(err)
 	return string(done.Instants[0])
 }
@@ -59,7 +60,8 @@ func TestABucketShowsItsZone(t *testing.T) {
 	const properties = ".hoodie/hoodie.properties"
 	stored, err := b.store.Get(b.Context(), properties)
 	b.must(err)
-	b.must(b.store.Put(b.Context(), properties, bytes.Replace(stored, []byte("timezone=UTC"), []byte("timezone=LOCAL"), 1)))
+	b.must(b.store.Put(b.Context(), properties,
+		bytes.Replace(stored, []byte("timezone=UTC"), []byte("timezone=LOCAL"), 1)))
 	b.remove(".hoodie/timeline/")
 	b.remove(txn.StateKey)
 	b.write(table.WriteOptions{}, "+05:30")
@@ -83,7 +85,8 @@ func TestALossInABucketNamesTheHeartbeat(t *testing.T) {
 	b.remove(".hoodie/timeline/" + instant)
 
 	_, err = tbl.Commit(b.Context(), table.CommitOptions{})
-	if !errors.Is(err, table.ErrHistoryChanged) || !strings.Contains(err.Error(), "in a bucket, where a heartbeat cannot be dated ahead") {
+	if !errors.Is(err, table.ErrHistoryChanged) || !strings.Contains(err.Error(),
+		"in a bucket, where a heartbeat cannot be dated ahead") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -64,7 +64,8 @@ func TestEveryQueryGivesSparksAnswer(t *testing.T) {
 				continue
 			}
 			must.Do(t, err)
-			equalRows(t, strings.Join(query.Args, " "), sorted(got), expectedRows(t, testenv.Shared(t, "tables", c.name, query.Rows)))
+			equalRows(t, strings.Join(query.Args, " "), sorted(got),
+				expectedRows(t, testenv.Shared(t, "tables", c.name, query.Rows)))
 			if count, err := tbl.Count(t.Context(), opts); err != nil || count != int64(len(got)) {
 				t.Errorf("%v: counted %d of %d rows: %v", query.Args, count, len(got), err)
 			}
@@ -122,7 +123,8 @@ func spell(column arrow.Array, row int) any {
 	case *array.Binary:
 		return base64.StdEncoding.EncodeToString(column.Value(row))
 	case *array.Timestamp:
-		text := strings.TrimSuffix(time.UnixMicro(int64(column.Value(row))).UTC().Format("2006-01-02T15:04:05.000000"), ".000000")
+		text := strings.TrimSuffix(time.UnixMicro(int64(column.Value(row))).UTC().Format("2006-01-02T15:04:05.000000"),
+			".000000")
 		if column.DataType().(*arrow.TimestampType).TimeZone != "" {
 			text += "+00:00"
 		}

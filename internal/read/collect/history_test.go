@@ -137,8 +137,10 @@ func TestChangesTurnAnEarlierSnapshotIntoTheLatest(t *testing.T) {
 }
 
 func sampled(c tableCase) bool {
-	sample := []string{"compacted-mor", "clustered", "overlapping", "overwrite-cow", "schema-evolution-mor", "v8-simplekeygen-hivestyle-no-meta"}
-	return whole(c) && (testenv.Full() || slices.ContainsFunc(sample, func(part string) bool { return strings.Contains(c.name, part) }))
+	sample := []string{"compacted-mor", "clustered", "overlapping", "overwrite-cow", "schema-evolution-mor",
+		"v8-simplekeygen-hivestyle-no-meta"}
+	return whole(c) &&
+		(testenv.Full() || slices.ContainsFunc(sample, func(part string) bool { return strings.Contains(c.name, part) }))
 }
 
 // Hudi's own upserts, deletes, compactions and clusterings complete between the pages.

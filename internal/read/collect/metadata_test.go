@@ -97,7 +97,8 @@ func TestAMetadataTableThatIsWrongCostsNoRow(t *testing.T) {
 	folded := h.Active.Filter(func(i timeline.Instant) bool { return i.Time < bound })
 	must.Do(t, errors.Join(h.Archive(t.Context(), folded), st.Close()))
 	must.Do(t, os.RemoveAll(filepath.Join(n.dir, ".hoodie", "timeline", "history")))
-	for _, lost := range []string{"files/*.hfile", "files/.files*", ".hoodie/timeline/*.deltacommit", ".hoodie/hoodie.properties", "files"} {
+	for _, lost := range []string{"files/*.hfile", "files/.files*", ".hoodie/timeline/*.deltacommit",
+		".hoodie/hoodie.properties", "files"} {
 		dir := filepath.Join(t.TempDir(), "t")
 		must.Do(t, os.CopyFS(dir, os.DirFS(n.dir)))
 		remove(t, dir, metatable.Dir+lost, -1)

@@ -63,7 +63,8 @@ func TestAPointInALostArchiveIsRefused(t *testing.T) {
 		p := pastOf(t, testenv.UnpackTable(t, name))
 		must.Do(t, os.RemoveAll(filepath.Join(p.dir, p.config.ArchiveDir())))
 		tbl := open(t, p.dir, noLease)
-		for _, opts := range []table.CollectOptions{{Since: "2000-01-01"}, {Since: "2000-01-01", Changes: true}, {AsOf: "2000-01-01"}} {
+		for _, opts := range []table.CollectOptions{{Since: "2000-01-01"}, {Since: "2000-01-01", Changes: true},
+			{AsOf: "2000-01-01"}} {
 			if rows, err := tbl.Count(t.Context(), opts); !errors.Is(err, table.ErrHistoryChanged) {
 				t.Errorf("%s, %+v: %d rows, and the error %v", name, opts, rows, err)
 			}

@@ -47,12 +47,14 @@ func (w *world) announce(t *rapid.T) {
 		t.Skip()
 	}
 	i := rapid.IntRange(0, len(w.unannounced)-1).Draw(t, "writer")
-	w.active = timeline.New(append(w.active, timeline.Instant{Time: w.unannounced[i], Action: timeline.ActionCommit, State: timeline.Inflight}))
+	w.active = timeline.New(append(w.active, timeline.Instant{Time: w.unannounced[i], Action: timeline.ActionCommit,
+		State: timeline.Inflight}))
 	w.unannounced = slices.Delete(w.unannounced, i, i+1)
 }
 
 func (w *world) archive(t *rapid.T) {
-	if len(w.active) < 2 || w.active[0].Pending() || w.active[1].Pending() || len(w.unannounced) > 0 && w.unannounced[0] < w.active[1].Time {
+	if len(w.active) < 2 || w.active[0].Pending() || w.active[1].Pending() ||
+		len(w.unannounced) > 0 && w.unannounced[0] < w.active[1].Time {
 		t.Skip()
 	}
 	// A token cannot know of a write that is older than the whole timeline it saw, unless it meets that write there.

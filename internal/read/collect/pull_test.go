@@ -18,12 +18,13 @@ import (
 func counted(t *testing.T, dir string) (*table.Table, *atomic.Int64) {
 	t.Helper()
 	requests := new(atomic.Int64)
-	return open(t, dir, table.Options{NoLease: true, Intercept: func(_ context.Context, r table.Request, do func() error) error {
-		if strings.HasSuffix(r.Key, ".parquet") {
-			requests.Add(1)
-		}
-		return do()
-	}}), requests
+	return open(t, dir,
+		table.Options{NoLease: true, Intercept: func(_ context.Context, r table.Request, do func() error) error {
+			if strings.HasSuffix(r.Key, ".parquet") {
+				requests.Add(1)
+			}
+			return do()
+		}}), requests
 }
 
 // manyFiles returns a table with one row in each of so many partitions.
@@ -49,7 +50,8 @@ func TestOnlyWhatIsAskedForIsRead(t *testing.T) {
 	read(t, tbl, table.CollectOptions{})
 	perFile := requests.Swap(0) / files
 
-	if rows, _ := read(t, tbl, table.CollectOptions{Where: "p in (7, 9) and n > 0"}); len(rows) != 2 || requests.Load() > 2*perFile {
+	if rows, _ := read(t, tbl, table.CollectOptions{Where: "p in (7, 9) and n > 0"}); len(rows) != 2 ||
+		requests.Load() > 2*perFile {
 		t.Errorf("two partitions gave %d rows in %d requests", len(rows), requests.Load())
 	}
 

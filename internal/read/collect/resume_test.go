@@ -33,7 +33,8 @@ func TestPagesGiveEachRowOnceWhileWritersCommit(t *testing.T) {
 	}
 	var pagers []*pager
 	for _, size := range []int64{1, 4, 7, 100} {
-		pagers = append(pagers, &pager{opts: table.CollectOptions{Limit: size}}, &pager{opts: table.CollectOptions{Limit: size, Where: "n not between 3 and 5"}})
+		pagers = append(pagers, &pager{opts: table.CollectOptions{Limit: size}},
+			&pager{opts: table.CollectOptions{Limit: size, Where: "n not between 3 and 5"}})
 	}
 	turn := func(p *pager) bool {
 		page, next := read(t, tbl, p.opts)
@@ -96,7 +97,8 @@ func TestEachRequestFailsInTurn(t *testing.T) {
 		dir := t.TempDir()
 		opts := table.ExportOptions{Path: filepath.Join(dir, "out"), Cursor: filepath.Join(dir, "cursor")}
 		must.Do(t, os.WriteFile(opts.Cursor, []byte(first), 0o666))
-		if _, err = open(t, n.dir, table.Options{NoLease: true, Intercept: plan.Intercept}).Export(t.Context(), nil, opts); err != nil {
+		if _, err = open(t, n.dir, table.Options{NoLease: true, Intercept: plan.Intercept}).Export(t.Context(), nil,
+			opts); err != nil {
 			if !errors.Is(err, table.ErrBusy) {
 				t.Fatalf("request %d: %v", request, err)
 			}
@@ -155,7 +157,8 @@ func TestAKilledFollowerLeavesEachRowOnce(t *testing.T) {
 	}
 	n.write(t, 9000)
 	for range kills {
-		writer, follower := clitest.Command(t, "write", n.dir, n.input(t, 1+random.IntN(9000))), clitest.Command(t, append(args, "--follow")...)
+		writer, follower := clitest.Command(t, "write", n.dir, n.input(t, 1+random.IntN(9000))), clitest.Command(t,
+			append(args, "--follow")...)
 		var complaints bytes.Buffer
 		follower.Stderr = &complaints
 		before := size()
@@ -163,7 +166,8 @@ func TestAKilledFollowerLeavesEachRowOnce(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() { ended <- follower.Wait() }()
 		// Most kills are aimed at the moments around output, which chance alone would seldom hit.
-		for deadline := time.Now().Add(time.Duration(random.IntN(400)) * time.Millisecond); size() == before && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(time.Duration(random.IntN(400)) * time.Millisecond); size() == before &&
+			time.Now().Before(deadline); {
 			time.Sleep(200 * time.Microsecond)
 		}
 		time.Sleep(time.Duration(random.IntN(1+random.IntN(8000))) * time.Microsecond)
@@ -185,13 +189,14 @@ func TestLookingAttemptsNoWriteOrDoesWithoutIt(t *testing.T) {
 	n.write(t, 3)
 	for _, noLease := range []bool{true, false} {
 		var writes atomic.Int32
-		tbl := open(t, n.dir, table.Options{NoLease: noLease, Intercept: func(_ context.Context, r table.Request, do func() error) error {
-			if r.Op.Writes() {
-				writes.Add(1)
-				return io.ErrClosedPipe
-			}
-			return do()
-		}})
+		tbl := open(t, n.dir,
+			table.Options{NoLease: noLease, Intercept: func(_ context.Context, r table.Request, do func() error) error {
+				if r.Op.Writes() {
+					writes.Add(1)
+					return io.ErrClosedPipe
+				}
+				return do()
+			}})
 		rows, _ := read(t, tbl, table.CollectOptions{Uncommitted: true})
 		equalRows(t, "rows", sorted(rows), n.rows)
 		if noLease != (writes.Load() == 0) {

@@ -19,7 +19,8 @@ func trips(header, layout string) []byte {
 	for i := range benchRows {
 		at := time.UnixMilli(1767225600000 + int64(i)*100).UTC().Format("2006-01-02T15:04:05.000Z")
 		fmt.Fprintf(out, layout, rng.Uint64(), rng.Uint64(), at, []string{"lima", "são paulo", "oslo"}[rng.IntN(3)],
-			rng.IntN(1e6), rng.IntN(1e4), rng.Float64()*100, rng.Float64()*40, rng.IntN(6), rng.IntN(9) > 0, "two bags and a dog"[rng.IntN(9):])
+			rng.IntN(1e6), rng.IntN(1e4), rng.Float64()*100, rng.Float64()*40, rng.IntN(6), rng.IntN(9) > 0,
+			"two bags and a dog"[rng.IntN(9):])
 	}
 	return out.Bytes()
 }
@@ -46,7 +47,8 @@ func measurements() []byte {
 func BenchmarkRead(b *testing.B) {
 	for name, text := range map[string]func() []byte{
 		"csv": func() []byte {
-			return trips("id,ts,city,rider,driver,fare,km,seats,paid,note\n", "%016x%016x,%s,%s,rider-%06d,driver-%04d,%.2f,%.3f,%d,%t,%s\n")
+			return trips("id,ts,city,rider,driver,fare,km,seats,paid,note\n",
+				"%016x%016x,%s,%s,rider-%06d,driver-%04d,%.2f,%.3f,%d,%t,%s\n")
 		},
 		"jsonl": func() []byte {
 			return trips("", `{"id":"%016x%016x","ts":"%s","city":"%s","rider":"rider-%06d","driver":"driver-%04d",`+
@@ -66,7 +68,8 @@ func BenchmarkRead(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				if _, err := source.Read(b.Context(), Want{}, func(*schema.Schema) (Sink, error) { return discard, nil }); err != nil {
+				if _, err := source.Read(b.Context(),
+					Want{}, func(*schema.Schema) (Sink, error) { return discard, nil }); err != nil {
 					b.Fatal(err)
 				}
 			}

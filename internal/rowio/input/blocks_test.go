@@ -16,22 +16,27 @@ var kinds = []struct {
 	declared   string
 	usual, odd []string
 }{
-	{"long", []string{"0", "7", "-12", "12345678", "-1234567", "123456789012"}, []string{"-0", "007", "-", "1.0", "1e3", "+1", "1 ", "1x", `"5"`}},
+	{"long", []string{"0", "7", "-12", "12345678", "-1234567", "123456789012"},
+		[]string{"-0", "007", "-", "1.0", "1e3", "+1", "1 ", "1x", `"5"`}},
 	{"int", []string{"1", "-2147483648", "99999999"}, []string{"2147483648", "1.5", "-01", "NA"}},
-	{"double", []string{"0.5", "-0.05", "12", "1234.567", "-0", "0.30000000000000004"}, []string{"1.", ".5", "123456789.", "00.5", "1.2.3", "1e-3", "NaN", "-.1"}},
+	{"double", []string{"0.5", "-0.05", "12", "1234.567", "-0", "0.30000000000000004"},
+		[]string{"1.", ".5", "123456789.", "00.5", "1.2.3", "1e-3", "NaN", "-.1"}},
 	{"boolean", []string{"true", "false"}, []string{"TRUE", "fals", "truee", "1", `"true"`}},
 	{"timestamp", []string{`"2024-02-29T23:59:59Z"`, `"2024-02-29 00:00:00.123"`, `"1969-12-31T10:09:08.000001Z"`},
-		[]string{`"2023-02-29T00:00:00Z"`, `"2024-01-01T24:00:00"`, `"2024-01-01T10:60:00"`, `"2024-01-01T10:00:00+02:00"`, "2024-01-01T10:00:00"}},
+		[]string{`"2023-02-29T00:00:00Z"`, `"2024-01-01T24:00:00"`, `"2024-01-01T10:60:00"`, `"2024-01-01T10:00:00+02:00"`,
+			"2024-01-01T10:00:00"}},
 	{"date", []string{`"2024-01-31"`}, []string{`"2024-13-01"`, `"31/01/2024"`}},
 	{"decimal(9,2)", []string{"1.25", "-3"}, []string{"1.255"}},
 	{"string", []string{`"x"`, `"é b"`, `"a,b}"`, `""`, `"` + strings.Repeat("long", 20) + `"`, `"b"`, `"c"`},
-		[]string{`"a\"b"`, `"a\\"`, `"\u00e9\n"`, `"\x"`, `"a""b"`, "\"two\nlines\"", "\"\xff\"", "12", "[1]", `{"p":1}`, `" "`, "\u00a0", "nul", " Total"}},
+		[]string{`"a\"b"`, `"a\\"`, `"\u00e9\n"`, `"\x"`, `"a""b"`, "\"two\nlines\"", "\"\xff\"", "12", "[1]", `{"p":1}`,
+			`" "`, "\u00a0", "nul", " Total"}},
 }
 
 // regularText returns records that are mostly alike, and a table for them.
 func regularText(rng *rand.Rand) (text, table string) {
 	names, json := []string{"a", "b", "c", "a_name_of_more_than_a_word"}[:1+rng.IntN(4)], rng.IntN(2) == 0
-	comma, colon, end := pick(rng, []string{",", ",", ", "}), pick(rng, []string{":", ": "}), pick(rng, []string{"\n", "\n", "\r\n", "\r"})
+	comma, colon, end := pick(rng, []string{",", ",", ", "}), pick(rng, []string{":", ": "}), pick(rng,
+		[]string{"\n", "\n", "\r\n", "\r"})
 	var chosen []int
 	var declared, lines []string
 	for _, name := range names {
@@ -80,7 +85,8 @@ func TestBlocksGiveWhatSingleRecordsDo(t *testing.T) {
 	for seed := range rounds {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		text, table := regularText(rng)
-		opts, want := Options{chunkSize: pick(rng, []int{400, 1 << 14})}, Want{Missing: pick(rng, []Missing{MissingNull, MissingTrack})}
+		opts, want := Options{chunkSize: pick(rng, []int{400, 1 << 14})},
+			Want{Missing: pick(rng, []Missing{MissingNull, MissingTrack})}
 		if rng.IntN(2) == 0 {
 			want.Table, want.AddColumns = tableOf(t, table), rng.IntN(4) > 0
 		} else if rng.IntN(4) == 0 {

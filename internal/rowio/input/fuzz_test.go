@@ -19,11 +19,13 @@ import (
 	"github.com/hudictl/hudictl/internal/testkit/must"
 )
 
-var fuzzTables = []string{"", "a:double,b:date", "a:int,b:string", "a:decimal(9,2),b:timestamp", "a:list<struct<x:long>>,b:map<bytes>"}
+var fuzzTables = []string{"", "a:double,b:date", "a:int,b:string", "a:decimal(9,2),b:timestamp",
+	"a:list<struct<x:long>>,b:map<bytes>"}
 
 // readAny holds for any input: it is read, or refused as bad input that is named.
 func readAny(t *testing.T, data []byte, opts Options, table uint8) (r result, err error) {
-	want := Want{Table: tableOf(t, fuzzTables[int(table)%len(fuzzTables)]), AddColumns: table&0x80 != 0, Promote: table&0x40 != 0}
+	want := Want{Table: tableOf(t, fuzzTables[int(table)%len(fuzzTables)]), AddColumns: table&0x80 != 0,
+		Promote: table&0x40 != 0}
 	fuzztest.Bounded(t, len(data), func() { r, err = readText(t, string(data), opts, want) })
 	if err != nil && !errors.Is(err, fault.BadInput) && !errors.Is(err, fault.Usage) {
 		t.Fatalf("the error is not about the input: %v", err)
@@ -65,7 +67,8 @@ func TestNoLengthInParquetIsTrusted(t *testing.T) {
 func FuzzParquetInput(f *testing.F) {
 	longs := arrow.PrimitiveTypes.Int64
 	for _, file := range []string{
-		parquetOf(longs, "[1,null]"), parquetOf(arrow.BinaryTypes.String, `["007"]`), int96Parquet(1721426), durationParquet(5),
+		parquetOf(longs, "[1,null]"), parquetOf(arrow.BinaryTypes.String, `["007"]`), int96Parquet(1721426),
+		durationParquet(5),
 		parquetOf(arrow.ListOf(arrow.StructOf(arrow.Field{Name: "x", Type: longs})), `[[{"x":1}]]`),
 	} {
 		f.Add([]byte(file), uint8(0))

@@ -42,7 +42,8 @@ func randomCSV(rng *rand.Rand) string {
 }
 
 func randomJSON(rng *rand.Rand) string {
-	values := []string{"1", "2.5", `"3"`, `"x"`, `""`, `"NA"`, `"2024-01-31"`, "null", "true", "[]", "[1]", `["x",null]`, "{}", `{"p":1}`, `{"q":[{}]}`, `{"P":0.5}`}
+	values := []string{"1", "2.5", `"3"`, `"x"`, `""`, `"NA"`, `"2024-01-31"`, "null", "true", "[]", "[1]", `["x",null]`,
+		"{}", `{"p":1}`, `{"q":[{}]}`, `{"P":0.5}`}
 	var text strings.Builder
 	for range 1 + rng.IntN(3) {
 		fmt.Fprintf(&text, "{%q:%s}\n", pick(rng, []string{"a", "a", "a", "b"}), pick(rng, values))
@@ -75,7 +76,8 @@ func TestResultDoesNotDependOnChunks(t *testing.T) {
 				opts.Rejects = rejects
 			}
 		}
-		want := Want{Table: tableOf(t, pick(rng, []string{"", "", "", "a:double,b:date", "a:int,b:string"})), Promote: rng.IntN(2) == 0}
+		want := Want{Table: tableOf(t, pick(rng, []string{"", "", "", "a:double,b:date", "a:int,b:string"})),
+			Promote: rng.IntN(2) == 0}
 		want.Keys, want.Ordering = pick(rng, [][]string{nil, nil, {"a"}}), pick(rng, [][]string{nil, nil, {"b"}})
 		outcome := func(chunkSize int) string {
 			opts.chunkSize = chunkSize

@@ -18,7 +18,8 @@ func TestRejectsAreAddedOnceAndOnALineOfTheirOwn(t *testing.T) {
 			t.Fatalf("%d readings, %v", r.starts, err)
 		}
 		kept, _ := os.ReadFile(path)
-		if lines := strings.Split(string(kept), "\n"); len(lines) != run+2 || lines[0] != torn || !strings.HasSuffix(lines[run], `"record":"1,2,3"}`) {
+		if lines := strings.Split(string(kept), "\n"); len(lines) != run+2 || lines[0] != torn ||
+			!strings.HasSuffix(lines[run], `"record":"1,2,3"}`) {
 			t.Fatalf("after run %d the file holds %s", run, kept)
 		}
 	}
@@ -29,7 +30,8 @@ func TestMoreRejectsThanMemoryHoldsAreAllKept(t *testing.T) {
 	const count = spoolMemory/1000 + 1
 	text := "a,b\n1,2\n" + strings.Repeat("1,"+strings.Repeat("x", 1000)+"\n", count)
 	_, err := readText(t, text, Options{Rejects: path}, Want{Table: tableOf(t, "a:int,b:int")})
-	if kept, _ := os.ReadFile(path); err != nil || strings.Count(string(kept), "\"}\n") != count || checkRejects(path) != nil {
+	if kept, _ := os.ReadFile(path); err != nil || strings.Count(string(kept), "\"}\n") != count ||
+		checkRejects(path) != nil {
 		t.Errorf("%d bytes are kept, %v", len(kept), err)
 	}
 }

@@ -44,7 +44,8 @@ func cellsOf(path string, names []string) (records [][]string) {
 }
 
 func TestRealFilesKeepEveryValue(t *testing.T) {
-	types := map[string]string{"zipcodes.csv": "zip_code:string", "seattle-weather.csv": "date:date", "unemployment.tsv": "rate:double", "birdstrikes.csv": "Flight_Date:date"}
+	types := map[string]string{"zipcodes.csv": "zip_code:string", "seattle-weather.csv": "date:date",
+		"unemployment.tsv": "rate:double", "birdstrikes.csv": "Flight_Date:date"}
 	for _, path := range sharedFiles(t, "real", "*") {
 		got := must.Get(readFiles(t, []string{path}, Options{}, Want{}))
 		var names []string
@@ -70,7 +71,8 @@ func TestRealFilesKeepEveryValue(t *testing.T) {
 func TestCSVSpectrum(t *testing.T) {
 	for _, path := range sharedFiles(t, "csv-spectrum", "*.csv") {
 		names := must.Get(readFiles(t, []string{path}, Options{}, Want{})).Schema.Names()
-		got := must.Get(readFiles(t, []string{path}, Options{}, Want{Table: tableOf(t, strings.Join(names, ":string,")+":string")}))
+		got := must.Get(readFiles(t, []string{path}, Options{},
+			Want{Table: tableOf(t, strings.Join(names, ":string,")+":string")}))
 		var want []string
 		for _, record := range cellsOf(strings.TrimSuffix(path, "csv")+"json", names) {
 			want = append(want, strings.Join(record, "|"))

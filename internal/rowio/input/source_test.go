@@ -124,7 +124,8 @@ func TestCancelEndsAReadThatWaitsForStdin(t *testing.T) {
 	}()
 	s, _ := Open(ctx, nil, Options{Stdin: r})
 	defer s.Close()
-	if _, err := s.Read(ctx, Want{}, func(*schema.Schema) (Sink, error) { return discard, nil }); !errors.Is(err, context.Canceled) {
+	if _, err := s.Read(ctx, Want{}, func(*schema.Schema) (Sink, error) { return discard, nil }); !errors.Is(err,
+		context.Canceled) {
 		t.Fatal(err)
 	}
 }
@@ -135,18 +136,21 @@ func TestRejects(t *testing.T) {
 	s, _ := Open(t.Context(), nil, Options{Stdin: strings.NewReader(text), Rejects: path})
 	defer s.Close()
 	var kept []string
-	summary, err := s.Read(t.Context(), Want{Table: tableOf(t, "id:int,tags:list<int>")}, func(*schema.Schema) (Sink, error) {
-		return func(_ context.Context, b rows.Batch) error {
-			kept = spellRows(b.Record)
-			return errors.Join(b.Reject(1, "id", errors.New("no key")), b.Reject(1, "id", errors.New("again")))
-		}, nil
-	})
-	if err != nil || summary.Rows != 2 || summary.Rejected != 3 || !slices.Equal(kept, []string{"1|[1 2]", "∅|[4]", "5|[5]"}) {
+	summary, err := s.Read(t.Context(),
+		Want{Table: tableOf(t, "id:int,tags:list<int>")}, func(*schema.Schema) (Sink, error) {
+			return func(_ context.Context, b rows.Batch) error {
+				kept = spellRows(b.Record)
+				return errors.Join(b.Reject(1, "id", errors.New("no key")), b.Reject(1, "id", errors.New("again")))
+			}, nil
+		})
+	if err != nil || summary.Rows != 2 || summary.Rejected != 3 ||
+		!slices.Equal(kept, []string{"1|[1 2]", "∅|[4]", "5|[5]"}) {
 		t.Fatalf("%+v, %q, %v", summary, kept, err)
 	}
 	written, _ := os.ReadFile(path)
 	lines := strings.Split(string(written), "\n")
-	for i, want := range []string{`"line":4,"column":"tags[]"`, `"line":5,"reason":"it has 1 cell`, `"line":6,"column":"id","reason":"no key","record":",[4]"`} {
+	for i, want := range []string{`"line":4,"column":"tags[]"`, `"line":5,"reason":"it has 1 cell`,
+		`"line":6,"column":"id","reason":"no key","record":",[4]"`} {
 		if !strings.Contains(lines[i], want) {
 			t.Errorf("reject %d is %s", i, lines[i])
 		}
@@ -206,17 +210,21 @@ func TestLimits(t *testing.T) {
 	if got, err := readText(t, "a,b\n1,\""+big+"\"\n", Options{}, Want{}); err != nil || got.rows[0] != "1|"+big {
 		t.Errorf("a 10 MB cell: %v", err)
 	}
-	if got, err := readText(t, numbered("c%d", 2000)+"\n"+numbered("%d", 2000), Options{}, Want{}); err != nil || len(got.Schema.Fields) != 2000 {
+	if got, err := readText(t, numbered("c%d", 2000)+"\n"+numbered("%d", 2000), Options{}, Want{}); err != nil ||
+		len(got.Schema.Fields) != 2000 {
 		t.Errorf("2,000 columns: %v", err)
 	}
-	if got, err := readText(t, `{"m":{`+numbered(`"k%d":1`, 600)+"}}", Options{}, Want{}); err != nil || got.Schema.String() != "m:map<string>" {
+	if got, err := readText(t, `{"m":{`+numbered(`"k%d":1`, 600)+"}}", Options{}, Want{}); err != nil ||
+		got.Schema.String() != "m:map<string>" {
 		t.Errorf("an object of many keys: %v, %v", got.Schema, err)
 	}
-	for _, text := range []string{numbered("c%d", columns.MaxColumns+1) + "\n", "{" + numbered(`"c%d":1`, columns.MaxColumns+1) + "}"} {
+	for _, text := range []string{numbered("c%d", columns.MaxColumns+1) + "\n",
+		"{" + numbered(`"c%d":1`, columns.MaxColumns+1) + "}"} {
 		_, err := readText(t, text, Options{}, Want{})
 		wantBadInput(t, err, "more than 10000 columns")
 	}
-	_, err := readFiles(t, nil, Options{Stdin: io.MultiReader(strings.NewReader("a,b\n1,2\n3,\""), endless('x')), TempDir: t.TempDir()}, Want{})
+	_, err := readFiles(t, nil, Options{Stdin: io.MultiReader(strings.NewReader("a,b\n1,2\n3,\""), endless('x')),
+		TempDir: t.TempDir()}, Want{})
 	wantBadInput(t, err, "line 3: a record is longer than 64 MiB")
 }
 

@@ -23,17 +23,22 @@ func TestWorkbook(t *testing.T) {
 	must.Get(book.NewSheet("Data"))
 	day := time.Date(2024, 2, 1, 0, 0, 0, 0, time.UTC)
 	check(book.SetSheetRow("Data", "B2", &[]any{"day", "at", "share", "zip", "code", "paid", "note"}))
-	check(book.SetSheetRow("Data", "B3", &[]any{day, day.Add(61 * time.Second), 0.125, 501, "007", true, "two\nlines, \"quoted\""}))
+	check(book.SetSheetRow("Data", "B3", &[]any{day, day.Add(61 * time.Second), 0.125, 501, "007", true,
+		"two\nlines, \"quoted\""}))
 	check(book.SetSheetRow("Data", "B5", &[]any{day, day, 1.234, 10001, "8", false}))
 	for column, format := range map[string]string{"B": "mm/dd/yy", "D": `0.0% "days"`, "E": "00000"} {
-		check(book.SetCellStyle("Data", column+"3", column+"5", must.Get(book.NewStyle(&excelize.Style{CustomNumFmt: &format}))))
+		check(book.SetCellStyle("Data", column+"3", column+"5",
+			must.Get(book.NewStyle(&excelize.Style{CustomNumFmt: &format}))))
 	}
 	text := must.Get(book.WriteToBuffer()).String()
 	runCases(t, []textCase{
-		{name: "typed cells", text: text, notice: "only \\\"Data\\\" is read", rows: "day:date,at:timestamp,share:double,zip:string,code:string,paid:boolean,note:string\n" +
-			"2024-02-01|2024-02-01 00:01:01|0.125|00501|007|true|two\nlines, \"quoted\"\n2024-02-01|2024-02-01 00:00:00|1.234|10001|8|false|∅"},
+		{name: "typed cells", text: text, notice: "only \\\"Data\\\" is read",
+			rows: "day:date,at:timestamp,share:double,zip:string,code:string,paid:boolean,note:string\n" +
+				"2024-02-01|2024-02-01 00:01:01|0.125|00501|007|true|two\nlines, \"quoted\"\n" +
+				"2024-02-01|2024-02-01 00:00:00|1.234|10001|8|false|∅"},
 		{name: "named sheet", text: text, opts: Options{Sheet: "sheet1"}, rows: "\n", notice: "no rows"},
-		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}}, err: `row 5, column "share"`},
+		{name: "row of an error", text: text, table: "share:decimal(3,3)", want: Want{Only: []string{"share"}},
+			err: `row 5, column "share"`},
 		{name: "cut short", text: text[:len(text)/2], err: "xlsx"},
 	})
 }
@@ -44,7 +49,8 @@ func TestWorkbookTextIsNotTakenForANumberCell(t *testing.T) {
 	for cell, values := range map[string][]any{"A1": {"a", "b"}, "A2": {"1.234", 1.234}, "A3": {"0,5", 2}} {
 		must.Get(0, book.SetSheetRow("Sheet1", cell, &values))
 	}
-	runCases(t, []textCase{{name: "decimal comma", text: must.Get(book.WriteToBuffer()).String(), rows: "a:double,b:double\n1234|1.234\n0.5|2"}})
+	runCases(t, []textCase{{name: "decimal comma", text: must.Get(book.WriteToBuffer()).String(),
+		rows: "a:double,b:double\n1234|1.234\n0.5|2"}})
 }
 
 // bookOf returns a workbook as a library saves it. Each sheet is its rows, and change may alter the first.
@@ -90,7 +96,8 @@ func TestSheetsOfOneTable(t *testing.T) {
 		{name: "one", text: bookOf(nil, jan, feb), opts: Options{Sheet: "2"}, rows: "V:string,id:long\nb|2"},
 		{name: "the table's", text: bookOf(nil, codes, jan), table: "id:long,v:string", rows: "id:long,v:string\n1|a"},
 		{name: "a larger one follows", text: bookOf(nil, codes, append(jan, []any{2, "b"})), err: "may each be the table"},
-		{name: "fault in the second", text: bookOf(nil, jan, [][]any{{"id", "v"}, {"x", "b"}}), table: "id:long,v:string", opts: Options{Sheet: "*"}, err: `sheet "Sheet2", row 2`},
+		{name: "fault in the second", text: bookOf(nil, jan, [][]any{{"id", "v"}, {"x", "b"}}), table: "id:long,v:string",
+			opts: Options{Sheet: "*"}, err: `sheet "Sheet2", row 2`},
 	})
 }
 
@@ -111,8 +118,10 @@ func TestNoCellThatShowsAValueIsNull(t *testing.T) {
 		{name: "result", text: cell(`<c><f>1+1</f><v>2</v></c>`), rows: "id:long,n:long\n1|5\n2|2"},
 		{name: "empty text as result", text: cell(`<c t="str"><f>""</f><v/></c>`), rows: "id:long,n:long\n1|5\n2|∅"},
 		{name: "error", text: cell(`<c t="e"><f>1/0</f><v>#DIV/0!</v></c>`), err: "--null '#DIV/0!'"},
-		{name: "error as null", text: cell(`<c t="e"><v>#DIV/0!</v></c>`), opts: Options{Nulls: []string{"#DIV/0!"}}, rows: "id:long,n:long\n1|5\n2|∅"},
-		{name: "sum without a label", text: cell(`<c><f>SUM(B2:B2)</f><v>5</v></c>`), err: "row 3: it looks like a row of totals"},
+		{name: "error as null", text: cell(`<c t="e"><v>#DIV/0!</v></c>`), opts: Options{Nulls: []string{"#DIV/0!"}},
+			rows: "id:long,n:long\n1|5\n2|∅"},
+		{name: "sum without a label", text: cell(`<c><f>SUM(B2:B2)</f><v>5</v></c>`),
+			err: "row 3: it looks like a row of totals"},
 	})
 }
 
@@ -144,7 +153,8 @@ func TestNumberFormats(t *testing.T) {
 func TestASheetIsNotHeldInMemory(t *testing.T) {
 	const n = 3000
 	row := `<row><c><v>1</v></c><c t="inlineStr"><is><t>1,5` + strings.Repeat("x", 8<<10) + `</t></is></c></row>`
-	source := must.Get(Open(t.Context(), nil, Options{Stdin: strings.NewReader(withSheet(bookOf(nil), strings.Repeat(row, n))), TempDir: t.TempDir()}))
+	source := must.Get(Open(t.Context(), nil,
+		Options{Stdin: strings.NewReader(withSheet(bookOf(nil), strings.Repeat(row, n))), TempDir: t.TempDir()}))
 	defer source.Close()
 	heap := func() int {
 		var stats runtime.MemStats

@@ -102,9 +102,11 @@ false,,,NaN,-Infinity,0.0500,,1969-12-31T23:59:59.999999Z,"","",[],{},"{""x"":nu
 }
 
 func TestBinaryFormatsReadBack(t *testing.T) {
-	local := record(t, `{"type":"record","name":"r","fields":[{"name":"at","type":{"type":"array","items":{"type":"long","logicalType":"local-timestamp-micros"}}}]}`,
+	local := record(t,
+		`{"type":"record","name":"r","fields":[{"name":"at","type":{"type":"array","items":{"type":"long","logicalType":"local-timestamp-micros"}}}]}`,
 		`[{"at":[1]}]`)
-	for _, rows := range []arrow.RecordBatch{everyType(t), local, texts(slices.Repeat([]string{"a", "b"}, rowGroupRows/2)...)} {
+	for _, rows := range []arrow.RecordBatch{everyType(t), local,
+		texts(slices.Repeat([]string{"a", "b"}, rowGroupRows/2)...)} {
 		readBack(t, rows)
 	}
 }
@@ -132,7 +134,8 @@ func readBack(t *testing.T, rows arrow.RecordBatch) {
 }
 
 func TestTextReadsBackAndCannotDriveATerminal(t *testing.T) {
-	piece := rapid.SampledFrom([]string{"a", " ", ",", `"`, `\`, "\n", "\t", "\x1b[2J", "\u009b", "\x7f", "é", "\xc3", "\xa9", "漢", "\u202e", "="})
+	piece := rapid.SampledFrom([]string{"a", " ", ",", `"`, `\`, "\n", "\t", "\x1b[2J", "\u009b", "\x7f", "é", "\xc3",
+		"\xa9", "漢", "\u202e", "="})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 6), func(p []string) string { return strings.Join(p, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(text, 1, 4).Draw(t, "values")
@@ -143,14 +146,16 @@ func TestTextReadsBackAndCannotDriveATerminal(t *testing.T) {
 		}
 		for i, want := range values {
 			var got struct{ S string }
-			if err := json.Unmarshal([]byte(lines[i]), &got); err != nil || got.S != string([]rune(want)) || cells[i+1][0] != want {
+			if err := json.Unmarshal([]byte(lines[i]), &got); err != nil || got.S != string([]rune(want)) ||
+				cells[i+1][0] != want {
 				t.Fatalf("%q became %s and %q: %v", want, lines[i], cells[i+1], err)
 			}
 		}
 		width := rapid.IntRange(6, 40).Draw(t, "width")
 		for _, format := range []Format{Table, JSONL, CSV} {
 			for line := range strings.SplitSeq(printed(t, Options{Format: format, Width: width}, texts(values...)), "\n") {
-				if !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) || format == Table && twwidth.Width(line) > width {
+				if !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) ||
+					format == Table && twwidth.Width(line) > width {
 					t.Fatalf("%s printed %q", format, line)
 				}
 			}
@@ -160,18 +165,22 @@ func TestTextReadsBackAndCannotDriveATerminal(t *testing.T) {
 
 func TestNumbersAndTimesAreExact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f := rapid.OneOf(rapid.Float64(), rapid.Map(rapid.Int64Range(-1e12, 1e12), func(n int64) float64 { return float64(n) / 1000 })).Draw(t, "f")
+		f := rapid.OneOf(rapid.Float64(),
+			rapid.Map(rapid.Int64Range(-1e12, 1e12), func(n int64) float64 { return float64(n) / 1000 })).Draw(t, "f")
 		text := string(appendFloat(nil, f, 64))
-		if back, err := strconv.ParseFloat(text, 64); err != nil || math.Float64bits(back) != math.Float64bits(f) || !strings.ContainsAny(text, ".e") {
+		if back, err := strconv.ParseFloat(text, 64); err != nil || math.Float64bits(back) != math.Float64bits(f) ||
+			!strings.ContainsAny(text, ".e") {
 			t.Fatalf("%v became %s", f, text)
 		}
-		n, scale := decimal128.New(rapid.Int64().Draw(t, "high"), rapid.Uint64().Draw(t, "low")), rapid.IntRange(0, 38).Draw(t, "scale")
+		n, scale := decimal128.New(rapid.Int64().Draw(t, "high"), rapid.Uint64().Draw(t, "low")),
+			rapid.IntRange(0, 38).Draw(t, "scale")
 		want := new(big.Rat).SetFrac(n.BigInt(), decimal128.GetScaleMultiplier(scale).BigInt()).FloatString(scale)
 		if got := string(appendDecimal(nil, n, scale)); got != want {
 			t.Fatalf("%s became %s", want, got)
 		}
 		micros := rapid.Int64Range(-62e15, 253e15).Draw(t, "micros")
-		b := array.NewTimestampBuilder(memory.DefaultAllocator, &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"})
+		b := array.NewTimestampBuilder(memory.DefaultAllocator,
+			&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"})
 		b.Append(arrow.Timestamp(micros))
 		text = string(plain(b.NewArray())(nil, 0))
 		if back, err := time.Parse(time.RFC3339Nano, text); err != nil || back.UnixMicro() != micros {
@@ -181,17 +190,20 @@ func TestNumbersAndTimesAreExact(t *testing.T) {
 }
 
 func TestCSV(t *testing.T) {
-	if got := printed(t, Options{Format: CSV}, record(t, "s:string", `[{},{"s":""},{"s":" x"}]`)); got != "s\n\n\"\"\n\" x\"\n" {
+	if got := printed(t, Options{Format: CSV},
+		record(t, "s:string", `[{},{"s":""},{"s":" x"}]`)); got != "s\n\n\"\"\n\" x\"\n" {
 		t.Errorf("one column: %q", got)
 	}
 	rows := record(t, "s:string,n:int", `[{"s":"=1+1","n":-1},{"s":" @a"},{"s":"a=b"}]`)
-	if got := printed(t, Options{Format: CSV, EscapeFormulas: true, OmitHeader: true}, rows); got != "'=1+1,-1\n' @a,\na=b,\n" {
+	if got := printed(t, Options{Format: CSV, EscapeFormulas: true, OmitHeader: true},
+		rows); got != "'=1+1,-1\n' @a,\na=b,\n" {
 		t.Errorf("formulas: %q", got)
 	}
 }
 
 func TestTable(t *testing.T) {
-	rows := record(t, "user_id:long,note:string,at:timestamp", `[{"user_id":7,"note":"a rather long line of text","at":"2026-01-02T03:04:05Z"},{}]`)
+	rows := record(t, "user_id:long,note:string,at:timestamp",
+		`[{"user_id":7,"note":"a rather long line of text","at":"2026-01-02T03:04:05Z"},{}]`)
 	for width, want := range map[int]string{0: `
 ┌─────────┬────────────────────────────┬──────────────────────┐
 │ user_id │ note                       │ at                   │
@@ -283,11 +295,14 @@ func BenchmarkTrips(b *testing.B) {
 	const count = 20_000
 	var rows []string
 	for i := range count {
-		rows = append(rows, fmt.Sprintf(`{"id":"%016x%016x","ts":%d,"city":"bengaluru","rider":"rider-%06d","driver":"driver-%04d",`+
-			`"fare":%.2f,"distance_km":%.3f,"passengers":3,"paid":true,"note":"late café luggage"}`,
-			rand.Uint64(), rand.Uint64(), 1767225600000000+i*100_000, rand.IntN(500000), rand.IntN(5000), rand.Float64()*100, rand.Float64()*40))
+		rows = append(rows,
+			fmt.Sprintf(`{"id":"%016x%016x","ts":%d,"city":"bengaluru","rider":"rider-%06d","driver":"driver-%04d",`+
+				`"fare":%.2f,"distance_km":%.3f,"passengers":3,"paid":true,"note":"late café luggage"}`,
+				rand.Uint64(), rand.Uint64(), 1767225600000000+
+					i*100_000, rand.IntN(500000), rand.IntN(5000), rand.Float64()*100, rand.Float64()*40))
 	}
-	trips := record(b, "id:string,ts:timestamp,city:string,rider:string,driver:string,fare:double,distance_km:double,passengers:long,paid:boolean,note:string",
+	trips := record(b,
+		"id:string,ts:timestamp,city:string,rider:string,driver:string,fare:double,distance_km:double,passengers:long,paid:boolean,note:string",
 		"["+strings.Join(rows, ",")+"]")
 	for _, format := range []Format{JSONL, CSV, Parquet, Arrow} {
 		b.Run(string(format), func(b *testing.B) {

@@ -27,7 +27,8 @@ var testSchema = arrow.NewSchema([]arrow.Field{
 
 func drawRows(t *rapid.T, count int) arrow.RecordBatch {
 	b := array.NewRecordBuilder(memory.DefaultAllocator, testSchema)
-	texts := []string{"", "\x00", "\x00\x00", "\x00\x01", "a", "a\x00", "ab", "é", "a long common start 1", "a long common start 0"}
+	texts := []string{"", "\x00", "\x00\x00", "\x00\x01", "a", "a\x00", "ab", "é", "a long common start 1",
+		"a long common start 0"}
 	doubles := []float64{math.Inf(-1), -2.5, math.Copysign(0, -1), 0, 1e-300, 7, math.Inf(1), math.NaN()}
 	for row := range int64(count) {
 		b.Field(0).(*array.Int64Builder).Append(row)

@@ -70,12 +70,14 @@ func version(content string) backend.Version { return backend.ContentVersion([]b
 func TestHadoopsChecksumsAreHiddenAndNeverStale(t *testing.T) {
 	bothWays(t, func(t *testing.T, d *Dir) {
 		ctx := t.Context()
-		for _, name := range []string{".put.crc", "put", ".swap.crc", "swap", ".delete.crc", "delete", ".if.crc", "if", ".create.crc", ".kept.crc", "kept"} {
+		for _, name := range []string{".put.crc", "put", ".swap.crc", "swap", ".delete.crc", "delete", ".if.crc", "if",
+			".create.crc", ".kept.crc", "kept"} {
 			must.Do(t, os.WriteFile(filepath.Join(d.root, name), []byte("old"), 0o666))
 		}
 		_, swapErr := d.PutIf(ctx, "swap", version("old"), []byte("new"))
 		_, createErr := d.PutIf(ctx, "create", backend.Absent, []byte("new"))
-		must.Do(t, errors.Join(swapErr, createErr, d.Put(ctx, "put", nil), d.Delete(ctx, []string{"delete"}), d.DeleteIf(ctx, "if", version("old"))))
+		must.Do(t, errors.Join(swapErr, createErr, d.Put(ctx, "put", nil), d.Delete(ctx, []string{"delete"}),
+			d.DeleteIf(ctx, "if", version("old"))))
 		_, _ = d.PutIf(ctx, "kept", backend.Absent, nil)
 		_, _ = d.PutIf(ctx, "kept", version("other"), nil)
 		_ = d.DeleteIf(ctx, "kept", version("other"))
@@ -89,7 +91,8 @@ func TestSymbolicLinksAreFollowedButNotInCircles(t *testing.T) {
 	elsewhere := open(t, t.TempDir())
 	must.Do(t, errors.Join(
 		real.Put(t.Context(), "a/f", nil), elsewhere.Put(t.Context(), "g", nil), os.Symlink(real.root, link),
-		os.Symlink(elsewhere.root, real.root+"/moved"), os.Symlink("..", real.root+"/a/up"), os.Symlink("nowhere", real.root+"/broken"),
+		os.Symlink(elsewhere.root, real.root+"/moved"), os.Symlink("..", real.root+"/a/up"), os.Symlink("nowhere",
+			real.root+"/broken"),
 	))
 	expectListed(t, open(t, link), "a/f", "moved/g")
 }
@@ -111,7 +114,8 @@ func TestReadingAndFailingCreateNothing(t *testing.T) {
 
 func TestRemoveEmptyDirs(t *testing.T) {
 	d := open(t, t.TempDir())
-	must.Do(t, errors.Join(d.MakeDir("a/b/c"), d.Put(t.Context(), "orphan/.f.crc", nil), d.Put(t.Context(), "full/f", nil), d.Put(t.Context(), "full/.f.crc", nil)))
+	must.Do(t, errors.Join(d.MakeDir("a/b/c"), d.Put(t.Context(), "orphan/.f.crc", nil), d.Put(t.Context(), "full/f", nil),
+		d.Put(t.Context(), "full/.f.crc", nil)))
 	must.Do(t, d.RemoveEmptyDirs(""))
 	expectOnDisk(t, d, "full/.f.crc", "full/f")
 	if entries, _ := os.ReadDir(d.root); len(entries) != 1 {
@@ -128,7 +132,8 @@ func TestWritesAndListingsSurviveTidying(t *testing.T) {
 		tidier.Go(func() {
 			for {
 				objects, err := d.List(ctx, backend.Query{})
-				if err := errors.Join(err, d.RemoveEmptyDirs(""), d.Sweep()); err != nil || objects[len(objects)-1].Key != "z/stays" {
+				if err := errors.Join(err, d.RemoveEmptyDirs(""), d.Sweep()); err != nil ||
+					objects[len(objects)-1].Key != "z/stays" {
 					t.Errorf("listed %v, %v", objects, err)
 				}
 				select {
@@ -193,7 +198,8 @@ func BenchmarkPartitions(b *testing.B) {
 	group.SetLimit(16)
 	for i := range b.N {
 		group.Go(func() error {
-			return errors.Join(d.Put(b.Context(), fmt.Sprint("p=", i, "/a"), []byte("x")), d.Put(b.Context(), fmt.Sprint("p=", i, "/b"), make([]byte, 4000)))
+			return errors.Join(d.Put(b.Context(), fmt.Sprint("p=", i, "/a"), []byte("x")),
+				d.Put(b.Context(), fmt.Sprint("p=", i, "/b"), make([]byte, 4000)))
 		})
 	}
 	must.Do(b, group.Wait())

@@ -204,7 +204,8 @@ func TestReadOnlyDirectoryIsReadAndUnreadableOneIsAnError(t *testing.T) {
 	must.Do(t, err)
 	d := open(t, root)
 	defer func() { _ = errors.Join(os.Chmod(root, 0o700), os.Remove(root+"/private"), os.RemoveAll(root)) }()
-	must.Do(t, errors.Join(d.Put(t.Context(), "k", nil), os.Chmod(root+"/k", 0o444), os.Mkdir(root+"/private", 0), os.Chmod(root, 0o555)))
+	must.Do(t, errors.Join(d.Put(t.Context(), "k", nil), os.Chmod(root+"/k", 0o444), os.Mkdir(root+"/private", 0),
+		os.Chmod(root, 0o555)))
 	if denied := race(t, d, "trespass", 1); fmt.Sprint(denied) != "[true true true true]" {
 		t.Errorf("reported as denied: %v", denied)
 	}

@@ -47,11 +47,13 @@ func (b *bench) open() (err error) {
 		return err
 	}
 	b.binary = filepath.Join(b.scratch, "hudictl")
-	source, err := output(exec.CommandContext(b.ctx, "go", "list", "-f", "{{.Dir}}", "github.com/hudictl/hudictl/cmd/hudictl"))
+	source, err := output(exec.CommandContext(b.ctx, "go", "list", "-f", "{{.Dir}}",
+		"github.com/hudictl/hudictl/cmd/hudictl"))
 	if err != nil {
 		return err
 	}
-	_, err = output(exec.CommandContext(b.ctx, "go", "build", "-tags", buildTags, "-pgo", filepath.Join(source, "cpu.pgo"), "-o", b.binary, source))
+	_, err = output(exec.CommandContext(b.ctx, "go", "build", "-tags", buildTags, "-pgo", filepath.Join(source, "cpu.pgo"),
+		"-o", b.binary, source))
 	return err
 }
 
@@ -110,7 +112,8 @@ func (b *bench) peerTableOf(name, job, input string) string {
 }
 
 func load(table, input string, flags ...string) []string {
-	return append([]string{"write", table, input, "--create", "--key", "id", "--partition-by", "city", "--order-by", "ts"}, flags...)
+	return append([]string{"write", table, input, "--create", "--key", "id", "--partition-by", "city", "--order-by", "ts"},
+		flags...)
 }
 
 // table returns the trips as hudictl loads them into a table of a type, cow or mor.

@@ -25,7 +25,8 @@ type side struct {
 	// call stands in place of a command. Only its time is known.
 	call func(result string) error
 	slow bool // it is run only -slow-runs times
-	// rows, if set, is how many the side works on. Times are then compared row for row, and a table's rows are only counted.
+	// rows, if set, is how many the side works on. Times are then compared row for row, and a table's rows are only
+	// counted.
 	rows int
 }
 

@@ -28,7 +28,8 @@ func lookAtManyFiles(b *bench) (report string, _ error) {
 		var sides []side
 		for _, files := range []int{100_000, 10_000} {
 			table := b.manyFiles(files)
-			sides = append(sides, side{label: fmt.Sprint(command, " ", files), command: func(string) *exec.Cmd { return b.hudictl(command, table) }})
+			sides = append(sides,
+				side{label: fmt.Sprint(command, " ", files), command: func(string) *exec.Cmd { return b.hudictl(command, table) }})
 		}
 		lines, err := b.compare(contest{sides: sides, maxRatio: 12})
 		report += lines

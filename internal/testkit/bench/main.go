@@ -24,7 +24,8 @@ func main() {
 	b := &bench{}
 	flag.IntVar(&b.rows, "rows", 5_000_000, "trips in the table")
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each side")
-	flag.IntVar(&b.slowRuns, "slow-runs", 0, "timed runs of a side that takes a minute: Spark, or ten times the rows (default: as -runs)")
+	flag.IntVar(&b.slowRuns, "slow-runs", 0,
+		"timed runs of a side that takes a minute: Spark, or ten times the rows (default: as -runs)")
 	flag.StringVar(&b.chart, "chart", "", "draw the headline ratios into this SVG file")
 	flag.BoolVar(&b.trace, "trace", false, "print each request of s3-chains")
 	flag.StringVar(&b.dir, "dir", filepath.Join(cache, "hudictl-bench"), "where inputs and tables are kept")
@@ -66,7 +67,8 @@ func (b *bench) run(prefixes []string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(b.scratch) }()
-	fmt.Printf("%d trips, medians of %d runs, %d cores, %s/%s\n", b.rows, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	fmt.Printf("%d trips, medians of %d runs, %d cores, %s/%s\n",
+		b.rows, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	var failures []error
 	var summary []figure
 	for _, w := range chosen {
@@ -107,11 +109,13 @@ func choose(prefixes []string) ([]workload, error) {
 		exact = headline
 	}
 	for _, prefix := range prefixes {
-		if prefix != headlineName && !slices.ContainsFunc(workloads, func(w workload) bool { return strings.HasPrefix(w.name, prefix) }) {
+		if prefix != headlineName &&
+			!slices.ContainsFunc(workloads, func(w workload) bool { return strings.HasPrefix(w.name, prefix) }) {
 			return nil, fmt.Errorf("no workload starts with %q; -h lists them", prefix)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
-		return !slices.Contains(exact, w.name) && !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(w.name, prefix) })
+		return !slices.Contains(exact, w.name) &&
+			!slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(w.name, prefix) })
 	}), nil
 }

@@ -28,7 +28,8 @@ func (b *bench) emptyTable(indexed bool) string {
 		return ""
 	}
 	return b.ensure(filepath.Join(b.scratch, fmt.Sprint("empty-", indexed)), func(path string) error {
-		_, err := output(b.hudictl("init", path, "--key", "id", "--partition-by", "city", "--order-by", "ts", "--name", "trips", "--schema", tripColumns))
+		_, err := output(b.hudictl("init", path, "--key", "id", "--partition-by", "city", "--order-by", "ts", "--name",
+			"trips", "--schema", tripColumns))
 		if err != nil || !indexed {
 			return err
 		}
@@ -58,7 +59,8 @@ func (b *bench) indexedAfter(input string, commits int, flags ...string) string 
 	if b.prepare {
 		return ""
 	}
-	return b.ensure(filepath.Join(b.scratch, fmt.Sprint(filepath.Base(input), "-times-", commits, strings.Join(flags, ""))), func(path string) error {
+	return b.ensure(filepath.Join(b.scratch,
+		fmt.Sprint(filepath.Base(input), "-times-", commits, strings.Join(flags, ""))), func(path string) error {
 		if err := cloneTable(empty, path); err != nil {
 			return err
 		}
@@ -76,9 +78,10 @@ func commitsWithMetadata(flags ...string) func(*bench) (string, error) {
 		input := b.input(trips{format: "csv", count: 1000})
 		var sides []side
 		for _, before := range []int{500, 20} {
-			sides = append(sides, side{label: fmt.Sprint("after ", before), from: b.indexedAfter(input, before, flags...), command: func(table string) *exec.Cmd {
-				return b.appending(table, input, round, flags)
-			}})
+			sides = append(sides, side{label: fmt.Sprint("after ", before), from: b.indexedAfter(input, before, flags...),
+				command: func(table string) *exec.Cmd {
+					return b.appending(table, input, round, flags)
+				}})
 		}
 		return b.compare(contest{sides: sides, maxRatio: 1.5})
 	}
@@ -104,7 +107,8 @@ func planningRequests(b *bench) (string, error) {
 		s3.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	count, err := output(withTestCredentials(b.hudictl("collect", "s3://bench/trips?use_path_style=true&region=us-east-1&endpoint="+server.URL, "--count")))
+	count, err := output(withTestCredentials(b.hudictl("collect",
+		"s3://bench/trips?use_path_style=true&region=us-east-1&endpoint="+server.URL, "--count")))
 	if err == nil && count != strconv.Itoa(partitions) {
 		err = fmt.Errorf("the table has %s rows, not %d", count, partitions)
 	}

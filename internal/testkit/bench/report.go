@@ -56,7 +56,8 @@ func (o *outcome) met() bool { return o.ratio(wallOf) <= o.maxRatio && o.peakMiB
 func (o *outcome) report() string {
 	var out strings.Builder
 	for _, t := range o.totals {
-		fmt.Fprintf(&out, "  %-16s %7.3f s (%.3f to %.3f in %d runs)", t.label, t.wall.Seconds(), t.fastest.Seconds(), t.slowest.Seconds(), t.runs)
+		fmt.Fprintf(&out, "  %-16s %7.3f s (%.3f to %.3f in %d runs)",
+			t.label, t.wall.Seconds(), t.fastest.Seconds(), t.slowest.Seconds(), t.runs)
 		if t.call == nil {
 			fmt.Fprintf(&out, "  cpu %6.2f s  peak %5d MiB", t.cpu.Seconds(), t.peak>>20)
 		}
@@ -101,7 +102,8 @@ func seconds(d time.Duration) string {
 // tableOf gives Markdown.
 func tableOf(figures []figure) string {
 	var out strings.Builder
-	out.WriteString("| Work | hudictl | Peak MiB | Peer | Its time | Ratio | Target | |\n|---|---|---|---|---|---|---|---|\n")
+	out.WriteString("| Work | hudictl | Peak MiB | Peer | Its time | Ratio | Target | |\n" +
+		"|---|---|---|---|---|---|---|---|\n")
 	for _, f := range figures {
 		ours, theirs, result := f.totals[0], f.totals[1], "missed"
 		if f.met() {
@@ -125,15 +127,18 @@ func chartOf(figures []figure) string {
 		longest = max(longest, f.ratio(wallOf))
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 %d" font-family="sans-serif" font-size="13" fill="#222">`+"\n"+
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 %d" font-family="sans-serif" `+
+		`font-size="13" fill="#222">`+"\n"+
 		`<rect width="100%%" height="100%%" fill="#fff"/>`+"\n"+
-		`<text x="%d" y="22" font-weight="bold">hudictl's time (blue) within the peer's (grey); the tick is the target</text>`+"\n",
+		`<text x="%d" y="22" font-weight="bold">hudictl's time (blue) within the peer's (grey); `+
+		`the tick is the target</text>`+"\n",
 		top+step*len(figures)+8, left)
 	for i, f := range figures {
 		y, scale := top+step*i, whole/longest
 		fmt.Fprintf(&out, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+bar-3, html.EscapeString(f.work))
 		rect := func(x, width float64, grow int, colour string) {
-			fmt.Fprintf(&out, `<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`+"\n", left+x, y-grow, width, bar+2*grow, colour)
+			fmt.Fprintf(&out, `<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`+"\n", left+x, y-grow, width,
+				bar+2*grow, colour)
 		}
 		rect(0, scale, 0, "#ddd")
 		rect(0, scale*f.ratio(wallOf), 0, "#2a6fb0")

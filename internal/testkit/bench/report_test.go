@@ -27,7 +27,8 @@ func TestTheSummaryJudgesMediansAndPeaks(t *testing.T) {
 	var chart struct {
 		Texts []string `xml:"text"`
 	}
-	if err := xml.Unmarshal([]byte(chartOf(figures)), &chart); err != nil || !slices.Contains(chart.Texts, "0.60 of a & b's 10.00 s") {
+	if err := xml.Unmarshal([]byte(chartOf(figures)), &chart); err != nil ||
+		!slices.Contains(chart.Texts, "0.60 of a & b's 10.00 s") {
 		t.Errorf("the chart says %q: %v", chart.Texts, err)
 	}
 }

@@ -38,7 +38,8 @@ func compactLogs(b *bench) (string, error) {
 func clusterSmallFiles(b *bench) (string, error) {
 	all := b.all("csv")
 	return b.rewriting(b.builtBy("trips-in-parts", func(table string) [][]string {
-		return [][]string{load(table, all, "--op", "insert", "--name", "trips"), {"cluster", table, "--sort-by", "ts", "--max-file-size", "1MiB"}}
+		return [][]string{load(table, all, "--op", "insert", "--name", "trips"),
+			{"cluster", table, "--sort-by", "ts", "--max-file-size", "1MiB"}}
 	}), "cluster")
 }
 

@@ -136,14 +136,16 @@ func (b *bench) writeToS3(t trips, flags ...string) (traffic, error) {
 }
 
 func withTestCredentials(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=test",
+		"AWS_SECRET_ACCESS_KEY=test",
 		"AWS_REGION=us-east-1", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
 	return cmd
 }
 
 func smallWriteRequests(b *bench) (string, error) {
 	seen, err := b.writeToS3(trips{format: "csv", count: 1000, zones: 1})
-	return fmt.Sprintf("  %.3f s\n  requests %d%s\n", seen.wall.Seconds(), len(seen.requests), verdict(len(seen.requests), 40)), err
+	return fmt.Sprintf("  %.3f s\n  requests %d%s\n", seen.wall.Seconds(), len(seen.requests),
+		verdict(len(seen.requests), 40)), err
 }
 
 func markerStrategies(b *bench) (string, error) {
@@ -165,6 +167,7 @@ func markerStrategies(b *bench) (string, error) {
 			strategies[i], median(walls[i]).Seconds(), files, len(seen.markerObjects), seen.markerRequests, len(seen.requests))
 	}
 	objects, share := len(last[0].markerObjects), float64(last[0].markerRequests)/float64(last[1].markerRequests)
-	fmt.Fprintf(&out, "  batched objects %d%s\n  request ratio %.4f%s\n", objects, verdict(objects, 2), share, verdict(share, 0.05))
+	fmt.Fprintf(&out, "  batched objects %d%s\n  request ratio %.4f%s\n",
+		objects, verdict(objects, 2), share, verdict(share, 0.05))
 	return out.String(), nil
 }

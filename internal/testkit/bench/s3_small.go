@@ -28,7 +28,8 @@ func requestChains(b *bench) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&out, "  %-18s %.3f s  %2d requests, longest chain %2d\n", line, seen.wall.Seconds(), len(seen.requests), seen.chain())
+		fmt.Fprintf(&out, "  %-18s %.3f s  %2d requests, longest chain %2d\n",
+			line, seen.wall.Seconds(), len(seen.requests), seen.chain())
 		for _, r := range seen.requests {
 			if b.trace {
 				fmt.Fprintf(&out, "    %4d ms  %.110q\n", r.start.Sub(seen.requests[0].start).Milliseconds(), r.what)
@@ -65,7 +66,8 @@ func manyWriters(b *bench) (string, error) {
 			return "", err
 		}
 		rates = append(rates, float64(commits)/time.Since(start).Seconds())
-		fmt.Fprintf(&out, "  %2d writers  %.2f commits a second, %d requests a commit\n", plan.writers, rates[len(rates)-1], len(table.take().requests)/commits)
+		fmt.Fprintf(&out, "  %2d writers  %.2f commits a second, %d requests a commit\n",
+			plan.writers, rates[len(rates)-1], len(table.take().requests)/commits)
 		if err := hasRows(table.command("collect", "--count"), 1000*(commits+1)); err != nil {
 			return "", err
 		}

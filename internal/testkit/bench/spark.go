@@ -60,7 +60,8 @@ func loadBesideSpark(b *bench) (string, error) {
 	if err := insert(filepath.Join(b.scratch, "warm-up"), few); err != nil {
 		return "", err
 	}
-	theirs := side{label: "Spark + Hudi", result: ".hudi", slow: true, call: func(table string) error { return insert(table, input) }}
+	theirs := side{label: "Spark + Hudi", result: ".hudi", slow: true,
+		call: func(table string) error { return insert(table, input) }}
 	return b.compare(contest{sides: []side{b.loading("hudictl", input, "insert"), theirs}, maxRatio: 0.08, maxMiB: 512})
 }
 
@@ -87,5 +88,6 @@ func fileSizes(b *bench) (string, error) {
 		}
 	}
 	ratio := sizes[0] / sizes[1]
-	return fmt.Sprintf("  hudictl %.1f MB, Spark %.1f MB\n  size ratio %.3f%s\n", sizes[0], sizes[1], ratio, verdict(ratio, 1)), nil
+	return fmt.Sprintf("  hudictl %.1f MB, Spark %.1f MB\n  size ratio %.3f%s\n",
+		sizes[0], sizes[1], ratio, verdict(ratio, 1)), nil
 }

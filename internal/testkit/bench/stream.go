@@ -36,7 +36,8 @@ func streamAgainstWrite(b *bench) (string, error) {
 func streamMemory(b *bench) (string, error) {
 	var sides []side
 	for _, checkpoints := range []int{1000, 100} {
-		s := b.streaming(fmt.Sprint(checkpoints, " checkpoints"), b.input(trips{format: "csv", count: checkpoints * 1000}), "--checkpoint-rows", "1000")
+		s := b.streaming(fmt.Sprint(checkpoints, " checkpoints"), b.input(trips{format: "csv", count: checkpoints * 1000}),
+			"--checkpoint-rows", "1000")
 		s.result = ""
 		sides = append(sides, s)
 	}
@@ -51,12 +52,13 @@ type slowed struct {
 
 func (s slowed) run(ctx context.Context, dir, file string) error {
 	defer func() { _ = os.RemoveAll(dir) }()
-	st, err := store.Open(ctx, dir, store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
-		if r.Op == store.OpCreate && strings.HasSuffix(r.Key, ".commit") {
-			time.Sleep(s.commit)
-		}
-		return do()
-	}})
+	st, err := store.Open(ctx, dir,
+		store.Options{Intercept: func(_ context.Context, r store.Request, do func() error) error {
+			if r.Op == store.OpCreate && strings.HasSuffix(r.Key, ".commit") {
+				time.Sleep(s.commit)
+			}
+			return do()
+		}})
 	if err != nil {
 		return err
 	}
@@ -83,7 +85,8 @@ func slowCommits(b *bench) (string, error) {
 		return "", b.err
 	}
 	labels := []string{"as it is", "slow commits", "and waiting"}
-	streams := []slowed{{}, {commit: time.Second / 2}, {commit: time.Second / 2, Options: stream.Options{Hooks: stream.Hooks{WaitForCommits: true}}}}
+	streams := []slowed{{}, {commit: time.Second / 2},
+		{commit: time.Second / 2, Options: stream.Options{Hooks: stream.Hooks{WaitForCommits: true}}}}
 	times := make([][]time.Duration, len(streams))
 	for range b.runs {
 		for i, s := range streams {
@@ -106,7 +109,8 @@ func slowCommits(b *bench) (string, error) {
 	var out strings.Builder
 	for i, label := range labels {
 		lost := 100 * (1 - median(times[0]).Seconds()/median(times[i]).Seconds())
-		fmt.Fprintf(&out, "  %-16s %7.3f s  throughput lost %.1f%%%s\n", label, median(times[i]).Seconds(), lost, verdict(lost, []float64{0, 10, 0}[i]))
+		fmt.Fprintf(&out, "  %-16s %7.3f s  throughput lost %.1f%%%s\n",
+			label, median(times[i]).Seconds(), lost, verdict(lost, []float64{0, 10, 0}[i]))
 	}
 	return out.String(), nil
 }
@@ -143,5 +147,6 @@ func barriers(b *bench) (string, error) {
 		medians = append(medians, median(times))
 	}
 	ratio := medians[0].Seconds() / medians[1].Seconds()
-	return fmt.Sprintf("  unaligned %s, aligned %s\n  time ratio %.3f%s\n", medians[0], medians[1], ratio, verdict(ratio, 0.2)), nil
+	return fmt.Sprintf("  unaligned %s, aligned %s\n  time ratio %.3f%s\n",
+		medians[0], medians[1], ratio, verdict(ratio, 0.2)), nil
 }

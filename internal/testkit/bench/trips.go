@@ -37,8 +37,10 @@ type column struct {
 }
 
 var columns = []column{
-	{"id", true, "%016x%016x"}, {"ts", true, "%s"}, {"city", true, "%s"}, {"rider", true, "rider-%06d"}, {"driver", true, "driver-%04d"},
-	{"fare", false, "%d.%02d"}, {"distance_km", false, "%d.%03d"}, {"passengers", false, "%d"}, {"paid", false, "%t"}, {"note", true, "%s %s %s"},
+	{"id", true, "%016x%016x"}, {"ts", true, "%s"}, {"city", true, "%s"}, {"rider", true, "rider-%06d"}, {"driver", true,
+		"driver-%04d"},
+	{"fare", false, "%d.%02d"}, {"distance_km", false, "%d.%03d"}, {"passengers", false, "%d"}, {"paid", false, "%t"},
+	{"note", true, "%s %s %s"},
 }
 
 // layout returns the file's header and the format of a line.

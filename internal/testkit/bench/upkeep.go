@@ -26,16 +26,18 @@ func yearsOfWrites(kind, op string) func(*bench) (string, error) {
 			if b.prepare {
 				return "", b.err
 			}
-			table := b.ensure(filepath.Join(b.scratch, fmt.Sprint("kept-up-", kind, "-", op, "-", before)), func(path string) error {
-				_, err := output(writing(path, before-1))
-				return err
-			})
+			table := b.ensure(filepath.Join(b.scratch, fmt.Sprint("kept-up-", kind, "-", op, "-", before)),
+				func(path string) error {
+					_, err := output(writing(path, before-1))
+					return err
+				})
 			files, instants, err := countHeld(table)
 			if b.err != nil || err != nil {
 				return "", cmp.Or(b.err, err)
 			}
 			fmt.Fprintf(&counts, "  before write %d: %d files in all, %d active instants\n", before, files, instants)
-			sides = append(sides, side{label: fmt.Sprint("from ", before), from: table, command: func(table string) *exec.Cmd { return writing(table, round) }})
+			sides = append(sides, side{label: fmt.Sprint("from ", before), from: table,
+				command: func(table string) *exec.Cmd { return writing(table, round) }})
 		}
 		times, err := b.compare(contest{sides: sides, maxRatio: 1.5})
 		return times + counts.String(), err

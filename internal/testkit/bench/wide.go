@@ -6,7 +6,8 @@ import (
 	"strconv"
 )
 
-// wide returns a file of readings, a tenth as many as the trips. It keeps a gain on the trips from being special to them.
+// wide returns a file of readings, a tenth as many as the trips. It keeps a gain on the trips from being special to
+// them.
 func (b *bench) wide(format string) string {
 	return b.ensure(filepath.Join(b.dir, fmt.Sprint("readings-", b.rows/10, ".", format)), func(path string) error {
 		_, err := output(b.peer("make_readings", strconv.Itoa(b.rows/10), path))

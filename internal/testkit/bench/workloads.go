@@ -29,7 +29,8 @@ var workloads = []workload{
 	{"append", "commit 1,000 rows to a table with 100 commits", appendFew},
 	{"collect-jsonl", "collect to JSON Lines", collectTo("jsonl")},
 	{"collect-csv", "collect to CSV", collectTo("csv")},
-	{"collect-arrow-cow", "collect to Arrow, copy-on-write", collectArrow(func(b *bench) string { return b.table("cow") })},
+	{"collect-arrow-cow", "collect to Arrow, copy-on-write",
+		collectArrow(func(b *bench) string { return b.table("cow") })},
 	{"collect-arrow-mor", "collect to Arrow, merge-on-read with a tenth updated", collectArrow((*bench).sparkTable)},
 	{"key", "one row by key", oneByKey},
 	{"collect-head", "print the first row, against all of them", firstRow},
@@ -51,7 +52,8 @@ var workloads = []workload{
 	{"cluster-merge", "merge files of 1 MiB", clusterSmallFiles},
 	{"cluster-sort", "sort an unpartitioned table by two columns", clusterSorted},
 	{"looking", "status and doctor on 100,000 files, against 10,000", lookAtManyFiles},
-	{"upkeep-appends", "small appends with --upkeep from the 5,000th on, against from the 50th", yearsOfWrites("cow", "insert")},
+	{"upkeep-appends", "small appends with --upkeep from the 5,000th on, against from the 50th",
+		yearsOfWrites("cow", "insert")},
 	{"upkeep-upserts", "the same for upserts, merge-on-read", yearsOfWrites("mor", "upsert")},
 	{"stream-load", "stream with a checkpoint a second, against write", streamAgainstWrite},
 	{"stream-memory", "stream through 1,000 checkpoints, against 100", streamMemory},
@@ -87,7 +89,9 @@ func (b *bench) collecting(table, format string) side {
 
 // peerJob is a side that peers.py runs.
 func (b *bench) peerJob(label, job, source, result string) side {
-	return side{label: label, result: result, command: func(target string) *exec.Cmd { return b.peer(job, source, target) }}
+	return side{label: label, result: result, command: func(target string) *exec.Cmd {
+		return b.peer(job, source, target)
+	}}
 }
 
 func (b *bench) mergingDelta(input string) side {
@@ -133,14 +137,16 @@ func oneByKey(b *bench) (string, error) {
 	ours := side{label: "hudictl", result: ".csv", command: func(file string) *exec.Cmd {
 		return b.hudictl("collect", table, "--where", wanted, "--format", "csv", "-o", file)
 	}}
-	theirs := side{label: "DuckDB", result: ".csv", command: func(file string) *exec.Cmd { return b.peer("duckdb_select", table, file, wanted) }}
+	theirs := side{label: "DuckDB", result: ".csv",
+		command: func(file string) *exec.Cmd { return b.peer("duckdb_select", table, file, wanted) }}
 	expected := b.input(trips{format: "csv", count: 1, first: b.rows / 2})
 	return b.compare(contest{sides: []side{ours, theirs}, expected: expected, maxRatio: 0.3, maxMiB: 512, brief: true})
 }
 
 func collectTo(format string) func(*bench) (string, error) {
 	return func(b *bench) (string, error) {
-		sides := []side{b.collecting(b.table("cow"), format), b.peerJob("DuckDB", "duckdb_export", b.peerTable("duckdb_load"), "."+format)}
+		sides := []side{b.collecting(b.table("cow"), format),
+			b.peerJob("DuckDB", "duckdb_export", b.peerTable("duckdb_load"), "."+format)}
 		return b.compare(contest{sides: sides, maxRatio: 0.7, maxMiB: 512})
 	}
 }
@@ -158,7 +164,8 @@ func firstRow(b *bench) (string, error) {
 	script := func(label, text string) side {
 		return side{label: label, command: func(string) *exec.Cmd { return b.shell(text, table) }}
 	}
-	sides := []side{script("| head -1", `"$0" collect "$1" | head -1 | grep -q fare`), script("> /dev/null", `"$0" collect "$1" > /dev/null`)}
+	sides := []side{script("| head -1", `"$0" collect "$1" | head -1 | grep -q fare`),
+		script("> /dev/null", `"$0" collect "$1" > /dev/null`)}
 	return b.compare(contest{sides: sides, maxRatio: 0.05})
 }
 

@@ -73,7 +73,8 @@ func RunStories(t *testing.T, dir string) {
 	})
 }
 
-func step(usage string, minArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+func step(usage string, minArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript,
+	bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) < minArgs {
 			ts.Fatalf("takes no ! and wants %s", usage)

@@ -46,7 +46,8 @@ func setFile(ts *testscript.TestScript, args []string) {
 	ts.Setenv(args[0], glob(ts, args[1])[0])
 }
 
-// tree prints each file with a hash of its content. It leaves out the lease, which even a command that only looks takes.
+// tree prints each file with a hash of its content. It leaves out the lease, which even a command that only looks
+// takes.
 func tree(ts *testscript.TestScript, args []string) {
 	out := ts.Stdout()
 	for _, path := range glob(ts, filepath.ToSlash(filepath.Clean(args[0]))+"/*") {

@@ -18,7 +18,8 @@ import (
 func stored(t testing.TB) (files map[string][]byte, names []string) {
 	files = goldentest.Files(t, goldentest.Samples[len(goldentest.Samples)-1])
 	return files, slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool {
-		return len(files[name]) == 0 || !strings.HasPrefix(name, "t/") && name != "cursor.json" || path.Base(name) == ".hoodie_partition_metadata"
+		return len(files[name]) == 0 || !strings.HasPrefix(name, "t/") && name != "cursor.json" ||
+			path.Base(name) == ".hoodie_partition_metadata"
 	})
 }
 
@@ -62,10 +63,12 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
-// FuzzTable puts any bytes in the place of one file. They may tell another story than the sample's, so answers may differ.
+// FuzzTable puts any bytes in the place of one file. They may tell another story than the sample's, so answers may
+// differ.
 func FuzzTable(f *testing.F) {
 	files, names := stored(f)
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".parquet") }) // these have their own target
+	// These have their own target.
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".parquet") })
 	for i, name := range names {
 		f.Add(uint8(i), files[name])
 	}

@@ -34,11 +34,13 @@ func TestDeletesAndTheZoneAreStillRemembered(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer u.Close()
-		done, err := u.Write(t.Context(), table.Input{Stdin: strings.NewReader(late.String())}, table.WriteOptions{Stage: true})
+		done, err := u.Write(t.Context(), table.Input{Stdin: strings.NewReader(late.String())},
+			table.WriteOptions{Stage: true})
 		if err != nil || done.Stale != 2 {
 			t.Fatalf("want 2 stale rows, got %+v, %v", done, err)
 		}
-		done, err = u.Write(t.Context(), table.Input{Stdin: strings.NewReader(late.String())}, table.WriteOptions{Op: "insert"})
+		done, err = u.Write(t.Context(), table.Input{Stdin: strings.NewReader(late.String())},
+			table.WriteOptions{Op: "insert"})
 		if err != nil || !strings.HasPrefix(string(done.Instants[0]), "2027011009") {
 			t.Errorf("want an instant at nine in the morning, got %+v, %v", done, err)
 		}

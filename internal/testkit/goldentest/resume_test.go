@@ -109,7 +109,8 @@ func (r resumer) repeatWrites() error {
 		key      int
 	}{{"first", "lima", 1}, {"decided", "bern", 6}} {
 		row := fmt.Sprintf(`{"id":%d,"city":%q,"fare":1}`+"\n", write.key, write.city)
-		done, err := r.table.Write(r.t.Context(), table.Input{Stdin: strings.NewReader(row)}, table.WriteOptions{ID: write.id})
+		done, err := r.table.Write(r.t.Context(), table.Input{Stdin: strings.NewReader(row)},
+			table.WriteOptions{ID: write.id})
 		if err := expect("done of "+write.id, done.AlreadyDone, true, err); err != nil {
 			return err
 		}
@@ -131,7 +132,8 @@ func (r resumer) commitStaged() error {
 
 func (r resumer) restartStreams() error {
 	stream := func(pipeline string, in table.Input, want int64) error {
-		done, err := table.Stream(r.t.Context(), location, in, table.StreamOptions{Write: table.WriteOptions{Pipeline: pipeline}, Writers: 1}, options)
+		done, err := table.Stream(r.t.Context(), location, in,
+			table.StreamOptions{Write: table.WriteOptions{Pipeline: pipeline}, Writers: 1}, options)
 		return expect("the rows of "+pipeline, done.Rows, want, err)
 	}
 	if err := stream("feed", table.Input{Files: []string{"-"}, Stdin: strings.NewReader("")}, 1); err != nil {
@@ -142,7 +144,8 @@ func (r resumer) restartStreams() error {
 
 // readOn wants each kind of reader to get exactly the rows that it has not had.
 func (r resumer) readOn() error {
-	unread := []string{`{"id":2,"city":"pune","fare":1}`, `{"id":3,"city":"kyiv","fare":1}`, `{"id":4,"city":"kyiv","fare":1}`, `{"id":6,"city":"bern","fare":1}`}
+	unread := []string{`{"id":2,"city":"pune","fare":1}`, `{"id":3,"city":"kyiv","fare":1}`,
+		`{"id":4,"city":"kyiv","fare":1}`, `{"id":6,"city":"bern","fare":1}`}
 	for id := 101; id <= 118; id++ {
 		unread = append(unread, fmt.Sprintf(`{"id":%d,"city":"oslo","fare":1}`, id))
 	}
@@ -163,7 +166,8 @@ func (r resumer) readOn() error {
 		reader.Format = "jsonl"
 		_, err := r.table.Export(r.t.Context(), nil, reader.ExportOptions)
 		got, _ := os.ReadFile(reader.Path)
-		if err := expect(filepath.Base(reader.Path), sorted(strings.Fields(string(got))), sorted(reader.want), err); err != nil {
+		if err := expect(filepath.Base(reader.Path), sorted(strings.Fields(string(got))), sorted(reader.want),
+			err); err != nil {
 			return err
 		}
 	}

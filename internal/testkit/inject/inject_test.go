@@ -23,11 +23,13 @@ func TestRulesActOnTheRequestsTheyName(t *testing.T) {
 		}
 		got := ""
 		for _, r := range [][2]string{
-			{"get", ".hoodie/a"}, {"put", "p/x.parquet"}, {"put", ".hoodie/t/1.commit"}, {"create", ".hoodie/t/2.commit"}, {"get", ".hoodie/a"},
+			{"get", ".hoodie/a"}, {"put", "p/x.parquet"}, {"put", ".hoodie/t/1.commit"}, {"create", ".hoodie/t/2.commit"},
+			{"get", ".hoodie/a"},
 		} {
 			applied := false
 			err := plan.Request(t.Context(), r[0], r[1], func() error { applied = true; return nil })
-			got += map[[2]bool]string{{true, false}: ".", {false, true}: "f", {true, true}: "l"}[[2]bool{applied, errors.Is(err, ErrInjected)}]
+			got += map[[2]bool]string{{true, false}: ".", {false, true}: "f", {true, true}: "l"}[[2]bool{applied,
+				errors.Is(err, ErrInjected)}]
 		}
 		if got != want || plan.Tripped() != (want != ".....") {
 			t.Errorf("%q: got %s (tripped: %t), want %s", text, got, plan.Tripped(), want)
@@ -36,7 +38,8 @@ func TestRulesActOnTheRequestsTheyName(t *testing.T) {
 }
 
 func TestMistypedRulesAreRefused(t *testing.T) {
-	for _, text := range []string{"fail *", "explode * *", "fail * * n=0", "fail * * nth=2", "pause-before * *", "fail * * gate=g"} {
+	for _, text := range []string{"fail *", "explode * *", "fail * * n=0", "fail * * nth=2", "pause-before * *",
+		"fail * * gate=g"} {
 		if _, err := Parse(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}

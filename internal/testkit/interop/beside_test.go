@@ -33,7 +33,8 @@ func sparksFares(t *testing.T, spark engine, version int) *fares {
 		Op: OpWrite, Path: f.dir, Schema: "id string, city string, ts long, by string",
 		Input: tempFile(t, "rows.jsonl", f.input("a1 b1 n1", "spark", false)),
 		Options: options{
-			"hoodie.table.name": "fares", "hoodie.write.table.version": strconv.Itoa(version), "hoodie.datasource.write.recordkey.field": "id",
+			"hoodie.table.name": "fares", "hoodie.write.table.version": strconv.Itoa(version),
+			"hoodie.datasource.write.recordkey.field":     "id",
 			"hoodie.datasource.write.partitionpath.field": "city", "hoodie.datasource.write.precombine.field": "ts",
 		},
 	})
@@ -45,7 +46,8 @@ func (f *fares) takeTurnsFromTokyo(offset string) {
 	f.t.Helper()
 	f.t.Setenv("TZ", "Asia/Tokyo")
 	f.weUpsert("a2 n2")
-	f.spark.write(f.dir, f.input("a3 b3", "spark", false), options{"hoodie.write.auto.upgrade": "false", "hoodie.write.table.version": strconv.Itoa(f.version)})
+	f.spark.write(f.dir, f.input("a3 b3", "spark", false),
+		options{"hoodie.write.auto.upgrade": "false", "hoodie.write.table.version": strconv.Itoa(f.version)})
 	f.check("after both have written")
 	f.run("doctor", "--max-age", "30m")
 	var status struct {
@@ -60,7 +62,9 @@ func (f *fares) takeTurnsFromTokyo(offset string) {
 func TestSparksUpdateIsSeenAfterOursFromAnotherZone(t *testing.T) {
 	for _, version := range versions {
 		if version == 9 || testenv.Full() {
-			eachSpark(t, version, func(t *testing.T, spark engine, _ Release) { sparksFares(t, spark, version).takeTurnsFromTokyo("Z") })
+			eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
+				sparksFares(t, spark, version).takeTurnsFromTokyo("Z")
+			})
 		}
 	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/hudictl/hudictl/internal/testkit/clitest"
 )
 
-// writeLegacy leaves a table and a Parquet file of each kind of timestamp. Its result is the query that gives their rows.
+// writeLegacy leaves a table and a Parquet file of each kind of timestamp. Its result is the query that gives their
+// rows.
 const writeLegacy = `
 rows = """select id, 1L ts, d, t, array(named_struct('d', d, 't', t)) list, map('t', t) map from values
     ('a', date'0001-01-01', timestamp'0001-01-01 00:00:00Z'), ('b', date'1000-01-01', timestamp'1500-06-01 12:00:00.123Z'),
@@ -57,12 +58,14 @@ func TestSparksLegacyCalendarSurvivesOurWrites(t *testing.T) {
 			sameRows(t, "collect", collected(t, table), want)
 			sameRows(t, "a filter", collected(t, table, "--where", "d = '0001-01-01' and t < '0001-01-02'"), only(want, "a"))
 
-			clitest.Run(t, "write", table, tempFile(t, "e.jsonl", `{"id":"e","ts":1,"d":null,"t":null,"list":[{}],"map":{"t":null}}`))
+			clitest.Run(t, "write", table, tempFile(t, "e.jsonl",
+				`{"id":"e","ts":1,"d":null,"t":null,"list":[{}],"map":{"t":null}}`))
 			if c.tableType == "MERGE_ON_READ" {
 				clitest.Run(t, "compact", table)
 			}
 			sameRows(t, "Spark", spark.read(table, nil), want)
-			skipping := spark.python(`result += [row.id for row in spark.read.format("hudi").load(args["path"]).where("d = '1000-01-01'").collect()]`,
+			skipping := spark.python(`result += [row.id for row in spark.read.format("hudi").load(args["path"]).where("d = `+
+				`'1000-01-01'").collect()]`,
 				options{"path": table})
 			sameRows(t, "Spark's filter", skipping, []string{"b"})
 			clitest.Run(t, "doctor", table, "--deep")
@@ -126,14 +129,16 @@ func TestUnmarkedFilesKeepTheirCalendar(t *testing.T) {
 				for _, id := range ids {
 					want = append(want, id+counts)
 				}
-				sameRows(t, step, spark.python(inRebaseMode, options{"path": table, "type": c.tableType, "mode": c.mode, "zone": c.zone, "rows": rows}), want)
+				sameRows(t, step, spark.python(inRebaseMode,
+					options{"path": table, "type": c.tableType, "mode": c.mode, "zone": c.zone, "rows": rows}), want)
 				if got := clitest.Run(t, "collect", table, "--calendar", c.calendar); strings.Count(got, values) != len(ids) {
 					t.Errorf("%s: hudictl reads %s", step, got)
 				}
 			}
 			check("Spark's base file", fmt.Sprintf(sparks+" union all "+sparks, "a", 1, "b", 1), "a", "b")
 			check("Spark's update", fmt.Sprintf(sparks, "a", 2), "a", "b")
-			if got := clitest.Capture(clitest.Command(t, "collect", table)); got.Code != 12 || !strings.Contains(got.Stderr, "--calendar") {
+			if got := clitest.Capture(clitest.Command(t, "collect", table)); got.Code != 12 ||
+				!strings.Contains(got.Stderr, "--calendar") {
 				t.Fatalf("without a calendar: exit %d, %s", got.Code, got.Stderr)
 			}
 
@@ -196,12 +201,14 @@ func TestFilesOfSpark2(t *testing.T) {
 			clitest.Run(t, "write", table, rows, "--create", "--key", "id", "--schema", "id:string,d:date,s:struct<t:timestamp>")
 			files, _ := filepath.Glob(filepath.Join(table, "*.parquet"))
 			data, _ := os.ReadFile(files[0])
-			if err := os.WriteFile(files[0], bytes.Replace(data, []byte("\x053.0.0"), []byte("\x052.4.8"), 1), 0o666); err != nil {
+			if err := os.WriteFile(files[0], bytes.Replace(data, []byte("\x053.0.0"), []byte("\x052.4.8"), 1),
+				0o666); err != nil {
 				t.Fatal(err)
 			}
 			rewrite = append([]string{rewrite[0], table}, rewrite[1:]...)
 			t.Setenv("TZ", "")
-			if got := clitest.Capture(clitest.Command(t, rewrite...)); got.Code != 12 || !strings.Contains(got.Stderr, "TZ=UTC") {
+			if got := clitest.Capture(clitest.Command(t, rewrite...)); got.Code != 12 ||
+				!strings.Contains(got.Stderr, "TZ=UTC") {
 				t.Fatalf("without a zone: exit %d, %s", got.Code, got.Stderr)
 			}
 			t.Setenv("TZ", "America/Los_Angeles")

@@ -29,7 +29,8 @@ func eachChanges(t *testing.T, sample string, test func(changes)) {
 func (changes) lines(words string) (lines map[string]string, text string) {
 	lines = map[string]string{}
 	for word := range strings.FieldsSeq(words) {
-		lines[word] = fmt.Sprintf(`{"_hoodie_is_deleted": %t, "id": %q, "ts": %c}`, strings.HasSuffix(word, "-"), word[:1], word[1])
+		lines[word] = fmt.Sprintf(`{"_hoodie_is_deleted": %t, "id": %q, "ts": %c}`,
+			strings.HasSuffix(word, "-"), word[:1], word[1])
 		text += lines[word] + "\n"
 	}
 	return lines, text

@@ -18,7 +18,8 @@ import (
 //go:embed exports.py
 var exportsProgram string
 
-// everyType has the columns of exports.py, each with its type here and in PostgreSQL. Text does not show those that are cast.
+// everyType has the columns of exports.py, each with its type here and in PostgreSQL. Text does not show those that are
+// cast.
 var everyType = []struct {
 	name, ours, postgres string
 	cast                 bool
@@ -85,7 +86,8 @@ func TestExportsOfOneTableGiveItsRows(t *testing.T) {
 			export{file: "pandas.csv", respells: empty, needs: printed("python")},
 			export{file: "pandas.tsv", respells: empty, needs: printed("python")},
 			export{file: "pandas.jsonl", lacks: "raw", loses: "ratio", casts: []string{"--cast day:date"}},
-			export{file: "pandas.xlsx", lacks: "raw", loses: "big ratio", respells: append(empty, `"CR\r`, `"CR`), needs: printed("python")},
+			export{file: "pandas.xlsx", lacks: "raw", loses: "big ratio", respells: append(empty, `"CR\r`, `"CR`),
+				needs: printed("python")},
 			export{file: "pandas.parquet", lacks: "attrs"})
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
@@ -154,7 +156,8 @@ func loadExports(t *testing.T, dir string, exports ...export) {
 func (e export) write(t *testing.T, table, dir string, flags []string) {
 	t.Helper()
 	for {
-		got := clitest.Capture(clitest.Command(t, append([]string{"write", table, filepath.Join(dir, e.file)}, strings.Fields(strings.Join(flags, " "))...)...))
+		got := clitest.Capture(clitest.Command(t,
+			append([]string{"write", table, filepath.Join(dir, e.file)}, strings.Fields(strings.Join(flags, " "))...)...))
 		if got.Code == 0 {
 			return
 		}
@@ -165,7 +168,8 @@ func (e export) write(t *testing.T, table, dir string, flags []string) {
 			t.Fatalf("with %q it exits %d, and names none of %q:\n%s", flags, got.Code, e.needs, got.Stderr)
 		}
 		// A cast with a format takes the place of the one without.
-		flags = append(slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(e.needs[i], flag) }), e.needs[i])
+		flags = append(slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(e.needs[i], flag) }),
+			e.needs[i])
 	}
 }
 
@@ -228,7 +232,8 @@ func startPostgres(t *testing.T) *exec.Cmd {
 	if err := program("initdb", "--version").Run(); err != nil {
 		t.Skipf("skipped: the server's user cannot run the programs in %s: %v", bin, err)
 	}
-	runProgram(t, program("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"))
+	runProgram(t, program("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C",
+		"--no-sync"))
 	server := program("postgres", "-D", "data", "-k", dir, "-p", "5432", "-c", "listen_addresses=", "-c", "fsync=off")
 	log, err := server.StderrPipe()
 	if err == nil {
@@ -243,12 +248,14 @@ func startPostgres(t *testing.T) *exec.Cmd {
 		_ = server.Wait()
 	})
 	var said string
-	for lines := bufio.NewScanner(log); !strings.Contains(said, "ready to accept connections"); said += lines.Text() + "\n" {
+	for lines := bufio.NewScanner(log); !strings.Contains(said, "ready to accept connections"); said += lines.Text() +
+		"\n" {
 		if !lines.Scan() {
 			t.Fatalf("PostgreSQL did not start:\n%s", said)
 		}
 	}
-	psql := exec.CommandContext(t.Context(), filepath.Join(bin, "psql"), "-X", "-v", "ON_ERROR_STOP=1", "-h", dir, "-p", "5432", "-U", "postgres")
+	psql := exec.CommandContext(t.Context(), filepath.Join(bin, "psql"), "-X", "-v", "ON_ERROR_STOP=1", "-h", dir, "-p",
+		"5432", "-U", "postgres")
 	psql.Env = append(os.Environ(), "PGCLIENTENCODING=UTF8")
 	return psql
 }

@@ -90,7 +90,8 @@ func (f *fares) sparkUpserts(words string, more ...options) {
 
 func (f *fares) sparkDeletes(words string, more ...options) {
 	f.t.Helper()
-	f.spark.write(f.dir, f.input(words, "spark", true), f.only(append(more, options{"hoodie.datasource.write.operation": "delete"})))
+	f.spark.write(f.dir, f.input(words, "spark", true),
+		f.only(append(more, options{"hoodie.datasource.write.operation": "delete"})))
 }
 
 func (f *fares) check(when string) {

@@ -22,10 +22,12 @@ import (
 // refusals gives, for a part of the name of each public table that cannot be upserted into, what the refusal must name.
 var refusals = map[string]string{
 	"no-metafields": "no meta fields", "keyless": "no key", "lance": "LANCE", "-cdc-": "change data capture",
-	"dropped-partition-columns": "dropped partition columns", "schema-on-read": "schema-on-read", "clustering-pending": "pending clustering",
+	"dropped-partition-columns": "dropped partition columns", "schema-on-read": "schema-on-read",
+	"clustering-pending": "pending clustering",
 }
 
-var foreignSample = []string{"spark-compaction-pending-mor-v6", "spark-bucket-log-only-mor-v9", "rs-cow-v9-txns-simple-meta", "spark-all-types-mor-v9"}
+var foreignSample = []string{"spark-compaction-pending-mor-v6", "spark-bucket-log-only-mor-v9",
+	"rs-cow-v9-txns-simple-meta", "spark-all-types-mor-v9"}
 
 type record map[string]any
 
@@ -53,7 +55,8 @@ func TestEveryPublicTableIsChangedRightlyOrRefusedByName(t *testing.T) {
 			f.upsertAndDelete()
 			sameRows(t, "collect", spell(f.read()), spell(f.rows))
 			if testenv.Full() || slices.Contains(foreignSample, name) {
-				t.Run("Spark", func(t *testing.T) { sameRows(t, "Spark", sparkWith(t, Hudi12).read(f.dir, nil), collected(t, f.dir)) })
+				t.Run("Spark",
+					func(t *testing.T) { sameRows(t, "Spark", sparkWith(t, Hudi12).read(f.dir, nil), collected(t, f.dir)) })
 			}
 		})
 	}

@@ -21,7 +21,8 @@ func TestEveryTypeComesBackUnchanged(t *testing.T) {
 	}
 }
 
-// takesUpserts leaves out the one layout that Hudi 1.1 and later refuse to write before version 9, whoever made the table.
+// takesUpserts leaves out the one layout that Hudi 1.1 and later refuse to write before version 9, whoever made the
+// table.
 func (f fixture) takesUpserts(version int, release Release) bool {
 	return f.keyed() && (f.name != "one-key-two-partitions" || version == 9 || !release.Knows(9))
 }

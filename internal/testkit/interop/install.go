@@ -74,7 +74,8 @@ func Python(ctx context.Context, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// isolator returns the words that run a command with no network but a loopback of its own, or nil where that is not allowed.
+// isolator returns the words that run a command with no network but a loopback of its own, or nil where that is not
+// allowed.
 var isolator = sync.OnceValue(func() []string {
 	for _, flags := range []string{"-n", "-rn"} {
 		args := []string{flags, "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}

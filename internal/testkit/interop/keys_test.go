@@ -108,7 +108,8 @@ func TestSparkGoesOnAfterItsSpellingsAreMended(t *testing.T) {
 	eachSpark(t, 6, func(t *testing.T, spark engine, _ Release) {
 		fullOnly(t)
 		l := &ledger{t: t, dir: filepath.Join(t.TempDir(), "visits"), version: 6, rows: map[string]string{}}
-		l.run("init", "--table-version", "6", "--key", "id,at", "--partition-by", "at", "--order-by", "ts", "--schema", "id:string,at:timestamp,ts:long")
+		l.run("init", "--table-version", "6", "--key", "id,at", "--partition-by", "at", "--order-by", "ts", "--schema",
+			"id:string,at:timestamp,ts:long")
 		visits := func(ts int, ids string) (rows string) {
 			for id := range strings.FieldsSeq(ids) {
 				l.rows[id] = fmt.Sprintf(`{"at": "2024-01-02T03:04:05+00:00", "id": %q, "ts": %d}`, id, ts)

@@ -34,7 +34,8 @@ func TestSparkUpsertsIntoALargeFileByItsBloomFilter(t *testing.T) {
 		release := map[int]Release{6: Hudi015, 8: Hudi12}[version]
 		t.Run(fmt.Sprint("v", version), func(t *testing.T) {
 			spark, table := sparkWith(t, release), filepath.Join(t.TempDir(), "large")
-			clitest.Run(t, "write", table, input, "--create", "--key=id", "--order-by=n", "--memory=96MiB", fmt.Sprint("--table-version=", version))
+			clitest.Run(t, "write", table, input, "--create", "--key=id", "--order-by=n", "--memory=96MiB",
+				fmt.Sprint("--table-version=", version))
 			sameRows(t, "hudi-rs", hudiRS(t, table), collected(t, table))
 
 			var updates strings.Builder

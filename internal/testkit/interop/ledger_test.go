@@ -133,11 +133,13 @@ func (l *ledger) allFiles() (paths []string) {
 	return paths
 }
 
-// expectGone wants no data file, marker, heartbeat or timeline file of an instant, but for those under one of the prefixes.
+// expectGone wants no data file, marker, heartbeat or timeline file of an instant, but for those under one of the
+// prefixes.
 func (l *ledger) expectGone(instant string, except ...string) {
 	l.t.Helper()
 	for _, path := range l.allFiles() {
-		if strings.Contains(path, instant) && !slices.ContainsFunc(except, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+		if strings.Contains(path, instant) &&
+			!slices.ContainsFunc(except, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
 			l.t.Errorf("%s is left", path)
 		}
 	}
@@ -145,7 +147,8 @@ func (l *ledger) expectGone(instant string, except ...string) {
 
 // asItIs returns the options of a Spark write that neither upgrades the table nor gives it a metadata table.
 func (l *ledger) asItIs(more ...options) options {
-	opts := options{"hoodie.metadata.enable": "false", "hoodie.write.auto.upgrade": "false", "hoodie.write.table.version": strconv.Itoa(l.version)}
+	opts := options{"hoodie.metadata.enable": "false", "hoodie.write.auto.upgrade": "false",
+		"hoodie.write.table.version": strconv.Itoa(l.version)}
 	for _, other := range more {
 		maps.Copy(opts, other)
 	}
@@ -184,7 +187,8 @@ func (l *ledger) agree(spark engine, when string) {
 	sameRows(l.t, "collect, "+when, collected(l.t, l.dir), want)
 }
 
-// eachLedger runs a subtest for each table version and each release that knows it. A sample run takes only those versions.
+// eachLedger runs a subtest for each table version and each release that knows it. A sample run takes only those
+// versions.
 func eachLedger(t *testing.T, sample []int, test func(t *testing.T, spark engine, l *ledger)) {
 	t.Helper()
 	for _, version := range []int{6, 8, 9} {

@@ -25,7 +25,8 @@ func TestAFileLostAfterSparksArchivingIsNoticedAndGivenUp(t *testing.T) {
 		if err := os.Remove(filepath.Join(f.dir, file)); err != nil {
 			f.t.Fatal(err)
 		}
-		for _, line := range [][]string{{"collect"}, {"collect", "--since", "2000-01-01"}, {"delete", "--where", "ts = 5"}, {"clean"}} {
+		for _, line := range [][]string{{"collect"}, {"collect", "--since", "2000-01-01"}, {"delete", "--where", "ts = 5"},
+			{"clean"}} {
 			if message := f.exits(1, "", line[0], line[1:]...); !strings.Contains(message, file+" is missing") {
 				f.t.Errorf("%v says: %s", line, message)
 			}

@@ -13,7 +13,8 @@ import (
 func TestSparkTakesTurnsOnATableKeyedByMembers(t *testing.T) {
 	rows := func(specs ...string) (lines []string) {
 		for _, s := range specs {
-			lines = append(lines, fmt.Sprintf(`{"m": {"ts": %c}, "r": {"city": "lima", "id": %c}, "v": "%s"}`, s[1], s[0], s[2:]))
+			lines = append(lines, fmt.Sprintf(`{"m": {"ts": %c}, "r": {"city": "lima", "id": %c}, "v": "%s"}`,
+				s[1], s[0], s[2:]))
 		}
 		return lines
 	}

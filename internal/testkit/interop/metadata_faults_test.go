@@ -20,7 +20,8 @@ var varying = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d{5,}`)
 func (x *indexed) shape() string {
 	var names []string
 	for _, name := range x.allFiles() {
-		if strings.HasPrefix(name, ".hoodie/") && !strings.HasPrefix(name, ".hoodie/.") && name != ".hoodie/lock" && !strings.Contains(name, "hudictl") {
+		if strings.HasPrefix(name, ".hoodie/") && !strings.HasPrefix(name, ".hoodie/.") && name != ".hoodie/lock" &&
+			!strings.Contains(name, "hudictl") {
 			names = append(names, varying.ReplaceAllString(name, "#"))
 		}
 	}
@@ -28,14 +29,15 @@ func (x *indexed) shape() string {
 	return strings.Join(names, "\n")
 }
 
-// wrecks kills a commit of the batch before each of its writes in turn, and returns each different table that this leaves.
-// A failure at a read leaves what one at the next write does.
+// wrecks kills a commit of the batch before each of its writes in turn, and returns each different table that this
+// leaves. A failure at a read leaves what one at the next write does.
 func (x *indexed) wrecks(t *testing.T, batch string) (wrecks []*indexed, requests int) {
 	t.Helper()
 	seen := map[string]bool{x.shape(): true}
 	for ; ; requests++ {
 		c := x.copied(t)
-		killed := clitest.WithFaults(clitest.Command(t, c.line("write", []string{batch})...), fmt.Sprint("kill-before writes * n=", requests+1))
+		killed := clitest.WithFaults(clitest.Command(t, c.line("write", []string{batch})...),
+			fmt.Sprint("kill-before writes * n=", requests+1))
 		if result := clitest.Capture(killed); result.Code == 0 {
 			return wrecks, requests
 		} else if result.Code != clitest.Killed {
@@ -77,7 +79,8 @@ func TestSparkGoesOnAfterEachFailureOfACommit(t *testing.T) {
 
 // ownDeltacommits counts those of the data table.
 func (x *indexed) ownDeltacommits() int {
-	return len(slices.DeleteFunc(x.files("*.deltacommit.requested"), func(name string) bool { return strings.HasPrefix(name, ".hoodie/metadata/") }))
+	return len(slices.DeleteFunc(x.files("*.deltacommit.requested"),
+		func(name string) bool { return strings.HasPrefix(name, ".hoodie/metadata/") }))
 }
 
 // halfCommitted reports whether a write is complete in the metadata table, and pending in the data table.
@@ -142,7 +145,8 @@ func TestSparksWriteIsUndoneAfterItReachedTheMetadataTable(t *testing.T) {
 	for version, release := range makers {
 		t.Run(fmt.Sprint("v", version), func(t *testing.T) {
 			fullOnly(t)
-			x := newIndexed(t, sparkWith(t, release), version, "MERGE_ON_READ", options{"hoodie.metadata.index.column.stats.enable": "true"})
+			x := newIndexed(t, sparkWith(t, release), version, "MERGE_ON_READ",
+				options{"hoodie.metadata.index.column.stats.enable": "true"})
 			x.undone(func() {
 				x.sparkWrites(x.batch("a-lima", "a-baku"), options{"hoodie.metadata.index.column.stats.enable": "true"})
 			}, func(string) {

@@ -36,14 +36,17 @@ var catalogNames atomic.Int64
 
 func newIndexed(t *testing.T, spark engine, version int, tableType string, more options) *indexed {
 	t.Helper()
-	x := &indexed{spark: spark, name: fmt.Sprint("indexed", catalogNames.Add(1)), mergesOnRead: tableType == "MERGE_ON_READ", model: map[string]indexedRow{}}
+	x := &indexed{spark: spark, name: fmt.Sprint("indexed", catalogNames.Add(1)),
+		mergesOnRead: tableType == "MERGE_ON_READ", model: map[string]indexedRow{}}
 	x.ledger = &ledger{t: t, dir: filepath.Join(t.TempDir(), x.name), version: version}
 	opts := options{
-		"hoodie.table.name": x.name, "hoodie.datasource.write.table.type": tableType, "hoodie.datasource.write.recordkey.field": "id",
+		"hoodie.table.name": x.name, "hoodie.datasource.write.table.type": tableType,
+		"hoodie.datasource.write.recordkey.field":     "id",
 		"hoodie.datasource.write.partitionpath.field": "city", "hoodie.datasource.write.precombine.field": "ts",
 	}
 	maps.Copy(opts, more)
-	spark.must(Request{Op: OpWrite, Path: x.dir, Input: x.batch("a-lima", "b-lima", "c-lima", "a-oslo", "b-oslo"), Schema: "id string, city string, ts long", Options: opts})
+	spark.must(Request{Op: OpWrite, Path: x.dir, Input: x.batch("a-lima", "b-lima", "c-lima", "a-oslo", "b-oslo"),
+		Schema: "id string, city string, ts long", Options: opts})
 	return x
 }
 
@@ -187,12 +190,15 @@ var turns = []turn{
 		delete(x.model, "b-oslo")
 	}},
 	{"our overwrite", false, func(x *indexed) { x.empty("baku"); x.run("write", x.batch("f-baku"), "--op", "overwrite") }},
-	{"Spark's overwrite", false, func(x *indexed) { x.empty("baku"); x.sparkWrites(x.batch("g-baku"), operation("insert_overwrite")) }},
+	{"Spark's overwrite", false,
+		func(x *indexed) { x.empty("baku"); x.sparkWrites(x.batch("g-baku"), operation("insert_overwrite")) }},
 	{"our rollback of Spark's upsert", true, func(x *indexed) {
-		x.undone(func() { x.sparkWrites(x.batch("a-lima", "a-rome"), nil) }, func(string) { x.run("rollback", x.newestWrite(), "--completed", "--yes") })
+		x.undone(func() { x.sparkWrites(x.batch("a-lima", "a-rome"), nil) },
+			func(string) { x.run("rollback", x.newestWrite(), "--completed", "--yes") })
 	}},
 	{"Spark's rollback of our upsert", false, func(x *indexed) {
-		x.undone(func() { x.run("write", x.batch("a-oslo", "a-riga")) }, func(string) { x.call("rollback_to_instant", ", instant_time => '%s'", x.newestWrite()) })
+		x.undone(func() { x.run("write", x.batch("a-oslo", "a-riga")) },
+			func(string) { x.call("rollback_to_instant", ", instant_time => '%s'", x.newestWrite()) })
 	}},
 	{"our staged writes", false, func(x *indexed) {
 		x.run("write", x.batch("h-lima"), "--no-commit", "--op", "insert")
@@ -292,7 +298,8 @@ func (x *indexed) copied(t *testing.T) *indexed {
 func TestHudiRSPlansFromTheMetadataTableThatWeKeep(t *testing.T) {
 	l := &ledger{t: t, dir: testenv.UnpackTable(t, "spark-overwrite-cow-v8")}
 	for i := range 8 {
-		l.run("write", tempFile(t, "row.jsonl", fmt.Sprintf(`{"city": "c%d", "fare": 1.5, "id": "new%d", "rider": "r", "seats": 1, "ts": 9}`, i%3, i)))
+		l.run("write", tempFile(t, "row.jsonl",
+			fmt.Sprintf(`{"city": "c%d", "fare": 1.5, "id": "new%d", "rider": "r", "seats": 1, "ts": 9}`, i%3, i)))
 	}
 	if len(l.files("files-*.hfile")) < 2 {
 		t.Fatal("the metadata table was not compacted")

@@ -27,7 +27,8 @@ const (
 	OpRead    Op = "read"    // the same, as Spark reads it
 	OpSQL     Op = "sql"     // the rows of the statement in Text
 	OpWrite   Op = "write"   // writes the JSON Lines file Input to the table at Path, with Options
-	OpPython  Op = "python"  // runs Text, which sees spark, safe_options for its writes and Options as args, and may set the list result
+	// Runs Text, which sees spark, safe_options for its writes and Options as args, and may set the list result.
+	OpPython Op = "python"
 )
 
 // Request is one request to a peer.
@@ -50,7 +51,8 @@ type Peer struct {
 	scratch  string
 }
 
-// Start starts a peer, with Spark unless the release is empty. A heavy one starts more slowly, and suits millions of rows.
+// Start starts a peer, with Spark unless the release is empty. A heavy one starts more slowly, and suits millions of
+// rows.
 func Start(ctx context.Context, release Release, heavy bool) (*Peer, error) {
 	if err := Installed(release); err != nil {
 		return nil, err

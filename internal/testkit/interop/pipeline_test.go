@@ -80,7 +80,8 @@ func TestBothEnginesWriteAtOnce(t *testing.T) {
 	eachLedger(t, nil, func(t *testing.T, spark engine, l *ledger) {
 		l.write("first")
 		l.expect("first", 1)
-		request := Request{Op: OpWrite, Path: l.dir, Input: tempFile(t, "rows.jsonl", ledgerLines("first", 2)), Options: l.sharedSettings()}
+		request := Request{Op: OpWrite, Path: l.dir, Input: tempFile(t, "rows.jsonl", ledgerLines("first", 2)),
+			Options: l.sharedSettings()}
 		sparkEnded := make(chan error, 1)
 		go func() { _, err := spark.Call(request); sparkEnded <- err }()
 		writes := 0
@@ -133,7 +134,8 @@ func TestFanOutExampleGivesEveryRowOnceAlthoughTasksFail(t *testing.T) {
 	if err := os.WriteFile(wrapper, fmt.Appendf(nil, failingHudictl, hudictl), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	argv := []string{filepath.Join(testenv.Root(t), "examples", "spark_fanout.py"), "--hudictl", wrapper, l.dir, "2026-03-01"}
+	argv := []string{filepath.Join(testenv.Root(t), "examples", "spark_fanout.py"), "--hudictl", wrapper, l.dir,
+		"2026-03-01"}
 	const tasks = 6
 	for task := range tasks {
 		argv = append(argv, l.insert(fmt.Sprint("part", task))[0])
@@ -148,7 +150,8 @@ func TestFanOutExampleGivesEveryRowOnceAlthoughTasksFail(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if killed := strings.Count(string(attempts), fmt.Sprint(" ", clitest.Killed)); killed != 5 || !strings.Contains(string(attempts), "part4 11") {
+	if killed := strings.Count(string(attempts), fmt.Sprint(" ", clitest.Killed)); killed != 5 ||
+		!strings.Contains(string(attempts), "part4 11") {
 		t.Errorf("want five attempts killed and one failed:\n%s", attempts)
 	}
 	// The table was created with an empty commit.

@@ -20,10 +20,13 @@ const (
 )
 
 var sparkStories = []sparkStory{
-	{"nested_fields_renamed", "id int, ts long, home struct<street: string, zip: int>, stops array<struct<place: string, wait: int>>", mergedByTime, []string{
+	{"nested_fields_renamed", "id int, ts long, home struct<street: string, zip: int>, " +
+		"stops array<struct<place: string, " +
+		"wait: int>>", mergedByTime, []string{
 		"set hoodie.schema.on.read.enable = true",
 		"set " + allowDrops + " = true",
-		"insert into @ values (1, 1, struct('elm', 10), array(struct('dock', 3))), (2, 1, struct('oak', 20), null), (3, 1, null, array())",
+		"insert into @ values (1, 1, struct('elm', 10), array(struct('dock', 3))), (2, 1, struct('oak', 20), null), (3, 1, " +
+			"null, array())",
 		"update @ set ts = 2, home = struct('ash', 30) where id = 2",
 		"alter table @ rename column home.street to road",
 		"alter table @ drop column home.zip",
@@ -31,12 +34,14 @@ var sparkStories = []sparkStory{
 		"alter table @ rename column stops to halts",
 		"update @ set ts = 3 where id = 3",
 	}},
-	{"nulls_filled", "id int, a string, b string, ts long", mergedByTime + ", payloadClass = 'org.apache.hudi.common.model.PartialUpdateAvroPayload'", []string{
-		"insert into @ values (1, 'a1', 'b1', 5), (2, 'a1', null, 5), (3, 'a1', 'b1', 5)",
-		"insert into @ values (1, null, 'b2', 6), (2, 'late', 'late', 4)",
-		"insert into @ values (1, null, null, 7), (3, null, null, 1)",
-	}},
-	{"ordered_by_an_inner_field", "id int, v string, event struct<at: long>", "type = 'mor', primaryKey = 'id', preCombineField = 'event.at'", []string{
+	{"nulls_filled", "id int, a string, b string, ts long",
+		mergedByTime + ", payloadClass = 'org.apache.hudi.common.model.PartialUpdateAvroPayload'", []string{
+			"insert into @ values (1, 'a1', 'b1', 5), (2, 'a1', null, 5), (3, 'a1', 'b1', 5)",
+			"insert into @ values (1, null, 'b2', 6), (2, 'late', 'late', 4)",
+			"insert into @ values (1, null, null, 7), (3, null, null, 1)",
+		}},
+	{"ordered_by_an_inner_field", "id int, v string, event struct<at: long>", "type = 'mor', primaryKey = 'id', " +
+		"preCombineField = 'event.at'", []string{
 		"insert into @ values (1, 'old', struct(5)), (2, 'old', struct(5))",
 		"insert into @ values (1, 'new', struct(6)), (2, 'late', struct(4))",
 	}},
@@ -52,7 +57,8 @@ var sparkStories = []sparkStory{
 		"insert into @ values (1, 'old', 5), (2, 'old', 5), (3, 'old', 5)",
 		"insert into @ values (1, 'new', 6), (2, 'late', 4), (3, 'new', 5)",
 	}},
-	{"logs_compacted", "id int, v string, ts long", mergedByTime + ", hoodie.log.compaction.enable = 'true', hoodie.log.compaction.inline = 'true', hoodie.log.compaction.blocks.threshold = '2'", []string{
+	{"logs_compacted", "id int, v string, ts long", mergedByTime + ", hoodie.log.compaction.enable = 'true', " +
+		"hoodie.log.compaction.inline = 'true', hoodie.log.compaction.blocks.threshold = '2'", []string{
 		"insert into @ values (1, 'old', 5), (2, 'old', 5), (3, 'old', 5)",
 		"insert into @ values (1, 'first', 6), (2, 'first', 6)",
 		"insert into @ values (1, 'second', 6), (3, 'late', 4)",

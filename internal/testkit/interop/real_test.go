@@ -30,9 +30,11 @@ func TestRealFilesComeBackIntact(t *testing.T) {
 				t.Fatal(err)
 			}
 			comma := map[string]rune{".csv": ',', ".tsv": '\t'}[filepath.Ext(name)]
-			sameRows(t, "collect", cells(t, clitest.Run(t, "collect", table, "--format", "csv"), ','), cells(t, string(given), comma))
+			sameRows(t, "collect", cells(t, clitest.Run(t, "collect", table, "--format", "csv"), ','),
+				cells(t, string(given), comma))
 			t.Run("hudi-rs", func(t *testing.T) { sameRows(t, "hudi-rs", hudiRS(t, table), collected(t, table)) })
-			t.Run("Spark", func(t *testing.T) { sameRows(t, "Spark", sparkWith(t, Hudi12).read(table, nil), collected(t, table)) })
+			t.Run("Spark",
+				func(t *testing.T) { sameRows(t, "Spark", sparkWith(t, Hudi12).read(table, nil), collected(t, table)) })
 		})
 	}
 }

@@ -52,7 +52,8 @@ func TestSparkIsMisledUntilTheRepair(t *testing.T) {
 			sameRows(t, "Spark", spark.read(l.dir, nil), l.wanted())
 
 			// Spark's own writer, with its metadata table, then stores a key twice.
-			spark.write(l.dir, ledgerLines("a", 2), l.asItIs(options{"hoodie.metadata.enable": "true", "hoodie.datasource.write.operation": "bulk_insert"}))
+			spark.write(l.dir, ledgerLines("a", 2),
+				l.asItIs(options{"hoodie.metadata.enable": "true", "hoodie.datasource.write.operation": "bulk_insert"}))
 			l.expect("a", 2)
 			l.finds("duplicate_keys")
 			l.run("repair", "--duplicates")
@@ -70,7 +71,8 @@ func TestSparksTwoKeyEncodingsBecomeOne(t *testing.T) {
 	fullOnly(t)
 	spark := sparkWith(t, Hudi12)
 	l := &ledger{t: t, dir: filepath.Join(t.TempDir(), "ledger"), version: 8, rows: map[string]string{}}
-	l.run("init", "--table-version", "8", "--key", "id", "--partition-by", "city,ts", "--schema", "id:string,city:string,ts:long")
+	l.run("init", "--table-version", "8", "--key", "id", "--partition-by", "city,ts", "--schema",
+		"id:string,city:string,ts:long")
 	write := func(batch, bare string) {
 		spark.write(l.dir, ledgerLines(batch, 1), l.asItIs(options{
 			"hoodie.write.complex.keygen.validation.enable": "false", "hoodie.write.complex.keygen.new.encoding": bare,

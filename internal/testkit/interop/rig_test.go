@@ -79,7 +79,8 @@ func fullOnly(t *testing.T) {
 	}
 }
 
-// eachSpark runs a subtest for each release that knows a table version. A sample run takes one: 0.15 for version 6, else the newest.
+// eachSpark runs a subtest for each release that knows a table version. A sample run takes one: 0.15 for version 6,
+// else the newest.
 func eachSpark(t *testing.T, version int, test func(t *testing.T, spark engine, release Release)) {
 	t.Helper()
 	for _, release := range Releases {

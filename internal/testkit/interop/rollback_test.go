@@ -13,7 +13,8 @@ import (
 )
 
 func TestKilledSparkWriteIsExplainedAndUndone(t *testing.T) {
-	for name, version := range map[string]int{"spark-killed-direct-markers-cow-v6": 6, "spark-killed-server-markers-cow-v9": 9} {
+	for name, version := range map[string]int{"spark-killed-direct-markers-cow-v6": 6,
+		"spark-killed-server-markers-cow-v9": 9} {
 		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
 			l := &ledger{t: t, dir: testenv.UnpackTable(t, name), version: version}
 			if version == 9 {
@@ -118,7 +119,8 @@ func TestSparkCleansAndArchivesAfterOurRollbacks(t *testing.T) {
 			"hoodie.commits.archival.batch": "1",
 		}))
 		l.agree(spark, "after Spark's upsert")
-		if left := l.files("*.parquet"); !slices.ContainsFunc(replaced, func(file string) bool { return !slices.Contains(left, file) }) {
+		if left := l.files("*.parquet"); !slices.ContainsFunc(replaced,
+			func(file string) bool { return !slices.Contains(left, file) }) {
 			t.Error("Spark cleaned nothing")
 		}
 		if left := l.files("*.rollback"); len(records) != 4 || slices.Contains(left, records[0]) {
@@ -157,7 +159,8 @@ func TestWeFinishARollbackThatSparkBegan(t *testing.T) {
 			}
 			halted.run("rollback", killed, "--yes")
 			halted.expectGone(killed)
-			if pending, done := halted.pending(), halted.files("*.rollback"); len(plan) != 2 || len(pending) > 0 || len(done) != 1 {
+			if pending, done := halted.pending(), halted.files("*.rollback"); len(plan) != 2 || len(pending) > 0 ||
+				len(done) != 1 {
 				t.Errorf("%s: after the plan %v, %v are pending and %v completed", whose, plan, pending, done)
 			}
 			halted.upsert(spark, "first", 2, halted.asItIs())

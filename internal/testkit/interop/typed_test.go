@@ -17,7 +17,8 @@ func loadsAs(t *testing.T, file, want string) {
 		clitest.Run(t, command, table, file, "--create")
 		// A stream's writers share the rows out, so they come back in any order.
 		got := clitest.Run(t, "collect", table)
-		sameRows(t, command+" of "+filepath.Base(file), slices.Collect(strings.Lines(got)), slices.Collect(strings.Lines(want)))
+		sameRows(t, command+" of "+filepath.Base(file), slices.Collect(strings.Lines(got)),
+			slices.Collect(strings.Lines(want)))
 	}
 }
 
@@ -76,6 +77,7 @@ for codec in "null", "deflate", "snappy", "zstandard":
 func TestAvroFilesOfJavaLoad(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range sparkWith(t, Hudi12).python(writeWithJava, options{"dir": dir}) {
-		loadsAs(t, filepath.Join(dir, name), `{"kind":"RED","price":249.30,"at":"1970-01-01T00:00:00.000001Z","from":{"x":1.5},"via":[null,{"x":2.0}]}`+"\n")
+		loadsAs(t, filepath.Join(dir, name),
+			`{"kind":"RED","price":249.30,"at":"1970-01-01T00:00:00.000001Z","from":{"x":1.5},"via":[null,{"x":2.0}]}`+"\n")
 	}
 }

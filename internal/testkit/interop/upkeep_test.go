@@ -16,11 +16,13 @@ import (
 var (
 	// sweeping has a write of Spark's clean and archive all that it may.
 	sweeping = options{
-		"hoodie.cleaner.commits.retained": "1", "hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3", "hoodie.commits.archival.batch": "1",
+		"hoodie.cleaner.commits.retained": "1", "hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3",
+		"hoodie.commits.archival.batch": "1",
 	}
 	planningCompaction = options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"}
 	planningClustering = options{
-		"hoodie.clustering.schedule.inline": "true", "hoodie.clustering.inline.max.commits": "1", "hoodie.clustering.async.max.commits": "1",
+		"hoodie.clustering.schedule.inline": "true", "hoodie.clustering.inline.max.commits": "1",
+		"hoodie.clustering.async.max.commits":          "1",
 		"hoodie.clustering.plan.strategy.sort.columns": "ts",
 	}
 )
@@ -94,10 +96,12 @@ func (f *fares) sparkReadsSince(instant string) []string {
 	var instants []struct{ Instant, Completed string }
 	f.runJSON(&instants, "timeline")
 	begin := instant
-	if i := slices.IndexFunc(instants, func(each struct{ Instant, Completed string }) bool { return each.Instant > instant }); f.version >= 8 {
+	if i := slices.IndexFunc(instants,
+		func(each struct{ Instant, Completed string }) bool { return each.Instant > instant }); f.version >= 8 {
 		begin = instants[i].Instant // after its completion, and before the next
 	}
-	return f.spark.read(f.dir, options{"hoodie.datasource.query.type": "incremental", "hoodie.datasource.read.begin.instanttime": begin})
+	return f.spark.read(f.dir,
+		options{"hoodie.datasource.query.type": "incremental", "hoodie.datasource.read.begin.instanttime": begin})
 }
 
 // The archiving comes first, so that Spark's cleaner and archiver meet the record of every other command.

@@ -81,7 +81,8 @@ func TestWritesGoOnDuringAPendingCompaction(t *testing.T) {
 		if !f.hasLogs() {
 			f.t.Skip("skipped: only logs are compacted")
 		}
-		f.sparkUpserts("a6 n6", withoutPacking, options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
+		f.sparkUpserts("a6 n6", withoutPacking,
+			options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
 		if pending := f.pending(); len(pending) != 1 {
 			f.t.Fatalf("want a pending compaction; pending are %v", pending)
 		}
@@ -101,7 +102,8 @@ func TestACompactionIsFinishedAfterAnOverwriteOfItsGroup(t *testing.T) {
 		if !f.hasLogs() {
 			f.t.Skip("skipped: only logs are compacted")
 		}
-		f.sparkUpserts("b6 n6", withoutPacking, options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
+		f.sparkUpserts("b6 n6", withoutPacking,
+			options{"hoodie.compact.schedule.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"})
 		f.weUpsert("a7")
 		f.input("a b", "", true)
 		f.weUpsert("c5", "--op", "overwrite")
@@ -178,7 +180,8 @@ func TestLogsAreRolledBackByEitherEngine(t *testing.T) {
 }
 
 func TestKilledSparkLogsAreRolledBack(t *testing.T) {
-	for name, version := range map[string]int{"spark-killed-direct-markers-mor-v6": 6, "spark-killed-server-markers-mor-v8": 8} {
+	for name, version := range map[string]int{"spark-killed-direct-markers-mor-v6": 6,
+		"spark-killed-server-markers-mor-v8": 8} {
 		eachSpark(t, version, func(t *testing.T, spark engine, _ Release) {
 			l := &ledger{t: t, dir: testenv.UnpackTable(t, name), version: version}
 			l.run("rollback", l.pending()[0], "--yes")
@@ -195,7 +198,8 @@ func TestKilledSparkLogsAreRolledBack(t *testing.T) {
 	}
 }
 
-var pendingInstant = regexp.MustCompile(`"instant":\s*"(\d+)",\s*"action":\s*"deltacommit",\s*"state":\s*"(?:requested|inflight)"`)
+var pendingInstant = regexp.MustCompile(
+	`"instant":\s*"(\d+)",\s*"action":\s*"deltacommit",\s*"state":\s*"(?:requested|inflight)"`)
 
 func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 	eachFares(t, "", func(f *fares) {
@@ -210,7 +214,8 @@ func TestBothEnginesUpsertTheSameKeysAtOnce(t *testing.T) {
 			gate := filepath.Join(f.t.TempDir(), "gate")
 			opens := time.AfterFunc(time.Second, func() { _ = os.WriteFile(gate+".go", nil, 0o666) })
 			line := f.line("write", []string{f.ourInput(fmt.Sprintf("a%d b%d c%d", ts, ts, ts), false), "--wait", "0s"})
-			result := clitest.Capture(clitest.WithFaults(clitest.Command(f.t, line...), "pause-after upload city=lima/*_* gate="+gate))
+			result := clitest.Capture(clitest.WithFaults(clitest.Command(f.t, line...),
+				"pause-after upload city=lima/*_* gate="+gate))
 			opens.Stop()
 			switch {
 			case result.Code == 11:
@@ -273,7 +278,8 @@ func TestKeysOfEveryTypeGiveNoDuplicates(t *testing.T) {
 					}
 					return text
 				}
-				l.run("init", "--key", strings.Join(names, ","), "--order-by", "ts", "--schema", strings.Join(columns, ",")+",ts:long")
+				l.run("init", "--key", strings.Join(names, ","), "--order-by", "ts", "--schema",
+					strings.Join(columns, ",")+",ts:long")
 				l.run("write", tempFile(t, "rows.jsonl", rows(1, 0, 1)))
 				spark.write(l.dir, rows(2, 0, 1, 2), l.asItIs(byBloomFilter, withoutPacking))
 				l.run("write", tempFile(t, "rows.jsonl", rows(3, 1, 2)))
@@ -291,7 +297,8 @@ func TestLoggedDeletesAreObeyedWhateverTheOrderingType(t *testing.T) {
 			for typ, values := range keyValues {
 				t.Run(typ, func(t *testing.T) {
 					spark, l := engine{spark.Peer, t}, &ledger{t: t, dir: filepath.Join(t.TempDir(), "ordered")}
-					l.run("init", "--type", "mor", "--table-version", fmt.Sprint(version), "--key", "id", "--order-by", "ts", "--schema", "id:int,n:int,ts:"+typ)
+					l.run("init", "--type", "mor", "--table-version", fmt.Sprint(version), "--key", "id", "--order-by", "ts",
+						"--schema", "id:int,n:int,ts:"+typ)
 					write := func(op string, n, ts int, ids ...int) {
 						var text strings.Builder
 						for _, id := range ids {
@@ -303,7 +310,8 @@ func TestLoggedDeletesAreObeyedWhateverTheOrderingType(t *testing.T) {
 					write("upsert", 2, 2, 1, 2)
 					write("delete", 0, 0, 2, 3, 4)
 					write("upsert", 3, 2, 4)
-					want, read := []string{`{"id": 1, "n": 2}`, `{"id": 4, "n": 3}`}, Request{Op: OpRead, Path: l.dir, Columns: []string{"id", "n"}}
+					want, read := []string{`{"id": 1, "n": 2}`, `{"id": 4, "n": 3}`}, Request{Op: OpRead, Path: l.dir,
+						Columns: []string{"id", "n"}}
 					sameRows(t, "collect", collected(t, l.dir, "--columns", "id,n"), want)
 					sameRows(t, "Spark", spark.must(read), want)
 				})

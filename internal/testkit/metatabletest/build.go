@@ -50,7 +50,8 @@ func Build(ctx context.Context, st *store.Store, partitions ...string) error {
 	sub := st.Sub(metatable.Dir)
 	err = sub.Put(ctx, config.Key, own.Encode())
 	for i, partition := range partitions {
-		built := timeline.Instant{Time: timeline.Time(fmt.Sprintf("%017d", i)), Action: timeline.ActionDeltaCommit, State: timeline.Completed, Completed: h.Active.Latest()}
+		built := timeline.Instant{Time: timeline.Time(fmt.Sprintf("%017d", i)), Action: timeline.ActionDeltaCommit,
+			State: timeline.Completed, Completed: h.Active.Latest()}
 		built.Unstamped = !cfg.Version.RecordsCompletion()
 		if built.Unstamped {
 			built.Time = h.Active.Latest() + timeline.Time(fmt.Sprintf("%03d", 10+i))
@@ -73,12 +74,15 @@ func Build(ctx context.Context, st *store.Store, partitions ...string) error {
 func ownConfig(cfg *config.Table) (*config.Table, error) {
 	properties := map[string]string{
 		"hoodie.table.name": cfg.Name + "_metadata", "hoodie.table.type": string(config.MergeOnRead),
-		"hoodie.table.version": strconv.Itoa(int(cfg.Version)), "hoodie.timeline.layout.version": cfg.Get("hoodie.timeline.layout.version"),
-		"hoodie.table.base.file.format": "HFILE", "hoodie.table.recordkey.fields": "key", "hoodie.populate.meta.fields": "false",
+		"hoodie.table.version":           strconv.Itoa(int(cfg.Version)),
+		"hoodie.timeline.layout.version": cfg.Get("hoodie.timeline.layout.version"),
+		"hoodie.table.base.file.format":  "HFILE", "hoodie.table.recordkey.fields": "key",
+		"hoodie.populate.meta.fields":     "false",
 		"hoodie.compaction.payload.class": "org.apache.hudi.metadata.HoodieMetadataPayload",
 	}
 	if cfg.Version.HasTimelineDir() {
-		properties["hoodie.table.keygenerator.type"], properties["hoodie.record.merge.mode"] = "HOODIE_TABLE_METADATA", "CUSTOM"
+		properties["hoodie.table.keygenerator.type"], properties["hoodie.record.merge.mode"] = "HOODIE_TABLE_METADATA",
+			"CUSTOM"
 		properties["hoodie.record.merge.strategy.id"] = "00000000-0000-0000-0000-000000000000"
 	}
 	return config.FromProperties(properties)
@@ -92,7 +96,8 @@ func begin(ctx context.Context, sub *store.Store, own *config.Table, partition s
 		err = errors.Join(err, sub.Put(ctx, log, logfile.AppendDeletes(nil, built.Time, "", nil)))
 	}
 	return errors.Join(err,
-		sub.Put(ctx, partition+"/.hoodie_partition_metadata", fmt.Appendf(nil, "commitTime=%s\npartitionDepth=1\n", built.Time)),
+		sub.Put(ctx, partition+"/.hoodie_partition_metadata",
+			fmt.Appendf(nil, "commitTime=%s\npartitionDepth=1\n", built.Time)),
 		sub.Put(ctx, own.TimelineDir()+built.Earlier(timeline.Requested).FileName(), nil),
 		sub.Put(ctx, own.TimelineDir()+built.Earlier(timeline.Inflight).FileName(), nil),
 		sub.Put(ctx, own.TimelineDir()+built.FileName(), content))
@@ -110,7 +115,8 @@ func define(ctx context.Context, st *store.Store, cfg *config.Table) error {
 		}
 	}
 	name := record.ColumnStatsPartition
-	definition := map[string]any{"indexName": name, "indexType": name, "indexFunction": name, "sourceFields": columns, "indexOptions": struct{}{}}
+	definition := map[string]any{"indexName": name, "indexType": name, "indexFunction": name, "sourceFields": columns,
+		"indexOptions": struct{}{}}
 	if cfg.Version.HasTypedStats() {
 		definition["version"] = "V2"
 	}

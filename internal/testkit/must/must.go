@@ -15,7 +15,8 @@ func Do(t T, err error) {
 	}
 }
 
-// Get returns the value of a call, and panics at its error: Go lets no other argument stand beside a call's two results.
+// Get returns the value of a call, and panics at its error: Go lets no other argument stand beside a call's two
+// results.
 func Get[V any](value V, err error) V {
 	if err != nil {
 		panic(err)

@@ -29,7 +29,8 @@ const sampled = 32
 func TestPowerCuts(t *testing.T) {
 	specs := []table.Spec{{Type: "mor"}}
 	if testenv.Full() {
-		specs = append(specs, table.Spec{Type: "cow"}, table.Spec{Type: "mor", Version: 6}, table.Spec{Type: "cow", Version: 6})
+		specs = append(specs, table.Spec{Type: "cow"}, table.Spec{Type: "mor", Version: 6},
+			table.Spec{Type: "cow", Version: 6})
 	}
 	for _, spec := range specs {
 		t.Run(fmt.Sprint(spec.Type, spec.Version), func(t *testing.T) {
@@ -53,7 +54,8 @@ func TestPowerCuts(t *testing.T) {
 
 // record takes every step, and returns the distinct cuts.
 func record(t *testing.T, w *world) (cuts []cut) {
-	if err := cmp.Or(os.Mkdir(w.root, 0o777), os.WriteFile(filepath.Join(w.landing, "f.csv"), []byte(csvOf("f1")), 0o666)); err != nil {
+	if err := cmp.Or(os.Mkdir(w.root, 0o777), os.WriteFile(filepath.Join(w.landing, "f.csv"), []byte(csvOf("f1")),
+		0o666)); err != nil {
 		t.Fatal(err)
 	}
 	d := newDisk(t, w.root, testenv.Seed(t))
@@ -68,7 +70,8 @@ func record(t *testing.T, w *world) (cuts []cut) {
 		first := len(cuts)
 		add := func(acknowledged bool, images ...image) {
 			for _, im := range images {
-				if !slices.ContainsFunc(cuts[first:], func(c cut) bool { return c.acknowledged == acknowledged && maps.Equal(c.image, im) }) {
+				if !slices.ContainsFunc(cuts[first:],
+					func(c cut) bool { return c.acknowledged == acknowledged && maps.Equal(c.image, im) }) {
 					cuts = append(cuts, cut{im, i, acknowledged})
 				}
 			}

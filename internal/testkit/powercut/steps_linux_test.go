@@ -40,7 +40,8 @@ var steps = []step{
 	{name: "rollback", do: on(rollBack), shown: "a2 b1 c1 d1"},
 	{name: "cursor", do: on(export), shown: "a2 b1 c1 d1", file: "out/rows.csv", holds: "a,2 b,1 c,1 d,1 id,n"},
 	{name: "stream", do: (*world).stream, shown: "a2 b1 c1 d1 f1"},
-	{name: "cursor again", do: on(export), shown: "a2 b1 c1 d1 f1", file: "out/rows.csv", holds: "a,2 b,1 c,1 d,1 f,1 id,n"},
+	{name: "cursor again", do: on(export), shown: "a2 b1 c1 d1 f1", file: "out/rows.csv",
+		holds: "a,2 b,1 c,1 d,1 f,1 id,n"},
 	{name: "rejects", do: (*world).reject, shown: "a2 b1 c1 d1 f1 g1", file: "rejects/bad.jsonl", holds: "hx"},
 	{name: "update", do: write("b2", table.WriteOptions{ID: "7"}), shown: last},
 	{name: "remember a delete", do: write("y5-", table.WriteOptions{ID: "9"}), shown: last},
@@ -75,7 +76,8 @@ func (w *world) location() string { return w.path("lake/t") }
 
 func (w *world) create() error {
 	spec := w.spec
-	spec.Key, spec.PartitionBy, spec.Schema = []string{"id"}, []string{"half"}, "id:string,half:int,n:int,_hoodie_is_deleted:boolean"
+	spec.Key, spec.PartitionBy, spec.Schema = []string{"id"}, []string{"half"},
+		"id:string,half:int,n:int,_hoodie_is_deleted:boolean"
 	spec.OrderBy = []string{"n"}
 	t, _, err := table.Create(w.ctx, w.location(), spec, options)
 	if err != nil {
@@ -191,7 +193,8 @@ func archive(w *world, t *table.Table) error {
 var keyAndValue = table.CollectOptions{Columns: []string{"id", "n"}}
 
 func export(w *world, t *table.Table) error {
-	opts := table.ExportOptions{CollectOptions: keyAndValue, Format: "csv", Path: w.path("out/rows.csv"), Cursor: w.path("cursors/c")}
+	opts := table.ExportOptions{CollectOptions: keyAndValue, Format: "csv", Path: w.path("out/rows.csv"),
+		Cursor: w.path("cursors/c")}
 	_, err := t.Export(w.ctx, nil, opts)
 	return err
 }

@@ -27,7 +27,8 @@ type fate struct {
 }
 
 func randomFate(rng *rand.Rand, signal syscall.Signal, requests int) fate {
-	return fate{signal: signal, requests: 1 + rng.IntN(requests), delay: time.Duration(rng.Int64N(int64(time.Millisecond)))}
+	return fate{signal: signal, requests: 1 + rng.IntN(requests),
+		delay: time.Duration(rng.Int64N(int64(time.Millisecond)))}
 }
 
 // outcome is how a command ended. Its Stderr holds JSON lines, without those of requests.

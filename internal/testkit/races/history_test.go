@@ -96,7 +96,8 @@ func (h *history) published(began int64) {
 	})
 }
 
-// check takes the receipts that the table holds in the end. They tell which abandoned writes happened, at whatever time.
+// check takes the receipts that the table holds in the end. They tell which abandoned writes happened, at whatever
+// time.
 func (h *history) check(t *testing.T, receipts map[string]bool) (happened int) {
 	for _, write := range h.abandoned {
 		if receipts[write.Input.(change).name] {
@@ -127,7 +128,8 @@ func TestModelRefusesWhatATableMustNotDo(t *testing.T) {
 		"the wrong order":  {[registers]string{"a", "a"}, both},
 		"a repeated write": {[registers]string{"b", "b"}, both + receiptOf("b")},
 	} {
-		operations := []porcupine.Operation{{Input: a, Call: 0, Return: 1}, {Input: b, Call: 2, Return: 3}, {Output: read, Call: 4, Return: 5}}
+		operations := []porcupine.Operation{{Input: a, Call: 0, Return: 1}, {Input: b, Call: 2, Return: 3},
+			{Output: read, Call: 4, Return: 5}}
 		if accepted := porcupine.CheckOperations(tableModel, operations); accepted != (name == "") {
 			t.Errorf("%q accepted: %t", name, accepted)
 		}

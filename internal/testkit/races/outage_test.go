@@ -38,7 +38,8 @@ func (r refusal) check(t *testing.T, what string, result clitest.Result) {
 	got := failureOf(result)
 	named := slices.ContainsFunc(r.mentions, func(word string) bool { return strings.Contains(got.Message, word) })
 	if result.Code != r.exit || !slices.Contains(r.codes, got.Code) || !named {
-		t.Errorf("%s: exit %d, want %d with %v, mentioning one of %q\n%s", what, result.Code, r.exit, r.codes, r.mentions, result.Stderr)
+		t.Errorf("%s: exit %d, want %d with %v, mentioning one of %q\n%s",
+			what, result.Code, r.exit, r.codes, r.mentions, result.Stderr)
 	}
 }
 
@@ -162,7 +163,8 @@ func TestFileSizeLimitIsNamedAndLosesNothing(t *testing.T) {
 	// The limit, in blocks of 512 bytes, stops the lease at first and then a data file.
 	for _, blocks := range []string{"0", "2"} {
 		write := s.command("write", s.batch("limited", "--json")...)
-		shell := exec.CommandContext(t.Context(), "sh", append([]string{"-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, write.Args...)...)
+		shell := exec.CommandContext(t.Context(), "sh", append([]string{"-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"},
+			write.Args...)...)
 		diskFull.check(t, "write within "+blocks+" blocks", clitest.Capture(shell))
 		s.expectBatches(s.collect(), "first")
 	}

@@ -49,7 +49,8 @@ func TestPipelineUnderKillsInBuckets(t *testing.T) {
 	}
 }
 
-// race has writers, a loop of checkpoint and commit, and a reader use one table, as scripts would that retry by exit code.
+// race has writers, a loop of checkpoint and commit, and a reader use one table, as scripts would that retry by exit
+// code.
 type race struct {
 	subject
 	writers int
@@ -203,7 +204,8 @@ func (r *race) pickFate(rng *rand.Rand, command string) fate {
 }
 
 func (r *race) mayRetry(ended outcome) bool {
-	return ended.Code == clitest.Killed || ended.Code == 11 || failureOf(ended.Result).Code == "pending_limit" || r.lapsed(ended.Result)
+	return ended.Code == clitest.Killed || ended.Code == 11 || failureOf(ended.Result).Code == "pending_limit" ||
+		r.lapsed(ended.Result)
 }
 
 func (r *race) count(command string, ended outcome) {

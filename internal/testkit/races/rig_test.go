@@ -97,7 +97,8 @@ func (s subject) must(name string, args ...string) string {
 // lapsed reports whether a command failed because it was taken for dead, which takes a short lease and a pause.
 // A loaded machine makes such pauses by itself.
 func (s subject) lapsed(result clitest.Result) bool {
-	return slices.Contains(s.flags, "--lease-ttl") && (result.Code == 11 || result.Code == 14 || failureOf(result).Code == "fenced")
+	return slices.Contains(s.flags, "--lease-ttl") && (result.Code == 11 || result.Code == 14 ||
+		failureOf(result).Code == "fenced")
 }
 
 // mustInTime is must, but runs a command again that has lapsed.
@@ -189,7 +190,8 @@ func (s subject) collect() contents {
 func (s subject) expectBatches(got contents, want ...string) {
 	s.t.Helper()
 	missing := slices.DeleteFunc(slices.Clone(want), got.has)
-	surplus := slices.DeleteFunc(slices.Clone(got.batches), func(batch string) bool { return slices.Contains(want, batch) })
+	surplus := slices.DeleteFunc(slices.Clone(got.batches),
+		func(batch string) bool { return slices.Contains(want, batch) })
 	if len(missing)+len(surplus) > 0 {
 		s.t.Errorf("the table lacks the batches %v, and should not have %v", missing, surplus)
 	}
@@ -205,7 +207,8 @@ func (s subject) expectOnly(batches ...string) {
 	}
 }
 
-// expectOnlyOnceSettled first writes until the writers that died have expired, and their instants have been rolled back.
+// expectOnlyOnceSettled first writes until the writers that died have expired, and their instants have been rolled
+// back.
 func (s subject) expectOnlyOnceSettled(batches ...string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
@@ -242,7 +245,8 @@ func (s subject) strays(held contents) []string {
 }
 
 func (s subject) isPermanent(key string) bool {
-	prefixes := []string{".hoodie/hoodie.properties", ".hoodie/.locks/table_lock.json", ".hoodie/.aux/hudictl/state.json", ".hoodie/.aux/hudictl/ids/"}
+	prefixes := []string{".hoodie/hoodie.properties", ".hoodie/.locks/table_lock.json", ".hoodie/.aux/hudictl/state.json",
+		".hoodie/.aux/hudictl/ids/"}
 	prefixes = append(prefixes, ".hoodie/.aux/hudictl/inventory.json.gz")
 	if s.Proxy != nil {
 		// In a bucket a killed writer cannot be told from a paused one, so its presence and markers stay for a day.

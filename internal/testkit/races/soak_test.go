@@ -57,7 +57,8 @@ func newSoak(s subject, ttl time.Duration) *soak {
 // The goals count what was acknowledged or seen, the faults, and the runs of upkeep that did something.
 var (
 	sampleGoal = map[string]int{"writes": 3, "reads": 3, "commits": 2, "kills": 2, "pauses": 1}
-	fullGoal   = map[string]int{"writes": 30, "reads": 30, "commits": 10, "kills": 5, "pauses": 2, "compact": 1, "clean": 1, "archive": 1}
+	fullGoal   = map[string]int{"writes": 30, "reads": 30, "commits": 10, "kills": 5, "pauses": 2, "compact": 1,
+		"clean": 1, "archive": 1}
 )
 
 // overtime is how long a slow machine may go on to reach the goal.
@@ -87,7 +88,8 @@ func (s *soak) over() bool {
 func (s *soak) run() {
 	s.begin(testenv.Duration(s.t, 3*time.Second, time.Minute))
 	s.start = time.Now()
-	s.mustInTime("init", "--key", "id", "--partition-by", "part", "--schema", "id:string,part:int,value:string", "--type", "mor")
+	s.mustInTime("init", "--key", "id", "--partition-by", "part", "--schema", "id:string,part:int,value:string",
+		"--type", "mor")
 	var writers, others sync.WaitGroup
 	for client := range s.writers {
 		writers.Go(func() { s.repeat(s.over, 20*time.Millisecond, func(rng *rand.Rand) { s.change(rng, client) }) })
@@ -109,7 +111,8 @@ func (s *soak) run() {
 	}
 	happened := s.check(s.t, receipts)
 	s.t.Logf("%s: %d operations, %v; %d of %d abandoned writes happened; the longest operation took %s: %v",
-		time.Since(s.start).Round(time.Second), len(s.operations), s.reached, happened, len(s.abandoned), s.longest.Round(time.Second), s.tally)
+		time.Since(s.start).Round(time.Second), len(s.operations), s.reached, happened, len(s.abandoned),
+		s.longest.Round(time.Second), s.tally)
 }
 
 // repeat runs operations, with about that much rest between them.
@@ -176,7 +179,8 @@ var upkeep = [][]string{
 func (s *soak) upkeep(rng *rand.Rand) {
 	command := upkeep[rng.IntN(len(upkeep))]
 	var done struct{ Instants []any }
-	if ended := s.attempt(rng, command[0], command[1:]...); json.Unmarshal([]byte(ended.Stdout), &done) == nil && len(done.Instants) > 0 {
+	if ended := s.attempt(rng, command[0], command[1:]...); json.Unmarshal([]byte(ended.Stdout), &done) == nil &&
+		len(done.Instants) > 0 {
 		s.reach(command[0])
 	}
 }

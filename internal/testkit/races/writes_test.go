@@ -61,7 +61,8 @@ func TestKilledWriteIsWholeOrAbsentAndLeavesNothing(t *testing.T) {
 	tally := map[string]int{}
 	for i, kills := 0, 0; kills < sampleOr(10, 100) && !t.Failed(); i++ {
 		name, next := fmt.Sprint("victim", i), fmt.Sprint("next", i)
-		ended := randomFate(rng, syscall.SIGKILL, requests).run(s.command("write", s.batch(name, "--markers", markerStrategy(i))...))
+		ended := randomFate(rng, syscall.SIGKILL, requests).run(s.command("write",
+			s.batch(name, "--markers", markerStrategy(i))...))
 		if ended.Code != 0 && ended.Code != clitest.Killed {
 			t.Fatalf("exit %d\n%s", ended.Code, ended.Stderr)
 		}
@@ -97,7 +98,8 @@ func TestSignalAmongTheDataFilesLeavesTheTableAsItWas(t *testing.T) {
 	for signal, code := range stopSignals {
 		for _, flags := range [][]string{nil, {"--no-commit"}} {
 			gate := filepath.Join(t.TempDir(), "gate")
-			cmd := clitest.WithFaults(s.command("write", s.batch("stopped", flags...)...), "pause-after upload *.parquet gate="+gate)
+			cmd := clitest.WithFaults(s.command("write", s.batch("stopped", flags...)...),
+				"pause-after upload *.parquet gate="+gate)
 			must.Do(t, cmd.Start())
 			await(t, gate+".paused")
 			must.Do(t, cmd.Process.Signal(signal))

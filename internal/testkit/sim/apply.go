@@ -22,7 +22,8 @@ type playing struct {
 
 // apply plays a commit's writes in their order, and notes in it what they change.
 func (m *model) apply(c *commit, shown rows, reached Counts) {
-	p := playing{model: m, commit: c, next: maps.Clone(m.rows), deleted: m.deletedRanks(), shown: shown, brought: map[int64]bool{}, reached: reached}
+	p := playing{model: m, commit: c, next: maps.Clone(m.rows), deleted: m.deletedRanks(), shown: shown,
+		brought: map[int64]bool{}, reached: reached}
 	c.remembers = ranks{}
 	for _, id := range c.writes {
 		w := m.writes[id]
@@ -79,7 +80,8 @@ func (p *playing) wipe(w write) {
 // addsTo reports whether a stored row is one that an overwrite of this commit adds to.
 func (p *playing) addsTo(key, value int64) bool {
 	return p.brought[value] || p.shown[key] == value && slices.ContainsFunc(p.commits, func(c *commit) bool {
-		sameCheckpoint := c.origin.Pipeline != "" && c.origin.Pipeline == p.commit.origin.Pipeline && c.origin.Checkpoint == p.commit.origin.Checkpoint
+		sameCheckpoint := c.origin.Pipeline != "" && c.origin.Pipeline == p.commit.origin.Pipeline &&
+			c.origin.Checkpoint == p.commit.origin.Checkpoint
 		return sameCheckpoint && c.record.Replaced != nil && c.puts[key] == value
 	})
 }

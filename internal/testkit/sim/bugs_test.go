@@ -26,35 +26,50 @@ type edit struct{ file, old, new string }
 var bugs = []bug{
 	{"no fencing", []edit{{
 		"internal/protocol/txn/tx.go", "version, err = tx.client.Store.Swap(ctx, StateKey, tx.version, data)",
-		"if _, version, err = tx.client.Store.GetVersioned(ctx, StateKey); err == nil { version, err = tx.client.Store.Swap(ctx, StateKey, version, data) }",
+		"if _, version, err = tx.client.Store.GetVersioned(ctx, StateKey); err == nil { version, " +
+			"err = tx.client.Store.Swap(ctx, StateKey, version, data) }",
 	}}},
 	{"a data file before its marker", []edit{{
-		"internal/protocol/datafile/target.go", "if err := t.markers.Mark(ctx, wanted...); err != nil {", "go t.markers.Mark(ctx, wanted...); if err := ctx.Err(); err != nil {",
+		"internal/protocol/datafile/target.go", "if err := t.markers.Mark(ctx, wanted...); " +
+			"err != nil {", "go t.markers.Mark(ctx, wanted...); if err := ctx.Err(); err != nil {",
 	}}},
-	{"a swallowed close error", []edit{{"internal/store/write.go", "return w.s.request(w.ctx, w.r, w.finish)", "_ = w.s.request(w.ctx, w.r, w.finish); return nil"}}},
+	{"a swallowed close error", []edit{{"internal/store/write.go", "return w.s.request(w.ctx, w.r, w.finish)",
+		"_ = w.s.request(w.ctx, w.r, w.finish); return nil"}}},
 	{"a commit out of order", []edit{
 		{
 			"internal/protocol/txn/commit.go", "if err := tx.commitInstant(ctx, pending[0]); err != nil {",
-			"if last := pending[len(pending)-1]; last.Phase == coordinator.Checkpointed { pending = append([]*coordinator.Instant{last}, pending[1:]...) }\n" +
+			"if last := pending[len(pending)-1]; last.Phase == coordinator.Checkpointed { pending = " +
+				"append([]*coordinator.Instant{last}, pending[1:]...) }\n" +
 				"if err := tx.commitInstant(ctx, pending[0]); err != nil {",
 		},
 		{"internal/protocol/coordinator/commit.go", "s.Pipelines[instant.Pipeline].Instants[0] == instant && ", ""},
-		{"internal/protocol/coordinator/codec.go", " && next.Phase != Committing && phaseRank[i.Phase] >= phaseRank[next.Phase]", ""},
+		{"internal/protocol/coordinator/codec.go",
+			" && next.Phase != Committing && phaseRank[i.Phase] >= phaseRank[next.Phase]", ""},
 	}},
 	{"recovered records stored twice", []edit{{
-		"internal/write/stream/exchange/exchange.go", "range c.recovered[:at] {", "range slices.Concat(c.recovered[:at], c.recovered[:at]) {",
+		"internal/write/stream/exchange/exchange.go", "range c.recovered[:at] {", "range slices.Concat(c.recovered[:at], " +
+			"c.recovered[:at]) {",
 	}}},
-	{"a token that skips a slow commit", []edit{{"internal/protocol/token/version.go", "commit <= s.High && !slices.Contains(s.Owed, commit)", "commit <= s.High"}}},
-	{"an id that is forgotten at its commit", []edit{{"internal/protocol/txn/ids.go", "first == instant.Time {", `first == instant.Time || first == "" {`}}},
-	{"a commit that leaves a dead writer's files", []edit{{"internal/protocol/txn/verify.go", "bool { return held[path] })", "bool { return held[path] || len(kept) > 0 })"}}},
+	{"a token that skips a slow commit", []edit{{"internal/protocol/token/version.go",
+		"commit <= s.High && !slices.Contains(s.Owed, commit)", "commit <= s.High"}}},
+	{"an id that is forgotten at its commit",
+		[]edit{{"internal/protocol/txn/ids.go", "first == instant.Time {", `first == instant.Time || first == "" {`}}},
+	{"a commit that leaves a dead writer's files", []edit{{"internal/protocol/txn/verify.go",
+		"bool { return held[path] })", "bool { return held[path] || len(kept) > 0 })"}}},
 	{"a lazy rollback of acknowledged rows", []edit{{
-		"internal/protocol/txn/liveness.go", "return len(i.Reports) > 0 || i.Phase == coordinator.Committing", "return i.Phase != coordinator.Open",
+		"internal/protocol/txn/liveness.go", "return len(i.Reports) > 0 || i.Phase == " +
+			"coordinator.Committing", "return i.Phase != coordinator.Open",
 	}}},
-	{"markers that go while a paused writer may wake", []edit{{"internal/protocol/coordinator/graves.go", "case len(grave.Processes) > 0:", "case false:"}}},
-	{"a clean that does not spare a consumer", []edit{{"internal/protocol/clean/holders.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
-	{"an archive that uncovers replaced files", []edit{{"internal/protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
-	{"a delete that outlives its commit", []edit{{"internal/protocol/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
-	{"an overwrite that replaces those beside it", []edit{{"internal/write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
+	{"markers that go while a paused writer may wake",
+		[]edit{{"internal/protocol/coordinator/graves.go", "case len(grave.Processes) > 0:", "case false:"}}},
+	{"a clean that does not spare a consumer", []edit{{"internal/protocol/clean/holders.go",
+		"reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
+	{"an archive that uncovers replaced files",
+		[]edit{{"internal/protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
+	{"a delete that outlives its commit",
+		[]edit{{"internal/protocol/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
+	{"an overwrite that replaces those beside it",
+		[]edit{{"internal/write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
 	{"a late file that passes for an archived commit's", []edit{
 		{"internal/hudi/fileview/cut.go", "return buried && !held[file.Path]", "return false && buried && !held[file.Path]"},
 		{"internal/hudi/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
@@ -79,7 +94,8 @@ func (b bug) overlay(t *testing.T) map[string]string {
 
 var violated = regexp.MustCompile(`(?m)violated: (.*)$`)
 
-// TestDeliberateBugsAreCaught runs the quick tests once with each bug. Unless the run is a full one, it only checks that the bugs still apply.
+// TestDeliberateBugsAreCaught runs the quick tests once with each bug. Unless the run is a full one, it only checks
+// that the bugs still apply.
 func TestDeliberateBugsAreCaught(t *testing.T) {
 	controlled := t.Run("no bug", func(t *testing.T) {
 		if !testenv.Full() {
@@ -122,11 +138,13 @@ func harmless() (control bug) {
 func runQuickTests(t *testing.T, files map[string]string) ([]byte, error) {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "sim.test")
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "-overlay", writeOverlay(t, files), "-vet=off", ".")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-o", binary, "-overlay", writeOverlay(t, files),
+		"-vet=off", ".")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("the overlay does not compile (%v):\n%s", err, output)
 	}
-	quick := exec.CommandContext(t.Context(), binary, "-test.failfast", "-test.skip=Deliberate", "-test.timeout=30m", "-shrink=false")
+	quick := exec.CommandContext(t.Context(), binary, "-test.failfast", "-test.skip=Deliberate", "-test.timeout=30m",
+		"-shrink=false")
 	quick.Env = append(os.Environ(), "HUDICTL_TEST_FULL=")
 	return quick.CombinedOutput()
 }

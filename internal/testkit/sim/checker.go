@@ -97,7 +97,8 @@ func newChecker(kind Kind) checker {
 
 func (c checker) clone() checker {
 	c.bucket.objects, c.model, c.restoring = slices.Clone(c.bucket.objects), c.model.clone(), slices.Clone(c.restoring)
-	c.owners, c.aliases, c.marked, c.cleanable = maps.Clone(c.owners), maps.Clone(c.aliases), maps.Clone(c.marked), maps.Clone(c.cleanable)
+	c.owners, c.aliases, c.marked, c.cleanable = maps.Clone(c.owners), maps.Clone(c.aliases), maps.Clone(c.marked),
+		maps.Clone(c.cleanable)
 	c.doomed, c.asked, c.left = maps.Clone(c.doomed), maps.Clone(c.asked), maps.Clone(c.left)
 	c.reached, c.trace = Counts{}, nil
 	return c
@@ -121,7 +122,8 @@ func (c *checker) beginUpload(key string) {
 }
 
 func (c *checker) put(by *process, o *object) {
-	if old := c.bucket.get(o.key); old != nil && (slices.Contains(strangers, o.key) || old.name != nil && c.model.lists(o.key) != nil) {
+	if old := c.bucket.get(o.key); old != nil && (slices.Contains(strangers, o.key) ||
+		old.name != nil && c.model.lists(o.key) != nil) {
 		c.violate(Planned, "%s is overwritten", o.key)
 	}
 	c.bucket.store(o)
@@ -152,7 +154,8 @@ func (c *checker) delete(key string) {
 	}
 	c.bucket.remove(key)
 	switch {
-	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil, key == txn.StateKey, key == lease.Key:
+	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil, key == txn.StateKey,
+		key == lease.Key:
 		c.violate(Planned, "%s is deleted", key)
 	case o.name != nil:
 		if holder := c.model.lists(key); holder != nil && !c.cleanable[key] && !c.doomed[holder.instant.Time] {
@@ -182,7 +185,8 @@ func (c *checker) compare() {
 	}
 }
 
-// halfRestored reports whether a restore is pending. Hudi's undoes one commit at a time, through snapshots that may have been cleaned.
+// halfRestored reports whether a restore is pending. Hudi's undoes one commit at a time, through snapshots that may
+// have been cleaned.
 func (c *checker) halfRestored() bool {
 	return c.model.versions[len(c.model.versions)-1].rows == nil
 }
@@ -199,5 +203,6 @@ func (c *checker) seeMarkers(o *object) {
 // registered reports whether the coordinator has a process among the writers of an instant.
 func (c *checker) registered(p *process, at timeline.Time) bool {
 	instant := c.state.Instant(at)
-	return instant != nil && slices.ContainsFunc(instant.Writers, func(w coordinator.Writer) bool { return c.owners[w.Process] == p })
+	return instant != nil &&
+		slices.ContainsFunc(instant.Writers, func(w coordinator.Writer) bool { return c.owners[w.Process] == p })
 }

@@ -75,13 +75,15 @@ func (c *checker) seeAbort(instant *coordinator.Instant) {
 func (c *checker) countStates(next *coordinator.State, now *coordinator.Instant) {
 	was := cmp.Or(c.state.Instant(now.Time), new(coordinator.Instant))
 	for name, entered := range map[string]bool{
-		"an instant is " + string(now.Phase):     now.Phase != was.Phase,
-		"two writers share an instant":           len(now.Writers) == 2 && len(was.Writers) == 1,
-		"a writer is given up":                   len(now.Dropped) > len(was.Dropped),
-		"a writer waits for a stream's claim":    now.Awaited && !was.Awaited,
-		"a pipeline has two pending instants":    was.Time == "" && now.Pipeline != "" && len(next.Pipelines[now.Pipeline].Instants) == 2,
-		"three instants or more are pending":     was.Time == "" && len(next.Instants()) >= 3,
-		"an interrupted commit is decided again": was.Decision != nil && now.Decision != nil && was.Decision.Completed != now.Decision.Completed,
+		"an instant is " + string(now.Phase):  now.Phase != was.Phase,
+		"two writers share an instant":        len(now.Writers) == 2 && len(was.Writers) == 1,
+		"a writer is given up":                len(now.Dropped) > len(was.Dropped),
+		"a writer waits for a stream's claim": now.Awaited && !was.Awaited,
+		"a pipeline has two pending instants": was.Time == "" && now.Pipeline != "" &&
+			len(next.Pipelines[now.Pipeline].Instants) == 2,
+		"three instants or more are pending": was.Time == "" && len(next.Instants()) >= 3,
+		"an interrupted commit is decided again": was.Decision != nil && now.Decision != nil &&
+			was.Decision.Completed != now.Decision.Completed,
 	} {
 		if entered {
 			c.reached["state: "+name]++

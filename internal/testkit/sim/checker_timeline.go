@@ -70,7 +70,8 @@ func (c *checker) stand(commits []*commit) {
 
 func (c *checker) checkOrder(made *commit) {
 	if !made.instant.Unstamped && made.instant.Completed <= c.completed {
-		c.violate(Ordered, "%s appears with the completion time %s, after one with %s", made.instant.Time, made.instant.Completed, c.completed)
+		c.violate(Ordered, "%s appears with the completion time %s, after one with %s",
+			made.instant.Time, made.instant.Completed, c.completed)
 	}
 	c.completed = made.instant.Completed
 	for _, earlier := range c.model.commits {
@@ -95,7 +96,8 @@ func (c *checker) identifyWrites(made *commit) {
 		case c.model.holds(id) || slices.Contains(made.writes, id):
 			c.violate(Once, "write %s happens again in %s", id, made.instant.Time)
 		case w.unsure == 0:
-			c.violate(Truthful, "write %s is in %s, although each of its runs said that it had not happened", id, made.instant.Time)
+			c.violate(Truthful, "write %s is in %s, although each of its runs said that it had not happened",
+				id, made.instant.Time)
 		}
 		made.writes = append(made.writes, id)
 	}
@@ -110,7 +112,8 @@ func (c *checker) seeLeaving(at timeline.Time) {
 		return
 	}
 	gone := c.model.find(at)
-	if !c.asked[at] && !slices.ContainsFunc(c.restoring, func(savepoint timeline.Time) bool { return c.model.follows(gone, savepoint) }) {
+	if !c.asked[at] &&
+		!slices.ContainsFunc(c.restoring, func(savepoint timeline.Time) bool { return c.model.follows(gone, savepoint) }) {
 		c.violate(Durable, "commit %s is undone, and nobody asked for that", at)
 	}
 	c.undos++
@@ -151,7 +154,9 @@ func (c *checker) seeInstant(o *object) {
 }
 
 func (c *checker) isCancelling(plan timeline.Time) bool {
-	return slices.ContainsFunc(c.state.Undos, func(u coordinator.Undo) bool { return u.Target == plan && u.Fate == coordinator.CancelPlan })
+	return slices.ContainsFunc(c.state.Undos, func(u coordinator.Undo) bool {
+		return u.Target == plan && u.Fate == coordinator.CancelPlan
+	})
 }
 
 // seeRestore goes by the inflight file, since a plan that is only requested may yet be called off.

@@ -12,7 +12,8 @@ import (
 	"github.com/hudictl/hudictl/table"
 )
 
-// command is something that a script runs. It keeps nothing between runs but in the world's memory, so a fork may share it.
+// command is something that a script runs. It keeps nothing between runs but in the world's memory, so a fork may share
+// it.
 type command struct {
 	// name starts with the verb.
 	name string
@@ -53,17 +54,20 @@ func onTable(do func(context.Context, *process, *table.Table) error) func(contex
 
 // plainly returns a command of which the checker sees all that matters.
 func plainly[R any](name string, do func(context.Context, *table.Table) (R, error), refusals ...string) command {
-	return command{name: name, refusals: refusals, run: onTable(func(ctx context.Context, _ *process, t *table.Table) error {
-		_, err := do(ctx, t)
-		return err
-	})}
+	return command{name: name, refusals: refusals,
+		run: onTable(func(ctx context.Context, _ *process, t *table.Table) error {
+			_, err := do(ctx, t)
+			return err
+		})}
 }
 
 // patience is how long a command waits for other writers.
 const patience = 2 * leaseTTL
 
-// attempt runs a command once, and reports whether a script would run it again. Any error that it must not have is a violation.
-func (w *world) attempt(ctx context.Context, name string, c command, mishaps ...Mishap) (p *process, again bool, err error) {
+// attempt runs a command once, and reports whether a script would run it again. Any error that it must not have is a
+// violation.
+func (w *world) attempt(ctx context.Context, name string, c command,
+	mishaps ...Mishap) (p *process, again bool, err error) {
 	p, err = w.spawn(ctx, name, c, mishaps)
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -110,7 +110,8 @@ func (d driver) PutIf(ctx context.Context, key string, old backend.Version, data
 		op = opCreate
 	}
 	err := d.send(ctx, request{op, key}, func() error {
-		if current := d.world.bucket.get(key); current == nil && old != backend.Absent || current != nil && current.version != old {
+		if current := d.world.bucket.get(key); current == nil && old != backend.Absent ||
+			current != nil && current.version != old {
 			return errConflict
 		}
 		d.world.put(d.process, o)

@@ -11,10 +11,12 @@ func TestAListingThatARollbackOvertakesBlamesNoDamage(t *testing.T) {
 	start := newOrigin(t, Kinds[0], append(loaded(), steps(upsert(2, "", 0))...))
 	w := start.resume(t, 1, func(ctx context.Context, w *world) {
 		w.running.Go(func() {
-			_, _, _ = w.attempt(ctx, "victim", cluster(false), Mishap{Fault: Paused, Aim: NewAim("listing", `list $`), Nth: 1, Span: time.Hour})
+			_, _, _ = w.attempt(ctx, "victim", cluster(false), Mishap{Fault: Paused, Aim: NewAim("listing", `list $`), Nth: 1,
+				Span: time.Hour})
 		})
 		time.Sleep(time.Minute)
-		_, _, _ = w.attempt(ctx, "doomed", undo("of a commit", newestCommit), Mishap{Fault: KilledAfter, Aim: NewAim("delete", `delete part=`), Nth: 1})
+		_, _, _ = w.attempt(ctx, "doomed", undo("of a commit", newestCommit),
+			Mishap{Fault: KilledAfter, Aim: NewAim("delete", `delete part=`), Nth: 1})
 	})
 	if w.violation != nil || w.reached["error: timeline_changed"] != 1 {
 		t.Errorf("%s\n%v", w.trace.Changes(), w.violation)
@@ -25,7 +27,8 @@ func TestACommitThatLandsAfterItsRollbackIsNotRead(t *testing.T) {
 	start := newOrigin(t, Kinds[0], loaded())
 	for _, next := range []command{collect(), upsert(3, "", 0), cluster(false), archive(1)} {
 		w := start.resume(t, 1, func(ctx context.Context, w *world) {
-			_, _, _ = w.attempt(ctx, "victim", upsert(2, "", 0), Mishap{Fault: Late, Aim: TimelineWrite, Nth: 3, Span: time.Hour})
+			_, _, _ = w.attempt(ctx, "victim", upsert(2, "", 0),
+				Mishap{Fault: Late, Aim: TimelineWrite, Nth: 3, Span: time.Hour})
 			w.must(ctx, undo("of a commit", newestCommit))
 			w.calmDown()
 			w.must(ctx, next)
@@ -38,10 +41,11 @@ func TestACommitThatLandsAfterItsRollbackIsNotRead(t *testing.T) {
 }
 
 func TestADeleteThatIsRolledBackIsForgotten(t *testing.T) {
-	w := newOrigin(t, Kinds[6], append(loaded(), steps(marked(3, 4))...)).resume(t, 1, func(ctx context.Context, w *world) {
-		w.must(ctx, upsert(4, "", 0, 4), marked(7, 5), undo("of a commit", newestCommit), upsert(8, "", 5))
-		w.tidyUp(ctx)
-	})
+	w := newOrigin(t, Kinds[6], append(loaded(), steps(marked(3, 4))...)).resume(t,
+		1, func(ctx context.Context, w *world) {
+			w.must(ctx, upsert(4, "", 0, 4), marked(7, 5), undo("of a commit", newestCommit), upsert(8, "", 5))
+			w.tidyUp(ctx)
+		})
 	if w.violation != nil || w.reached["state: a row is older than a delete"] != 1 {
 		t.Errorf("%s\n%v", w.trace.Changes(), w.violation)
 	}
@@ -72,7 +76,8 @@ func TestAFileThatLandsBehindTheTimelineIsNotRead(t *testing.T) {
 					w.must(ctx, collect(), upsert(4, "", 2, 120), cluster(false))
 					w.tidyUp(ctx)
 				})
-				if w.violation != nil || w.reached["state: a file lands after its writer was given up"] != 1 || w.reached["state: a commit is archived"] < 2 {
+				if w.violation != nil || w.reached["state: a file lands after its writer was given up"] != 1 ||
+					w.reached["state: a commit is archived"] < 2 {
 					t.Errorf("%s\n%v", w.trace.Changes(), w.violation)
 				}
 			})
@@ -116,13 +121,15 @@ func TestALateCommitsColumnDoesNotDependOnTheCommitAfterIt(t *testing.T) {
 }
 
 func TestAClusteringThatBeginsWhileAWriteLooksIsWaitedFor(t *testing.T) {
-	w := newOrigin(t, Kinds[0], append(loaded(), steps(insert(2, ""))...)).resume(t, 1, func(ctx context.Context, w *world) {
-		w.running.Go(func() {
-			_, _, _ = w.attempt(ctx, "victim", upsert(3, "", 0), Mishap{Fault: Paused, Aim: NewAim("listing", `list `), Nth: 1, Span: time.Hour})
+	w := newOrigin(t, Kinds[0], append(loaded(), steps(insert(2, ""))...)).resume(t,
+		1, func(ctx context.Context, w *world) {
+			w.running.Go(func() {
+				_, _, _ = w.attempt(ctx, "victim", upsert(3, "", 0), Mishap{Fault: Paused, Aim: NewAim("listing", `list `), Nth: 1,
+					Span: time.Hour})
+			})
+			time.Sleep(time.Minute)
+			_, _, _ = w.attempt(ctx, "doomed", cluster(false), Mishap{Fault: KilledAfter, Aim: DataWrite, Nth: 1})
 		})
-		time.Sleep(time.Minute)
-		_, _, _ = w.attempt(ctx, "doomed", cluster(false), Mishap{Fault: KilledAfter, Aim: DataWrite, Nth: 1})
-	})
 	if w.violation != nil || !w.model.holds("w3") {
 		t.Errorf("%s\n%v", w.trace.Changes(), w.violation)
 	}
@@ -130,7 +137,8 @@ func TestAClusteringThatBeginsWhileAWriteLooksIsWaitedFor(t *testing.T) {
 
 func TestAPendingFileThatLandsAfterItsRollbackIsNotAnotherEngines(t *testing.T) {
 	landsLate := func(nth int) []Mishap {
-		return []Mishap{{Fault: Late, Aim: TimelineWrite, Nth: nth, Span: time.Hour}, {Fault: Killed, Aim: TimelineWrite, Nth: nth + 1}}
+		return []Mishap{{Fault: Late, Aim: TimelineWrite, Nth: nth, Span: time.Hour},
+			{Fault: Killed, Aim: TimelineWrite, Nth: nth + 1}}
 	}
 	start := newOrigin(t, Kinds[3], append(loaded(), steps(insert(2, ""))...))
 	for name, history := range map[string]func(context.Context, *world){
@@ -144,7 +152,8 @@ func TestAPendingFileThatLandsAfterItsRollbackIsNotAnotherEngines(t *testing.T) 
 		"a write, while the next rolls it back": func(ctx context.Context, w *world) {
 			_, _, _ = w.attempt(ctx, "doomed", insert(3, ""), landsLate(2)...)
 			time.Sleep(time.Hour - time.Second)
-			_, _, _ = w.attempt(ctx, "victim", upsert(4, "", 0), Mishap{Fault: Paused, Aim: NewAim("rollback", `create .*\.rollback$`), Nth: 1, Span: 1500 * time.Millisecond})
+			_, _, _ = w.attempt(ctx, "victim", upsert(4, "", 0),
+				Mishap{Fault: Paused, Aim: NewAim("rollback", `create .*\.rollback$`), Nth: 1, Span: 1500 * time.Millisecond})
 		},
 	} {
 		if w := start.resume(t, 1, history); w.violation != nil || !w.model.holds("w4") {

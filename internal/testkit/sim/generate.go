@@ -16,7 +16,8 @@ var Kinds = []Kind{
 	{Type: "mor", Version: 9, Ordered: true, Index: TableKeys}, {Type: "mor", Version: 9, Index: Buckets},
 }
 
-// generator makes a plan. Each plan has only some of the roles and faults, since all at once would crowd one another out.
+// generator makes a plan. Each plan has only some of the roles and faults, since all at once would crowd one another
+// out.
 type generator struct {
 	*rand.Rand
 	plan   Plan
@@ -44,7 +45,8 @@ func NewPlan(seed uint64) Plan {
 	g.plan.Age = pick(g, 0, 0, 0, 2, 2, 2, 6, 27)
 	for range 2 + g.IntN(4) {
 		g.faults = append(g.faults, pick(g,
-			Refused, ReplyLost, CutOff, Killed, Killed, KilledAfter, Paused, Paused, Paused, PausedAfter, Late, Late, Throttled, Signalled, Skewed))
+			Refused, ReplyLost, CutOff, Killed, Killed, KilledAfter, Paused, Paused, Paused, PausedAfter, Late, Late, Throttled,
+			Signalled, Skewed))
 	}
 	for i := range 1 + g.IntN(2) {
 		g.add(fmt.Sprint("writer", i), 2+g.IntN(3), func() []command { return []command{g.write("")} })
@@ -59,7 +61,8 @@ func NewPlan(seed uint64) Plan {
 		g.add("follower", 3+g.IntN(3), func() []command { return []command{follow("follower", pick[int64](g, 0, 0, 1, 3))} })
 	}
 	if g.oneIn(2) {
-		g.add("consumer", 2+g.IntN(3), func() []command { return []command{pick(g, consume("consumer"), consume("consumer"), collect())} })
+		g.add("consumer", 2+g.IntN(3),
+			func() []command { return []command{pick(g, consume("consumer"), consume("consumer"), collect())} })
 	}
 	if g.oneIn(3) {
 		g.add("historian", 2+g.IntN(3), g.lookBack)
@@ -94,14 +97,16 @@ func (g *generator) add(name string, rounds int, round func() []command) {
 	s, pace := script{name: name}, pick(g, leaseTTL/10, leaseTTL/2, 2*leaseTTL)
 	for range rounds {
 		for _, c := range round() {
-			s.steps = append(s.steps, step{command: c, number: len(s.steps), delay: g.upTo(pace), mishaps: g.mishaps(c), abandoned: g.oneIn(4)})
+			s.steps = append(s.steps, step{command: c, number: len(s.steps), delay: g.upTo(pace), mishaps: g.mishaps(c),
+				abandoned: g.oneIn(4)})
 		}
 	}
 	g.plan.scripts = append(g.plan.scripts, s)
 }
 
 // reach is how far into a write each aim goes.
-var reach = map[Aim]int{AnyRequest: 50, AnyWrite: 22, StateWrite: 4, TimelineWrite: 4, DataWrite: 2, MarkerWrite: 2, Deletion: 4}
+var reach = map[Aim]int{AnyRequest: 50, AnyWrite: 22, StateWrite: 4, TimelineWrite: 4, DataWrite: 2, MarkerWrite: 2,
+	Deletion: 4}
 
 func (g *generator) mishaps(c command) (all []Mishap) {
 	ill, length := g.ill, 1
@@ -109,8 +114,10 @@ func (g *generator) mishaps(c command) (all []Mishap) {
 		ill, length = 0.75, 4
 	}
 	for run := 0; run < maxRuns && g.Float64() < ill; run += g.IntN(2) {
-		m := Mishap{Fault: pick(g, g.faults...), Run: run, Span: pick(g, leaseTTL/2, 2*leaseTTL, 2*leaseTTL, 5*leaseTTL) + g.upTo(leaseTTL/2)}
-		m.Aim = pick(g, AnyRequest, AnyRequest, AnyWrite, AnyWrite, StateWrite, StateWrite, TimelineWrite, TimelineWrite, DataWrite, MarkerWrite, Deletion)
+		m := Mishap{Fault: pick(g, g.faults...), Run: run, Span: pick(g, leaseTTL/2, 2*leaseTTL, 2*leaseTTL, 5*leaseTTL) +
+			g.upTo(leaseTTL/2)}
+		m.Aim = pick(g, AnyRequest, AnyRequest, AnyWrite, AnyWrite, StateWrite, StateWrite, TimelineWrite, TimelineWrite,
+			DataWrite, MarkerWrite, Deletion)
 		m.Nth = 1 + g.IntN(length*reach[m.Aim])
 		if m.Fault == Skewed && g.oneIn(2) {
 			m.Span = -m.Span
@@ -121,8 +128,10 @@ func (g *generator) mishaps(c command) (all []Mishap) {
 }
 
 func (g *generator) write(pipeline string) command {
-	c := change{serial: g.serial(), pipeline: pipeline, anonymous: g.oneIn(4), direct: g.oneIn(4), upkeep: pipeline == "" && g.oneIn(5)}
-	c.op = pick(g, "insert", "insert", "insert", "upsert", "upsert", "upsert", "upsert", "upsert", "delete", "overwrite", opErase, pick(g, "overwrite-table", "upsert"))
+	c := change{serial: g.serial(), pipeline: pipeline, anonymous: g.oneIn(4), direct: g.oneIn(4),
+		upkeep: pipeline == "" && g.oneIn(5)}
+	c.op = pick(g, "insert", "insert", "insert", "upsert", "upsert", "upsert", "upsert", "upsert", "delete", "overwrite",
+		opErase, pick(g, "overwrite-table", "upsert"))
 	if pipeline != "" && pipeline == g.overwriting {
 		c.op = pick(g, "overwrite", "overwrite", "overwrite", "overwrite-table")
 	}
@@ -162,7 +171,8 @@ func (g *generator) addPipeline(name string) {
 		return []command{g.write(name), checkpoint(name, position), publishWith(name, g.oneIn(5))}[:pick(g, 1, 2, 2, 3, 3, 3)]
 	})
 	if g.oneIn(2) {
-		g.add(name+"-worker", 1+g.IntN(3), func() []command { return []command{pick(g, g.write(name), g.write(name), publish(name))} })
+		g.add(name+"-worker", 1+g.IntN(3),
+			func() []command { return []command{pick(g, g.write(name), g.write(name), publish(name))} })
 	}
 }
 
@@ -199,17 +209,20 @@ func (g *generator) upkeep() []command {
 }
 
 func (g *generator) retention() table.Retention {
-	return pick(g, table.Retention{Commits: 1}, table.Retention{Commits: 2}, table.Retention{Versions: 1}, table.Retention{Versions: 1})
+	return pick(g, table.Retention{Commits: 1}, table.Retention{Commits: 2}, table.Retention{Versions: 1},
+		table.Retention{Versions: 1})
 }
 
 // savepoint returns a savepoint's life, or the start of it.
 func (g *generator) savepoint() []command {
 	name := fmt.Sprint("#", g.serial())
-	return slices.Concat([]command{save(name)}, g.upkeep(), []command{restore(name), forget(name, saved(name))})[:pick(g, 1, 3, 4, 4)]
+	return slices.Concat([]command{save(name)}, g.upkeep(), []command{restore(name), forget(name, saved(name))})[:pick(g,
+		1, 3, 4, 4)]
 }
 
 func (g *generator) intervention() []command {
 	n := g.serial()
 	return []command{pick(g, rollBackFailed(), reconcile(), breakLease(), repair(),
-		undo(fmt.Sprint("of the newest commit #", n), newestCommit), undo(fmt.Sprint("of a staged instant #", n), oldestStaged))}
+		undo(fmt.Sprint("of the newest commit #", n), newestCommit), undo(fmt.Sprint("of a staged instant #", n),
+			oldestStaged))}
 }

@@ -36,7 +36,9 @@ func acceptLoss() command {
 
 func lossScenarios() []Scenario {
 	return []Scenario{
-		{Name: "repair of lost base files", before: append(loaded(), steps(insert(2, ""), loseLastCommit())...), command: acceptLoss(), on: only(Kinds[0])},
-		{Name: "repair of lost logs", before: append(loaded(), steps(upsert(2, "", 0, 1), loseLastCommit())...), command: acceptLoss(), on: hasLogs},
+		{Name: "repair of lost base files", before: append(loaded(), steps(insert(2, ""), loseLastCommit())...),
+			command: acceptLoss(), on: only(Kinds[0])},
+		{Name: "repair of lost logs", before: append(loaded(), steps(upsert(2, "", 0, 1), loseLastCommit())...),
+			command: acceptLoss(), on: hasLogs},
 	}
 }

@@ -24,7 +24,9 @@ func onStore(name string, do func(context.Context, *process, *store.Store) error
 
 // buildMetadata gives an empty table the metadata table that Spark would.
 func buildMetadata() command {
-	return onStore("metadata build", func(ctx context.Context, _ *process, st *store.Store) error { return metatabletest.Build(ctx, st) })
+	return onStore("metadata build", func(ctx context.Context, _ *process, st *store.Store) error {
+		return metatabletest.Build(ctx, st)
+	})
 }
 
 func disableMetadata() command {

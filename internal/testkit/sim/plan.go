@@ -12,7 +12,8 @@ import (
 	"github.com/hudictl/hudictl/table"
 )
 
-// Plan is a history before it has happened: scripts that run side by side, and what goes wrong for each of their commands.
+// Plan is a history before it has happened: scripts that run side by side, and what goes wrong for each of their
+// commands.
 type Plan struct {
 	Seed uint64
 	Kind Kind

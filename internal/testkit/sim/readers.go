@@ -85,7 +85,8 @@ func (p *process) read(ctx context.Context, t *table.Table, opts table.CollectOp
 func (p *process) expectSnapshot(invariant Invariant, got rows) {
 	p.whileAlive(func(w *world) {
 		if !w.model.held(got, p.born) {
-			w.violate(invariant, "%s has rows that the table never held while it ran: against the latest, it %s", p.name, got.difference(w.model.rows))
+			w.violate(invariant, "%s has rows that the table never held while it ran: against the latest, it %s",
+				p.name, got.difference(w.model.rows))
 		}
 	})
 }
@@ -132,34 +133,36 @@ func (r *reader) take(row delivery) (again bool) {
 	return again
 }
 
-// follow reads changes from a token, at most limit rows unless that is 0. It keeps rows and token together, so it must get each row once.
+// follow reads changes from a token, at most limit rows unless that is 0. It keeps rows and token together, so it must
+// get each row once.
 func follow(name string, limit int64) command {
-	return command{name: fmt.Sprintf("follow %s by token, limit %d", name, limit), run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
-		var r reader
-		p.whileAlive(func(w *world) { r = w.reader(name) })
-		for batch, err := range t.Collect(ctx, table.CollectOptions{Changes: true, Token: r.token, Limit: limit}) {
-			if err != nil {
-				if err = p.excuse(r, err); err == nil {
-					p.whileAlive(func(w *world) { delete(w.memory.readers, name) })
-				}
-				return err
-			}
-			given := p.deliveries(batch)
-			p.whileAlive(func(w *world) {
-				for _, row := range given {
-					if r.take(row) {
-						w.violate(Consumers, "%s is given value %d of key %d again", p.name, row.Value, row.Key)
+	return command{name: fmt.Sprintf("follow %s by token, limit %d", name, limit),
+		run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
+			var r reader
+			p.whileAlive(func(w *world) { r = w.reader(name) })
+			for batch, err := range t.Collect(ctx, table.CollectOptions{Changes: true, Token: r.token, Limit: limit}) {
+				if err != nil {
+					if err = p.excuse(r, err); err == nil {
+						p.whileAlive(func(w *world) { delete(w.memory.readers, name) })
 					}
+					return err
 				}
-				r.token = batch.Token
-				w.memory.readers[name] = r
-			})
-			if batch.CaughtUp {
-				p.expectSnapshot(Consumers, r.rows)
+				given := p.deliveries(batch)
+				p.whileAlive(func(w *world) {
+					for _, row := range given {
+						if r.take(row) {
+							w.violate(Consumers, "%s is given value %d of key %d again", p.name, row.Value, row.Key)
+						}
+					}
+					r.token = batch.Token
+					w.memory.readers[name] = r
+				})
+				if batch.CaughtUp {
+					p.expectSnapshot(Consumers, r.rows)
+				}
 			}
-		}
-		return nil
-	})}
+			return nil
+		})}
 }
 
 // terminal is the standard output of a process.
@@ -219,5 +222,7 @@ func (p *process) restartConsumer(ctx context.Context, t *table.Table, name stri
 }
 
 func dropConsumer(name string) command {
-	return plainly("consumer delete "+name, func(ctx context.Context, t *table.Table) (bool, error) { return t.DeleteConsumer(ctx, name, false) })
+	return plainly("consumer delete "+name, func(ctx context.Context, t *table.Table) (bool, error) {
+		return t.DeleteConsumer(ctx, name, false)
+	})
 }

@@ -22,25 +22,29 @@ func reconcile() command {
 }
 
 func breakLease() command {
-	return plainly("lease break", func(ctx context.Context, t *table.Table) (*table.LeaseHolder, error) { return t.BreakLease(ctx, false) })
+	return plainly("lease break", func(ctx context.Context, t *table.Table) (*table.LeaseHolder, error) {
+		return t.BreakLease(ctx, false)
+	})
 }
 
 // aiming returns a command that chooses an instant at its first run, and does nothing while there is none.
-func aiming(name string, choose func(*world) timeline.Time, do func(context.Context, *process, *table.Table, timeline.Time) error, refusals ...string) command {
-	return command{name: name, refusals: refusals, run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
-		var target timeline.Time
-		p.whileAlive(func(w *world) {
-			target = timeline.Time(w.memory.notes[name])
+func aiming(name string, choose func(*world) timeline.Time,
+	do func(context.Context, *process, *table.Table, timeline.Time) error, refusals ...string) command {
+	return command{name: name, refusals: refusals,
+		run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
+			var target timeline.Time
+			p.whileAlive(func(w *world) {
+				target = timeline.Time(w.memory.notes[name])
+				if target == "" {
+					target = choose(w)
+					w.memory.notes[name] = string(target)
+				}
+			})
 			if target == "" {
-				target = choose(w)
-				w.memory.notes[name] = string(target)
+				return nil
 			}
-		})
-		if target == "" {
-			return nil
-		}
-		return do(ctx, p, t, target)
-	})}
+			return do(ctx, p, t, target)
+		})}
 }
 
 func newestCommit(w *world) timeline.Time {
@@ -61,16 +65,17 @@ func oldestStaged(w *world) timeline.Time {
 
 // undo rolls back the instant that choose gives, with whatever rows it has.
 func undo(name string, choose func(*world) timeline.Time) command {
-	return aiming("rollback "+name, choose, func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
-		p.whileAlive(func(w *world) { w.asked[target] = true })
-		_, err := t.Rollback(ctx, table.RollbackOptions{Instant: target, Completed: true})
-		p.whileAlive(func(w *world) {
-			if err == nil && w.model.find(target) != nil {
-				w.violate(Truthful, "the rollback of %s exits 0, and the commit stands", target)
-			}
-		})
-		return err
-	}, "committing", "writer_alive", "write_pending", "not_newest", "first_write", "no_such_instant", "instant_archived",
+	return aiming("rollback "+name,
+		choose, func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
+			p.whileAlive(func(w *world) { w.asked[target] = true })
+			_, err := t.Rollback(ctx, table.RollbackOptions{Instant: target, Completed: true})
+			p.whileAlive(func(w *world) {
+				if err == nil && w.model.find(target) != nil {
+					w.violate(Truthful, "the rollback of %s exits 0, and the commit stands", target)
+				}
+			})
+			return err
+		}, "committing", "writer_alive", "write_pending", "not_newest", "first_write", "no_such_instant", "instant_archived",
 		"table_service", "history_cleaned", "savepointed", "restore_pending")
 }
 

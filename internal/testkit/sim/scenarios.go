@@ -72,16 +72,19 @@ func writeScenarios() []Scenario {
 		write("delete by key with direct markers", change{op: "delete", keys: []int64{0, 1}, direct: true}),
 		write("overwrite", change{op: "overwrite", keys: []int64{2, 4}}),
 		{
-			Name: "upsert that moves a key and adds a column", reaches: "state: a row moves to another partition", version9: true, on: only(Kinds[6]),
+			Name: "upsert that moves a key and adds a column", reaches: "state: a row moves to another partition",
+			version9: true, on: only(Kinds[6]),
 			before: loaded(), command: change{op: "upsert", serial: 9, keys: []int64{0, 4}, moves: true, widens: true}.command(),
 		},
 		{
-			Name: "upsert with a delete and a late row", reaches: "state: a row is older than a delete", version9: true, on: only(Kinds[6]),
+			Name: "upsert with a delete and a late row", reaches: "state: a row is older than a delete", version9: true,
+			on:     only(Kinds[6]),
 			before: append(loaded(), steps(marked(3, 0))...), command: marked(10, 1, 0),
 		},
 		{
 			Name: "second staged overwrite", reaches: "state: an overwrite adds to another", on: only(Kinds[0]),
-			before:  append(loaded(), steps(change{op: "overwrite", serial: 2, pipeline: "p", keys: []int64{0, 4}}.command())...),
+			before: append(loaded(),
+				steps(change{op: "overwrite", serial: 2, pipeline: "p", keys: []int64{0, 4}}.command())...),
 			command: change{op: "overwrite", serial: 9, pipeline: "p", keys: []int64{4, 6}}.command(),
 		},
 		{Name: "insert into buckets", version9: true, on: only(Kinds[7]), before: loaded(), command: insert(9, "")},
@@ -92,12 +95,16 @@ func writeScenarios() []Scenario {
 		write("overwrite of the table", change{op: "overwrite-table", keys: []int64{5}}),
 		write("delete by condition", change{op: opErase, below: 2}),
 		write("delete of a partition", change{op: opErase, part: 1}),
-		{Name: "write after a dead one", before: append(loaded(), dying(upsert(9, "", 0, 1), DataWrite, 1)...), command: upsert(9, "", 0, 1)},
-		{Name: "write after a decided commit", mirrored: true, before: append(loaded(), dying(upsert(2, "", 0, 1), StateWrite, 2)...), command: upsert(9, "", 1)},
+		{Name: "write after a dead one", before: append(loaded(), dying(upsert(9, "", 0, 1), DataWrite, 1)...),
+			command: upsert(9, "", 0, 1)},
+		{Name: "write after a decided commit", mirrored: true,
+			before: append(loaded(), dying(upsert(2, "", 0, 1), StateWrite, 2)...), command: upsert(9, "", 1)},
 		{Name: "stream of upserts", before: loaded(), command: upserts.command()},
-		{Name: "stream with channel state to recover", before: dying(records.command(), StateWrite, 3), command: records.command()},
+		{Name: "stream with channel state to recover", before: dying(records.command(), StateWrite, 3),
+			command: records.command()},
 		{Name: "first read of a consumer", before: loaded(), command: consume("consumer")},
-		{Name: "later read of a consumer", before: append(loaded(), steps(consume("consumer"), upsert(2, "", 1))...), command: consume("consumer")},
+		{Name: "later read of a consumer", before: append(loaded(), steps(consume("consumer"), upsert(2, "", 1))...),
+			command: consume("consumer")},
 	}
 }
 
@@ -108,10 +115,13 @@ func twoCheckpoints() []step {
 func pipelineScenarios() []Scenario {
 	withDeadWriter := slices.Concat(loaded(), steps(upsert(2, "p", 0, 1)), dying(insert(3, "p"), DataWrite, 1))
 	return []Scenario{
-		{Name: "stage with no id", before: loaded(), command: change{op: "insert", serial: 9, keys: []int64{200}, pipeline: "p", anonymous: true}.command()},
-		{Name: "stage on staged files", before: append(loaded(), steps(upsert(2, "p", 0, 1))...), command: upsert(9, "p", 1, 5)},
+		{Name: "stage with no id", before: loaded(),
+			command: change{op: "insert", serial: 9, keys: []int64{200}, pipeline: "p", anonymous: true}.command()},
+		{Name: "stage on staged files", before: append(loaded(), steps(upsert(2, "p", 0, 1))...),
+			command: upsert(9, "p", 1, 5)},
 		{Name: "checkpoint", before: withDeadWriter, command: checkpoint("p", "a")},
-		{Name: "commit", mirrored: true, before: slices.Concat(withDeadWriter, steps(checkpoint("p", "a"))), command: publish("p")},
+		{Name: "commit", mirrored: true, before: slices.Concat(withDeadWriter, steps(checkpoint("p", "a"))),
+			command: publish("p")},
 		{Name: "commit of two checkpoints", before: twoCheckpoints(), command: publish("p"), on: overlaps},
 	}
 }
@@ -120,13 +130,17 @@ func repairScenarios() []Scenario {
 	dead := append(loaded(), dying(upsert(2, "", 0, 1), DataWrite, 2)...)
 	staged := append(loaded(), steps(upsert(2, "p", 0, 1), checkpoint("p", "a"))...)
 	duplicated := append(loaded(), steps(
-		byHand("permit duplicates", func(w *world) { w.duplicated = true }), change{op: "insert", serial: 2, keys: []int64{0, 5}}.command())...)
+		byHand("permit duplicates", func(w *world) { w.duplicated = true }), change{op: "insert", serial: 2,
+			keys: []int64{0, 5}}.command())...)
 	committed := slices.Concat(staged, steps(publish("p"), upsert(3, "p", 1, 4), checkpoint("p", "b"), publish("p")))
 	return []Scenario{
 		{Name: "rollback of a failed write", before: dead, command: rollBackFailed()},
-		{Name: "rollback of a checkpoint", reaches: "state: an instant is aborted while checkpointed", before: staged, command: undo("of a checkpoint", oldestStaged)},
-		{Name: "rollback of two checkpoints", before: twoCheckpoints(), command: undo("of a checkpoint", oldestStaged), on: overlaps},
-		{Name: "rollback of a commit", reaches: "state: a commit is undone", mirrored: true, before: committed, command: undo("of a commit", newestCommit)},
+		{Name: "rollback of a checkpoint", reaches: "state: an instant is aborted while checkpointed", before: staged,
+			command: undo("of a checkpoint", oldestStaged)},
+		{Name: "rollback of two checkpoints", before: twoCheckpoints(), command: undo("of a checkpoint", oldestStaged),
+			on: overlaps},
+		{Name: "rollback of a commit", reaches: "state: a commit is undone", mirrored: true, before: committed,
+			command: undo("of a commit", newestCommit)},
 		{Name: "markers reconcile", before: dead, command: reconcile()},
 		{Name: "lease break", before: append(loaded(), dying(upsert(2, "", 0), StateWrite, 1)...), command: breakLease()},
 		{Name: "consumer delete", before: append(loaded(), steps(consume("consumer"))...), command: dropConsumer("consumer")},
@@ -145,7 +159,8 @@ func upkeepScenarios() []Scenario {
 	superseded := slices.Concat(scattered, steps(cluster(false)))
 	// A metadata table holds the archive back until it has been compacted.
 	old := slices.Concat(aged(10), steps(archive(5)))
-	diverged := slices.Concat(loaded(), steps(save("s"), upsert(2, "p", 0, 1), checkpoint("p", "a"), publish("p"), insert(3, ""), clean(table.Retention{Versions: 1})))
+	diverged := slices.Concat(loaded(), steps(save("s"), upsert(2, "p", 0, 1), checkpoint("p", "a"), publish("p"),
+		insert(3, ""), clean(table.Retention{Versions: 1})))
 	return []Scenario{
 		{
 			Name: "compact", reaches: "commit: compact",
@@ -159,7 +174,8 @@ func upkeepScenarios() []Scenario {
 			Name: "cluster", reaches: "commit: cluster",
 			mirrored: true, before: scattered, command: cluster(false),
 		},
-		{Name: "cancel of a dead clustering", before: slices.Concat(scattered, dying(cluster(false), DataWrite, 1)), command: cluster(true)},
+		{Name: "cancel of a dead clustering", before: slices.Concat(scattered, dying(cluster(false), DataWrite, 1)),
+			command: cluster(true)},
 		{
 			Name: "clean", reaches: "state: a file is cleaned",
 			mirrored: true, before: superseded, command: clean(table.Retention{Versions: 1}),
@@ -173,7 +189,8 @@ func upkeepScenarios() []Scenario {
 			before: slices.Concat(updated, steps(clean(table.Retention{Versions: 1}), insert(3, ""), insert(4, ""))),
 		},
 		{
-			Name: "archive of remembered deletes", reaches: "state: a row is older than a delete", version9: true, on: only(Kinds[6]),
+			Name: "archive of remembered deletes", reaches: "state: a row is older than a delete", version9: true,
+			on:     only(Kinds[6]),
 			before: append(loaded(), steps(marked(2, 0), marked(3, 1), upsert(4, "", 2))...), command: archive(1),
 		},
 		{
@@ -187,7 +204,8 @@ func upkeepScenarios() []Scenario {
 		{Name: "write with upkeep", reaches: "commit: compact", before: aged(24), command: withUpkeep, on: only(Kinds[1])},
 		{
 			Name: "commit with upkeep", reaches: "state: a file is cleaned",
-			before: append(aged(3), steps(upsert(2, "p", 0), checkpoint("p", "a"))...), command: publishWith("p", true), on: only(Kinds[0]),
+			before: append(aged(3), steps(upsert(2, "p", 0), checkpoint("p", "a"))...), command: publishWith("p", true),
+			on: only(Kinds[0]),
 		},
 		{Name: "savepoint create", before: updated, command: save("s")},
 		{Name: "savepoint delete", before: slices.Concat(updated, steps(save("s"))), command: forget("s", saved("s"))},

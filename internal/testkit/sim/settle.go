@@ -85,7 +85,8 @@ func (c *checker) isStray(o *object) bool {
 	case o.instant != nil:
 		return o.late && c.left[o.instant.Time]
 	}
-	return slices.ContainsFunc([]string{markerDir, ".hoodie/.heartbeat/", txn.Dir + "instants/"}, func(dir string) bool { return strings.HasPrefix(o.key, dir) })
+	return slices.ContainsFunc([]string{markerDir, ".hoodie/.heartbeat/", txn.Dir + "instants/"},
+		func(dir string) bool { return strings.HasPrefix(o.key, dir) })
 }
 
 // isCancelled reports whether a data file is one that stays on version 6: a log of a commit that was undone, or the
@@ -95,7 +96,8 @@ func (c *checker) isCancelled(o *object) bool {
 		return false
 	}
 	blocks, err := o.decode()
-	return err == nil && !slices.ContainsFunc(blocks, func(b block) bool { return b.cancels == "" && !c.doomed[b.instant] })
+	return err == nil &&
+		!slices.ContainsFunc(blocks, func(b block) bool { return b.cancels == "" && !c.doomed[b.instant] })
 }
 
 // checkHistory compares the timeline and its archive with the commits that stand.

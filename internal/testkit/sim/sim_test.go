@@ -20,7 +20,8 @@ var (
 	histories = flag.Uint64("histories", quickHistories, "how many histories to run")
 	campaign  = flag.Duration("campaign", 0, "run histories for this long instead")
 	traceTo   = flag.String("trace", "", "a file for every request of the last history that failed")
-	shrink    = flag.Bool("shrink", true, "stop at the first history that fails, and shrink it; else give one line for each")
+	shrink    = flag.Bool("shrink", true,
+		"stop at the first history that fails, and shrink it; else give one line for each")
 )
 
 // TestMain gives every machine one processor, since the product sizes its pools of goroutines by their number.
@@ -97,7 +98,8 @@ func TestSimulatedHistories(t *testing.T) {
 			t.Errorf("%d histories came to %q %d times, want at least %d", ran, name, reached[name], ran*rate/1000)
 		}
 	}
-	t.Logf("%d histories from seed %d in %s reached:\n%s", seed-*firstSeed, *firstSeed, time.Since(began).Round(time.Second), reached)
+	t.Logf("%d histories from seed %d in %s reached:\n%s",
+		seed-*firstSeed, *firstSeed, time.Since(began).Round(time.Second), reached)
 }
 
 func TestASeedGivesTheSameHistoryTwice(t *testing.T) {
@@ -105,7 +107,8 @@ func TestASeedGivesTheSameHistoryTwice(t *testing.T) {
 		first, second := sim.NewPlan(seed).Run(t).Trace, sim.NewPlan(seed).Run(t).Trace
 		for i, event := range first {
 			if i == len(second) || event != second[i] {
-				t.Errorf("seed %d gives\n%s\nand then\n%s", seed, first[max(i-5, 0):min(i+3, len(first))], second[i:min(i+3, len(second))])
+				t.Errorf("seed %d gives\n%s\nand then\n%s", seed, first[max(i-5, 0):min(i+3, len(first))],
+					second[i:min(i+3, len(second))])
 				break
 			}
 		}

@@ -82,7 +82,8 @@ func (p pipe) Read(buffer []byte) (int, error) {
 
 // command returns a stream that runs until it has committed all the records.
 func (f feed) command() command {
-	name := fmt.Sprintf("stream %d records (upserts %t, %d writers, unaligned %t, checkpoints during recovery %t, upkeep %t)",
+	name := fmt.Sprintf("stream %d records (upserts %t, %d writers, unaligned %t, checkpoints during recovery %t, "+
+		"upkeep %t)",
 		f.records, f.upserts, f.writers, f.unaligned, f.duringRecovery, f.upkeep)
 	refusals := []string{"fenced", "backlog_gone", "pipe_rewound", "restore_pending"}
 	return command{name: name, refusals: refusals, run: func(ctx context.Context, p *process) error {
@@ -122,25 +123,30 @@ func (f feed) run(ctx context.Context, p *process) (_ stream.Result, err error) 
 		return stream.Result{}, err
 	}
 	opts := p.options()
-	client := txn.New(st, txn.Options{Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, Sources: txn.SourcesOf(ctx)})
+	client := txn.New(st, txn.Options{Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait,
+		Sources: txn.SourcesOf(ctx)})
 	in := &producer{feed: f, process: p}
-	if in.Source, err = source.Open(nil, source.Options{Input: input.Options{Stdin: pipe{in}, Format: "jsonl", Log: opts.Logger}}); err != nil {
+	if in.Source, err = source.Open(nil,
+		source.Options{Input: input.Options{Stdin: pipe{in}, Format: "jsonl", Log: opts.Logger}}); err != nil {
 		return stream.Result{}, err
 	}
 	defer in.Close()
-	write := ingest.Request{Op: keyed.Insert, Memory: 64 << 20, Writer: txn.WriteOptions{Pipeline: streamPipeline, Wait: patience}}
+	write := ingest.Request{Op: keyed.Insert, Memory: 64 << 20,
+		Writer: txn.WriteOptions{Pipeline: streamPipeline, Wait: patience}}
 	if f.upserts {
 		write.Op, write.Missing = keyed.Upsert, keyed.MissingNull
 	}
 	// As in table.Stream, which has no place for the hooks. A round that fails does not end the stream.
 	rounds := upkeep.Start(ctx, func(ctx context.Context) {
-		if _, err := upkeep.Run(ctx, client, upkeep.Options{Policy: streamRetention, Wait: patience, Memory: write.Memory}); err == nil {
+		if _, err := upkeep.Run(ctx, client,
+			upkeep.Options{Policy: streamRetention, Wait: patience, Memory: write.Memory}); err == nil {
 			p.whileAlive(func(w *world) { w.reached["state: a stream does its upkeep"]++ })
 		}
 	})
 	defer func() { rounds.Stop(err != nil) }()
 	return stream.Run(ctx, client, in, stream.Options{
-		Write: write, Writers: f.writers, Interval: 250 * time.Millisecond, Unaligned: f.unaligned, DuringRecovery: f.duringRecovery,
+		Write: write, Writers: f.writers, Interval: 250 * time.Millisecond, Unaligned: f.unaligned,
+		DuringRecovery: f.duringRecovery,
 		OnEvent: func(event stream.Event) {
 			p.countEvent(event)
 			if f.upkeep && event.Kind == "commit" {
@@ -170,17 +176,19 @@ func (p *process) countEvent(event stream.Event) {
 	})
 }
 
-// adoptRecords takes from the table which records a stream's commit holds, since that depends on what the barrier overtook.
-// Each must be new, and later than all that its key has had.
+// adoptRecords takes from the table which records a stream's commit holds, since that depends on what the barrier
+// overtook. Each must be new, and later than all that its key has had.
 func (c *checker) adoptRecords(made *commit, shown rows) {
 	made.puts = rows{}
 	for _, key := range slices.Sorted(maps.Keys(shown)) {
 		switch value := shown[key]; {
 		case value < firstRecord || c.model.rows[key] == value:
 		case value-firstRecord >= made.origin.Records || c.feed.keyOf(value-firstRecord) != key:
-			c.violate(Atomic, "commit %s is at record %d, and gives key %d the value %d", made.instant.Time, made.origin.Records, key, value)
+			c.violate(Atomic, "commit %s is at record %d, and gives key %d the value %d",
+				made.instant.Time, made.origin.Records, key, value)
 		case value <= c.model.latest(key):
-			c.violate(Once, "commit %s gives key %d the value %d, and it has had %d", made.instant.Time, key, value, c.model.latest(key))
+			c.violate(Once, "commit %s gives key %d the value %d, and it has had %d",
+				made.instant.Time, key, value, c.model.latest(key))
 		default:
 			made.puts[key] = value
 		}
@@ -190,7 +198,8 @@ func (c *checker) adoptRecords(made *commit, shown rows) {
 	}
 }
 
-// accountForRecords checks that each record up to a commit's checkpoint is in exactly one of a data file and the channel state.
+// accountForRecords checks that each record up to a commit's checkpoint is in exactly one of a data file and the
+// channel state.
 func (c *checker) accountForRecords(made *commit) {
 	var resume struct{ Backlog struct{ Rows int } }
 	err := json.Unmarshal([]byte(made.origin.Resume), &resume)
@@ -201,7 +210,8 @@ func (c *checker) accountForRecords(made *commit) {
 		}
 	}
 	if err != nil || int64(written+resume.Backlog.Rows) != made.origin.Records {
-		c.violate(Once, "commit %s is at record %d, with %d in files and the channel state %s", made.instant.Time, made.origin.Records, written, made.origin.Resume)
+		c.violate(Once, "commit %s is at record %d, with %d in files and the channel state %s",
+			made.instant.Time, made.origin.Records, written, made.origin.Resume)
 	}
 }
 

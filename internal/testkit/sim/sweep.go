@@ -21,7 +21,8 @@ type Scenario struct {
 	on func(Kind) bool
 	// mirrored says that the command changes a metadata table in a way of its own, so that it is swept with one too.
 	mirrored bool
-	// version9 says that it is for the kinds of that version, which have an index or an ordering column, and for no others.
+	// version9 says that it is for the kinds of that version, which have an index or an ordering column, and for no
+	// others.
 	version9 bool
 	// reaches names a count that the command must raise, where a threshold could keep it from doing anything.
 	reaches string
@@ -58,7 +59,8 @@ func (s Scenario) Prepare(t *testing.T, kind Kind) (*Sweep, Outcome) {
 	if s.reaches != "" && w.reached[s.reaches] == 0 {
 		w.violate(Reaching, "the scenario never comes to %q", s.reaches)
 	}
-	if !slices.ContainsFunc(victim.sent, func(r request) bool { return r.writes() && r.key != lease.Key }) && s.command.verb() != "lease" {
+	if !slices.ContainsFunc(victim.sent, func(r request) bool { return r.writes() && r.key != lease.Key }) &&
+		s.command.verb() != "lease" {
 		w.violate(Reaching, "the command changes nothing")
 	}
 	for i, r := range victim.sent {
@@ -69,8 +71,8 @@ func (s Scenario) Prepare(t *testing.T, kind Kind) (*Sweep, Outcome) {
 	return sweep, w.outcome()
 }
 
-// faultsOf leaves out what another point covers. To the store and to the process, a read whose reply is lost is one that
-// was refused, and a death before a read is one before the next write.
+// faultsOf leaves out what another point covers. To the store and to the process, a read whose reply is lost is one
+// that was refused, and a death before a read is one before the next write.
 func faultsOf(r request, anonymous bool) []Fault {
 	switch {
 	case r.op == opList:

@@ -58,15 +58,21 @@ func TestFaultsThatWereFound(t *testing.T) {
 		nth            int
 	}{
 		{"an upload lands after its writer has left", "upsert", sim.Kinds[0], sim.Late, sim.DataWrite, 1},
-		{"a writer wakes to find its input cleaned", "upsert", sim.Kinds[1], sim.Overtaken, sim.NewAim("read of a file", `get part=`), 1},
-		{"a consumer wakes to find its cursor moved", "later read of a consumer", sim.Kinds[0], sim.Overtaken, sim.AnyWrite, 2},
-		{"a repair wakes to find its input cleaned", "repair of duplicates", sim.Kinds[0], sim.Overtaken, sim.NewAim("read of a file", `get part=`), 1},
-		{"a heartbeat lands after its instant has ended", "upsert", sim.Kinds[0], sim.Late, sim.NewAim("heartbeat", `put .*heartbeat`), 1},
-		{"a report lands after its instant has ended", "stage with no id", sim.Kinds[0], sim.Late, sim.NewAim("report", `put .*report`), 1},
+		{"a writer wakes to find its input cleaned", "upsert", sim.Kinds[1], sim.Overtaken,
+			sim.NewAim("read of a file", `get part=`), 1},
+		{"a consumer wakes to find its cursor moved", "later read of a consumer", sim.Kinds[0], sim.Overtaken,
+			sim.AnyWrite, 2},
+		{"a repair wakes to find its input cleaned", "repair of duplicates", sim.Kinds[0], sim.Overtaken,
+			sim.NewAim("read of a file", `get part=`), 1},
+		{"a heartbeat lands after its instant has ended", "upsert", sim.Kinds[0], sim.Late,
+			sim.NewAim("heartbeat", `put .*heartbeat`), 1},
+		{"a report lands after its instant has ended", "stage with no id", sim.Kinds[0], sim.Late,
+			sim.NewAim("report", `put .*report`), 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			scenarios := sim.Scenarios()
-			sweep, _ := scenarios[slices.IndexFunc(scenarios, func(s sim.Scenario) bool { return s.Name == c.scenario })].Prepare(t, c.kind)
+			sweep, _ := scenarios[slices.IndexFunc(scenarios,
+				func(s sim.Scenario) bool { return s.Name == c.scenario })].Prepare(t, c.kind)
 			try(t, sweep, sim.Mishap{Fault: c.fault, Aim: c.aim, Nth: c.nth, Span: 10 * time.Minute})
 		})
 	}

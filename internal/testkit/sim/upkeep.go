@@ -29,26 +29,29 @@ func cancelFlag(cancel bool) string {
 }
 
 func clean(keep table.Retention) command {
-	return plainly(fmt.Sprintf("clean to %d commits or %d versions", keep.Commits, keep.Versions), func(ctx context.Context, t *table.Table) (table.CleanResult, error) {
+	return plainly(fmt.Sprintf("clean to %d commits or %d versions",
+		keep.Commits, keep.Versions), func(ctx context.Context, t *table.Table) (table.CleanResult, error) {
 		return t.Clean(ctx, table.CleanOptions{Keep: keep})
 	}, "restore_pending")
 }
 
 func archive(keep int) command {
-	return plainly(fmt.Sprintf("archive to %d commits", keep), func(ctx context.Context, t *table.Table) (table.ArchiveResult, error) {
+	return plainly(fmt.Sprintf("archive to %d commits",
+		keep), func(ctx context.Context, t *table.Table) (table.ArchiveResult, error) {
 		return t.Archive(ctx, table.ArchiveOptions{KeepCommits: keep})
 	})
 }
 
 // save makes a savepoint of the newest commit, and once that is acknowledged remembers it by a name.
 func save(name string) command {
-	return aiming("savepoint create "+name, newestCommit, func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
-		_, _, err := t.CreateSavepoint(ctx, table.SavepointOptions{Instant: target})
-		if err == nil {
-			p.whileAlive(func(w *world) { w.memory.notes["saved "+name] = string(target) })
-		}
-		return err
-	}, "history_cleaned", "instant_archived", "no_such_instant", "not_a_write", "restore_pending")
+	return aiming("savepoint create "+name,
+		newestCommit, func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
+			_, _, err := t.CreateSavepoint(ctx, table.SavepointOptions{Instant: target})
+			if err == nil {
+				p.whileAlive(func(w *world) { w.memory.notes["saved "+name] = string(target) })
+			}
+			return err
+		}, "history_cleaned", "instant_archived", "no_such_instant", "not_a_write", "restore_pending")
 }
 
 func saved(name string) func(*world) timeline.Time {
@@ -57,31 +60,33 @@ func saved(name string) func(*world) timeline.Time {
 
 // restore must find all the files of an acknowledged savepoint, whatever upkeep has run since.
 func restore(name string) command {
-	return aiming("restore "+name, saved(name), func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
-		var later []*commit
-		p.whileAlive(func(w *world) {
-			w.restoring = append(w.restoring, target)
-			later = w.model.commits[slices.Index(w.model.commits, w.model.find(target))+1:]
-		})
-		if _, err := t.Restore(ctx, table.RestoreOptions{Savepoint: target}); err != nil {
-			return err
-		}
-		p.whileAlive(func(w *world) {
-			for _, c := range later {
-				if c.instant.Time > target && w.model.find(c.instant.Time) != nil {
-					w.violate(Truthful, "the restore of %s exits 0, and commit %s stands", target, c.instant.Time)
-				}
+	return aiming("restore "+name,
+		saved(name), func(ctx context.Context, p *process, t *table.Table, target timeline.Time) error {
+			var later []*commit
+			p.whileAlive(func(w *world) {
+				w.restoring = append(w.restoring, target)
+				later = w.model.commits[slices.Index(w.model.commits, w.model.find(target))+1:]
+			})
+			if _, err := t.Restore(ctx, table.RestoreOptions{Savepoint: target}); err != nil {
+				return err
 			}
-		})
-		return nil
-	}, "write_pending", "savepointed", "restore_pending")
+			p.whileAlive(func(w *world) {
+				for _, c := range later {
+					if c.instant.Time > target && w.model.find(c.instant.Time) != nil {
+						w.violate(Truthful, "the restore of %s exits 0, and commit %s stands", target, c.instant.Time)
+					}
+				}
+			})
+			return nil
+		}, "write_pending", "savepointed", "restore_pending")
 }
 
 func forget(name string, choose func(*world) timeline.Time) command {
-	return aiming("savepoint delete "+name, choose, func(ctx context.Context, _ *process, t *table.Table, target timeline.Time) error {
-		_, err := t.DeleteSavepoint(ctx, target, false)
-		return err
-	}, "restore_pending", "no_such_instant")
+	return aiming("savepoint delete "+name,
+		choose, func(ctx context.Context, _ *process, t *table.Table, target timeline.Time) error {
+			_, err := t.DeleteSavepoint(ctx, target, false)
+			return err
+		}, "restore_pending", "no_such_instant")
 }
 
 // forgetSavepoints deletes them all, finished or not.

@@ -1,10 +1,10 @@
-// Package sim runs the real code against a simulated bucket under testing/synctest, and checks the invariants after every
-// change to that bucket. The tests use it in two ways: a sweep disturbs each request of each command in turn, and a
-// simulation runs many commands at once, by a plan that one seed gives.
+// Package sim runs the real code against a simulated bucket under testing/synctest, and checks the invariants after
+// every change to that bucket. The tests use it in two ways: a sweep disturbs each request of each command in turn, and
+// a simulation runs many commands at once, by a plan that one seed gives.
 //
 // No scheduler is needed to order the requests. Each takes a time that a hash of the seed and the request decides, to
-// the nanosecond, and synctest wakes the one that is due first once all goroutines wait. So the order does not depend on
-// how the goroutines of one process were run.
+// the nanosecond, and synctest wakes the one that is due first once all goroutines wait. So the order does not depend
+// on how the goroutines of one process were run.
 package sim
 
 import (
@@ -124,7 +124,8 @@ type Event struct {
 }
 
 func (e Event) String() string {
-	return strings.TrimSpace(fmt.Sprintf("%s %-12s %-6s %s %s", e.At.UTC().Format("02T15:04:05.000000000"), e.Process, e.What, e.Key, e.How))
+	return strings.TrimSpace(fmt.Sprintf("%s %-12s %-6s %s %s", e.At.UTC().Format("02T15:04:05.000000000"), e.Process,
+		e.What, e.Key, e.How))
 }
 
 func (t Trace) String() string {
@@ -146,7 +147,8 @@ func (t Trace) Struck() string {
 // Changes leaves out the reads, and the lease and presences where nothing went wrong.
 func (t Trace) Changes() Trace {
 	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool {
-		routine := e.What == opGet || e.What == opStat || e.What == opList || e.Key == lease.Key || strings.HasPrefix(e.Key, txn.Dir+"writers/")
+		routine := e.What == opGet || e.What == opStat || e.What == opList || e.Key == lease.Key ||
+			strings.HasPrefix(e.Key, txn.Dir+"writers/")
 		return routine && (e.How == "" || e.How == errAbsent.Error())
 	})
 }

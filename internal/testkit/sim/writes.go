@@ -17,7 +17,8 @@ import (
 )
 
 func spec(kind Kind) table.Spec {
-	s := table.Spec{Name: "t", Type: kind.Type, Version: kind.Version, Schema: columns, Key: []string{"key"}, PartitionBy: []string{"part"}}
+	s := table.Spec{Name: "t", Type: kind.Type, Version: kind.Version, Schema: columns, Key: []string{"key"},
+		PartitionBy: []string{"part"}}
 	if kind.Ordered {
 		s.Schema, s.OrderBy = columns+","+deletedColumn+":boolean", []string{"rank"}
 	}
@@ -125,7 +126,8 @@ func (c change) make(ctx context.Context, p *process, id string) (bool, error) {
 	if c.below > 0 {
 		opts.Where = c.where()
 	}
-	result, err := table.Write(ctx, location, table.Input{Stdin: strings.NewReader(text.String()), Format: "jsonl"}, opts, p.options())
+	result, err := table.Write(ctx, location, table.Input{Stdin: strings.NewReader(text.String()), Format: "jsonl"},
+		opts, p.options())
 	return len(result.Instants) > 0, err
 }
 
@@ -198,27 +200,28 @@ func (w *world) staged(pipeline string, test func(write) bool) (ids []string) {
 // checkpoint must hold every write that was acknowledged before it began. An empty position keeps the pipeline's.
 func checkpoint(pipeline, position string) command {
 	name := strings.TrimSpace(fmt.Sprintf("checkpoint %s %s", pipeline, position))
-	return command{name: name, refusals: []string{"restore_pending"}, run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
-		var due []string
-		p.whileAlive(func(w *world) { due = w.staged(pipeline, func(known write) bool { return known.acknowledged }) })
-		opts := table.CheckpointOptions{Pipeline: pipeline, Wait: patience}
-		if position != "" {
-			opts.Position = &position
-		}
-		result, err := t.Checkpoint(ctx, opts)
-		if err != nil {
-			return err
-		}
-		p.whileAlive(func(w *world) {
-			if position != "" && result.Position != position {
-				w.violate(Ordered, "the checkpoint of position %s leaves pipeline %s at %s", position, pipeline, result.Position)
+	return command{name: name, refusals: []string{"restore_pending"},
+		run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
+			var due []string
+			p.whileAlive(func(w *world) { due = w.staged(pipeline, func(known write) bool { return known.acknowledged }) })
+			opts := table.CheckpointOptions{Pipeline: pipeline, Wait: patience}
+			if position != "" {
+				opts.Position = &position
 			}
-			for _, id := range due {
-				w.model.update(id, func(known *write) { known.checkpointed = true })
+			result, err := t.Checkpoint(ctx, opts)
+			if err != nil {
+				return err
 			}
-		})
-		return nil
-	})}
+			p.whileAlive(func(w *world) {
+				if position != "" && result.Position != position {
+					w.violate(Ordered, "the checkpoint of position %s leaves pipeline %s at %s", position, pipeline, result.Position)
+				}
+				for _, id := range due {
+					w.model.update(id, func(known *write) { known.checkpointed = true })
+				}
+			})
+			return nil
+		})}
 }
 
 func publish(pipeline string) command { return publishWith(pipeline, false) }
@@ -229,17 +232,18 @@ func publishWith(pipeline string, upkeep bool) command {
 	if upkeep {
 		name += " with upkeep"
 	}
-	return command{name: name, refusals: []string{"restore_pending"}, run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
-		var due []string
-		p.whileAlive(func(w *world) { due = w.staged(pipeline, func(known write) bool { return known.checkpointed }) })
-		if _, err := t.Commit(ctx, table.CommitOptions{Pipeline: pipeline, Upkeep: upkeepIf(upkeep)}); err != nil {
-			return err
-		}
-		p.whileAlive(func(w *world) {
-			for _, id := range due {
-				w.expectHeld(id)
+	return command{name: name, refusals: []string{"restore_pending"},
+		run: onTable(func(ctx context.Context, p *process, t *table.Table) error {
+			var due []string
+			p.whileAlive(func(w *world) { due = w.staged(pipeline, func(known write) bool { return known.checkpointed }) })
+			if _, err := t.Commit(ctx, table.CommitOptions{Pipeline: pipeline, Upkeep: upkeepIf(upkeep)}); err != nil {
+				return err
 			}
-		})
-		return nil
-	})}
+			p.whileAlive(func(w *world) {
+				for _, id := range due {
+					w.expectHeld(id)
+				}
+			})
+			return nil
+		})}
 }

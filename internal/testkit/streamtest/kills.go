@@ -47,8 +47,10 @@ type campaign struct {
 func (c Case) Kill(t *testing.T, seed uint64, kills int) (table string) {
 	t.Helper()
 	t.Logf("seed %d", seed)
-	k := &campaign{Case: c, t: t, rng: rand.New(rand.NewPCG(seed, 0)), table: filepath.Join(t.TempDir(), "t"), landing: t.TempDir()}
-	clitest.Run(t, slices.Concat([]string{"init", k.table, "--schema", "key:long,part:long,n:long", "--partition-by", "part"}, c.Init)...)
+	k := &campaign{Case: c, t: t, rng: rand.New(rand.NewPCG(seed, 0)), table: filepath.Join(t.TempDir(), "t"),
+		landing: t.TempDir()}
+	clitest.Run(t, slices.Concat([]string{"init", k.table, "--schema", "key:long,part:long,n:long", "--partition-by",
+		"part"}, c.Init)...)
 	recoveries := 0
 	for killed := 0; killed < kills; {
 		durable, backlog := k.status()

@@ -16,13 +16,15 @@ const mib = 1 << 20
 
 func group(partition string, number int, size int64) fileview.Slice {
 	return fileview.Slice{
-		Partition: partition, FileID: fmt.Sprint("g", number), Start: timeline.Time(fmt.Sprintf("%09d", number)), Base: &fileview.File{Size: size},
+		Partition: partition, FileID: fmt.Sprint("g", number), Start: timeline.Time(fmt.Sprintf("%09d", number)),
+		Base: &fileview.File{Size: size},
 	}
 }
 
 func TestPlan(t *testing.T) {
 	groups := []fileview.Slice{
-		group("a", 1, 50*mib), group("a", 2, 60*mib), group("a", 3, 50*mib), group("a", 4, 30*mib), group("a", 5, mib), group("a", 6, mib),
+		group("a", 1, 50*mib), group("a", 2, 60*mib), group("a", 3, 50*mib), group("a", 4, 30*mib), group("a", 5, mib),
+		group("a", 6, mib),
 		group("b", 7, mib),
 	}
 	for name, c := range map[string]struct {
@@ -32,11 +34,13 @@ func TestPlan(t *testing.T) {
 	}{
 		"small groups fill files in the order of their age": {want: "[[g1 g3] [g4 g5 g6]]"},
 		"a group in a pending plan is left": {
-			table: rewrite.Table{Held: map[filename.GroupID]timeline.Time{{Partition: "a", FileID: "g3"}: "1"}}, want: "[[g1 g4 g5 g6]]",
+			table: rewrite.Table{Held: map[filename.GroupID]timeline.Time{{Partition: "a", FileID: "g3"}: "1"}},
+			want:  "[[g1 g4 g5 g6]]",
 		},
 		"narrow rows fill a file before its bytes do": {table: rewrite.Table{RowBytes: 20}, want: "[[g5 g6]]"},
-		"sorting takes whole partitions":              {opts: Options{SortBy: []string{"ts"}}, want: "[[g1 g2 g3 g4 g5 g6] [g7]]"},
-		"a few small groups are not due":              {opts: Options{Options: rewrite.Options{Due: true}}, want: "[]"},
+		"sorting takes whole partitions": {opts: Options{SortBy: []string{"ts"}},
+			want: "[[g1 g2 g3 g4 g5 g6] [g7]]"},
+		"a few small groups are not due": {opts: Options{Options: rewrite.Options{Due: true}}, want: "[]"},
 	} {
 		c.table.Config, c.table.Slices = new(config.Table), groups
 		var got [][]string

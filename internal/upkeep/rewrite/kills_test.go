@@ -59,7 +59,8 @@ func killAtEachWrite(t *testing.T, origin rig, how string) {
 	for n, killed := stride, true; killed; n += stride {
 		dir := filepath.Join(t.TempDir(), "table")
 		origin.must(os.CopyFS(dir, os.DirFS(origin.Location())))
-		first := clitest.Capture(clitest.WithFaults(clitest.Command(t, how, dir, "--yes"), fmt.Sprintf("kill-after writes * n=%d", n)))
+		first := clitest.Capture(clitest.WithFaults(clitest.Command(t, how, dir, "--yes"),
+			fmt.Sprintf("kill-after writes * n=%d", n)))
 		killed = first.Code == clitest.Killed
 		if !killed && (first.Code != 0 || n < 10) {
 			t.Fatalf("before write %d: exit %d\n%s", n, first.Code, first.Stderr)
@@ -76,9 +77,14 @@ func killAtEachWrite(t *testing.T, origin rig, how string) {
 		r.must(err)
 		r.expectKept(when+" and a second run", want)
 		after := contents(t, dir)
-		gone := slices.DeleteFunc(slices.Sorted(maps.Keys(before)), func(name string) bool { return after[name] != "" || !isData(name) })
-		if !slices.Equal(announced.Deleted, done.Deleted) || slices.ContainsFunc(gone, func(name string) bool { return !slices.Contains(done.Deleted, name) }) {
-			t.Fatalf("%s the dry run would delete %v, the run says %v, and %v are gone", when, announced.Deleted, done.Deleted, gone)
+		gone := slices.DeleteFunc(slices.Sorted(maps.Keys(before)), func(name string) bool {
+			return after[name] != "" ||
+				!isData(name)
+		})
+		if !slices.Equal(announced.Deleted, done.Deleted) ||
+			slices.ContainsFunc(gone, func(name string) bool { return !slices.Contains(done.Deleted, name) }) {
+			t.Fatalf("%s the dry run would delete %v, the run says %v, and %v are gone",
+				when, announced.Deleted, done.Deleted, gone)
 		}
 		r.expectSettled(when, how, after)
 	}
@@ -111,7 +117,8 @@ func (r rig) expectSettled(when, how string, files map[string]string) {
 		}
 	}
 	for name := range files {
-		if file, _ := filename.Parse(path.Base(name)); isData(name) && !completed[file.Instant] || strings.HasPrefix(name, ".hoodie/.temp/") {
+		if file, _ := filename.Parse(path.Base(name)); isData(name) && !completed[file.Instant] ||
+			strings.HasPrefix(name, ".hoodie/.temp/") {
 			r.Fatalf("%s a second run left %s", when, name)
 		}
 	}

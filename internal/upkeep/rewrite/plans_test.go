@@ -40,7 +40,8 @@ func leavePlan[Plan any](t *testing.T, how string, edit func(*Plan)) rig {
 	r.must(errors.Join(err, timeline.Decode(content, &plan)))
 	edit(&plan)
 	content, err = timeline.Encode(&plan, 8)
-	r.must(errors.Join(err, os.WriteFile(paths[0], content, 0o666), os.RemoveAll(filepath.Join(dir, txn.Dir)), os.RemoveAll(filepath.Join(dir, ".hoodie/.heartbeat"))))
+	r.must(errors.Join(err, os.WriteFile(paths[0], content, 0o666), os.RemoveAll(filepath.Join(dir, txn.Dir)),
+		os.RemoveAll(filepath.Join(dir, ".hoodie/.heartbeat"))))
 	return r
 }
 
@@ -55,14 +56,18 @@ func TestAPlanThatCannotBeFollowedIsRefusedAndCanBeCancelled(t *testing.T) {
 		leave      func(*testing.T) rig
 	}{
 		"a compaction that lacks a log": {"compact", "whose rows it would hide", func(t *testing.T) rig {
-			return leavePlan(t, "compact", func(p *timeline.CompactionPlan) { p.Operations[0].LogFiles = p.Operations[0].LogFiles[:1] })
+			return leavePlan(t, "compact",
+				func(p *timeline.CompactionPlan) { p.Operations[0].LogFiles = p.Operations[0].LogFiles[:1] })
 		}},
-		"a clustering that lacks a log": {"cluster", "whose rows it would hide", clustering(func(p *timeline.ClusteringPlan) { p.Groups[0].Slices[0].LogFiles = nil })},
-		"a custom strategy":             {"cluster", "by Shuffle", clustering(func(p *timeline.ClusteringPlan) { p.Strategy.Class = "com.example.Shuffle" })},
+		"a clustering that lacks a log": {"cluster", "whose rows it would hide",
+			clustering(func(p *timeline.ClusteringPlan) { p.Groups[0].Slices[0].LogFiles = nil })},
+		"a custom strategy": {"cluster", "by Shuffle",
+			clustering(func(p *timeline.ClusteringPlan) { p.Strategy.Class = "com.example.Shuffle" })},
 		"a sort by a list": {"cluster", "stops is a list", clustering(func(p *timeline.ClusteringPlan) {
 			p.Strategy.Params = map[string]string{"hoodie.clustering.plan.strategy.sort.columns": "ts, stops"}
 		})},
-		"a partition outside": {"cluster", "outside the table", clustering(func(p *timeline.ClusteringPlan) { p.Groups[0].Slices[0].Partition = "../x" })},
+		"a partition outside": {"cluster", "outside the table",
+			clustering(func(p *timeline.ClusteringPlan) { p.Groups[0].Slices[0].Partition = "../x" })},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := c.leave(t)
@@ -87,12 +92,13 @@ func TestAPlanThatCannotBeFollowedIsRefusedAndCanBeCancelled(t *testing.T) {
 func TestOnlyWhatIsDueAndUnclaimedIsTaken(t *testing.T) {
 	dir := t.TempDir()
 	r, writes := create(t, dir, "mor", 8, tripColumns), new(atomic.Int64)
-	st, err := store.Open(t.Context(), dir, store.Options{Intercept: func(_ context.Context, request store.Request, do func() error) error {
-		if !slices.Contains([]string{"get", "read", "stat", "list"}, string(request.Op)) {
-			writes.Add(1)
-		}
-		return do()
-	}})
+	st, err := store.Open(t.Context(), dir,
+		store.Options{Intercept: func(_ context.Context, request store.Request, do func() error) error {
+			if !slices.Contains([]string{"get", "read", "stat", "list"}, string(request.Op)) {
+				writes.Add(1)
+			}
+			return do()
+		}})
 	r.must(err)
 	defer st.Close()
 	client, due := txn.New(st, txn.Options{}), rewrite.Options{Due: true}
@@ -116,7 +122,8 @@ func TestOnlyWhatIsDueAndUnclaimedIsTaken(t *testing.T) {
 		r.write("upsert", trip(0, 1))
 		r.write("insert", trip(2*n+1, 1))
 	}
-	_, err = r.Write(t.Context(), table.Input{Stdin: strings.NewReader(trip(0, 2)), Format: "jsonl"}, table.WriteOptions{Stage: true})
+	_, err = r.Write(t.Context(), table.Input{Stdin: strings.NewReader(trip(0, 2)), Format: "jsonl"},
+		table.WriteOptions{Stage: true})
 	r.must(err)
 	if taken := upkeep(); !slices.Equal(taken, []string{"city=c1"}) {
 		t.Errorf("beside a staged upsert, took %v", taken)

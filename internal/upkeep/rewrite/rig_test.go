@@ -50,7 +50,8 @@ const tripColumns = "id:string,city:string,ts:long,fare:decimal(6,2),stops:list<
 
 func create(t failer, location, kind string, version int, columns string) rig {
 	spec := table.Spec{
-		Name: "trips", Type: kind, Version: version, Key: []string{"id"}, PartitionBy: []string{"city"}, OrderBy: []string{"ts"}, Schema: columns,
+		Name: "trips", Type: kind, Version: version, Key: []string{"id"}, PartitionBy: []string{"city"},
+		OrderBy: []string{"ts"}, Schema: columns,
 	}
 	created, _, err := table.Create(t.Context(), location, spec, options(0))
 	return newRig(t, created, err)
@@ -110,7 +111,8 @@ func (r rig) kept() (lines []string) {
 func (r rig) expectKept(when string, want []string) {
 	r.Helper()
 	if got := r.kept(); !slices.Equal(got, want) {
-		r.Fatalf("%s the rows are\n%s\nwant\n%s", when, strings.Join(got[:min(len(got), 20)], "\n"), strings.Join(want[:min(len(want), 20)], "\n"))
+		r.Fatalf("%s the rows are\n%s\nwant\n%s", when, strings.Join(got[:min(len(got), 20)], "\n"),
+			strings.Join(want[:min(len(want), 20)], "\n"))
 	}
 }
 
@@ -121,7 +123,8 @@ func (r rig) expectNamed(done table.RewriteResult) {
 		return
 	}
 	named := slices.DeleteFunc(r.read(), func(each row) bool {
-		return !slices.ContainsFunc(done.Plans[0].Written, func(file string) bool { return path.Base(file) == each[fileNameColumn] })
+		return !slices.ContainsFunc(done.Plans[0].Written,
+			func(file string) bool { return path.Base(file) == each[fileNameColumn] })
 	})
 	if !done.Plans[0].Resumed && int64(len(named)) != done.Rows {
 		r.Fatalf("%d rows name one of %v, which hold %d", len(named), done.Plans[0].Written, done.Rows)

@@ -30,11 +30,13 @@ func trip(key int, ts int64) string {
 func TestRewritesAmongWritesChangeNoRow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		location := "mem://" + uuid.NewString()
-		writer := create(t, location, rapid.SampledFrom([]string{"mor", "mor", "cow"}).Draw(t, "type"), rapid.SampledFrom([]int{6, 8, 9}).Draw(t, "version"), tripColumns)
+		writer := create(t, location, rapid.SampledFrom([]string{"mor", "mor", "cow"}).Draw(t, "type"),
+			rapid.SampledFrom([]int{6, 8, 9}).Draw(t, "version"), tripColumns)
 		// The small memory has logs merged in several passes, and rows sorted in the temporary file.
 		r, model := open(t, location, rapid.SampledFrom([]int64{16 << 10, 64 << 20}).Draw(t, "memory")), map[string]int64{}
 		for range rapid.IntRange(2, 10).Draw(t, "steps") {
-			step := rapid.SampledFrom([]string{"upsert", "upsert", "upsert", "insert", "delete", "compact", "cluster", "sort"}).Draw(t, "step")
+			step := rapid.SampledFrom([]string{"upsert", "upsert", "upsert", "insert", "delete", "compact", "cluster", "sort"}).
+				Draw(t, "step")
 			if step == "compact" || step == "cluster" || step == "sort" {
 				before := r.kept()
 				done, err := r.rewrite(step, "fare")
@@ -95,7 +97,8 @@ func TestSortedFilesDoNotOverlap(t *testing.T) {
 	r.must(err)
 	r.expectKept("after sorting", before)
 	written := done.Plans[0].Written
-	if average := done.Plans[0].BytesWritten / int64(len(written)); len(written) < 3 || average > fileSize*5/4 || average < fileSize/2 {
+	if average := done.Plans[0].BytesWritten / int64(len(written)); len(written) < 3 || average > fileSize*5/4 ||
+		average < fileSize/2 {
 		t.Errorf("%d files of %d bytes on average, want several of about %d", len(written), average, fileSize)
 	}
 	sorted := r.read()
@@ -110,10 +113,12 @@ func TestSortedFilesDoNotOverlap(t *testing.T) {
 
 // refused gives, for a part of a public table's name, what the refusal must name.
 var refused = map[string]string{
-	"lance": "LANCE", "-cdc-": "change data capture", "dropped-partition-columns": "dropped partition columns", "schema-on-read": "schema-on-read",
+	"lance": "LANCE", "-cdc-": "change data capture", "dropped-partition-columns": "dropped partition columns",
+	"schema-on-read": "schema-on-read",
 }
 
-var publicSample = regexp.MustCompile(`pending|bucket|partial.*v9|no-metafields|event-time-mor-v6|all-types-mor|evolution-mor|avro-v9-timebased|cdc-mor`)
+var publicSample = regexp.MustCompile(
+	`pending|bucket|partial.*v9|no-metafields|event-time-mor-v6|all-types-mor|evolution-mor|avro-v9-timebased|cdc-mor`)
 
 func TestPublicTablesKeepTheirRowsOrAreRefusedByName(t *testing.T) {
 	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
@@ -135,7 +140,8 @@ func TestPublicTablesKeepTheirRowsOrAreRefusedByName(t *testing.T) {
 			before := r.kept()
 			r.rollBackKilled(name)
 			for _, how := range []string{"compact", "cluster", "sort"} {
-				if how != "compact" && slices.ContainsFunc(r.files(), func(file table.File) bool { return strings.HasPrefix(file.FileID, "0000000") }) {
+				if how != "compact" &&
+					slices.ContainsFunc(r.files(), func(file table.File) bool { return strings.HasPrefix(file.FileID, "0000000") }) {
 					r.expectRefusal(how, "bucket index")
 					continue
 				}
@@ -144,7 +150,8 @@ func TestPublicTablesKeepTheirRowsOrAreRefusedByName(t *testing.T) {
 				r.expectKept("after "+how, before)
 				r.expectNamed(done)
 			}
-			if i := slices.IndexFunc(r.files(), func(file table.File) bool { return strings.Contains(file.Path, ".log.") }); i >= 0 {
+			if i := slices.IndexFunc(r.files(),
+				func(file table.File) bool { return strings.Contains(file.Path, ".log.") }); i >= 0 {
 				t.Errorf("%s is still read", r.files()[i].Path)
 			}
 		})
@@ -172,7 +179,8 @@ func (r rig) rollBackKilled(name string) {
 
 func (r rig) expectRefusal(how, named string) {
 	r.Helper()
-	if _, err := r.rewrite(how, "_hoodie_record_key"); !errors.Is(err, table.ErrRefused) || !strings.Contains(err.Error(), named) {
+	if _, err := r.rewrite(how, "_hoodie_record_key"); !errors.Is(err, table.ErrRefused) ||
+		!strings.Contains(err.Error(), named) {
 		r.Fatalf("%s: got %v, want a refusal that names %q", how, err, named)
 	}
 }
@@ -200,7 +208,8 @@ func TestChangelogsKeepTheirOperationColumn(t *testing.T) {
 		if len(before) != 3 || done.Files != 1 {
 			t.Fatalf("%s wrote %d files of the rows %v", how, done.Files, before)
 		}
-		if got := storedValues(t, filepath.Join(dir, done.Plans[0].Written[0]), 5); !strings.HasPrefix(got, operation) || !strings.Contains(got, `"U" "I"`) {
+		if got := storedValues(t, filepath.Join(dir, done.Plans[0].Written[0]), 5); !strings.HasPrefix(got, operation) ||
+			!strings.Contains(got, `"U" "I"`) {
 			t.Errorf("after %s the sixth column is %s", how, got)
 		}
 	}

@@ -33,8 +33,11 @@ func (s *sink) Write(p []byte) (int, error) {
 }
 
 func BenchmarkTrips(b *testing.B) {
-	words := []string{"airport", "late", "rain", "luggage", "detour", "café", "station", "night", "shared", "toll", "pet", "quiet"}
-	s := must.Get(schema.Parse("id:string,part:string,rider:string,driver:string,note:string,ts:timestamp,fare:double,km:double,seats:long,paid:boolean"))
+	words := []string{"airport", "late", "rain", "luggage", "detour", "café", "station", "night", "shared", "toll",
+		"pet", "quiet"}
+	s := must.Get(
+		schema.Parse(
+			"id:string,part:string,rider:string,driver:string,note:string,ts:timestamp,fare:double,km:double,seats:long,paid:boolean"))
 	benchmark(b, s, 1<<20, func(f []array.Builder, n int, rng *rand.Rand) {
 		for i, text := range []string{
 			fmt.Sprintf("%016x%016x", rng.Uint64(), rng.Uint64()), words[rng.IntN(8)],

@@ -123,7 +123,8 @@ func load(b *Buffer, count, partitions int) error {
 }
 
 func tableOf(key string, metaFields bool) *config.Table {
-	properties := must.Get(config.New(config.Spec{Name: "t", KeyFields: strings.Fields(key), PartitionFields: []string{"part"}})).Properties()
+	properties := must.Get(config.New(config.Spec{Name: "t", KeyFields: strings.Fields(key),
+		PartitionFields: []string{"part"}})).Properties()
 	properties["hoodie.populate.meta.fields"] = fmt.Sprint(metaFields)
 	return must.Get(config.FromProperties(properties))
 }
@@ -131,7 +132,8 @@ func tableOf(key string, metaFields bool) *config.Table {
 // readFile returns the rows as text, and the footer's properties.
 func readFile(data []byte) (cells [][]string, footer map[string]string) {
 	parquet := must.Get(file.NewParquetReader(bytes.NewReader(data)))
-	table := must.Get(must.Get(pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)).ReadTable(context.Background()))
+	table := must.Get(must.Get(pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)).
+		ReadTable(context.Background()))
 	cells, footer = make([][]string, table.NumRows()), map[string]string{}
 	for c := range int(table.NumCols()) {
 		values := must.Get(array.Concatenate(table.Column(c).Data().Chunks(), memory.DefaultAllocator))
@@ -168,12 +170,14 @@ func TestEveryRowOnceInOrderInFullFiles(t *testing.T) {
 		partitions int
 		memory     int64
 	}{
-		"in memory": {"id", true, 2, 0}, "spilled": {"id", true, 2, 64 << 10}, "many partitions": {"id", true, 300, 256 << 10},
+		"in memory": {"id", true, 2, 0}, "spilled": {"id", true, 2, 64 << 10}, "many partitions": {"id", true,
+			300, 256 << 10},
 		"two key columns": {"n id", true, 1, 1 << 20}, "keyless": {"", true, 2, 0}, "no meta fields": {"id", false, 2, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			temp, out := t.TempDir(), &target{}
-			b := must.Get(New(tableOf(c.key, c.metaFields), columns, Options{Memory: c.memory, MaxFileSize: maxSize, TempDir: temp}))
+			b := must.Get(New(tableOf(c.key, c.metaFields), columns,
+				Options{Memory: c.memory, MaxFileSize: maxSize, TempDir: temp}))
 			defer b.Close()
 			if err := load(b, count, c.partitions); err != nil {
 				t.Fatal(err)
@@ -198,7 +202,8 @@ func TestEveryRowOnceInOrderInFullFiles(t *testing.T) {
 				for j, got := range cells {
 					n, seqno := want[stat.Partition][j], fmt.Sprint(instant, "_3_", number+j)
 					key := map[string]string{"id": idOf(n), "n id": fmt.Sprintf("n:%d,id:%s", n, idOf(n)), "": seqno}[c.key]
-					row := []string{instant, seqno, key, stat.Partition, path.Base(stat.Path), idOf(n), partOf(n, c.partitions), fmt.Sprint(n)}
+					row := []string{instant, seqno, key, stat.Partition, path.Base(stat.Path), idOf(n), partOf(n, c.partitions),
+						fmt.Sprint(n)}
 					if !c.metaFields {
 						copy(row, slices.Repeat([]string{array.NullValueStr}, 4))
 					}

@@ -61,7 +61,8 @@ func newHistory(t *testing.T, seed uint64) *history {
 	h.spec = table.Spec{
 		Schema: modelSchema, Key: []string{"id"}, PartitionBy: []string{"part"}, OrderBy: []string{"ts"},
 		Type: []string{"cow", "mor", "mor"}[seed%3], Version: []int{6, 8, 9}[seed/3%3],
-		KeyScope: oneOf(h.Rand, "partition", "partition", "table"), MergeMode: oneOf(h.Rand, "event-time", "event-time", "commit-time"),
+		KeyScope: oneOf(h.Rand, "partition", "partition", "table"), MergeMode: oneOf(h.Rand, "event-time", "event-time",
+			"commit-time"),
 	}
 	if h.spec.KeyScope == "partition" {
 		h.spec.Buckets = oneOf(h.Rand, 0, 0, 3)
@@ -76,7 +77,8 @@ func newHistory(t *testing.T, seed uint64) *history {
 	h.must(err)
 	byTime := h.spec.MergeMode == "event-time"
 	h.committed = []version{{model: model{
-		rows: map[rowKey]row{}, deleted: map[rowKey]int{}, global: h.spec.KeyScope == "table", byTime: byTime, ranked: byTime || h.spec.Version == 6,
+		rows: map[rowKey]row{}, deleted: map[rowKey]int{}, global: h.spec.KeyScope == "table", byTime: byTime,
+		ranked: byTime || h.spec.Version == 6,
 	}}}
 	return h
 }
@@ -99,7 +101,8 @@ func (h *history) step() {
 		h.write()
 	case n < 17:
 		h.Log("checkpoint")
-		if _, err := h.table.Checkpoint(h.Context(), table.CheckpointOptions{}); fault.CodeOf(cmp.Or[error](err, fault.Failed)) != coordinator.CodePendingLimit {
+		if _, err := h.table.Checkpoint(h.Context(),
+			table.CheckpointOptions{}); fault.CodeOf(cmp.Or[error](err, fault.Failed)) != coordinator.CodePendingLimit {
 			h.must(err)
 		}
 		h.checkpointed = h.latest().instant
@@ -140,7 +143,8 @@ func (h *history) rollBack() {
 func (h *history) rows(count int) []row {
 	rows := make([]row, count)
 	for i := range rows {
-		rows[i] = row{ID: h.IntN(10), Part: new(oneOf(h.Rand, "a", "b", "c")), TS: new(h.IntN(8) - 2), N: new(h.IntN(100)), Tags: new(h.Perm(h.IntN(3)))}
+		rows[i] = row{ID: h.IntN(10), Part: new(oneOf(h.Rand, "a", "b", "c")), TS: new(h.IntN(8) - 2), N: new(h.IntN(100)),
+			Tags: new(h.Perm(h.IntN(3)))}
 	}
 	return rows
 }
@@ -155,7 +159,10 @@ func (h *history) condition() condition {
 	return oneOf(h.Rand,
 		condition{fmt.Sprintf("part = '%s'", part), func(r row) bool { return *r.Part == part }},
 		condition{fmt.Sprintf("n < %d", n), func(r row) bool { return r.N != nil && *r.N < n }},
-		condition{fmt.Sprintf("part = '%s' or ts = %d", part, n%5), func(r row) bool { return *r.Part == part || *r.TS == n%5 }},
+		condition{fmt.Sprintf("part = '%s' or ts = %d", part, n%5), func(r row) bool {
+			return *r.Part == part ||
+				*r.TS == n%5
+		}},
 	)
 }
 
@@ -204,8 +211,8 @@ func (h *history) change(m *model) (input []row, opts table.WriteOptions, counts
 	return h.overwrite(m, input)
 }
 
-// markDeletes spares a row that was put back below its key's delete: of an update and an older delete of it in one input,
-// either may come first.
+// markDeletes spares a row that was put back below its key's delete: of an update and an older delete of it in one
+// input, either may come first.
 func (h *history) markDeletes(m *model, input []row) {
 	for i, r := range input {
 		stored, found := m.rows[m.key(r)]
@@ -248,7 +255,8 @@ func (h *history) write() {
 		return
 	}
 	h.must(err)
-	counts := table.WriteResult{Inserted: done.Inserted, Updated: done.Updated, Deleted: done.Deleted, NotFound: done.NotFound, Stale: done.Stale}
+	counts := table.WriteResult{Inserted: done.Inserted, Updated: done.Updated, Deleted: done.Deleted,
+		NotFound: done.NotFound, Stale: done.Stale}
 	if opts.Op == "" {
 		counts.Stale, counts.NotFound = counts.Stale+counts.NotFound, 0
 	}

@@ -27,7 +27,8 @@ func create(t *testing.T, spec table.Spec, options table.Options) *table.Table {
 
 func write(t *testing.T, into *table.Table, opts table.WriteOptions, records []string) table.WriteResult {
 	t.Helper()
-	done, err := into.Write(t.Context(), table.Input{Stdin: strings.NewReader(strings.Join(records, "\n")), Format: "jsonl"}, opts)
+	done, err := into.Write(t.Context(), table.Input{Stdin: strings.NewReader(strings.Join(records, "\n")),
+		Format: "jsonl"}, opts)
 	must.Do(t, err)
 	return done
 }
@@ -53,7 +54,8 @@ func TestRowsOfEveryShapeSurviveSpillsAndSplits(t *testing.T) {
 			version := func(ts int) func(int) string {
 				shapes := []string{
 					`"flag":null,"price":null,"labels":null,"items":null`,
-					fmt.Sprintf(`"flag":true,"price":-%d.25,"labels":{"a":%d,"b":null},"items":[{"sku":"","sizes":[1,%d]},{"sku":null,"sizes":null}]`, ts, ts, ts),
+					fmt.Sprintf(
+						`"flag":true,"price":-%d.25,"labels":{"a":%d,"b":null},"items":[{"sku":"","sizes":[1,%d]},{"sku":null,"sizes":null}]`, ts, ts, ts),
 					`"flag":false,"price":0.00,"labels":{},"items":[]`,
 				}
 				return func(id int) string {
@@ -87,14 +89,15 @@ func TestRowsOfEveryShapeSurviveSpillsAndSplits(t *testing.T) {
 func TestLookupsReadOnlyTheFootersOfFilesThatLackTheKeys(t *testing.T) {
 	var mu sync.Mutex
 	reads := map[string]int{}
-	into := create(t, table.Spec{Schema: "id:string"}, table.Options{Intercept: func(_ context.Context, request table.Request, do func() error) error {
-		if request.Op == store.OpRead && strings.HasSuffix(request.Key, ".parquet") {
-			mu.Lock()
-			reads[request.Key]++
-			mu.Unlock()
-		}
-		return do()
-	}})
+	into := create(t, table.Spec{Schema: "id:string"},
+		table.Options{Intercept: func(_ context.Context, request table.Request, do func() error) error {
+			if request.Op == store.OpRead && strings.HasSuffix(request.Key, ".parquet") {
+				mu.Lock()
+				reads[request.Key]++
+				mu.Unlock()
+			}
+			return do()
+		}})
 	// The two files have one key range, so that only their bloom filters tell them apart.
 	key := func(id int) string { return fmt.Sprintf(`{"id":"%x"}`, uint64(id)*0x9E3779B97F4A7C15) }
 	write(t, into, table.WriteOptions{Op: "insert"}, spelled(0, 120_000, 2, key))
@@ -111,7 +114,8 @@ func TestLookupsReadOnlyTheFootersOfFilesThatLackTheKeys(t *testing.T) {
 			}
 		}
 		if done.Deleted != int64(keys) || lacking >= holding {
-			t.Errorf("%d keys: found %d, with %d reads of the file that has them and %d of the other", keys, done.Deleted, holding, lacking)
+			t.Errorf("%d keys: found %d, with %d reads of the file that has them and %d of the other",
+				keys, done.Deleted, holding, lacking)
 		}
 	}
 }

@@ -55,13 +55,15 @@ type model struct {
 	write          int
 	// deleted holds the greatest ts with which each key has been deleted.
 	deleted map[rowKey]int
-	// overwriting is the first of the staged overwrites that the next would add to, or 0. deletedThere holds their deletes.
+	// overwriting is the first of the staged overwrites that the next would add to, or 0. deletedThere holds their
+	// deletes.
 	overwriting  int
 	deletedThere map[rowKey]int
 }
 
 func (m model) next() model {
-	m.rows, m.deleted, m.deletedThere, m.write = maps.Clone(m.rows), maps.Clone(m.deleted), maps.Clone(m.deletedThere), m.write+1
+	m.rows, m.deleted, m.deletedThere, m.write = maps.Clone(m.rows), maps.Clone(m.deleted), maps.Clone(m.deletedThere),
+		m.write+1
 	return m
 }
 
@@ -153,7 +155,8 @@ func (m model) delete(input []row) (counts table.WriteResult) {
 	return counts
 }
 
-// overwrite upserts the input into what the overwrites that it adds to have brought, and lays that over the rows that stay.
+// overwrite upserts the input into what the overwrites that it adds to have brought, and lays that over the rows that
+// stay.
 func (m model) overwrite(input []row, replaced func(row) bool, forgotten func(rowKey) bool) {
 	brought := m
 	brought.rows, brought.deleted = maps.Clone(m.rows), m.deletedThere

@@ -25,11 +25,13 @@ func FuzzBacklog(f *testing.F) {
 	}
 	columns, err := schema.Parse("id:long,tags:list<string>")
 	check(f, err)
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns.Arrow(), strings.NewReader(`[{"id":1,"tags":["a"]},{"id":2}]`))
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns.Arrow(),
+		strings.NewReader(`[{"id":1,"tags":["a"]},{"id":2}]`))
 	check(f, err)
 	st, err := store.Open(f.Context(), "mem://"+f.Name(), store.Options{})
 	check(f, err)
-	written, err := writeBacklog(f.Context(), st, key, columns, []exchange.Item[parcel]{{Rows: 2, Value: parcel{record, [][]bool{nil, {false, true}}}}})
+	written, err := writeBacklog(f.Context(), st, key, columns,
+		[]exchange.Item[parcel]{{Rows: 2, Value: parcel{record, [][]bool{nil, {false, true}}}}})
 	check(f, err)
 	sound, err := st.Get(f.Context(), key)
 	check(f, err)

@@ -131,18 +131,19 @@ var (
 func (r *rig) live(l life) bool {
 	r.Helper()
 	born := time.Now()
-	st, err := store.Open(r.Context(), r.location, store.Options{Intercept: func(_ context.Context, req store.Request, do func() error) error {
-		if strings.HasSuffix(req.Key, ".parquet") && req.Op == "upload" {
-			time.Sleep(l.upload)
-		}
-		switch age := time.Since(born); {
-		case age >= l.span:
-			return errKilled
-		case age >= l.outage[0] && age < l.outage[1]:
-			return errDown
-		}
-		return do()
-	}})
+	st, err := store.Open(r.Context(), r.location,
+		store.Options{Intercept: func(_ context.Context, req store.Request, do func() error) error {
+			if strings.HasSuffix(req.Key, ".parquet") && req.Op == "upload" {
+				time.Sleep(l.upload)
+			}
+			switch age := time.Since(born); {
+			case age >= l.span:
+				return errKilled
+			case age >= l.outage[0] && age < l.outage[1]:
+				return errDown
+			}
+			return do()
+		}})
 	r.must(err)
 	client, over := txn.New(st, txn.Options{LeaseTTL: 2 * time.Second}), make(chan struct{})
 	defer close(over)

@@ -21,7 +21,8 @@ func TestAKeyedStreamLetsAWaitingUpsertIn(t *testing.T) {
 		upserting.Go(func() {
 			time.Sleep(3 * time.Second)
 			in := table.Input{Stdin: strings.NewReader(`{"key":0,"part":0,"n":-1}` + "\n")}
-			if _, err := table.Write(t.Context(), r.location, in, table.WriteOptions{Wait: 10 * time.Second}, table.Options{}); err != nil {
+			if _, err := table.Write(t.Context(), r.location, in, table.WriteOptions{Wait: 10 * time.Second},
+				table.Options{}); err != nil {
 				t.Error(err)
 			}
 			upserted = time.Now()

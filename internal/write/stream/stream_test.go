@@ -22,7 +22,8 @@ func TestCrashesAndOutagesKeepEachRecordOnceAndInOrder(t *testing.T) {
 	if testenv.Full() {
 		seeds = 120
 	}
-	specs := []table.Spec{{}, {Key: []string{"key"}}, {Key: []string{"key"}, Type: "mor"}, {Key: []string{"key"}, Type: "mor", Version: 6}}
+	specs := []table.Spec{{}, {Key: []string{"key"}}, {Key: []string{"key"}, Type: "mor"},
+		{Key: []string{"key"}, Type: "mor", Version: 6}}
 	seen := map[string]bool{}
 	for seed := range seeds {
 		synctest.Test(t, func(t *testing.T) {
@@ -67,7 +68,8 @@ func TestABacklogShrinksAcrossCrashesOnlyWithCheckpointsDuringRecovery(t *testin
 			backlogs := []int64{backlog}
 			for len(backlogs) < 12 && backlog > 0 {
 				l := r.newLife()
-				l.Writers, l.DuringRecovery, l.consume, l.span = 2+len(backlogs)%3, during, 20*time.Millisecond, 350*time.Millisecond
+				l.Writers, l.DuringRecovery, l.consume, l.span = 2+
+					len(backlogs)%3, during, 20*time.Millisecond, 350*time.Millisecond
 				r.live(l)
 				_, backlog = r.status()
 				if before := backlogs[len(backlogs)-1]; during && backlog >= before || !during && backlog != before {
@@ -101,7 +103,8 @@ func TestTriggersFollowRecovery(t *testing.T) {
 			for _, event := range slices.DeleteFunc(r.events, func(e stream.Event) bool { return e.Kind == "commit" }) {
 				story = append(story, event.Kind+" "+event.Trigger)
 			}
-			want := []string{"trigger not-ready", "declined not-ready", "trigger barrier-inserting", "checkpoint barrier-inserting", "trigger no-op"}
+			want := []string{"trigger not-ready", "declined not-ready", "trigger barrier-inserting",
+				"checkpoint barrier-inserting", "trigger no-op"}
 			story = slices.Compact(story)
 			if fmt.Sprint(story[:min(len(story), len(want))]) != fmt.Sprint(want) {
 				t.Errorf("unaligned %t: %q", unaligned, story)
@@ -122,7 +125,8 @@ func TestAStopCommitsAllThatIsDurableInEveryPhase(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, seed, table.Spec{Key: []string{"key"}, Type: "mor", Version: 6}, 300, 37)
 				first := r.newLife()
-				first.Writers, first.pace, first.consume, first.span = 1, 50*time.Millisecond, 200*time.Millisecond, 600*time.Millisecond
+				first.Writers, first.pace, first.consume, first.span = 1, 50*time.Millisecond, 200*time.Millisecond,
+					600*time.Millisecond
 				r.live(first)
 				before, stored := r.status()
 

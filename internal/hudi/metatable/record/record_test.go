@@ -23,7 +23,8 @@ func codecOf(t testing.TB, tableVersion int) *Codec {
 }
 
 func ranged(low, high Value) Record {
-	return Record{Key: "k", Type: TypeColumnStats, Stats: &Stats{File: "f", Column: "c", Min: low, Max: high, Values: 3, Nulls: 1, Size: 20, RawSize: 30}}
+	return Record{Key: "k", Type: TypeColumnStats, Stats: &Stats{File: "f", Column: "c", Min: low, Max: high, Values: 3,
+		Nulls: 1, Size: 20, RawSize: 30}}
 }
 
 func long(n int64) Value      { return Value{Wrapper: Long, Int: n} }
@@ -51,11 +52,13 @@ func TestRecordsComeBackAndAnotherAvroReaderTakesThem(t *testing.T) {
 				t.Errorf("version %d: got %+v and the error %v, want %+v", version, got, err, want)
 			}
 			var value map[string]any
-			if rest, err := avro.MustParse(codec.Schema()).Decode(cells[0].Value, &value); err != nil || len(rest) > 0 || value["type"] != int32(want.Type) {
+			if rest, err := avro.MustParse(codec.Schema()).Decode(cells[0].Value, &value); err != nil || len(rest) > 0 ||
+				value["type"] != int32(want.Type) {
 				t.Errorf("version %d: %+v was read as %v: %v", version, want, value, err)
 			}
 		}
-		if commit := codec.CommitSchema(); strings.Contains(commit, "_hoodie_") || !strings.Contains(avro.MustParse(commit).String(), "filesystemMetadata") {
+		if commit := codec.CommitSchema(); strings.Contains(commit, "_hoodie_") ||
+			!strings.Contains(avro.MustParse(commit).String(), "filesystemMetadata") {
 			t.Errorf("the commit's schema is %s", commit)
 		}
 	}
@@ -64,7 +67,8 @@ func TestRecordsComeBackAndAnotherAvroReaderTakesThem(t *testing.T) {
 func TestWhatHudiCouldNotReadIsNotWritten(t *testing.T) {
 	typed := ranged(long(1), long(2))
 	typed.Stats.Type.Ordinal = OrdinalLong
-	for _, r := range []Record{typed, ranged(Value{Wrapper: LocalDate}, Value{}), {Key: "k", Type: 5}, FileList("", map[string]int64{"empty": 0}, nil)} {
+	for _, r := range []Record{typed, ranged(Value{Wrapper: LocalDate}, Value{}), {Key: "k", Type: 5},
+		FileList("", map[string]int64{"empty": 0}, nil)} {
 		if _, err := codecOf(t, 6).Cells([]Record{r}); err == nil {
 			t.Errorf("%+v was written", r)
 		}
@@ -73,14 +77,17 @@ func TestWhatHudiCouldNotReadIsNotWritten(t *testing.T) {
 
 func TestListsMergeNameByName(t *testing.T) {
 	first := FileList("", map[string]int64{"grows": 1, "stays": 9, "goes": 1}, []string{"returns", "twice"})
-	cells, err := codecOf(t, 9).Cells([]Record{first, FileList("", map[string]int64{"grows": 2, "stays": 3, "returns": 4}, []string{"goes", "twice", "unknown"})})
+	cells, err := codecOf(t, 9).Cells([]Record{first, FileList("", map[string]int64{"grows": 2, "stays": 3, "returns": 4},
+		[]string{"goes", "twice", "unknown"})})
 	must.Do(t, err)
 	got, err := codecOf(t, 9).Decode(cells[0])
 	live := map[string]int64{"grows": 2, "stays": 9, "returns": 4}
-	if want := FileList("", live, []string{"twice", "unknown"}); err != nil || len(cells) != 1 || !reflect.DeepEqual(got, want) {
+	if want := FileList("", live, []string{"twice", "unknown"}); err != nil || len(cells) != 1 ||
+		!reflect.DeepEqual(got, want) {
 		t.Errorf("got %v and the error %v, want %v", got, err, want)
 	}
-	if !reflect.DeepEqual(got.WithoutTombstones(), FileList("", live, nil)) || got.Gone() || !FileList("", nil, []string{"a"}).Gone() {
+	if !reflect.DeepEqual(got.WithoutTombstones(), FileList("", live, nil)) || got.Gone() ||
+		!FileList("", nil, []string{"a"}).Gone() {
 		t.Errorf("the tombstones of %v count", got)
 	}
 	if first.Files["grows"].Size != 1 {
@@ -95,12 +102,15 @@ func TestStatisticsWidenUnlessTightOrDeleted(t *testing.T) {
 	}{
 		{ranged(long(1), long(5)), ranged(long(3), long(9)), "1 to 9, 2 of 6 null"},
 		{ranged(long(1), long(5)), ranged(Value{}, Value{}), "1 to 5, 2 of 6 null"},
-		{ranged(Value{Wrapper: Int, Int: -1}, Value{Wrapper: Int, Int: 9}), ranged(double(0.5), double(2)), "-1 to 9, 2 of 6 null"},
+		{ranged(Value{Wrapper: Int, Int: -1}, Value{Wrapper: Int, Int: 9}), ranged(double(0.5), double(2)),
+			"-1 to 9, 2 of 6 null"},
 		{ranged(double(1), double(math.NaN())), ranged(double(0), double(math.Inf(1))), "0 to NaN, 2 of 6 null"},
 		{ranged(decimal(-129), decimal(127)), ranged(decimal(-1), decimal(128)), "-129e-15 to 128e-15, 2 of 6 null"},
 		{ranged(text("a"), text("😀")), ranged(text("Z"), text("ｚ")), `"Z" to "😀", 2 of 6 null`},
-		{ranged(long(1), long(5)), Record{Type: TypeColumnStats, Stats: &Stats{Min: long(3), Max: long(3), Tight: true}}, "3 to 3, 0 of 0 null"},
-		{Record{Type: TypeColumnStats, Stats: &Stats{Min: long(0), Max: long(0), Deleted: true}}, ranged(long(1), long(5)), "1 to 5, 1 of 3 null"},
+		{ranged(long(1), long(5)), Record{Type: TypeColumnStats, Stats: &Stats{Min: long(3), Max: long(3), Tight: true}},
+			"3 to 3, 0 of 0 null"},
+		{Record{Type: TypeColumnStats, Stats: &Stats{Min: long(0), Max: long(0), Deleted: true}}, ranged(long(1), long(5)),
+			"1 to 5, 1 of 3 null"},
 		{ranged(long(1), long(5)), Record{Type: TypeColumnStats, Stats: &Stats{Deleted: true}}, "no range, 0 of 0 null"},
 	} {
 		if got := Merge(c.older, c.newer).Stats.String(); got != c.want {
@@ -110,7 +120,8 @@ func TestStatisticsWidenUnlessTightOrDeleted(t *testing.T) {
 }
 
 func TestDecimalsAreAsShortAsJavaMakesThem(t *testing.T) {
-	for n, want := range map[int64]string{0: "\x00", -1: "\xff", 127: "\x7f", 128: "\x00\x80", -128: "\x80", -129: "\xff\x7f"} {
+	for n, want := range map[int64]string{0: "\x00", -1: "\xff", 127: "\x7f", 128: "\x00\x80", -128: "\x80",
+		-129: "\xff\x7f"} {
 		if got := decimal(n); got.Text != want || got.Unscaled().Int64() != n {
 			t.Errorf("%d: got %q", n, got.Text)
 		}
@@ -135,7 +146,8 @@ func FuzzRecord(f *testing.F) {
 			f.Add(DefaultSchema(9), cells[0].Value[:cut])
 		}
 	}
-	f.Add(`{"type":"record","name":"HoodieMetadataRecord","fields":[{"name":"a","type":"HoodieMetadataRecord"}]}`, []byte{})
+	f.Add(`{"type":"record","name":"HoodieMetadataRecord","fields":[{"name":"a","type":"HoodieMetadataRecord"}]}`,
+		[]byte{})
 	f.Fuzz(func(t *testing.T, avroSchema string, value []byte) {
 		defer codecs.Delete(avroSchema)
 		var codec *Codec

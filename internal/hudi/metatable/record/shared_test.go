@@ -65,7 +65,8 @@ func TestEveryRecordThatHudiWrote(t *testing.T) {
 	for _, version := range []int{6, 8, 9} {
 		found := false
 		for text := range schemas {
-			found = found || bytes.Equal(avro.MustParse(text).Canonical(), avro.MustParse(DefaultSchema(config.Version(version))).Canonical())
+			found = found ||
+				bytes.Equal(avro.MustParse(text).Canonical(), avro.MustParse(DefaultSchema(config.Version(version))).Canonical())
 		}
 		if !found {
 			t.Errorf("no release has the default schema of version %d", version)
@@ -92,13 +93,15 @@ func checkCell(t *testing.T, path string, file *hfile.File, cell hfile.Cell) Typ
 	must.Do(t, err)
 	again, err := codec.Decode(cells[0])
 	// The order of a list's names is free, and Hudi fills a meta column in its base files.
-	if err != nil || !reflect.DeepEqual(again, r) || len(r.Files) < 2 && !bytes.HasSuffix(cell.Value, cells[0].Value[len(schema.MetaColumns):]) {
+	if err != nil || !reflect.DeepEqual(again, r) ||
+		len(r.Files) < 2 && !bytes.HasSuffix(cell.Value, cells[0].Value[len(schema.MetaColumns):]) {
 		t.Errorf("%s: wrote\n%q, and Hudi\n%q", path, cells[0].Value, cell.Value)
 	}
 	if r.Type == TypePartitionStats && r.Key != PartitionStatsKey(r.Stats.Column, r.Stats.File) {
 		t.Errorf("%s: %q is not the key of %s in %s", path, r.Key, r.Stats.Column, r.Stats.File)
 	}
-	if group := string(rune('0' + Group(r.Key, 2))); r.Type == TypeColumnStats && !strings.Contains(path, "col-stats-000"+group) {
+	if group := string(rune('0' + Group(r.Key, 2))); r.Type == TypeColumnStats &&
+		!strings.Contains(path, "col-stats-000"+group) {
 		t.Errorf("%s holds %q, of the group %s", path, r.Key, group)
 	}
 	return r.Type

@@ -126,12 +126,15 @@ func TestEachTypeHasJavasForm(t *testing.T) {
 		{"float", `1.5, "-Inf"`, `4 {0 } -Inf to 1.5`, `4 {5 } -Inf to 1.5`},
 		{"double", `"NaN", 2`, `5 {0 } 2 to NaN`, `5 {6 } 2 to NaN`},
 		{"double", `"NaN", "NaN"`, `5 {0 } NaN to NaN`, `5 {6 } NaN to NaN`},
-		{"decimal(10,2)", `"2.50", "-2"`, `9 {0 } -2000000000000000e-15 to 2500000000000000e-15`, `6 {10 10,2} -200e-2 to 250e-2`},
-		{"decimal(20,16)", `"0.0000000000000001", "-0.0000000000000001"`, `9 {0 } -1e-15 to 1e-15`, `6 {10 20,16} -1e-16 to 1e-16`},
+		{"decimal(10,2)", `"2.50", "-2"`, `9 {0 } -2000000000000000e-15 to 2500000000000000e-15`,
+			`6 {10 10,2} -200e-2 to 250e-2`},
+		{"decimal(20,16)", `"0.0000000000000001", "-0.0000000000000001"`, `9 {0 } -1e-15 to 1e-15`,
+			`6 {10 20,16} -1e-16 to 1e-16`},
 		{"date", `"2020-01-01", "1969-12-31"`, `8 {0 } -1 to 18262`, `2 {12 } -1 to 18262`},
 		{"timestamp", `"1970-01-01T00:00:03.000003Z", "1970-01-01T00:00:00Z"`, `3 {0 } 0 to 3000003`, `3 {16 } 0 to 3000003`},
 		{"timestamp-millis", `"1970-01-01T00:00:03Z", "1969-12-31T23:59:59.999Z"`, `3 {0 } -1 to 3000`, `3 {15 } -1 to 3000`},
-		{"local-timestamp-micros", `"1970-01-01T00:00:03", "1970-01-01T00:00:00"`, `3 {0 } 0 to 3000000`, `3 {19 } 0 to 3000000`},
+		{"local-timestamp-micros", `"1970-01-01T00:00:03", "1970-01-01T00:00:00"`, `3 {0 } 0 to 3000000`,
+			`3 {19 } 0 to 3000000`},
 		{"string", `"😀", "ｚ"`, `7 {0 } "ｚ" to "😀"`, `7 {7 } "ｚ" to "😀"`},
 		{"bytes", `"/w==", ""`, `6 {0 } "" to "\xff"`, `6 {8 } "" to "\xff"`},
 	} {
@@ -153,7 +156,8 @@ func TestColumnsThatAreNullNaNAbsentNestedOrPromoted(t *testing.T) {
 		{"a:int", "a", "a:int", `[{"a":null}]`, `0 {3 } no range, 1 of 1 null`},
 		{"a:int", "a", "a:int", `[]`, `0 {1 } no range, 0 of 0 null`},
 		{"a:int,b:long", "a", "a:int", `[{"a":1},{"a":2}]`, `2 {3 } 1 to 2, 0 of 2 null; 0 {4 } no range, 2 of 2 null`},
-		{"s:struct<x:int>", "s.x", "s:struct<x:int>", `[{"s":null},{"s":{"x":null}},{"s":{"x":4}}]`, `2 {3 } 4 to 4, 2 of 3 null`},
+		{"s:struct<x:int>", "s.x", "s:struct<x:int>", `[{"s":null},{"s":{"x":null}},{"s":{"x":4}}]`,
+			`2 {3 } 4 to 4, 2 of 3 null`},
 		{"a:double", "a", "a:double", `[{"a":2},{"a":"NaN"},{"a":1}]`, `5 {6 } 1 to NaN, 0 of 3 null`},
 		{"a:long", "a", "a:int", `[{"a":9},{"a":10}]`, `3 {4 } 9 to 10, 0 of 2 null`},
 		{"a:string", "a", "a:int", `[{"a":9},{"a":10},{"a":11}]`, `7 {7 } "10" to "9", 0 of 3 null`},
@@ -177,24 +181,28 @@ func TestADecimalThatVersion1CannotHold(t *testing.T) {
 	if got := r.describe(r.index(columns, "a"), file); got != "2 {0 } 1 to 1, 0 of 1 null" {
 		t.Errorf("with the column unlisted, the file got %s", got)
 	}
-	if _, err := r.index(columns, "a", "big").OfFiles(r.ctx, []File{file}); !errors.Is(err, fault.Refused) || !strings.Contains(err.Error(), "column big") {
+	if _, err := r.index(columns, "a", "big").OfFiles(r.ctx, []File{file}); !errors.Is(err, fault.Refused) ||
+		!strings.Contains(err.Error(), "column big") {
 		t.Errorf("with the column listed, got %v", err)
 	}
 }
 
 func TestTheCheckAllowsJavasOrderOfBytes(t *testing.T) {
 	r := newRig(t.Context(), t, 8)
-	signed := record.Stats{Min: record.Value{Wrapper: record.Bytes, Text: "\xff"}, Max: record.Value{Wrapper: record.Bytes, Text: "m"}, Values: 2}
+	signed := record.Stats{Min: record.Value{Wrapper: record.Bytes, Text: "\xff"},
+		Max: record.Value{Wrapper: record.Bytes, Text: "m"}, Values: 2}
 	stored := func(string) record.Record { return record.Record{Type: record.TypeColumnStats, Stats: &signed} }
 	files := []File{r.write(true, "b:bytes", `[{"b":"/w=="},{"b":"bQ=="}]`)}
-	if found, err := r.index("b:bytes", "b").Check(r.ctx, []Partition{{"p", files}}, stored, stored); err != nil || len(found[0]) > 0 {
+	if found, err := r.index("b:bytes", "b").Check(r.ctx, []Partition{{"p", files}}, stored, stored); err != nil ||
+		len(found[0]) > 0 {
 		t.Errorf("the check found %+v: %v", found, err)
 	}
 }
 
 func TestWhichColumnsAreIndexed(t *testing.T) {
 	const columns = "a:int,tags:array<string>,s:struct<x:int>,b:bytes,c:string,d:long"
-	for listed, want := range map[string]string{"": "a b c d", "a c": "a c b d", "d s.x dropped": "d s.x", "a tags.list.element": "refused"} {
+	for listed, want := range map[string]string{"": "a b c d", "a c": "a c b d", "d s.x dropped": "d s.x",
+		"a tags.list.element": "refused"} {
 		var names []string
 		if listed != "" {
 			names = strings.Fields(listed)
@@ -236,7 +244,8 @@ func (h *history) commit(r *rig, ix *Index, at int, change Change, files ...File
 	records, deleted, err := ix.OfPartitions(r.ctx, change)
 	must.Do(r.t, err)
 	for _, key := range deleted {
-		records = append(records, record.Record{Key: key, Type: record.TypePartitionStats, Stats: &record.Stats{Deleted: true}})
+		records = append(records,
+			record.Record{Key: key, Type: record.TypePartitionStats, Stats: &record.Stats{Deleted: true}})
 	}
 	h.logs[at] = append(change.Added, records...)
 }
@@ -283,9 +292,11 @@ func TestNoRowIsEverOutsideItsRanges(t *testing.T) {
 		S *string `json:"s"`
 	}
 	numbers := map[string]float64{"NaN": math.NaN(), "+Inf": math.Inf(1), "-0": 0, "-1.5": -1.5, "2": 2}
-	texts := []string{"", "a", "ｚ", "😀", strings.Repeat("é", 200), strings.Repeat("\U0010FFFF", 100), strings.Repeat("é", 200) + "z"}
+	texts := []string{"", "a", "ｚ", "😀", strings.Repeat("é", 200), strings.Repeat("\U0010FFFF", 100),
+		strings.Repeat("é", 200) + "z"}
 	rowsOf := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) row {
-		return row{rapid.Ptr(rapid.SampledFrom(slices.Sorted(maps.Keys(numbers))), true).Draw(t, "x"), rapid.Ptr(rapid.SampledFrom(texts), true).Draw(t, "s")}
+		return row{rapid.Ptr(rapid.SampledFrom(slices.Sorted(maps.Keys(numbers))), true).Draw(t, "x"),
+			rapid.Ptr(rapid.SampledFrom(texts), true).Draw(t, "s")}
 	}), 1, 3)
 	ctx := t.Context()
 	rapid.Check(t, func(t *rapid.T) {

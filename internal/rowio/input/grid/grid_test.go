@@ -43,7 +43,8 @@ func spell(b *Block) string {
 var padding = strings.Repeat(" ", 2*Slack)
 
 func TestRowsEndAtTheFirstOddOne(t *testing.T) {
-	for _, odd := range []string{"odd\n", "odd,a,b\n", "odd\",a\n", "odd,\"a\"\"\"\n", "odd,\"a", "odd,a\\n\n", "odd,\"\\\"\n", "odd,\"a\n2,b\"\n"} {
+	for _, odd := range []string{"odd\n", "odd,a,b\n", "odd\",a\n", "odd,\"a\"\"\"\n", "odd,\"a", "odd,a\\n\n",
+		"odd,\"\\\"\n", "odd,\"a\n2,b\"\n"} {
 		var r Rows
 		r.Load([]byte("\"1,\",\"a\nb\"\r\n,\"\"\n"+odd+padding), ',', true, true)
 		if got, want := spell(r.Block(0, 2)), "1,|a\nb|| then odd"; got != want {

@@ -51,7 +51,8 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 			t.Fatalf("%v is quickly %d, %v", want, got, ok)
 		}
 		zoned := want.In(time.FixedZone("", 900*(rng.IntN(96)-48)))
-		for _, layout := range []string{time.RFC3339Nano, "Mon, 2 Jan 2006 15:04:05.000000 -0700", "1/2/2006 3:04:05.000000 PM -07:00"} {
+		for _, layout := range []string{time.RFC3339Nano, "Mon, 2 Jan 2006 15:04:05.000000 -0700",
+			"1/2/2006 3:04:05.000000 PM -07:00"} {
 			var s Stamp
 			ok := s.Scan([]byte(zoned.Format(layout)))
 			days, _ := s.Days(MonthFirst)
@@ -63,7 +64,8 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 }
 
 func TestWhatIsNoNumber(t *testing.T) {
-	for _, text := range []string{"", "-", ".", "1e", "e1", "1,23", "1234,567", "0,123", "1,234,5", "1.2.3", "0x10", "1_000", "1 2", "--1", "1,234e5", "1e99999"} {
+	for _, text := range []string{"", "-", ".", "1e", "e1", "1,23", "1234,567", "0,123", "1,234,5", "1.2.3", "0x10",
+		"1_000", "1 2", "--1", "1,234e5", "1e99999"} {
 		if new(Number).Scan([]byte(text), '.') {
 			t.Errorf("%q is a number", text)
 		}

@@ -21,7 +21,8 @@ func TestShortNumbersAreThePlainOnes(t *testing.T) {
 			t.Fatalf("ShortInt of %q gives %d, %t", text, got, ok)
 		}
 		double, isDouble := PlainDouble(text)
-		if got, ok := ShortDouble(word, len(text)); ok != (isDouble && text[len(text)-1] != '.') || ok && got != math.Float64bits(double) {
+		if got, ok := ShortDouble(word, len(text)); ok != (isDouble && text[len(text)-1] != '.') ||
+			ok && got != math.Float64bits(double) {
 			t.Fatalf("ShortDouble of %q gives %v, %t", text, math.Float64frombits(got), ok)
 		}
 	}

@@ -38,13 +38,15 @@ func FakeS3(t testing.TB) storetest.Table {
 }
 
 func s3Table(proxy *storetest.Proxy) storetest.Table {
-	return storetest.Table{URL: "s3://" + Bucket + "/" + Path + "?endpoint=http://" + proxy.Address, Env: storetest.Env(), Proxy: proxy}
+	return storetest.Table{URL: "s3://" + Bucket + "/" + Path + "?endpoint=http://" + proxy.Address, Env: storetest.Env(),
+		Proxy: proxy}
 }
 
 // FakeGCS runs fake-gcs-server in this process.
 func FakeGCS(t testing.TB) storetest.Table {
 	t.Helper()
-	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{Scheme: "http", Host: "127.0.0.1", PublicHost: "127.0.0.1"})
+	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{Scheme: "http", Host: "127.0.0.1",
+		PublicHost: "127.0.0.1"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,9 +32,11 @@ func SeaweedFS(t testing.TB) storetest.Table {
 	})
 	ready := func(ctx context.Context) error {
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(Bucket)}) // the writes tell
-		for range 8 {                                                                      // the stall comes with one of the first few writes
+		// The stall comes with one of the first few writes.
+		for range 8 {
 			_, err := client.PutObject(ctx, &s3.PutObjectInput{
-				Bucket: aws.String(Bucket), Key: aws.String(fmt.Sprint("ready/", rand.Int())), Body: bytes.NewReader([]byte("x")), IfNoneMatch: aws.String("*"),
+				Bucket: aws.String(Bucket), Key: aws.String(fmt.Sprint("ready/", rand.Int())), Body: bytes.NewReader([]byte("x")),
+				IfNoneMatch: aws.String("*"),
 			})
 			if err != nil {
 				return err
@@ -44,7 +46,8 @@ func SeaweedFS(t testing.TB) storetest.Table {
 	}
 	run(t, ready, nil, program, "server", "-dir="+t.TempDir(), "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32",
-		"-master.port="+ports[0], "-volume.port="+ports[1], "-filer.port="+ports[2], "-s3", "-s3.port="+ports[3], "-s3.port.iceberg=0")
+		"-master.port="+ports[0], "-volume.port="+ports[1], "-filer.port="+ports[2], "-s3", "-s3.port="+
+			ports[3], "-s3.port.iceberg=0")
 	return s3Table(storetest.NewProxy(t, storetest.Forward(t, address)))
 }
 
@@ -58,7 +61,8 @@ func Azurite(t testing.TB) storetest.Table {
 	}
 	options := &container.ClientOptions{}
 	options.Retry.MaxRetries = -1
-	client, err := container.NewClientWithSharedKeyCredential("http://127.0.0.1:"+port+"/"+storetest.AzureAccount+"/"+Bucket, key, options)
+	client, err := container.NewClientWithSharedKeyCredential("http://127.0.0.1:"+port+"/"+storetest.AzureAccount+"/"+
+		Bucket, key, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,9 +73,11 @@ func Azurite(t testing.TB) storetest.Table {
 		return nil
 	}
 	run(t, ready, []string{"AZURITE_ACCOUNTS=" + storetest.AzureAccount + ":" + storetest.AzureKey}, program,
-		"--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
+		"--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck",
+		"--silent")
 	proxy := storetest.NewProxy(t, storetest.Forward(t, "127.0.0.1:"+port))
-	return storetest.Table{URL: "azblob://" + Bucket + "/" + Path + "?protocol=http&localemu=true&domain=" + proxy.Address, Env: storetest.Env(), Proxy: proxy}
+	return storetest.Table{URL: "azblob://" + Bucket + "/" + Path + "?protocol=http&localemu=true&domain=" + proxy.Address,
+		Env: storetest.Env(), Proxy: proxy}
 }
 
 func find(t testing.TB, name string) string {

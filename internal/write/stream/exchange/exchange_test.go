@@ -90,7 +90,8 @@ func (j *job) Checkpoint(t *rapid.T) {
 	if rapid.IntRange(0, 3).Draw(t, "stale trigger") > 0 {
 		j.trigger = exchange.TriggerFor(len(j.unfiltered) == 0, before.Recovering, j.duringRecovery)
 	}
-	cut, declined := j.x.Cut(exchange.Barrier{Trigger: j.trigger, Unaligned: rapid.Bool().Draw(t, "unaligned")}, func(position *int) int { return *position })
+	cut, declined := j.x.Cut(exchange.Barrier{Trigger: j.trigger, Unaligned: rapid.Bool().Draw(t, "unaligned")},
+		func(position *int) int { return *position })
 	j.seen[j.trigger.String()] = true
 	// R4: a checkpoint is always answered, and only one that is not ready says no.
 	if (declined != "") != (j.trigger == exchange.NotReadyTrigger{}) {
@@ -98,7 +99,8 @@ func (j *job) Checkpoint(t *rapid.T) {
 	}
 	if declined == "" {
 		j.cut = &cut
-		j.seen["some recover, some do not"] = j.seen["some recover, some do not"] || before.Recovered.Items > 0 && len(cut.Stored) < int(before.Queued.Items)
+		j.seen["some recover, some do not"] = j.seen["some recover, some do not"] ||
+			before.Recovered.Items > 0 && len(cut.Stored) < int(before.Queued.Items)
 	}
 }
 
@@ -162,7 +164,8 @@ func TestRecoveryEndsOnConsumedNotOnDelivered(t *testing.T) {
 	if !x.State().Recovering {
 		t.Fatal("an item in a writer's hand counts as consumed")
 	}
-	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger{}}, func(p *int) int { return *p }); declined != exchange.Recovering {
+	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger{}},
+		func(p *int) int { return *p }); declined != exchange.Recovering {
 		t.Errorf("a recovering channel without a barrier answers %q", declined)
 	}
 	x.Take(0)

@@ -114,7 +114,8 @@ func TestAMarkWithoutAChecksumHoldsAndGetsOne(t *testing.T) {
 // However a file is cut, the two runs give its rows once, and at most one more that the next row replaces.
 func TestAFileThatGrowsAfterItSeemedFinished(t *testing.T) {
 	for name, text := range map[string]string{
-		"LF": "id,city\n1,lima\n2,oslo\n3,pune", "CRLF": "id,city\r\n1,lima\r\n2,\"oslo\"\r\n3,pune\r\n", "CR": "id,city\r1,lima\r2,oslo\r3,pune\r",
+		"LF": "id,city\n1,lima\n2,oslo\n3,pune", "CRLF": "id,city\r\n1,lima\r\n2,\"oslo\"\r\n" +
+			"3,pune\r\n", "CR": "id,city\r1,lima\r2,oslo\r3,pune\r",
 		"JSON Lines": "{\"id\":1,\"city\":\"lima\"}\n{\"id\":2,\"city\":\"oslo\"}\n{\"id\":3,\"city\":\"pune\"}",
 	} {
 		for form, saved := range []func(string) string{asIs, utf16} {

@@ -36,7 +36,8 @@ func TestACheckpointStoresOnlyItsAdditions(t *testing.T) {
 			t.Fatalf("%d new files after %d stored %v", count, len(want), added)
 		}
 		before = objects
-		if ledger, err = ledger.Compact(ctx, st, newKey); err != nil || len(ledger.Segments) > maxSegments || len(ledger.Recent) > maxRecent {
+		if ledger, err = ledger.Compact(ctx, st, newKey); err != nil || len(ledger.Segments) > maxSegments ||
+			len(ledger.Recent) > maxRecent {
 			t.Fatalf("%d objects, %d recent marks, %v", len(ledger.Segments), len(ledger.Recent), err)
 		}
 		if objects > before {

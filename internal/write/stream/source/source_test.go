@@ -74,7 +74,8 @@ func (r *reader) link(target, name string) {
 func (r *reader) open(name string, follow bool) source.Source {
 	opened, err := source.Open([]string{name}, source.Options{
 		Follow: follow, Poll: 10 * time.Second,
-		Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin, Encoding: r.coding, Rejects: r.rejects},
+		Input: input.Options{Log: slog.New(slog.NewTextHandler(&r.log, nil)), Stdin: r.stdin, Encoding: r.coding,
+			Rejects: r.rejects},
 	})
 	r.must(err)
 	r.Cleanup(func() { _ = opened.Close() })
@@ -85,7 +86,8 @@ func (r *reader) read(ctx context.Context, opened source.Source) error {
 	return opened.Read(ctx, r.from, func(piece *source.Piece) error {
 		r.pieces++
 		if piece.Mark != nil {
-			r.from.Files = append(slices.DeleteFunc(r.from.Files, func(m source.Mark) bool { return m.ID == piece.Mark.ID }), *piece.Mark)
+			r.from.Files = append(slices.DeleteFunc(r.from.Files, func(m source.Mark) bool { return m.ID == piece.Mark.ID }),
+				*piece.Mark)
 		}
 		before := len(r.got)
 		return piece.Decode(ctx, func(batch rows.Batch) error {
@@ -149,7 +151,8 @@ var texts = map[string]string{
 func TestATextReadsTheSameWhenItComesAByteAtATime(t *testing.T) {
 	for name, text := range texts {
 		t.Run(name, func(t *testing.T) {
-			coding := map[string]string{"Windows-1252": "windows-1252", "mark and CRLF": "windows-1252"}[name] // a mark outranks it
+			// A mark outranks it.
+			coding := map[string]string{"Windows-1252": "windows-1252", "mark and CRLF": "windows-1252"}[name]
 			synctest.Test(t, func(t *testing.T) {
 				file := newReader(t)
 				file.coding = coding

@@ -38,7 +38,8 @@ func TestAWholeObjectNeedsNoLineEndWhileItsWriterHasTheFileOpen(t *testing.T) {
 		writer, err := os.Create(r.path("a.jsonl"))
 		r.must(err)
 		defer writer.Close()
-		for _, more := range []string{`{"id":1,"city":"lima"}`, "\n" + `{"id":2,"city":"oslo"}`, "\n" + `{"id":3,"city":"pune"}`} {
+		for _, more := range []string{`{"id":1,"city":"lima"}`, "\n" + `{"id":2,"city":"oslo"}`,
+			"\n" + `{"id":3,"city":"pune"}`} {
 			_, err := writer.WriteString(more)
 			r.must(err)
 			r.must(r.once(r.dir))
