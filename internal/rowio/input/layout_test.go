@@ -165,6 +165,8 @@ func TestBackslashes(t *testing.T) {
 		{name: "dump with a header", text: "id\ta\n1\tx\\ny\n", opts: postgres, rows: table + "\n1|x\ny"},
 		{name: "dump with bars", text: "1|a\\|b\n2|c\n", table: table, opts: postgres, rows: table + "\n1|a|b\n2|c"},
 		{name: "dump of one column", text: "a,b\n\n\\N\n", table: "a:string", opts: postgres, rows: "a:string\na,b\n\n∅"},
+		{name: "dump of empty texts", text: "\t\n", table: "a:string,b:string", opts: postgres,
+			want: Want{AddColumns: true}, rows: "a:string,b:string\n|"},
 		{name: "late escape", text: "id\ta\n" + strings.Repeat("1\tx\n", 300) + "2\tx\\ny\n" + strings.Repeat("1\tx\n", 30),
 			err: "line 302: the backslash"},
 		{name: "no such escape", text: "1\tC:\\dir\n", table: table, opts: postgres, err: "begins no escape"},

@@ -119,7 +119,7 @@ func (s *settings) keepsBlank(d *dialect.Dialect) bool {
 }
 
 func (s *settings) hasRows(c *Chunk) bool {
-	return c.record != nil || !c.Dialect.NoRows(c.Data) || len(c.Data) > 0 && s.keepsBlank(c.Dialect)
+	return c.record != nil || c.Dialect.HasRows(c.Data) || len(c.Data) > 0 && s.keepsBlank(c.Dialect)
 }
 
 // observe gathers the evidence in a chunk. Malformed records give none, and are reported when they are decoded.

@@ -146,7 +146,7 @@ func (s *Source) readSheetHead(ctx context.Context, book *workbook.Book, sheet w
 	h := sheetHead{Sheet: sheet, width: width, cells: bytes.Count(head, []byte(",")) + bytes.Count(head, []byte("\n")), records: true}
 	// A head that is refused is refused again if its sheet is read.
 	if d, err := dialect.Detect(head, true, hints); err == nil {
-		h.records = !d.NoRows(head[d.Start:])
+		h.records = d.HasRows(head[d.Start:])
 		if d.HasHeader {
 			h.names = slices.DeleteFunc(d.Names, func(name string) bool { return name == "" })
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"unicode"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
@@ -79,22 +78,32 @@ func (s *Scanner) Judge(text []byte, fault error) (Kind, error) {
 	return Data, nil
 }
 
-const endOfDOSFile, endOfCopy = "\x1a", `\.`
-
+// isBlank reports whether the row that was scanned last, from text, has no value. An empty text is a value.
 func (s *Scanner) isBlank(text []byte) bool {
+	const endOfDOSFile, endOfCopy = "\x1a", `\.`
 	if s.escapesAll() {
 		return string(text) == endOfCopy || len(text) == 0 && len(s.Names) > 1
 	}
 	if first := s.Cells[0].Text; len(first) > 0 && first[0] > ' ' {
 		return false
 	}
-	return string(text) == endOfDOSFile || !slices.ContainsFunc(s.Cells, func(c Cell) bool { return !c.Blank() || c.Form == columns.Quoted })
+	hasValue := func(c Cell) bool { return !c.Blank() || c.Form == columns.Quoted }
+	return string(text) == endOfDOSFile || !slices.ContainsFunc(s.Cells, hasValue)
 }
 
-// NoRows reports whether b holds nothing but blank rows.
-func (d *Dialect) NoRows(b []byte) bool {
-	b = bytes.TrimSuffix(b, []byte(endOfDOSFile))
-	return !bytes.ContainsFunc(b, func(r rune) bool { return !unicode.IsSpace(r) && r != rune(d.Delimiter) })
+// HasRows reports whether b, which must begin with a record, holds any that is not blank.
+func (d *Dialect) HasRows(b []byte) bool {
+	if d.IsJSON() {
+		return len(bytes.TrimSpace(b)) > 0
+	}
+	for i, s := 0, NewScanner(d); i < len(b); {
+		end, next, _ := s.Scan(b, i)
+		if !s.isBlank(b[i:end]) {
+			return true
+		}
+		i = next
+	}
+	return false
 }
 
 // isFolded reports whether a quoted cell makes one row of lines that would be whole rows, and alike, without its quotes.
