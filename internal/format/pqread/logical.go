@@ -126,6 +126,13 @@ func Interval(stored []byte) arrow.MonthDayNanoInterval {
 	return arrow.MonthDayNanoInterval{Months: int32(part(0)), Days: int32(part(1)), Nanoseconds: int64(part(2)) * 1e6}
 }
 
+// IntervalBytes is the inverse of Interval. It reports false for an interval that is finer than a millisecond.
+func IntervalBytes(v arrow.MonthDayNanoInterval) (stored []byte, exact bool) {
+	parts := [3]uint32{uint32(v.Months), uint32(v.Days), uint32(v.Nanoseconds / 1e6)}
+	stored, _ = binary.Append(nil, binary.LittleEndian, parts) // a fixed size always encodes
+	return stored, Interval(stored) == v
+}
+
 // convertEach makes values of another width.
 func convertEach[T arrow.FixedWidthType](v *values, width int, convert func([]byte) (T, error)) (_ *values, err error) {
 	out := make([]T, v.len())

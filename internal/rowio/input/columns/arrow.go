@@ -1,7 +1,6 @@
 package columns
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/format/pqread"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
@@ -39,7 +39,7 @@ func (c *column) addArrow(a arrow.Array, i int) error {
 			return c.addArrow(a.Storage(), i)
 		}
 	case *array.MonthDayNanoInterval:
-		if stored, ok := intervalBytes(a.Value(i)); ok && c.kind == schema.Bytes {
+		if stored, ok := pqread.IntervalBytes(a.Value(i)); ok && c.kind == schema.Bytes {
 			return c.addArrowBytes(stored, true)
 		}
 	case *array.Map:
@@ -58,13 +58,6 @@ func (c *column) addArrow(a arrow.Array, i int) error {
 	}
 	c.scratch = appendArrowText(c.scratch[:0], a, i, c.Type.Local)
 	return c.addText(c.scratch, Native)
-}
-
-// intervalBytes returns an interval as Parquet and Avro store it, if that loses nothing.
-func intervalBytes(v arrow.MonthDayNanoInterval) ([]byte, bool) {
-	millis := uint32(v.Nanoseconds / 1e6)
-	stored, _ := binary.Append(nil, binary.LittleEndian, [3]uint32{uint32(v.Months), uint32(v.Days), millis}) // a fixed size always encodes
-	return stored, int64(millis)*1e6 == v.Nanoseconds
 }
 
 func (c *column) errArrow(a arrow.Array) error {
