@@ -294,3 +294,11 @@ func FuzzArrowAndAvro(f *testing.F) {
 		}
 	})
 }
+
+func TestDamageIsSaidOnce(t *testing.T) {
+	_, err := readText(t, "PAR1\x15 and then nothing of the kind", Options{}, Want{})
+	wantBadInput(t, err, "stdin: it cannot be read as Parquet, and may be damaged or cut short: ")
+	if strings.Count(err.Error(), "damaged") != 1 {
+		t.Error(err)
+	}
+}

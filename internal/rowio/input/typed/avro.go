@@ -2,11 +2,11 @@ package typed
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -29,18 +29,28 @@ type avroFile struct {
 	size int
 }
 
-func openAvro(source Source) (*File, error) {
+func openAvro(source Source) (_ *File, err error) {
 	f := &avroFile{source: source}
-	var err error
 	f.reader, err = ocf.NewReader(bufio.NewReaderSize(source, 1<<20), ocf.WithReaderSchemaFunc(f.readHeader),
 		ocf.WithMaxBlockBytes(source.Size()), ocf.WithMaxDecompressedBlockBytes(min(64<<20+source.Size()<<10, 2<<30)))
 	if err != nil {
-		if _, codec, unknown := strings.Cut(err.Error(), "unknown codec "); unknown {
-			err = refuse("it is Avro with the compression %s, which hudictl cannot read; deflate, snappy and zstandard are read", codec)
-		}
-		return nil, err
+		return nil, cmp.Or(checkCodec(source), err)
 	}
 	return &File{Schema: f.schema, read: f.read}, nil
+}
+
+// checkCodec refuses a file whose header names a compression that the library lacks.
+func checkCodec(source Source) error {
+	const magicBytes, maxHeader = 4, 16 << 20
+	header, _ := readRange(source, magicBytes, max(min(source.Size()-magicBytes, maxHeader), 0))
+	var keys map[string][]byte
+	_, err := avro.MustParse(`{"type":"map","values":"bytes"}`).Decode(header, &keys)
+	codec := string(keys["avro.codec"])
+	if err != nil || slices.Contains([]string{"", "null", "deflate", "snappy", "zstandard"}, codec) {
+		return nil
+	}
+	return refuse("it is Avro with the compression %.60q, which hudictl cannot read; "+
+		"deflate, snappy and zstandard are read", codec)
 }
 
 func (f *avroFile) readHeader(header *ocf.Reader) (*avro.Schema, error) {

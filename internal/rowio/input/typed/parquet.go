@@ -2,8 +2,6 @@ package typed
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -54,15 +52,16 @@ func readParquet(file *pqread.File, emit func(Batch) bool) error {
 	return nil
 }
 
-// inputError takes from an error of the file the kind that it would have in a table. One of the store keeps its own.
+// inputError drops the kind that a file's error would have in a table, so that it counts as bad input.
+// An error of the store keeps its kind.
 func inputError(err error) error {
-	switch {
+	switch e, sorted := errors.AsType[*fault.Error](err); {
 	case errors.Is(err, pqread.ErrNanos):
-		return refuse("%s; --truncate-times drops those digits", err.Error())
+		return refuse("%w; --truncate-times drops those digits", err)
 	case fault.IsDamaged(err):
-		return errors.New(strings.TrimPrefix(err.Error(), "it is damaged: "))
-	case err != nil && slices.Contains([]string{"unsupported_format", "legacy_calendar"}, fault.CodeOf(err)):
-		return refuse("%s", err.Error())
+		return errors.New(errors.Unwrap(e.Unwrap()).Error()) // only the cause, since explain calls the file damaged
+	case sorted && (e.Code == "unsupported_format" || e.Code == "legacy_calendar"):
+		return refusal{err}
 	}
 	return err
 }

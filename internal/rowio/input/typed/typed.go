@@ -143,12 +143,12 @@ func (f *File) Batches() iter.Seq2[Batch, error] {
 	}
 }
 
-// refusal is the error of a sound file.
+// refusal is the error of a file that is sound, but holds what is not read. It hides the chain of its cause.
 type refusal struct{ error }
 
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
-// explain is deferred. It also takes the panics by which the libraries report some damage.
+// explain, when deferred, calls a file damaged for any error but a refusal or the store's, and for a library's panic.
 func explain(title string, err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)
