@@ -7,7 +7,7 @@ type CleanPlan struct {
 	LastCommit Time                   `avro:"lastCompletedCommitTimestamp"`
 	Policy     string                 `avro:"policy"`
 	Files      map[string][]CleanFile `avro:"filePathsToBeDeletedPerPartition"`
-	// Partitions go whole.
+	// Partitions are deleted whole.
 	Partitions []string          `avro:"partitionsToBeDeleted"`
 	Extra      map[string]string `avro:"extraMetadata"`
 	// Version is set by Encode.
@@ -47,6 +47,6 @@ type CleanPartition struct {
 	Planned    []string `avro:"deletePathPatterns"`
 	Deleted    []string `avro:"successDeleteFiles"`
 	NotDeleted []string `avro:"failedDeleteFiles"`
-	// Dropped says that the partition went whole.
+	// Dropped says that the whole partition was deleted.
 	Dropped bool `avro:"isPartitionDeleted"`
 }

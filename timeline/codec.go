@@ -5,32 +5,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 
+	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
+
+	"github.com/hudictl/hudictl/internal/format/avsc"
 )
-
-var avroMagic = []byte("Obj\x01")
-
-// maxRecordBytes bounds what a length in a damaged file can make us allocate.
-const maxRecordBytes = 1 << 30
 
 // Decode reads the content of a timeline file into a pointer to one of this package's records.
 // Fields are matched by name, so it reads the records of any release of Hudi.
 func Decode(data []byte, record any) error {
 	if commit, ok := record.(*Commit); ok && !bytes.HasPrefix(data, avroMagic) {
-		// Hudi reads an empty file as a commit of nothing. A file cut short looks the same, so we do not.
+		// An empty file is an error. Hudi reads it as a commit of nothing, but a file cut short looks the same.
 		return json.Unmarshal(data, commit)
 	}
-	decoded, err := decodeContainer(data)
-	if err != nil {
-		return err
-	}
-	target := reflect.ValueOf(record)
-	if target.Kind() != reflect.Pointer || target.IsNil() {
-		return fmt.Errorf("%T is not a pointer to a timeline record", record)
-	}
-	return assign(target.Elem(), decoded)
+	return decodeContainer(data, record)
 }
 
 // Encode returns the content of a timeline file of a table of that version, given a pointer to its record.
@@ -53,4 +42,45 @@ func Encode(record any, tableVersion int) ([]byte, error) {
 		return nil, err
 	}
 	return out.Bytes(), nil
+}
+
+// currentVersion is the version that Hudi writes today in the plans and records that have one.
+const currentVersion = 2
+
+// encodable returns a record's schema, or nil, and the record with its version set.
+func encodable(record any) (*avro.Schema, any) {
+	switch record := record.(type) {
+	case *Commit:
+		if record.Replaced != nil {
+			return avsc.ReplaceCommit(), record
+		}
+		return avsc.Commit(), record
+	case *ReplacePlan:
+		return avsc.ReplacePlan(), record
+	case *RollbackPlan:
+		return avsc.RollbackPlan(), record
+	case *Rollback:
+		return avsc.Rollback(), record
+	case *Savepoint:
+		return avsc.Savepoint(), record
+	case *Restore:
+		return avsc.Restore(), record
+	case *CompactionPlan:
+		plan := *record
+		plan.Version = currentVersion
+		return avsc.CompactionPlan(), &plan
+	case *CleanPlan:
+		plan := *record
+		plan.Version = currentVersion
+		return avsc.CleanPlan(), &plan
+	case *Clean:
+		clean := *record
+		clean.Version = currentVersion
+		return avsc.Clean(), &clean
+	case *RestorePlan:
+		plan := *record
+		plan.Version = currentVersion
+		return avsc.RestorePlan(), &plan
+	}
+	return nil, nil
 }

@@ -10,18 +10,23 @@ import (
 	"github.com/twmb/avro/ocf"
 )
 
-// decodeContainer returns the first record of an Avro file.
-func decodeContainer(data []byte) (decoded any, err error) {
-	if decoded, ok := decodePlain(data); ok {
-		return decoded, nil
+var avroMagic = []byte("Obj\x01")
+
+// maxRecordBytes bounds what a length in a damaged file can make us allocate.
+const maxRecordBytes = 1 << 30
+
+// decodeContainer reads the first record of an Avro file. It skips the fields that record lacks, since Hudi adds some
+// with each release.
+func decodeContainer(data []byte, record any) error {
+	if decodePlain(data, record) {
+		return nil
 	}
-	reader, err := ocf.NewReader(bytes.NewReader(data),
+	reader, err := ocf.NewReader(bytes.NewReader(data), ocf.WithDecodeOpts(avro.SkipUnknown()),
 		ocf.WithMaxBlockBytes(int64(len(data))), ocf.WithMaxDecompressedBlockBytes(maxRecordBytes))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = errors.Join(reader.Decode(&decoded), reader.Close())
-	return decoded, err
+	return errors.Join(reader.Decode(record), reader.Close())
 }
 
 // plainFile is an Avro file as far as the end of its first block, which is itself an Avro record.
@@ -44,39 +49,38 @@ var plainFileSchema = sync.OnceValue(func() *avro.Schema {
 
 // decodePlain reads a sound file of one uncompressed record, as Hudi writes them. Package ocf would parse the schema
 // of each file anew, which takes several times as long as a small commit's record.
-func decodePlain(data []byte) (decoded any, ok bool) {
+func decodePlain(data []byte, record any) (ok bool) {
 	var file plainFile
-	if _, err := plainFileSchema().Decode(data, &file); err != nil || !bytes.HasPrefix(data, avroMagic) || file.Records != 1 || file.End != file.Sync {
-		return nil, false
+	_, err := plainFileSchema().Decode(data, &file)
+	if err != nil || !bytes.HasPrefix(data, avroMagic) || file.Records != 1 || file.End != file.Sync {
+		return false
 	}
 	if codec, named := file.Header["avro.codec"]; named && string(codec) != "null" {
-		return nil, false
+		return false
 	}
-	schema, err := writerSchemas.parse(string(file.Header["avro.schema"]))
+	schema, err := parseOnce(string(file.Header["avro.schema"]))
 	if err != nil {
-		return nil, false
+		return false
 	}
-	rest, err := schema.Decode(file.Block, &decoded)
-	return decoded, err == nil && len(rest) == 0
+	rest, err := schema.Decode(file.Block, record, avro.SkipUnknown())
+	return err == nil && len(rest) == 0
 }
 
-// schemaCache holds the first schemas that were parsed. A timeline has one for each action and release.
-type schemaCache struct {
-	parsed sync.Map
-	size   atomic.Int32
-}
+// parsedSchemas holds the first schemas that were parsed. A timeline has one for each action and release.
+var (
+	parsedSchemas sync.Map
+	parsedCount   atomic.Int32
+)
 
-var writerSchemas schemaCache
-
-func (c *schemaCache) parse(text string) (*avro.Schema, error) {
+func parseOnce(text string) (*avro.Schema, error) {
 	const most = 64
-	if schema, found := c.parsed.Load(text); found {
+	if schema, found := parsedSchemas.Load(text); found {
 		return schema.(*avro.Schema), nil
 	}
 	schema, err := avro.Parse(text)
-	if err == nil && c.size.Load() < most {
-		if _, raced := c.parsed.LoadOrStore(text, schema); !raced {
-			c.size.Add(1)
+	if err == nil && parsedCount.Load() < most {
+		if _, raced := parsedSchemas.LoadOrStore(text, schema); !raced {
+			parsedCount.Add(1)
 		}
 	}
 	return schema, err

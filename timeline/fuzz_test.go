@@ -11,7 +11,8 @@ import (
 
 // Hudi's schemas are most of their files. With this one, a change falls on a count or a length.
 const (
-	smallSchema = `{"type":"record","name":"r","fields":[{"name":"a","type":{"type":"map","values":{"type":"array","items":"null"}}},` +
+	smallSchema = `{"type":"record","name":"r","fields":[` +
+		`{"name":"a","type":{"type":"map","values":{"type":"array","items":"null"}}},` +
 		`{"name":"b","type":{"type":"array","items":"string"}}]}`
 	smallRecord = "\x02\x02k\x04\x00\x00\x02\x02v\x00"
 )

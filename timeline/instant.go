@@ -1,6 +1,9 @@
 package timeline
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Action is what an instant does, in Hudi's spelling.
 type Action string
@@ -79,10 +82,7 @@ func (i Instant) FileName() string {
 
 // Earlier returns the instant as it was in a pending state.
 func (i Instant) Earlier(state State) Instant {
-	if i.Planned != "" {
-		return Instant{Time: i.Time, Action: i.Planned, State: state}
-	}
-	return Instant{Time: i.Time, Action: i.Action, State: state}
+	return Instant{Time: i.Time, Action: cmp.Or(i.Planned, i.Action), State: state}
 }
 
 // ParseFileName reads the name of a timeline file. It reports false for any other name.

@@ -1,4 +1,4 @@
-// Package timeline is the timeline of a Hudi table as values: instants, the names of their files,
+// Package timeline describes the timeline of a Hudi table: instants, the names of their files,
 // the records inside those files, and queries over them. It does no I/O.
 //
 // [ParseFileName] reads the name of a file of a table's timeline, and [New] folds such states into a [Timeline].
