@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 func bitLen128(high, low uint64) int {
@@ -14,7 +15,8 @@ func bitLen128(high, low uint64) int {
 	return bits.Len64(low)
 }
 
-// appendPacked appends the low width bits of each value, lowest first, and pads with zeros to count values, a multiple of 8.
+// appendPacked appends the low width bits of each value, lowest first.
+// It pads with zeros to count values, a multiple of 8.
 func appendPacked[T uint8 | uint32 | uint64](dst []byte, values []T, count int, width uint) []byte {
 	start, size := len(dst), count/8*int(width)
 	dst = slices.Grow(dst, size+8)[:start+size+8]
@@ -90,7 +92,7 @@ func appendDeltas[T int32 | int64](dst []byte, values []T) []byte {
 		return append(dst, 0)
 	}
 	dst = binary.AppendVarint(dst, int64(values[0]))
-	mask := ^uint64(0) >> (64 - 8*len(bytesOf(values[:1])))
+	mask := ^uint64(0) >> (64 - 8*len(arrow.GetBytes(values[:1])))
 	var excess [deltaBlock]uint64
 	for ; len(values) > 1; values = values[min(deltaBlock, len(values)-1):] {
 		block := values[:min(deltaBlock+1, len(values))]
@@ -134,16 +136,4 @@ func commonPrefix(a, b []byte, n int) (i int) {
 		i++
 	}
 	return min(n, i)
-}
-
-type number interface {
-	~int32 | ~int64 | ~uint32 | ~uint64 | ~float32 | ~float64
-}
-
-func bytesOf[T number](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-}
-
-func numbersOf[T number](data []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(T(0))))
 }

@@ -7,20 +7,19 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/klauspost/compress/s2"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// encoding is Parquet's number for an encoding.
-type encoding int32
-
+// Parquet's numbers for the encodings.
 const (
-	plainEncoding      encoding = 0
-	runLengthEncoding  encoding = 3
-	deltaEncoding      encoding = 5
-	prefixEncoding     encoding = 7 // DELTA_BYTE_ARRAY
-	dictionaryEncoding encoding = 8
+	plainEncoding      = 0
+	runLengthEncoding  = 3
+	deltaEncoding      = 5
+	prefixEncoding     = 7 // DELTA_BYTE_ARRAY
+	dictionaryEncoding = 8
 )
 
 const (
@@ -38,8 +37,7 @@ type Chunk struct {
 
 	rawSize, dictionarySize int64
 	slots, nulls            int64
-	pages                   int32
-	encoding                encoding
+	pages, encoding         int
 	least, greatest         []byte
 	shortened               bool
 }
@@ -62,7 +60,7 @@ type span struct{ slot, slotEnd, value, valueEnd, byte, byteEnd int }
 func (e *Encoder) Append(dst []byte, rows *Rows, index int) ([]byte, Chunk) {
 	leaf, c := rows.layout.leaves[index], &rows.Columns[index]
 	e.chunk = Chunk{Offset: int64(len(dst)), slots: int64(c.slots), nulls: int64(c.slots - c.present)}
-	e.chunk.encoding = e.choose(leaf, c)
+	e.chunk.encoding = e.chooseEncoding(leaf, c)
 	distinct := c
 	if e.chunk.encoding == dictionaryEncoding {
 		distinct = &e.dictionary.entries
@@ -100,7 +98,7 @@ func (e *Encoder) AppendConstant(dst, value []byte, rows int) ([]byte, Chunk) {
 	return dst, e.chunk
 }
 
-func (e *Encoder) choose(leaf *leaf, c *Column) encoding {
+func (e *Encoder) chooseEncoding(leaf *leaf, c *Column) (encoding int) {
 	const fewValues = 16
 	if c.present < fewValues || leaf.physical == booleanType {
 		return plainEncoding
@@ -113,8 +111,8 @@ func (e *Encoder) choose(leaf *leaf, c *Column) encoding {
 	case e.NoDelta:
 	case leaf.physical == bytesType && best == plainEncoding:
 		return prefixEncoding
-	case leaf.physical == int32Type && deltaSize(e, numbersOf[int32](c.Values)) < size*7/8,
-		leaf.physical == int64Type && deltaSize(e, numbersOf[int64](c.Values)) < size*7/8:
+	case leaf.physical == int32Type && deltaSize(e, arrow.GetData[int32](c.Values)) < size*7/8,
+		leaf.physical == int64Type && deltaSize(e, arrow.GetData[int64](c.Values)) < size*7/8:
 		return deltaEncoding
 	}
 	return best
@@ -185,9 +183,9 @@ func (e *Encoder) appendValues(dst []byte, leaf *leaf, c *Column, s span) []byte
 	case e.chunk.encoding == plainEncoding:
 		return appendPlain(dst, leaf, values, lengths)
 	case leaf.physical == int32Type:
-		return appendDeltas(dst, numbersOf[int32](values))
+		return appendDeltas(dst, arrow.GetData[int32](values))
 	}
-	return appendDeltas(dst, numbersOf[int64](values))
+	return appendDeltas(dst, arrow.GetData[int64](values))
 }
 
 func appendPlain(dst []byte, leaf *leaf, values []byte, lengths []uint32) []byte {
@@ -220,7 +218,7 @@ func (e *Encoder) appendPrefixed(dst, values []byte, lengths []uint32) []byte {
 	// Values that share next to nothing are smaller, and quicker to read, whole.
 	if shared < len(lengths) {
 		clear(e.prefixes)
-		return append(appendDeltas(appendDeltas(dst, e.prefixes), numbersOf[int32](bytesOf(lengths))), values...)
+		return append(appendDeltas(appendDeltas(dst, e.prefixes), arrow.GetData[int32](arrow.GetBytes(lengths))), values...)
 	}
 	dst = appendDeltas(appendDeltas(dst, e.prefixes), e.suffixes)
 	end, size := len(dst), len(values)-shared+shortValue
@@ -233,33 +231,22 @@ func (e *Encoder) appendPrefixed(dst, values []byte, lengths []uint32) []byte {
 }
 
 // appendPage compresses e.page, appends it under its header, and counts it in e.chunk.
-func (e *Encoder) appendPage(dst []byte, kind int32, count int) []byte {
+func (e *Encoder) appendPage(dst []byte, kind, count int) []byte {
 	e.compressed = s2.EncodeSnappy(slices.Grow(e.compressed[:0], s2.MaxEncodedLen(len(e.page))), e.page)
-	t := thrift{out: dst}
-	t.int32(1, kind)
-	t.int32(2, int32(len(e.page)))
-	t.int32(3, int32(len(e.compressed)))
-	t.int32(4, int32(crc32.ChecksumIEEE(e.compressed)))
+	var data, dictionary any
 	if kind == dictionaryPage {
-		t.structure(7, func() {
-			t.int32(1, int32(count))
-			t.int32(2, int32(plainEncoding))
-		})
+		dictionary = structure{1: count, 2: plainEncoding}
 	} else {
-		t.structure(5, func() {
-			t.int32(1, int32(count))
-			t.int32(2, int32(e.chunk.encoding))
-			t.int32(3, int32(runLengthEncoding))
-			t.int32(4, int32(runLengthEncoding))
-		})
+		data = structure{1: count, 2: e.chunk.encoding, 3: runLengthEncoding, 4: runLengthEncoding}
 		e.chunk.pages++
 	}
-	t.stop()
-	header := len(t.out) - len(dst)
+	crc := int(int32(crc32.ChecksumIEEE(e.compressed)))
+	out := structure{1: kind, 2: len(e.page), 3: len(e.compressed), 4: crc, 5: data, 7: dictionary}.appendTo(dst)
+	header := len(out) - len(dst)
 	e.chunk.rawSize += int64(header + len(e.page))
 	e.chunk.Size += int64(header + len(e.compressed))
 	if kind == dictionaryPage {
 		e.chunk.dictionarySize = e.chunk.Size
 	}
-	return append(t.out, e.compressed...)
+	return append(out, e.compressed...)
 }

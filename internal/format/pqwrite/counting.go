@@ -7,7 +7,7 @@ import (
 )
 
 // AppendCounting appends the chunk of an optional string column whose values are a stem and then a count, which
-// starts at first and rises by one. It stores what each shares with the one before, without ever spelling it whole.
+// starts at first and rises by one. It writes DELTA_BYTE_ARRAY directly, without building each value.
 func (e *Encoder) AppendCounting(dst, stem []byte, first int64, rows int) ([]byte, Chunk) {
 	e.chunk = Chunk{Offset: int64(len(dst)), slots: int64(rows), encoding: prefixEncoding}
 	e.chunk.least, e.chunk.greatest = countingBounds(stem, first, first+int64(rows)-1)

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/hudictl/hudictl/internal/base/shortkey"
 )
 
@@ -49,9 +51,9 @@ func (d *dictionary) build(leaf *leaf, c *Column) bool {
 		end := min(done+sampleSize, c.present)
 		switch leaf.physical {
 		case int32Type, floatType:
-			addNumbers(d, numbersOf[uint32](c.Values)[done:end], d.indices[done:end])
+			addNumbers(d, arrow.GetData[uint32](c.Values)[done:end], d.indices[done:end])
 		case int64Type, doubleType:
-			addNumbers(d, numbersOf[uint64](c.Values)[done:end], d.indices[done:end])
+			addNumbers(d, arrow.GetData[uint64](c.Values)[done:end], d.indices[done:end])
 		default:
 			rest = d.addBytes(rest, leaf.width, c.Lengths, done, end)
 		}
@@ -67,10 +69,10 @@ func (d *dictionary) build(leaf *leaf, c *Column) bool {
 	return d.size() < plainSize(c)*3/4
 }
 
-// isConstantText compares the values with themselves, one place on.
+// isConstantText reports whether all values are the same text, by comparing the column with itself shifted by one.
 func (c *Column) isConstantText() bool {
 	n := len(c.Lengths)
-	return n > 0 && bytes.Equal(bytesOf(c.Lengths[1:]), bytesOf(c.Lengths[:n-1])) &&
+	return n > 0 && bytes.Equal(arrow.GetBytes(c.Lengths[1:]), arrow.GetBytes(c.Lengths[:n-1])) &&
 		bytes.Equal(c.Values[c.Lengths[0]:], c.Values[:len(c.Values)-int(c.Lengths[0])])
 }
 
@@ -115,7 +117,7 @@ func addNumbers[T uint32 | uint64](d *dictionary, values []T, indices []uint32) 
 			entry = d.table[at]
 		}
 		if entry == 0 {
-			d.entries.Values = append(d.entries.Values, bytesOf(values[i:i+1])...)
+			d.entries.Values = append(d.entries.Values, arrow.GetBytes(values[i:i+1])...)
 			entry = d.insert(at, hash)
 		}
 		indices[i] = entry - 1

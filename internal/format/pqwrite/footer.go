@@ -2,6 +2,7 @@ package pqwrite
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
@@ -24,192 +25,115 @@ type Property struct {
 	Value []byte
 }
 
-// AppendFooter appends all that follows a file's last row group.
+// AppendFooter appends all that follows a file's last row group. The ids here are those of parquet.thrift.
 func (l *Layout) AppendFooter(dst []byte, name string, groups []RowGroup, properties []Property) []byte {
-	t := &thrift{out: dst}
-	t.int32(1, 1)
-	t.list(2, thriftStruct, 1+countElements(l.fields))
-	t.element(func() {
-		t.string(4, name)
-		t.int32(5, int32(len(l.fields)))
-	})
-	for i := range l.fields {
-		t.schemaElements(&l.fields[i])
-	}
 	var rows int64
+	var rowGroups, pairs []structure
 	for _, g := range groups {
 		rows += g.Rows
+		rowGroups = append(rowGroups, l.rowGroup(g))
 	}
-	t.int64(3, rows)
-	t.list(4, thriftStruct, len(groups))
-	for _, g := range groups {
-		t.element(func() { t.rowGroup(l, g) })
-	}
-	t.list(5, thriftStruct, len(properties))
 	for _, p := range properties {
-		t.element(func() {
-			t.string(1, p.Key)
-			t.binary(2, p.Value)
-		})
+		pairs = append(pairs, structure{1: p.Key, 2: p.Value})
 	}
-	t.string(6, CreatedBy)
-	t.list(7, thriftStruct, len(l.leaves))
-	for range l.leaves {
-		t.element(func() { t.structure(1, noFields) }) // each type's own order
-	}
-	t.stop()
-	return append(binary.LittleEndian.AppendUint32(t.out, uint32(len(t.out)-len(dst))), Magic...)
+	elements := append([]encoded{structure{nameField: name, childrenField: len(l.fields)}.appendTo(nil)}, l.elements...)
+	orders := slices.Repeat([]structure{{1: structure{}}}, len(l.leaves)) // each type's own order
+	out := structure{1: 1, 2: elements, 3: rows, 4: rowGroups, 5: pairs, 6: CreatedBy, 7: orders}.appendTo(dst)
+	return append(binary.LittleEndian.AppendUint32(out, uint32(len(out)-len(dst))), Magic...)
 }
 
-func (t *thrift) rowGroup(l *Layout, g RowGroup) {
+func (l *Layout) rowGroup(g RowGroup) structure {
 	var size, rawSize int64
-	t.list(1, thriftStruct, len(g.Chunks))
-	for i := range g.Chunks {
-		c := &g.Chunks[i]
+	chunks := make([]encoded, len(g.Chunks))
+	for i, c := range g.Chunks {
 		size, rawSize = size+c.Size, rawSize+c.rawSize
-		t.element(func() {
-			t.int64(2, c.Offset)
-			t.structure(3, func() { t.chunk(l.leaves[i], c) })
-		})
+		chunks[i] = c.encode(l.leaves[i])
 	}
-	t.int64(2, rawSize)
-	t.int64(3, g.Rows)
-	t.int64(5, g.Chunks[0].Offset)
-	t.int64(6, size)
+	return structure{1: chunks, 2: rawSize, 3: g.Rows, 5: g.Chunks[0].Offset, 6: size}
 }
 
-func (t *thrift) chunk(leaf *leaf, c *Chunk) {
-	const snappy = 1
-	type pages struct {
-		kind     int32
-		encoding encoding
-		count    int32
-	}
-	counts := []pages{{dictionaryPage, plainEncoding, 1}, {dataPage, c.encoding, c.pages}}
+// encode returns the chunk's entry in the footer.
+func (c *Chunk) encode(leaf *leaf) encoded {
+	const snappy, usualSize = 1, 128
+	encodings, dictionaryOffset := []int{runLengthEncoding, plainEncoding, c.encoding}, any(c.Offset)
+	pages := []structure{{1: dictionaryPage, 2: plainEncoding, 3: 1}, {1: dataPage, 2: c.encoding, 3: c.pages}}
 	if c.dictionarySize == 0 {
-		counts = counts[1:]
+		encodings, dictionaryOffset, pages = []int{runLengthEncoding, c.encoding}, nil, pages[1:]
 	}
-	t.int32(1, int32(leaf.physical))
-	t.list(2, thriftInt32, len(counts)+1)
-	t.number(int64(runLengthEncoding))
-	for _, p := range counts {
-		t.number(int64(p.encoding))
+	statistics := structure{3: c.nulls}
+	if c.least != nil {
+		statistics = structure{3: c.nulls, 5: c.greatest, 6: c.least}
 	}
-	t.list(3, thriftBinary, len(leaf.path))
-	for _, name := range leaf.path {
-		t.length(len(name))
-		t.out = append(t.out, name...)
-	}
-	t.int32(4, snappy)
-	t.int64(5, c.slots)
-	t.int64(6, c.rawSize)
-	t.int64(7, c.Size)
-	t.int64(9, c.Offset+c.dictionarySize)
-	if c.dictionarySize > 0 {
-		t.int64(11, c.Offset)
-	}
-	t.structure(12, func() {
-		t.int64(3, c.nulls)
-		if c.least != nil {
-			t.binary(5, c.greatest)
-			t.binary(6, c.least)
-		}
-	})
-	t.list(13, thriftStruct, len(counts))
-	for _, p := range counts {
-		t.element(func() {
-			t.int32(1, p.kind)
-			t.int32(2, int32(p.encoding))
-			t.int32(3, p.count)
-		})
-	}
+	return structure{2: c.Offset, 3: structure{
+		1: leaf.physical, 2: encodings, 3: leaf.path, 4: snappy, 5: c.slots, 6: c.rawSize, 7: c.Size,
+		9: c.Offset + c.dictionarySize, 11: dictionaryOffset, 12: statistics, 13: pages,
+	}}.appendTo(make([]byte, 0, usualSize))
 }
 
-func countElements(nodes []node) (n int) {
-	for i := range nodes {
-		n += 1 + countElements(nodes[i].children)
-		if nodes[i].repeatedGroup() != "" {
-			n++
-		}
-	}
-	return n
-}
+// The fields of a schema element.
+const (
+	physicalField = iota + 1
+	lengthField
+	repetitionField
+	nameField
+	childrenField
+	convertedField
+	scaleField
+	precisionField
+	_
+	logicalField
+)
 
-func (t *thrift) schemaElements(n *node) {
+// appendSchemaElements lists the nodes, each before its children.
+func appendSchemaElements(elements []encoded, nodes []node) []encoded {
 	const required, optional, repeated = 0, 1, 2
-	t.element(func() {
-		if n.leaf != nil {
-			t.int32(1, int32(n.leaf.physical))
-			if n.leaf.physical == fixedType {
-				t.int32(2, int32(n.leaf.width))
-			}
-		}
+	for _, n := range nodes {
+		e := structure{repetitionField: required, nameField: n.name, logicalField: nil}
 		if n.optional {
-			t.int32(3, optional)
-		} else {
-			t.int32(3, required)
+			e[repetitionField] = optional
 		}
-		t.string(4, n.name)
-		if n.repeatedGroup() != "" {
-			t.int32(5, 1)
-		} else if n.leaf == nil {
-			t.int32(5, int32(len(n.children)))
+		annotate(e, n.typ)
+		group := n.repeatedGroup()
+		switch {
+		case group != "":
+			e[childrenField] = 1
+		case n.leaf == nil:
+			e[childrenField] = len(n.children)
+		case n.leaf.physical == fixedType:
+			e[physicalField], e[lengthField] = fixedType, n.leaf.width
+		default:
+			e[physicalField] = n.leaf.physical
 		}
-		t.annotation(n.typ)
-	})
-	if group := n.repeatedGroup(); group != "" {
-		t.element(func() {
-			t.int32(3, repeated)
-			t.string(4, group)
-			t.int32(5, int32(len(n.children)))
-		})
+		elements = append(elements, e.appendTo(nil))
+		if group != "" {
+			e = structure{repetitionField: repeated, nameField: group, childrenField: len(n.children)}
+			elements = append(elements, e.appendTo(nil))
+		}
+		elements = appendSchemaElements(elements, n.children)
 	}
-	for i := range n.children {
-		t.schemaElements(&n.children[i])
-	}
+	return elements
 }
 
-// annotation writes a type's meaning twice, as the old converted type and as the logical type.
-func (t *thrift) annotation(typ schema.Type) {
-	simple := func(converted int32, logical byte) {
-		t.int32(6, converted)
-		t.structure(10, func() { t.structure(logical, noFields) })
-	}
-	switch typ.Kind {
-	case schema.String:
-		if typ.Symbols != nil {
-			simple(4, 4)
-		} else {
-			simple(0, 1)
-		}
-	case schema.Map:
-		simple(1, 2)
-	case schema.List:
-		simple(3, 3)
-	case schema.Date:
-		simple(6, 6)
-	case schema.Decimal:
-		t.int32(6, 5)
-		t.int32(7, int32(typ.Scale))
-		t.int32(8, int32(typ.Precision))
-		t.structure(10, func() {
-			t.structure(5, func() {
-				t.int32(1, int32(typ.Scale))
-				t.int32(2, int32(typ.Precision))
-			})
-		})
-	case schema.Timestamp:
-		converted, unit := int32(10), byte(2)
-		if typ.Millis {
-			converted, unit = 9, 1
-		}
-		t.int32(6, converted)
-		t.structure(10, func() {
-			t.structure(8, func() {
-				t.bool(1, !typ.Local)
-				t.structure(2, func() { t.structure(unit, noFields) })
-			})
-		})
-	default:
+// annotate gives a schema element the meaning of its type twice: as the old converted type, and as the logical type.
+func annotate(e structure, t schema.Type) {
+	empty := structure{}
+	switch {
+	case t.Kind == schema.String && t.Symbols != nil:
+		e[convertedField], e[logicalField] = 4, structure{4: empty}
+	case t.Kind == schema.String:
+		e[convertedField], e[logicalField] = 0, structure{1: empty}
+	case t.Kind == schema.Map:
+		e[convertedField], e[logicalField] = 1, structure{2: empty}
+	case t.Kind == schema.List:
+		e[convertedField], e[logicalField] = 3, structure{3: empty}
+	case t.Kind == schema.Date:
+		e[convertedField], e[logicalField] = 6, structure{6: empty}
+	case t.Kind == schema.Decimal:
+		e[convertedField], e[logicalField] = 5, structure{5: structure{1: t.Scale, 2: t.Precision}}
+		e[scaleField], e[precisionField] = t.Scale, t.Precision
+	case t.Kind == schema.Timestamp && t.Millis:
+		e[convertedField], e[logicalField] = 9, structure{8: structure{1: !t.Local, 2: structure{1: empty}}}
+	case t.Kind == schema.Timestamp:
+		e[convertedField], e[logicalField] = 10, structure{8: structure{1: !t.Local, 2: structure{2: empty}}}
 	}
 }

@@ -1,4 +1,4 @@
-// Package pqwrite encodes Parquet, in the shapes that survive a rewrite by Spark.
+// Package pqwrite writes Parquet, using only the types and layouts that Spark can rewrite without harm.
 //
 // Unlike arrow-go's writer, it gives column chunks as plain bytes that can be made on any core, set aside, and
 // placed in a file later, and it takes chosen rows of a batch without first copying them into another.
@@ -10,23 +10,23 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// physical is Parquet's number for a storage type.
-type physical int32
-
+// Parquet's numbers for the physical types.
 const (
-	booleanType physical = 0
-	int32Type   physical = 1
-	int64Type   physical = 2
-	floatType   physical = 4
-	doubleType  physical = 5
-	bytesType   physical = 6
-	fixedType   physical = 7
+	booleanType = 0
+	int32Type   = 1
+	int64Type   = 2
+	floatType   = 4
+	doubleType  = 5
+	bytesType   = 6
+	fixedType   = 7
 )
 
 // Layout maps columns to the leaves that Parquet stores. It does not change once it is made.
 type Layout struct {
 	fields []node
 	leaves []*leaf
+	// elements is the schema as a footer has it, without its root.
+	elements []encoded
 }
 
 // node is a column or a part of one. The children of a list are its element, and those of a map its key and value.
@@ -44,7 +44,7 @@ type leaf struct {
 	index    int
 	path     []string
 	typ      schema.Type
-	physical physical
+	physical int
 	// width is the size of a value in a Column, or 0 if it varies.
 	width          int
 	maxDef, maxRep uint8
@@ -56,6 +56,7 @@ func NewLayout(fields []schema.Field) *Layout {
 	for _, f := range fields {
 		l.fields = append(l.fields, l.newNode(f, nil, 0, 0))
 	}
+	l.elements = appendSchemaElements(nil, l.fields)
 	return l
 }
 
@@ -108,12 +109,11 @@ func (n *node) repeatedGroup() string {
 		return "list"
 	case schema.Map:
 		return "key_value"
-	default:
-		return ""
 	}
+	return ""
 }
 
-func storage(t schema.Type) (p physical, width int) {
+func storage(t schema.Type) (physical, width int) {
 	switch t.Kind {
 	case schema.Boolean:
 		return booleanType, 1
@@ -131,10 +131,9 @@ func storage(t schema.Type) (p physical, width int) {
 			return bytesType, 0
 		}
 		return fixedType, t.FixedSize()
-	default:
-		if t.Size > 0 {
-			return fixedType, t.Size
-		}
-		return bytesType, 0
 	}
+	if t.Size > 0 {
+		return fixedType, t.Size
+	}
+	return bytesType, 0
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 // Pack appends the rows in a form for Unpack, which lasts no longer than the process.
@@ -17,7 +19,7 @@ func (r *Rows) Pack(dst []byte) []byte {
 		dst = binary.AppendUvarint(dst, uint64(c.present))
 		dst = binary.AppendUvarint(dst, uint64(len(c.Values)))
 		dst = append(append(dst, c.rep...), c.def...)
-		dst = append(append(dst, bytesOf(c.Lengths)...), c.Values...)
+		dst = append(append(dst, arrow.GetBytes(c.Lengths)...), c.Values...)
 	}
 	return dst
 }
@@ -65,7 +67,7 @@ func (u *unpacker) column(c *Column, leaf *leaf) {
 	}
 	start := len(c.Lengths)
 	c.Lengths = slices.Grow(c.Lengths, len(lengths)/4)[:start+len(lengths)/4]
-	copy(bytesOf(c.Lengths[start:]), lengths)
+	copy(arrow.GetBytes(c.Lengths[start:]), lengths)
 	c.addSlots(slots, present, def, leaf.maxDef)
 }
 

@@ -50,7 +50,7 @@ func fileOf(t *testing.T, rng *rand.Rand, e *Encoder, fields []schema.Field, col
 }
 
 func TestArrowReadsRandomRowsBack(t *testing.T) {
-	seeds, seen, e := uint64(150), map[encoding]bool{}, &Encoder{}
+	seeds, seen, e := uint64(150), map[int]bool{}, &Encoder{}
 	if testenv.Full() {
 		seeds = 3000
 	}
@@ -123,10 +123,10 @@ func TestBounds(t *testing.T) {
 		least, greatest []byte
 		nulls           int64
 	}{
-		{schema.Of(schema.Int), `[3, null, -2]`, bytesOf([]int32{-2}), bytesOf([]int32{3}), 1},
+		{schema.Of(schema.Int), `[3, null, -2]`, arrow.GetBytes([]int32{-2}), arrow.GetBytes([]int32{3}), 1},
 		{schema.Of(schema.Long), `[null, null]`, nil, nil, 2},
 		{schema.Of(schema.Boolean), `[true, false]`, []byte{0}, []byte{1}, 0},
-		{schema.Of(schema.Double), `[0]`, bytesOf([]float64{math.Copysign(0, -1)}), bytesOf([]float64{0}), 0},
+		{schema.Of(schema.Double), `[0]`, arrow.GetBytes([]float64{math.Copysign(0, -1)}), arrow.GetBytes([]float64{0}), 0},
 		{schema.Of(schema.Double), `[1, "NaN", 2]`, nil, nil, 0},
 		{schema.Of(schema.Float), `["NaN", 2]`, nil, nil, 0},
 		{schema.Of(schema.String), `["z", "", "é"]`, []byte{}, []byte("é"), 0},
@@ -134,7 +134,8 @@ func TestBounds(t *testing.T) {
 			[]byte("12345678c"), 0},
 		{schema.DecimalOf(4, 0), `["1", "-300", "-1", "256"]`, []byte{0xFE, 0xD4}, []byte{1, 0}, 0},
 		{short, `["127", "-300", "-1", "128"]`, []byte{0xFE, 0xD4}, []byte{0, 128}, 0},
-		{schema.Type{Kind: schema.Timestamp, Millis: true}, `[5000]`, bytesOf([]int64{5}), bytesOf([]int64{5}), 0},
+		{schema.Type{Kind: schema.Timestamp, Millis: true}, `[5000]`,
+			arrow.GetBytes([]int64{5}), arrow.GetBytes([]int64{5}), 0},
 	} {
 		got := must.Get(chunkOf(t, c.typ, c.values))
 		if !bytes.Equal(got.least, c.least) || !bytes.Equal(got.greatest, c.greatest) ||

@@ -3,6 +3,8 @@ package pqwrite
 import (
 	"bytes"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 )
 
 // Column holds a leaf's levels and values before they are encoded. Numbers are in the machine's
@@ -42,7 +44,8 @@ func (r *Rows) Reset() {
 	}
 }
 
-// Reserve makes room for the rows to grow to a size, if they go on as they began. Growing by steps would copy them five times.
+// Reserve makes room for the rows to grow to a size, with each column keeping its present share of it.
+// Growing by steps would copy them five times.
 func (r *Rows) Reserve(size int) {
 	factor := float64(size) / float64(max(r.Size(), 1))
 	room := func(length, capacity int) int {
@@ -103,6 +106,6 @@ func (r *Rows) Count(leaf int) int {
 
 // Equal reports whether two columns hold the same.
 func (c *Column) Equal(o *Column) bool {
-	return c.slots == o.slots && bytes.Equal(c.Values, o.Values) && bytes.Equal(bytesOf(c.Lengths), bytesOf(o.Lengths)) &&
-		bytes.Equal(c.def, o.def) && bytes.Equal(c.rep, o.rep)
+	return c.slots == o.slots && bytes.Equal(c.Values, o.Values) && bytes.Equal(c.def, o.def) &&
+		bytes.Equal(c.rep, o.rep) && bytes.Equal(arrow.GetBytes(c.Lengths), arrow.GetBytes(o.Lengths))
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// slots are the places in an array that rows lead to, on the way down to a leaf.
+// slots are the positions in an array that the chosen rows refer to, at one level of a nested column.
 type slots struct {
-	// at holds an index into the array, or ^level where the way ended at that definition level.
+	// at holds an index into the array, or ^level for a null or an empty list at that definition level.
 	at []int32
 	// rep is empty outside lists and maps.
 	rep []byte
-	// gaps says that some way may have ended.
+	// gaps says that at may hold such levels.
 	gaps bool
 }
 
@@ -178,10 +178,10 @@ func (c *Column) appendValues(leaf *leaf, values arrow.Array, at []int32) error 
 	return nil
 }
 
-func gather[T number](c *Column, values []T, at []int32) (added []T) {
-	start, size := len(c.Values), len(at)*len(bytesOf(values[:1]))
+func gather[T arrow.FixedWidthType](c *Column, values []T, at []int32) (added []T) {
+	start, size := len(c.Values), len(at)*len(arrow.GetBytes(values[:1]))
 	c.Values = slices.Grow(c.Values, size)[:start+size]
-	added = numbersOf[T](c.Values[start:])
+	added = arrow.GetData[T](c.Values[start:])
 	for i, index := range at {
 		added[i] = values[index]
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
@@ -20,13 +22,13 @@ func bounds(leaf *leaf, c *Column) (least, greatest []byte) {
 	case leaf.physical == booleanType:
 		return []byte{slices.Min(c.Values)}, []byte{slices.Max(c.Values)}
 	case leaf.physical == int32Type:
-		return numberBounds(numbersOf[int32](c.Values))
+		return numberBounds(arrow.GetData[int32](c.Values))
 	case leaf.physical == int64Type:
-		return numberBounds(numbersOf[int64](c.Values))
+		return numberBounds(arrow.GetData[int64](c.Values))
 	case leaf.physical == floatType:
-		return floatBounds(numbersOf[float32](c.Values))
+		return floatBounds(arrow.GetData[float32](c.Values))
 	case leaf.physical == doubleType:
-		return floatBounds(numbersOf[float64](c.Values))
+		return floatBounds(arrow.GetData[float64](c.Values))
 	case leaf.typ.Kind == schema.Decimal:
 		least, greatest = c.signedExtremes(leaf.width)
 	default:
@@ -40,10 +42,10 @@ func numberBounds[T int32 | int64](values []T) (least, greatest []byte) {
 	for _, value := range values {
 		low, high = min(low, value), max(high, value)
 	}
-	return bytesOf([]T{low}), bytesOf([]T{high})
+	return arrow.GetBytes([]T{low}), arrow.GetBytes([]T{high})
 }
 
-// floatBounds gives none when there is a NaN: Spark orders it above all numbers, so bounds that left it out would hide rows.
+// floatBounds gives none if there is a NaN. Spark orders NaN above all numbers, so bounds without it would hide rows.
 func floatBounds[T float32 | float64](values []T) (least, greatest []byte) {
 	low, high := values[0], values[0]
 	for _, value := range values {
@@ -61,9 +63,9 @@ func floatBounds[T float32 | float64](values []T) (least, greatest []byte) {
 		low = T(math.Copysign(0, -1))
 	}
 	if high == 0 {
-		high = 0
+		high = 0 // not -0
 	}
-	return bytesOf([]T{low}), bytesOf([]T{high})
+	return arrow.GetBytes([]T{low}), arrow.GetBytes([]T{high})
 }
 
 // extremes orders by bytes.
@@ -109,7 +111,7 @@ func prefixOf(data []byte, size int) prefix {
 	return prefix{binary.BigEndian.Uint64(data) & mask.high, binary.BigEndian.Uint64(data[8:]) & mask.low}
 }
 
-// before is 1 or 0.
+// before returns 1 if p is less than o, and else 0, without a branch.
 func (p prefix) before(o prefix) uint64 {
 	_, borrow := bits.Sub64(p.low, o.low, 0)
 	_, borrow = bits.Sub64(p.high, o.high, borrow)
@@ -177,7 +179,7 @@ func shorten(least, greatest []byte, text bool) (low, high []byte) {
 	return least, greatest
 }
 
-// Bounds returns the chunk's statistics, and whether they are surely values of it.
+// Bounds returns the chunk's statistics, and whether they are exact: long values are cut short.
 func (c *Chunk) Bounds() (least, greatest []byte, exact bool) {
 	return c.least, c.greatest, !c.shortened
 }

@@ -2,14 +2,14 @@ package pqwrite
 
 import "encoding/binary"
 
-// thrift appends Thrift's compact protocol, the form of Parquet's metadata. arrow-go keeps its own internal.
-type thrift struct {
-	out []byte
-	// last is the id of the current struct's last field. Ids here rise by at most 15 at a time.
-	last byte
-}
+// structure is a struct of Thrift, the form of Parquet's metadata; arrow-go keeps its own Thrift code internal.
+// Each value stands at the id of its field, and nil is a field that is left out. Ids rise by at most 15 at a time.
+type structure []any
 
-// The protocol's types.
+// encoded is a structure that is in the compact protocol already. Many of them cost far less to keep.
+type encoded []byte
+
+// The types of Thrift's compact protocol.
 const (
 	thriftTrue   = 1
 	thriftFalse  = 2
@@ -20,61 +20,56 @@ const (
 	thriftStruct = 12
 )
 
-func (t *thrift) field(id, kind byte) { t.out, t.last = append(t.out, (id-t.last)<<4|kind), id }
-
-func (t *thrift) stop() { t.out = append(t.out, 0) }
-
-func (t *thrift) number(value int64) { t.out = binary.AppendVarint(t.out, value) }
-
-func (t *thrift) length(n int) { t.out = binary.AppendUvarint(t.out, uint64(n)) }
-
-func (t *thrift) bool(id byte, value bool) {
-	if value {
-		t.field(id, thriftTrue)
-	} else {
-		t.field(id, thriftFalse)
+// appendTo appends the struct in the compact protocol.
+func (s structure) appendTo(dst []byte) []byte {
+	last := 0
+	for id, value := range s {
+		if value != nil {
+			out, kind := appendThrift(append(dst, 0), value)
+			out[len(dst)] = byte(id-last)<<4 | kind
+			dst, last = out, id
+		}
 	}
+	return append(dst, 0)
 }
 
-func (t *thrift) int32(id byte, value int32) {
-	t.field(id, thriftInt32)
-	t.number(int64(value))
-}
-
-func (t *thrift) int64(id byte, value int64) {
-	t.field(id, thriftInt64)
-	t.number(value)
-}
-
-func (t *thrift) binary(id byte, value []byte) {
-	t.field(id, thriftBinary)
-	t.length(len(value))
-	t.out = append(t.out, value...)
-}
-
-func (t *thrift) string(id byte, value string) { t.binary(id, []byte(value)) }
-
-// list begins a list, whose elements follow.
-func (t *thrift) list(id, kind byte, n int) {
-	t.field(id, thriftList)
-	t.out = append(t.out, byte(min(n, 15))<<4|kind)
-	if n >= 15 {
-		t.length(n)
+// appendThrift appends a value, and returns its type. An int is Thrift's i32.
+func appendThrift(dst []byte, value any) (_ []byte, kind byte) {
+	switch value := value.(type) {
+	case bool:
+		if value {
+			return dst, thriftTrue
+		}
+		return dst, thriftFalse
+	case int:
+		return binary.AppendVarint(dst, int64(value)), thriftInt32
+	case int64:
+		return binary.AppendVarint(dst, value), thriftInt64
+	case string:
+		return append(binary.AppendUvarint(dst, uint64(len(value))), value...), thriftBinary
+	case []byte:
+		return append(binary.AppendUvarint(dst, uint64(len(value))), value...), thriftBinary
+	case []int:
+		return appendList(dst, thriftInt32, value), thriftList
+	case []string:
+		return appendList(dst, thriftBinary, value), thriftList
+	case []structure:
+		return appendList(dst, thriftStruct, value), thriftList
+	case []encoded:
+		return appendList(dst, thriftStruct, value), thriftList
+	case encoded:
+		return append(dst, value...), thriftStruct
 	}
+	return value.(structure).appendTo(dst), thriftStruct
 }
 
-func (t *thrift) structure(id byte, fields func()) {
-	t.field(id, thriftStruct)
-	t.element(fields)
+func appendList[T any](dst []byte, kind byte, items []T) []byte {
+	dst = append(dst, byte(min(len(items), 15))<<4|kind)
+	if len(items) >= 15 {
+		dst = binary.AppendUvarint(dst, uint64(len(items)))
+	}
+	for _, item := range items {
+		dst, _ = appendThrift(dst, item)
+	}
+	return dst
 }
-
-// element writes a struct that is not a field.
-func (t *thrift) element(fields func()) {
-	outer := t.last
-	t.last = 0
-	fields()
-	t.stop()
-	t.last = outer
-}
-
-func noFields() {}
