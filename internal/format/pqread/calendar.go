@@ -8,7 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/julian"
 )
 
-// markLegacy finds the leaves that are, or may be, in Spark's legacy calendar. No caller ever sees a value of that calendar.
+// markLegacy finds the leaves that are, or may be, in Spark's legacy calendar. They are converted as they are read.
 func (f *File) markLegacy() {
 	marks := julian.MarksOf(f.source.Name, f.Value)
 	if !marks.Stated {
@@ -45,7 +45,7 @@ func (n *node) rebase(v *values) error {
 	return n.legacy.Days(arrow.GetData[int32](v.data))
 }
 
-// reachesBack reports whether a legacy leaf's bounds take in values that rebasing changes. It does not keep their order.
+// reachesBack reports whether a legacy leaf's bounds take in values that rebasing changes, and may reorder.
 func reachesBack(stored arrow.Array) bool {
 	if times, ok := stored.(*array.Timestamp); ok {
 		return int64(times.Value(0)) < julian.FirstSharedTime(times.DataType().(*arrow.TimestampType).Unit)

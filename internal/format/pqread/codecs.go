@@ -36,7 +36,9 @@ func (c boundedSnappy) DecodeWithError(dst, src []byte) ([]byte, error) {
 
 type boundedZstd struct{ compress.Codec }
 
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) })
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true))
+})
 
 func (c boundedZstd) DecodeWithError(dst, src []byte) ([]byte, error) {
 	if dst == nil {
@@ -49,7 +51,7 @@ func (c boundedZstd) DecodeWithError(dst, src []byte) ([]byte, error) {
 	return decoder.DecodeAll(src, dst[:0])
 }
 
-// hadoopLZ4 reads Parquet's first LZ4 codec, which the library lacks: Hadoop's blocks, or from some writers one bare chunk.
+// hadoopLZ4 reads Parquet's first LZ4 codec, which arrow-go lacks: Hadoop's blocks, or one bare chunk.
 type hadoopLZ4 struct{ compress.Codec }
 
 func (h hadoopLZ4) DecodeWithError(dst, src []byte) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -14,11 +15,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
-)
-
-const (
-	maxPrecision = 38
-	int96Bytes   = 12
 )
 
 var errLevels = errors.New("its levels contradict each other")
@@ -114,7 +110,7 @@ func (l levels) begins(batch *leafBatch, entry int) bool {
 	return (batch.defs == nil || batch.defs[entry] >= l.slotDef) && (batch.reps == nil || batch.reps[entry] <= l.slotRep)
 }
 
-// validity returns the number of the node's slots, and a 1 or 0 for each that says whether it is valid, or nil if all are.
+// validity counts the node's slots. valid has a 1 for each value and a 0 for each null, or is nil if none is null.
 func (n *node) validity(batch *leafBatch) (slots int, valid []uint8) {
 	switch {
 	case batch.reps == nil && batch.defs == nil:
@@ -195,11 +191,11 @@ func (n *node) convert(v *values) (*values, error) {
 	case id == arrow.DECIMAL128:
 		return n.decimals(v)
 	case id == arrow.DECIMAL256:
-		return convertEach(v, arrow.Decimal256SizeBytes, WideDecimal)
+		return convertEach(v, WideDecimal)
 	case id == arrow.INTERVAL_MONTH_DAY_NANO:
-		return convertEach(v, arrow.MonthDayNanoIntervalSizeBytes, func(b []byte) (arrow.MonthDayNanoInterval, error) { return Interval(b), nil })
+		return convertEach(v, func(b []byte) (arrow.MonthDayNanoInterval, error) { return Interval(b), nil })
 	case n.physical == parquet.Types.Int96:
-		return convertEach(v, arrow.TimestampSizeBytes, int96Micros)
+		return convertEach(v, int96Micros)
 	case n.physical == parquet.Types.FixedLenByteArray && arrow.IsBinaryLike(id):
 		offsets := make([]int32, v.len()+1)
 		for i := range offsets {
@@ -228,9 +224,10 @@ func (n *node) decimals(v *values) (*values, error) {
 	return &values{width: arrow.Decimal128SizeBytes, data: arrow.GetBytes(numbers)}, nil
 }
 
-// bounds decodes a leaf's statistics. It returns nil for any that order nothing.
+// bounds decodes a leaf's statistics. It returns nil for those that cannot be used to rule out a value.
 func (n *node) bounds(lower, upper []byte) arrow.Array {
-	if lower == nil || upper == nil || n.physical == parquet.Types.Int96 || n.width > 0 && (len(lower) != n.width || len(upper) != n.width) {
+	if lower == nil || upper == nil || n.physical == parquet.Types.Int96 ||
+		n.width > 0 && (len(lower) != n.width || len(upper) != n.width) {
 		return nil
 	}
 	v := &values{width: n.width, data: append(bytes.Clone(lower), upper...)}
@@ -240,22 +237,20 @@ func (n *node) bounds(lower, upper []byte) arrow.Array {
 		return nil
 	}
 	data, err := n.leafData(n.dataType, v, 2, nil)
-	if err != nil || n.legacy != nil && reachesBack(array.MakeFromData(data)) {
+	if err != nil {
 		return nil
 	}
-	switch bounds := array.MakeFromData(data).(type) {
-	case *array.Float32:
-		return unlessNaN(bounds, float64(bounds.Value(0)), float64(bounds.Value(1)))
-	case *array.Float64:
-		return unlessNaN(bounds, bounds.Value(0), bounds.Value(1))
-	default:
-		return bounds
-	}
-}
-
-func unlessNaN(bounds arrow.Array, lower, upper float64) arrow.Array {
-	if math.IsNaN(lower) || math.IsNaN(upper) {
+	bounds := array.MakeFromData(data)
+	if n.legacy != nil && reachesBack(bounds) || hasNaN(bounds) {
 		return nil
 	}
 	return bounds
+}
+
+func hasNaN(bounds arrow.Array) bool {
+	if a, ok := bounds.(*array.Float32); ok {
+		return math.IsNaN(float64(a.Value(0))) || math.IsNaN(float64(a.Value(1)))
+	}
+	a, ok := bounds.(*array.Float64)
+	return ok && slices.ContainsFunc(a.Values(), math.IsNaN)
 }

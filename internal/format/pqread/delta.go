@@ -10,7 +10,8 @@ import (
 func decodeDeltas[T uint32 | uint64](values []T, data []byte) ([]byte, error) {
 	in := thrift{data: data}
 	blockSize, miniblocks, total, last := in.uvarint(), in.uvarint(), in.uvarint(), T(zigzag(in.uvarint()))
-	if in.short || total != uint64(len(values)) || total == 0 || miniblocks == 0 || blockSize > 1<<24 || blockSize/miniblocks < 8 {
+	if in.short || total != uint64(len(values)) || total == 0 ||
+		miniblocks == 0 || blockSize > 1<<24 || blockSize/miniblocks < 8 {
 		return nil, errEncoding
 	}
 	perMiniblock := int(blockSize / miniblocks)

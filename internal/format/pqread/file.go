@@ -26,10 +26,8 @@ const (
 	trailerBytes   = 8
 	// tailBytes is read first, in the hope that it holds the footer. It holds all of a small file.
 	tailBytes = 64 << 10
-	// wholeBytes come from a remote store in less time than a second request takes.
+	// A remote file of up to wholeBytes is read whole, which takes less time than a second request.
 	wholeBytes = 256 << 10
-	// unknownLogicalType is what arrow-go panics with.
-	unknownLogicalType = "invalid logical type"
 )
 
 // Source is the bytes of a file.
@@ -44,7 +42,7 @@ type Source struct {
 	Foreign bool
 	// KeepNanos makes a batch of INT96 times count nanoseconds if it has such digits.
 	KeepNanos bool
-	// Calendar is that of the file if it has no marks.
+	// Calendar is assumed if the file does not state its own.
 	Calendar julian.Calendar
 }
 
@@ -55,7 +53,7 @@ type File struct {
 	tail   []byte
 	meta   *metadata.FileMetaData
 	fields []*node
-	// properties is nil if meta has them.
+	// properties holds the footer's keys and values, which meta lacks.
 	properties map[string]string
 }
 
@@ -69,8 +67,8 @@ func Open(source Source) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.parseFooter(footer); err != nil && err.Error() == unknownLogicalType {
-		return nil, f.unsupported("a logical type of a newer Parquet")
+	if err := f.parseFooter(footer); errors.Is(err, errNewerType) {
+		return nil, f.unsupported(err.Error())
 	} else if err != nil {
 		return nil, f.damaged(fmt.Errorf("its footer cannot be read: %w", err))
 	}
@@ -106,10 +104,9 @@ func (f *File) parseFooter(footer []byte) (err error) {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	if err := checkCounts(footer); err != nil {
+	if footer, f.properties, err = screenFooter(footer); err != nil {
 		return err
 	}
-	footer, f.properties = splitProperties(footer)
 	if f.meta, err = metadata.NewFileMetaData(footer, nil); err != nil {
 		return err
 	}
@@ -125,7 +122,7 @@ func (f *File) parseFooter(footer []byte) (err error) {
 	if rows != f.meta.NumRows {
 		return fmt.Errorf("the file has %d rows, and its row groups have %d", f.meta.NumRows, rows)
 	}
-	f.fields, err = parseSchema(f.meta.Schema, f.source.Foreign)
+	f.fields, err = (&schemaParser{foreign: f.source.Foreign}).fields(f.meta.Schema.Root(), levels{})
 	return err
 }
 
@@ -149,6 +146,7 @@ func (f *File) readAt(buffer []byte, offset int64) error {
 	return err
 }
 
+// damaged returns an error that names the file. errors.Is and errors.As find the cause in it.
 func (f *File) damaged(cause error) error { return fault.Damaged(f.source.Name, cause) }
 
 func (f *File) unsupported(feature string) error {
@@ -166,13 +164,8 @@ func (f *File) GroupRows(group int) int64 { return f.meta.RowGroups[group].NumRo
 
 // Value returns the value of a key in the footer.
 func (f *File) Value(key string) (string, bool) {
-	if value, ok := f.properties[key]; ok {
-		return value, true
-	}
-	if value := f.meta.KeyValueMetadata().FindValue(key); value != nil {
-		return *value, true
-	}
-	return "", false
+	value, ok := f.properties[key]
+	return value, ok
 }
 
 // CreatedBy returns the name and version of the program that wrote the file.

@@ -1,6 +1,11 @@
 package pqread
 
-import "testing"
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
 
 func TestAFootersCountsMustBeBorneOut(t *testing.T) {
 	// The schema is a root and one field. The root's number of children follows.
@@ -14,8 +19,30 @@ func TestAFootersCountsMustBeBorneOut(t *testing.T) {
 		"a million children":           {root + "\x80\x89\x7a" + field + "\x00", false},
 		"a list that is cut short":     {root + "\x02" + field + "\x39\xfc\x80\x89\x7a\x00", false},
 	} {
-		if err := checkCounts([]byte(c.footer)); (err == nil) != c.sound {
+		if _, _, err := screenFooter([]byte(c.footer)); (err == nil) != c.sound {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestAnUnknownLogicalTypeIsFound(t *testing.T) {
+	for id := range byte(24) {
+		// The schema has one element, whose field 10 holds an empty struct with that id.
+		_, _, err := screenFooter([]byte("\x29\x1c\xac\x0c" + string(2*id) + "\x00\x00\x00\x00"))
+		var want error
+		if id == 0 || id == 9 || id > 18 {
+			want = errNewerType
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("type %d: got %v, want %v", id, err, want)
+		}
+	}
+}
+
+func TestDamageUnwrapsToItsCause(t *testing.T) {
+	_, err := Open(Source{ReaderAt: strings.NewReader("no Parquet file"), Name: "it", Size: 15})
+	const want = "it does not end as a Parquet file does"
+	if cause := errors.Unwrap(errors.Unwrap(err)); fmt.Sprint(cause) != want || err.Error() != "it is damaged: "+want {
+		t.Errorf("%v has the cause %v", err, cause)
 	}
 }

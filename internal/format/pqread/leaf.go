@@ -45,7 +45,7 @@ const (
 	fromDeltaText
 )
 
-// leafBatch is the entries of some rows. Its defs are nil if every entry is a value, and its reps if every entry is a row.
+// leafBatch is the entries of some rows. defs is nil if every entry is a value, and reps if each is a row.
 type leafBatch struct {
 	entries    int
 	defs, reps []uint8

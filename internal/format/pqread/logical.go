@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
@@ -14,10 +15,14 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-const intervalBytes = 12
+const (
+	maxPrecision  = 38
+	intervalBytes = 12
+)
 
 var timeUnits = map[schema.TimeUnitType]arrow.TimeUnit{
-	schema.TimeUnitMillis: arrow.Millisecond, schema.TimeUnitMicros: arrow.Microsecond, schema.TimeUnitNanos: arrow.Nanosecond,
+	schema.TimeUnitMillis: arrow.Millisecond, schema.TimeUnitMicros: arrow.Microsecond,
+	schema.TimeUnitNanos: arrow.Nanosecond,
 }
 
 // annotate applies a logical type that a table can have. arrow-go has checked it against the physical one.
@@ -62,7 +67,7 @@ func (n *node) annotateForeign(logical schema.LogicalType) {
 			n.dataType = arrow.PrimitiveTypes.Uint32
 		}
 	case schema.TimeLogicalType:
-		n.dataType = (&arrow.Time64Type{Unit: timeUnits[logical.TimeUnit()]})
+		n.dataType = &arrow.Time64Type{Unit: timeUnits[logical.TimeUnit()]}
 		if n.physical == parquet.Types.Int32 {
 			n.dataType = arrow.FixedWidthTypes.Time32ms
 		}
@@ -97,7 +102,7 @@ func (f *File) Fields() []arrow.Field {
 // Leaves returns the number of columns that the fields are stored in.
 func (f *File) Leaves() int { return f.meta.Schema.NumColumns() }
 
-// Opaque names a logical type within a field of a foreign file that no table has a counterpart of, or is empty.
+// Opaque names a logical type within a field that a Hudi table cannot hold, such as VARIANT, or is empty.
 func (f *File) Opaque(field int) string { return f.fields[field].firstOpaque() }
 
 func (n *node) firstOpaque() string {
@@ -134,12 +139,12 @@ func IntervalBytes(v arrow.MonthDayNanoInterval) (stored []byte, exact bool) {
 }
 
 // convertEach makes values of another width.
-func convertEach[T arrow.FixedWidthType](v *values, width int, convert func([]byte) (T, error)) (_ *values, err error) {
+func convertEach[T arrow.FixedWidthType](v *values, convert func([]byte) (T, error)) (_ *values, err error) {
 	out := make([]T, v.len())
 	for i := 0; i < len(out) && err == nil; i++ {
 		out[i], err = convert(v.at(i))
 	}
-	return &values{width: width, data: arrow.GetBytes(out)}, err
+	return &values{width: int(unsafe.Sizeof(out[0])), data: arrow.GetBytes(out)}, err
 }
 
 // ErrNanos is the cause if INT96 times fit no one unit.
@@ -153,7 +158,7 @@ func int96Micros(stored []byte) (int64, error) {
 }
 
 // restoreNanos turns microseconds into nanoseconds if the INT96 values that they came from have more digits.
-// That is no unit for all of them: it cannot hold the years 1 and 9999, which stand for "always" in many tables.
+// Nanoseconds are not used throughout: they cannot hold the years 1 and 9999, which many tables use for "always".
 func (r *leafReader) restoreNanos(batch *leafBatch, stored *values) error {
 	rest := func(i int) int64 { return int64(binary.LittleEndian.Uint64(stored.at(i))) % 1000 }
 	finer := false

@@ -60,10 +60,6 @@ type schemaParser struct {
 	columns int
 }
 
-func parseSchema(file *schema.Schema, foreign bool) ([]*node, error) {
-	return (&schemaParser{foreign: foreign}).fields(file.Root(), levels{})
-}
-
 func (p *schemaParser) fields(group *schema.GroupNode, parent levels) ([]*node, error) {
 	if group.NumFields() == 0 || parent.present > maxDepth {
 		return nil, fmt.Errorf("group %q is empty or nested too deeply", group.Name())
@@ -178,7 +174,7 @@ func (p *schemaParser) leaf(primitive *schema.PrimitiveNode, at levels) (*node, 
 	case parquet.Types.Int64:
 		leaf.width, leaf.dataType = 8, arrow.PrimitiveTypes.Int64
 	case parquet.Types.Int96:
-		leaf.width, leaf.dataType = int96Bytes, arrow.FixedWidthTypes.Timestamp_us
+		leaf.width, leaf.dataType = 12, arrow.FixedWidthTypes.Timestamp_us
 	case parquet.Types.Float:
 		leaf.width, leaf.dataType = 4, arrow.PrimitiveTypes.Float32
 	case parquet.Types.Double:

@@ -36,15 +36,11 @@ func (t *thrift) fields(visit func(id, kind int)) {
 	t.depth++
 	t.short = t.short || t.depth > maxDepth
 	for id := 0; !t.short; {
-		t.short = len(t.data) == 0
-		if t.short {
+		first := t.take(1)
+		if t.short || first[0] == 0 {
 			break
 		}
-		tag := int(t.data[0])
-		t.data = t.data[1:]
-		if tag == 0 {
-			break
-		}
+		tag := int(first[0])
 		id += tag >> 4
 		if tag>>4 == 0 {
 			id = int(zigzag(t.uvarint()))
