@@ -2,12 +2,14 @@
 package logfile
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -73,7 +75,7 @@ type File struct {
 	// Name is what errors call the file.
 	Name string
 	Size int64
-	// Calendar is that of the blocks of other engines.
+	// Calendar is assumed of the blocks that other engines wrote.
 	Calendar julian.Calendar
 }
 
@@ -164,4 +166,14 @@ func (b *Block) parseHeader(in *window) (command string) {
 		}
 	}
 	return command
+}
+
+// Headers returns the blocks of a stored log of a known size. The log is closed again, so their content cannot be read.
+func Headers(ctx context.Context, st *store.Store, key string, size int64) ([]*Block, error) {
+	reader, err := st.NewReader(ctx, key, size)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return (&File{ReaderAt: reader, Name: key, Size: size}).Blocks()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/julian"
 )
 
-// MarkSchema gives the schema of a block in the legacy calendar the marks of a file, since a header takes no keys but Hudi's.
+// MarkSchema adds Spark's keys for the legacy calendar to a block's schema. A block's header takes only Hudi's keys.
 func MarkSchema(avroSchema string, calendar julian.Calendar) string {
 	if calendar != julian.Legacy {
 		return avroSchema
@@ -40,7 +40,7 @@ func (b *Block) marks() julian.Marks {
 	})
 }
 
-// EachOrderedDelete is EachDelete with the values of the ordering columns in the proleptic calendar, as those of rows are.
+// EachOrderedDelete is EachDelete with the ordering values in the proleptic calendar, as those of rows are.
 func (b *Block) EachOrderedDelete(ordering []arrow.Field, visit func(Delete) error) error {
 	marks := b.marks()
 	return b.EachDelete(func(entry Delete) (err error) {
@@ -62,7 +62,8 @@ func readOrder(marks julian.Marks, column arrow.Field, value any) (any, error) {
 			return days[0], err
 		}
 	case int64:
-		if stamp, ok := column.Type.(*arrow.TimestampType); ok && marks.Cover(stamp) && number < julian.FirstSharedTime(stamp.Unit) {
+		stamp, ok := column.Type.(*arrow.TimestampType)
+		if ok && marks.Cover(stamp) && number < julian.FirstSharedTime(stamp.Unit) {
 			times := []int64{number}
 			err := marks.In(column.Name).Times(times, stamp.Unit)
 			return times[0], err

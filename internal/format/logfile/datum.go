@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// datum is what is left of an Avro record. Once bad is set it reads zeros.
+// datum reads an Avro record, of which data is the unread part. Once bad is set it reads zeros.
 type datum struct {
 	data []byte
 	bad  bool

@@ -22,31 +22,19 @@ const (
 var errRecord = errors.New("a record does not fit the block's schema")
 
 // Batches decodes some fields of an Avro block, whose parsed schema is stored, into arrays of the fields' own types.
-// There must be at least one field, and none twice.
+// There must be at least one field, and none twice. It fills Arrow's builders directly: decoding with twmb/avro first
+// takes 3.5 times as long in BenchmarkDecode.
 func (b *Block) Batches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
 	return func(yield func([]arrow.Array, error) bool) {
+		builders, steps := newSteps(stored, fields)
 		marks := b.marks()
-		for batch, err := range b.storedBatches(stored, fields) {
+		flush := func() (more bool) {
+			var err error
+			batch := finishBatch(builders)
 			for i := 0; i < len(batch) && err == nil; i++ {
 				batch[i], err = marks.In(stored.Fields[fields[i]].Name).Read(batch[i])
 			}
-			if !yield(batch, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func (b *Block) storedBatches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.Array, error] {
-	return func(yield func([]arrow.Array, error) bool) {
-		builders, steps := make([]array.Builder, len(fields)), make([]step, len(stored.Fields))
-		for i, field := range stored.Fields {
-			if wanted := slices.Index(fields, i); wanted >= 0 {
-				builders[wanted] = array.NewBuilder(memory.DefaultAllocator, field.Type.Arrow())
-				steps[i] = decodeField(field, builders[wanted])
-			} else {
-				steps[i] = skipField(field)
-			}
+			return yield(batch, err) && err == nil
 		}
 		var in datum
 		size := 0
@@ -62,15 +50,29 @@ func (b *Block) storedBatches(stored *schema.Schema, fields []int) iter.Seq2[[]a
 			size += len(record)
 			if builders[0].Len() == batchRows || size >= batchBytes {
 				size = 0
-				if !yield(finishBatch(builders), nil) {
+				if !flush() {
 					return
 				}
 			}
 		}
 		if builders[0].Len() > 0 {
-			yield(finishBatch(builders), nil)
+			flush()
 		}
 	}
+}
+
+// newSteps returns a builder for each wanted field, and for each stored field a step that decodes or skips it.
+func newSteps(stored *schema.Schema, fields []int) ([]array.Builder, []step) {
+	builders, steps := make([]array.Builder, len(fields)), make([]step, len(stored.Fields))
+	for i, field := range stored.Fields {
+		if wanted := slices.Index(fields, i); wanted >= 0 {
+			builders[wanted] = array.NewBuilder(memory.DefaultAllocator, field.Type.Arrow())
+			steps[i] = decodeField(field, builders[wanted])
+		} else {
+			steps[i] = skipField(field)
+		}
+	}
+	return builders, steps
 }
 
 func (b *Block) decodeRecord(in *datum, steps []step) error {
@@ -163,8 +165,20 @@ func decodeValue(t schema.Type, builder array.Builder) step {
 				d.fail()
 			}
 		}
+	case *array.ListBuilder:
+		item := decodeField(t.ElemField(), b.ValueBuilder())
+		return func(d *datum) { b.Append(true); d.items(item) }
+	case *array.MapBuilder:
+		entry := sequence(decodeValue(schema.Of(schema.String), b.KeyBuilder()), decodeField(t.ElemField(), b.ItemBuilder()))
+		return func(d *datum) { b.Append(true); d.items(entry) }
+	case *array.StructBuilder:
+		steps := []step{func(*datum) { b.Append(true) }}
+		for i, field := range t.Fields {
+			steps = append(steps, decodeField(field, b.FieldBuilder(i)))
+		}
+		return sequence(steps...)
 	}
-	return decodeNested(t, builder)
+	panic("no Avro decoder for " + t.String())
 }
 
 func microsPerUnit(t schema.Type) int64 {
@@ -185,24 +199,6 @@ func decodeText(symbols []string, b *array.StringBuilder) step {
 			d.fail()
 		}
 	}
-}
-
-func decodeNested(t schema.Type, builder array.Builder) step {
-	switch b := builder.(type) {
-	case *array.ListBuilder:
-		item := decodeField(t.ElemField(), b.ValueBuilder())
-		return func(d *datum) { b.Append(true); d.items(item) }
-	case *array.MapBuilder:
-		entry := sequence(decodeValue(schema.Of(schema.String), b.KeyBuilder()), decodeField(t.ElemField(), b.ItemBuilder()))
-		return func(d *datum) { b.Append(true); d.items(entry) }
-	case *array.StructBuilder:
-		steps := []step{func(*datum) { b.Append(true) }}
-		for i, field := range t.Fields {
-			steps = append(steps, decodeField(field, b.FieldBuilder(i)))
-		}
-		return sequence(steps...)
-	}
-	panic("no Avro decoder for " + t.String())
 }
 
 func sequence(steps ...step) step {

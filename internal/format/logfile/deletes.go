@@ -82,7 +82,8 @@ func orderValue(column arrow.Array, row int) any {
 		return column.Value(row)
 	case *array.Decimal128:
 		scale := column.DataType().(arrow.DecimalType).GetScale()
-		if number := column.Value(row); number.FitsInPrecision(min(orderPrecision-OrderScale+scale, decimal128.MaxPrecision)) {
+		number := column.Value(row)
+		if number.FitsInPrecision(min(orderPrecision-OrderScale+scale, decimal128.MaxPrecision)) {
 			if scaled, err := number.Rescale(scale, OrderScale); err == nil {
 				return scaled
 			}
@@ -168,8 +169,8 @@ func decodeOrderValue(d *datum, branch int64) any {
 // hudi-rs fails on a block whose entries differ in the types of their Order, so give each kind a block.
 func AppendDeletes(dst []byte, instant timeline.Time, avroSchema string, deletes []Delete) []byte {
 	dst, frame := beginBlock(dst, Deletes, map[int32]string{keyInstant: string(instant), keySchema: avroSchema})
-	dst = binary.BigEndian.AppendUint32(dst, contentVersion)
-	dst, length := reserveLength(dst)
+	dst = append(binary.BigEndian.AppendUint32(dst, contentVersion), 0, 0, 0, 0)
+	start := len(dst)
 	if len(deletes) > 0 {
 		dst = binary.AppendVarint(dst, int64(len(deletes)))
 	}
@@ -179,7 +180,7 @@ func AppendDeletes(dst []byte, instant timeline.Time, avroSchema string, deletes
 		dst = appendOrder(dst, entry.Order)
 	}
 	dst = append(dst, 0)
-	length.fill(dst)
+	fillLength(dst, start)
 	return frame.end(dst)
 }
 

@@ -125,8 +125,8 @@ func (e *encoding) nested(field schema.Field, values arrow.Array) appender {
 	list := values.(array.ListLike)
 	var item appender
 	if a, ok := values.(*array.Map); ok {
-		pair := []arrow.Array{a.Keys(), a.Items()}
-		item = e.record([]schema.Field{{Name: field.Name, Type: schema.Of(schema.String)}, elem}, func(i int) arrow.Array { return pair[i] })
+		key := schema.Field{Name: field.Name, Type: schema.Of(schema.String)}
+		item = e.record([]schema.Field{key, elem}, a.ListValues().(*array.Struct).Field)
 	} else {
 		item = e.field(elem, list.ListValues())
 	}

@@ -36,12 +36,16 @@ const everyType = `{"type":"record","name":"r","fields":[
 	{"name":"day","type":{"type":"int","logicalType":"date"}},
 	{"name":"moment","type":{"type":"long","logicalType":"timestamp-millis"}},
 	{"name":"grid","type":["null",{"type":"array","items":{"type":"array","items":["int","null"]}}]},
-	{"name":"homes","type":{"type":"map","values":["null",{"type":"record","name":"home","fields":[{"name":"zip","type":"string"}]}]}}]}`
+	{"name":"homes","type":{"type":"map","values":["null",
+		{"type":"record","name":"home","fields":[{"name":"zip","type":"string"}]}]}}]}`
 
 const everyValue = `[
-	{"flag":true,"small":-7,"big":null,"single":1.5,"real":-0.25,"text":"naïve","raw":"AAE=","pair":"YWI=","suit":"hearts","price":"-12.50",
-	 "cost":"-12.8","day":"1969-12-31","moment":"2026-01-02T03:04:05.678Z","grid":[[1,null],[]],"homes":[{"key":"a","value":{"zip":"00501"}},{"key":"b","value":null}]},
-	{"flag":false,"small":null,"big":123456789012,"single":0,"real":null,"text":null,"raw":"","pair":"AAA=","suit":"clubs","price":"99999999.99",
+	{"flag":true,"small":-7,"big":null,"single":1.5,"real":-0.25,"text":"naïve","raw":"AAE=","pair":"YWI=",
+	 "suit":"hearts","price":"-12.50",
+	 "cost":"-12.8","day":"1969-12-31","moment":"2026-01-02T03:04:05.678Z","grid":[[1,null],[]],
+	 "homes":[{"key":"a","value":{"zip":"00501"}},{"key":"b","value":null}]},
+	{"flag":false,"small":null,"big":123456789012,"single":0,"real":null,"text":null,"raw":"","pair":"AAA=",
+	 "suit":"clubs","price":"99999999.99",
 	 "cost":"12.8","day":"2026-01-02","moment":"1969-12-31T23:59:59.999Z","grid":null,"homes":[]}]`
 
 var someDeletes = []Delete{

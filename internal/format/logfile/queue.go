@@ -32,7 +32,8 @@ func (q *Queue) Cancel(instant timeline.Time) {
 	q.order = slices.DeleteFunc(q.order, func(at timeline.Time) bool { return at == instant })
 }
 
-// InForce returns the blocks, with those of a log compaction in the place of the last that they stand in for.
+// InForce returns the blocks to apply, in order. A log compaction's blocks replace those that it compacted, and take
+// the place of the last of them.
 func (q *Queue) InForce() []*Block {
 	standIn, placed := map[timeline.Time]timeline.Time{}, map[timeline.Time]bool{}
 	final := func(at timeline.Time) timeline.Time {
@@ -47,7 +48,8 @@ func (q *Queue) InForce() []*Block {
 		for _, original := range compacted {
 			standIn[original] = final(at)
 		}
-		if slices.ContainsFunc(compacted, func(original timeline.Time) bool { return q.blocks[original] != nil }) || placed[final(at)] {
+		hasOriginals := slices.ContainsFunc(compacted, func(original timeline.Time) bool { return q.blocks[original] != nil })
+		if hasOriginals || placed[final(at)] {
 			continue
 		}
 		placed[final(at)] = true

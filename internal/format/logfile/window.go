@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 )
 
-// window reads a range of a file in steps. Once short is set, because the range ends or the store fails, it reads zeros.
+// window reads a range of a file in steps. Once the range ends or the store fails, short is set and it reads zeros.
 type window struct {
 	file        *File
 	offset, end int64

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/hudictl/hudictl/internal/format/hfile"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -48,10 +49,9 @@ func (e *Encoder) AppendRows(dst []byte, instant timeline.Time, batches ...arrow
 		var out encoding
 		record := out.record(e.stored.Fields, batch.Column)
 		for row := 0; row < int(batch.NumRows()) && out.err == nil; row++ {
-			var length lengthField
-			dst, length = reserveLength(dst)
-			dst = record(dst, row)
-			length.fill(dst)
+			start := len(dst) + 4
+			dst = record(append(dst, 0, 0, 0, 0), row)
+			fillLength(dst, start)
 		}
 		if out.err != nil {
 			return nil, out.err
@@ -95,13 +95,17 @@ func (f frame) end(dst []byte) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(before))
 }
 
-// lengthField is the position just after four bytes that are to hold the length of what follows them.
-type lengthField int
-
-func reserveLength(dst []byte) ([]byte, lengthField) {
-	return append(dst, 0, 0, 0, 0), lengthField(len(dst) + 4)
+// fillLength stores the length of dst[start:] in the four bytes before start.
+func fillLength(dst []byte, start int) {
+	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 }
 
-func (l lengthField) fill(dst []byte) {
-	binary.BigEndian.PutUint32(dst[l-4:], uint32(len(dst)-int(l)))
+// AppendHFile appends an HFile block. The schema is that of the cells' values, and their keys must ascend.
+func AppendHFile(dst []byte, instant timeline.Time, avroSchema string, cells []hfile.Cell) ([]byte, error) {
+	content, err := hfile.Encode(avroSchema, cells)
+	if err != nil {
+		return nil, err
+	}
+	dst, frame := beginBlock(dst, HFile, map[int32]string{keyInstant: string(instant), keySchema: avroSchema})
+	return frame.end(append(dst, content...)), nil
 }

@@ -67,7 +67,8 @@ func TypeFromArrow(dt arrow.DataType) (Type, error) { return typeFromArrow(dt, 0
 
 var kindsOfArrow = map[arrow.Type]Kind{
 	arrow.BOOL: Boolean, arrow.INT8: Int, arrow.INT16: Int, arrow.INT32: Int, arrow.UINT8: Int, arrow.UINT16: Int,
-	arrow.INT64: Long, arrow.UINT32: Long, arrow.DURATION: Long, arrow.FLOAT16: Float, arrow.FLOAT32: Float, arrow.FLOAT64: Double,
+	arrow.INT64: Long, arrow.UINT32: Long, arrow.DURATION: Long,
+	arrow.FLOAT16: Float, arrow.FLOAT32: Float, arrow.FLOAT64: Double,
 	arrow.DATE32: Date, arrow.DATE64: Date, arrow.TIMESTAMP: Timestamp,
 	arrow.STRING: String, arrow.LARGE_STRING: String, arrow.STRING_VIEW: String, arrow.NULL: String,
 	arrow.TIME32: String, arrow.TIME64: String,

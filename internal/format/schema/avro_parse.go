@@ -46,6 +46,9 @@ func ParseStored(text string) (*Schema, error) {
 	return &Schema{Fields: t.Fields, avroName: t.avroName, attrs: t.attrs}, nil
 }
 
+// avroParser is our own, since twmb/avro loses what a table's schema must keep. It refuses a default that does not
+// fit its type, drops an empty doc, and respells defaults and attributes. It is also no quicker in
+// BenchmarkParseAvro.
 type avroParser struct {
 	named map[string]namedType
 	types int
@@ -220,11 +223,14 @@ func applyLogicalType(t *Type) error {
 	return nil
 }
 
-var timestampTypes = []string{"timestamp-micros", "timestamp-millis", "local-timestamp-micros", "local-timestamp-millis"}
+var timestampTypes = []string{
+	"timestamp-micros", "timestamp-millis", "local-timestamp-micros", "local-timestamp-millis",
+}
 
 func checkDecimal(precision, scale int) error {
 	if precision < 1 || precision > MaxPrecision || scale < 0 || scale > precision {
-		return fmt.Errorf("decimal(%d,%d) needs 1 to %d digits, and a scale from 0 to that many", precision, scale, MaxPrecision)
+		return fmt.Errorf("decimal(%d,%d) needs 1 to %d digits, and a scale from 0 to that many",
+			precision, scale, MaxPrecision)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,7 +15,8 @@ import (
 func (s *Schema) Avro(tableName string) string {
 	name := sparkName(tableName)
 	w := avroWriter{defined: map[string]Type{}}
-	w.write(Type{Kind: Struct, Fields: s.Fields, avroName: s.avroName, attrs: s.attrs}, "hoodie."+name+"."+name+"_record", "")
+	record := Type{Kind: Struct, Fields: s.Fields, avroName: s.avroName, attrs: s.attrs}
+	w.write(record, "hoodie."+name+"."+name+"_record", "")
 	return w.String()
 }
 
@@ -31,10 +33,7 @@ func sparkName(tableName string) string {
 			b.WriteString("__")
 		}
 	}
-	if b.Len() == 0 {
-		return "table"
-	}
-	return b.String()
+	return cmp.Or(b.String(), "table")
 }
 
 type avroWriter struct {
@@ -47,7 +46,7 @@ func quote(v any) []byte {
 	return text
 }
 
-// write writes a type. path is the full name that Spark gives a record in this place, and namespace is the enclosing one.
+// write writes a type. path is the full name that Spark gives a record here, and namespace is the enclosing one.
 func (w *avroWriter) write(t Type, path, namespace string) {
 	switch {
 	case t.Kind == Struct || t.Symbols != nil || t.Kind == Bytes && t.Size > 0 || t.Kind == Decimal && !t.AsBytes:
@@ -94,10 +93,7 @@ func (w *avroWriter) writeNamed(t Type, path, enclosing string) bool {
 	if t.Kind == Decimal {
 		path += ".fixed"
 	}
-	full := t.avroName
-	if full == "" {
-		full = path
-	}
+	full := cmp.Or(t.avroName, path)
 	for first, taken := w.defined[full]; taken; first, taken = w.defined[full] {
 		_, shadowed := w.defined[enclosing+"."+full]
 		if first.Equal(t) && first.Size == t.Size && !shadowed && avroPrimitives[full] == 0 && full != "null" {

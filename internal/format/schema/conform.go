@@ -25,21 +25,11 @@ func Conform(a arrow.Array, to Type) (arrow.Array, error) {
 	}
 	for i := range a.Len() {
 		if err := add(i); err != nil {
-			return nil, &ValueError{Row: i, Err: err}
+			return nil, err
 		}
 	}
 	return b.NewArray(), nil
 }
-
-// ValueError is Conform's error for a single value that the type cannot hold.
-type ValueError struct {
-	Row int
-	Err error
-}
-
-func (e *ValueError) Error() string { return e.Err.Error() }
-
-func (e *ValueError) Unwrap() error { return e.Err }
 
 // sameArrowType is stricter than arrow.TypeEqual, which overlooks the names of list elements.
 func sameArrowType(a, b arrow.DataType) bool {

@@ -42,12 +42,12 @@ func plainAppender(a arrow.Array, to Type, b array.Builder) appendFunc {
 	case *array.TimestampBuilder:
 		return timestampAppender(a, to, b)
 	case *array.StringBuilder:
-		if get := byteStrings(a); get != nil {
+		if get := values[[]byte](a); get != nil {
 			return pipe(get, b.BinaryBuilder.Append)
 		}
 		return pipe(texts(a), b.Append)
 	case *array.BinaryBuilder:
-		if get := byteStrings(a); get != nil {
+		if get := values[[]byte](a); get != nil {
 			return pipe(get, b.Append)
 		}
 		return pipe(values[string](a), b.AppendString)
@@ -80,8 +80,6 @@ func values[T any](a arrow.Array) func(int) T {
 	}
 	return nil
 }
-
-func byteStrings(a arrow.Array) func(int) []byte { return values[[]byte](a) }
 
 type number interface {
 	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~float32 | ~float64
@@ -233,7 +231,7 @@ func timestampAppender(a arrow.Array, to Type, b *array.TimestampBuilder) append
 	})
 }
 
-// ClockText spells the time of day that has a count. Arrow would make 00:00 of SQL's 24:00.
+// ClockText spells a time of day, whose stored number is count. Arrow alone would turn SQL's 24:00 into 00:00.
 func ClockText(a arrow.Array, i int, count int64) string {
 	unit := a.DataType().(arrow.TemporalWithUnit).TimeUnit().Multiplier()
 	if hours := count / int64(time.Hour/unit); hours >= 24 {

@@ -11,9 +11,12 @@ import (
 func FuzzSchema(f *testing.F) {
 	f.Add("id:long not null,fare:decimal(10,2),at:timestamp,tags:list<map<struct<x:int,y:bytes>>>,day:date")
 	f.Add(
-		`{"type":"record","name":"r","namespace":"n","fields":[{"name":"a","type":["null",{"type":"record","name":"p","fields":[` +
-			`{"name":"x","type":{"type":"fixed","name":"d","size":5,"logicalType":"decimal","precision":10,"scale":2}}]}],"default":null},` +
-			`{"name":"b","type":{"type":"array","items":"p"},"default":[]},{"name":"c","type":{"type":"enum","name":"e","symbols":["s"]},"default":"s"},` +
+		`{"type":"record","name":"r","namespace":"n","fields":[{"name":"a","type":["null",` +
+			`{"type":"record","name":"p","fields":[` +
+			`{"name":"x","type":{"type":"fixed","name":"d","size":5,"logicalType":"decimal","precision":10,"scale":2}}` +
+			`]}],"default":null},` +
+			`{"name":"b","type":{"type":"array","items":"p"},"default":[]},` +
+			`{"name":"c","type":{"type":"enum","name":"e","symbols":["s"]},"default":"s"},` +
 			`{"name":"d","type":{"type":"fixed","name":"f","size":2}},{"name":"e","type":"long","default":7}]}`)
 	f.Add(
 		`{"type":"record","name":"r","fields":[{"name":"a","type":["null",{"type":"fixed","name":"f","size":2000000000}]}]}`)

@@ -84,7 +84,8 @@ func (s *Schema) WithType(m Member, t Type) *Schema {
 	return changed
 }
 
-// InferredAs returns the schema with the notes of inference that an earlier one has. Other engines drop them.
+// InferredAs returns the schema with Field.Inferred and Field.Length as an earlier one has them.
+// Other engines drop both when they write.
 func (s *Schema) InferredAs(earlier *Schema) *Schema {
 	return s.WithFields(inferredAs(s.Fields, earlier.Fields))
 }

@@ -49,7 +49,8 @@ func mergeFields(table, incoming []Field, prefix string) ([]Field, error) {
 		}
 		if out[i].Name != in.Name {
 			return nil, fault.Refused.New("schema_conflict",
-				"column %s%s is spelled %s in the table; write the rows again, and they will take that spelling", prefix, in.Name, out[i].Name)
+				"column %s%s is spelled %s in the table; write the rows again, and they will take that spelling",
+				prefix, in.Name, out[i].Name)
 		}
 		t, err := mergeTypes(out[i].Type, in.Type, prefix+in.Name)
 		if err != nil {
@@ -95,5 +96,6 @@ func mergeTypes(table, in Type, path string) (_ Type, err error) {
 		return in, nil
 	}
 	return table, fault.Refused.New("schema_conflict",
-		"column %s is %s in the table and %s in the rows, and Hudi promotes neither to the other; write the rows again", path, table, in)
+		"column %s is %s in the table and %s in the rows, and Hudi promotes neither to the other; write the rows again",
+		path, table, in)
 }

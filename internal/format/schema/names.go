@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -193,9 +194,4 @@ func CheckNames(fields []Field) error {
 }
 
 // Given returns the field's name as its author wrote it.
-func (f Field) Given() string {
-	if f.Original != "" {
-		return f.Original
-	}
-	return f.Name
-}
+func (f Field) Given() string { return cmp.Or(f.Original, f.Name) }

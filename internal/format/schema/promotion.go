@@ -12,7 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
-// MayChange reports whether some value of one type would be another once promoted. The other promotions keep all values.
+// MayChange reports whether a promotion can change a value, as one from long to double can.
 func MayChange(from, to Type) bool {
 	switch {
 	case from.Kind == Struct && to.Kind == Struct:
@@ -47,7 +47,8 @@ func CheckPromotion(values arrow.Array, from, to Field) error {
 	for i := range values.Len() {
 		if change := changeOf(values, i, to.Type); change != "" {
 			return fault.BadInput.New("value_would_change",
-				"column %s cannot widen from %s to %s, since %s: give it only values of type %[2]s, and put the others in a new column",
+				"column %s cannot widen from %s to %s, since %s: "+
+					"give it only values of type %[2]s, and put the others in a new column",
 				from.Name, from.Type, to.Type, change)
 		}
 	}
@@ -102,7 +103,8 @@ func HoldsAllUpTo(kind Kind, n int64) bool {
 	return -limit <= n && n <= limit
 }
 
-// roundingOf takes a larger number for kept if both its exact and its shortest digits are, as those of 10^18.
+// roundingOf says how a float or a double would round n, or nothing. A large number such as 10^18 counts as kept if
+// both its exact and its shortest digits stay the same.
 func roundingOf(n int64, to Kind) string {
 	if to != Float && to != Double || HoldsAllUpTo(to, n) {
 		return ""

@@ -55,7 +55,8 @@ const (
 )
 
 var kindNames = [...]string{
-	"unknown", "boolean", "int", "long", "float", "double", "decimal", "date", "timestamp", "string", "bytes", "list", "map", "struct",
+	"unknown", "boolean", "int", "long", "float", "double", "decimal",
+	"date", "timestamp", "string", "bytes", "list", "map", "struct",
 }
 
 func (k Kind) String() string { return kindNames[k] }

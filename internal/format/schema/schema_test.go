@@ -16,8 +16,9 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-const everyType = "a:boolean,b:int not " +
-	"null,c:long,d:float,e:double,f:decimal(10,2),g:date,h:timestamp,i:local-timestamp-millis,j:string,k:bytes,l:fixed(4),m:enum(x,y),n:list<struct<p:decimal(38,0)> not null>,o:map<list<int>>"
+const everyType = "a:boolean,b:int not null,c:long,d:float,e:double,f:decimal(10,2),g:date,h:timestamp," +
+	"i:local-timestamp-millis,j:string," +
+	"k:bytes,l:fixed(4),m:enum(x,y),n:list<struct<p:decimal(38,0)> not null>,o:map<list<int>>"
 
 func parse(t *testing.T, text string) *schema.Schema {
 	t.Helper()
@@ -49,7 +50,8 @@ func TestEveryTypeSurvivesAvro(t *testing.T) {
 
 func TestForeignAvroIsKept(t *testing.T) {
 	const text = `{"type":"record","name":"R","namespace":"x","doc":"d","fields":[
-		{"name":"a","type":[{"type":"record","name":"P","fields":[{"name":"v","type":"int","default":7}]},"null"],"aliases":["z"]},
+		{"name":"a","type":[{"type":"record","name":"P","fields":[{"name":"v","type":"int","default":7}]},"null"],
+		 "aliases":["z"]},
 		{"name":"b","type":"x.P"},
 		{"name":"c","type":{"type":"bytes","logicalType":"decimal","precision":4,"scale":1}},
 		{"name":"d","type":{"type":"string","logicalType":"uuid"}}]}`

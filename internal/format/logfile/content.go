@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/hfile"
 )
 
 // contentStep is how much of a block's content is held at a time.
@@ -55,4 +56,9 @@ func (b *Block) Records() iter.Seq2[[]byte, error] {
 			yield(nil, err)
 		}
 	}
+}
+
+// HFile opens the content of an HFile block.
+func (b *Block) HFile() (*hfile.File, error) {
+	return hfile.Open(b.Content(), b.contentSize, b.file.Name)
 }
