@@ -27,7 +27,7 @@ type BatchOptions struct {
 	Callers func() int
 }
 
-// batched is the service. The request that opens a batch leads it: it waits, writes and answers the others.
+// batched does the job of Hudi's timeline server. The request that opens a batch waits, writes and answers the others.
 type batched struct {
 	store Store
 	dir   string

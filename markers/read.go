@@ -45,7 +45,9 @@ func Read(ctx context.Context, store Store, instant timeline.Time) (Set, error) 
 		return Set{}, fmt.Errorf("read the markers of %s: %w", instant, err)
 	}
 	set := Set{Markers: slices.Concat(found...), Keys: keys}
-	slices.SortFunc(set.Markers, func(a, b Marker) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
+	slices.SortFunc(set.Markers, func(a, b Marker) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind))
+	})
 	set.Markers = slices.Compact(set.Markers)
 	if i := slices.IndexFunc(flaws, func(flaw error) bool { return flaw != nil }); i >= 0 {
 		return set, fault.Damaged(keys[i], fmt.Errorf("%w: %w", ErrIncomplete, flaws[i]))

@@ -35,7 +35,9 @@ func (d direct) Mark(ctx context.Context, markers ...Marker) error {
 	if err := validate(markers); err != nil {
 		return err
 	}
-	err := parallel.Each(ctx, len(markers), func(ctx context.Context, i int) error { return d.store.Put(ctx, d.dir+markers[i].String(), nil) })
+	err := parallel.Each(ctx, len(markers), func(ctx context.Context, i int) error {
+		return d.store.Put(ctx, d.dir+markers[i].String(), nil)
+	})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package avsc holds the Avro schemas of the records on a timeline. They have the fields that we write:
+// Package avsc holds the Avro schemas of the records on a timeline. They have only the fields that hudictl writes:
 // Java resolves them against its own by name, and gives the rest their defaults.
 package avsc
 
@@ -52,7 +52,8 @@ func (b builder) replacePlan() string {
 	group := b.record("HoodieClusteringGroup",
 		optional("slices", arrayOf(slice)), optional("metrics", mapOf(double)), number("numOutputFileGroups"),
 		optional("extraMetadata", mapOf(text)))
-	strategy := b.record("HoodieClusteringStrategy", optional("strategyClassName", text), optional("strategyParams", mapOf(text)))
+	strategy := b.record("HoodieClusteringStrategy",
+		optional("strategyClassName", text), optional("strategyParams", mapOf(text)))
 	return b.record("HoodieRequestedReplaceMetadata",
 		optional("operationType", text),
 		optional("clusteringPlan", b.record("HoodieClusteringPlan",
@@ -122,12 +123,14 @@ func (b builder) savepoint() string {
 
 func (b builder) restorePlan() string {
 	return b.record("HoodieRestorePlan",
-		required("instantsToRollback", arrayOf(b.instantInfo())), number("version"), optional("savepointToRestoreTimestamp", text))
+		required("instantsToRollback", arrayOf(b.instantInfo())), number("version"),
+		optional("savepointToRestoreTimestamp", text))
 }
 
 func (b builder) restore() string {
 	return b.record("HoodieRestoreMetadata",
-		required("startRestoreTime", text), required("timeTakenInMillis", long), required("instantsToRollback", arrayOf(text)),
+		required("startRestoreTime", text), required("timeTakenInMillis", long),
+		required("instantsToRollback", arrayOf(text)),
 		required("hoodieRestoreMetadata", mapOf(arrayOf(`["null",`+b.rollback()+`]`))),
 		required("restoreInstantInfo", arrayOf(b.instantInfo())))
 }

@@ -18,7 +18,7 @@ const (
 	namespace = "org.apache.hudi.avro.model"
 )
 
-// builder spells one schema. Avro defines a record where it first appears, and names it after that.
+// builder writes the JSON of one schema. Avro defines a record where it first appears, and later refers to its name.
 type builder struct{ defined map[string]bool }
 
 func lazily(spell func(builder) string) func() *avro.Schema {
@@ -30,7 +30,8 @@ func (b builder) record(name string, fields ...string) string {
 		return fmt.Sprintf("%q", namespace+"."+name)
 	}
 	b.defined[name] = true
-	return fmt.Sprintf(`{"type":"record","name":%q,"namespace":%q,"fields":[%s]}`, name, namespace, strings.Join(fields, ","))
+	return fmt.Sprintf(`{"type":"record","name":%q,"namespace":%q,"fields":[%s]}`,
+		name, namespace, strings.Join(fields, ","))
 }
 
 func required(name, kind string) string { return fmt.Sprintf(`{"name":%q,"type":%s}`, name, kind) }

@@ -46,8 +46,8 @@ func (f *Format) NewEncoder() *Encoder {
 	return &Encoder{format: f, rows: f.layout.NewRows(), pages: pqwrite.Encoder{NoDelta: f.noDelta}}
 }
 
-// Append adds chosen rows of a record that ends with the table's columns. Their keys are nil
-// if they have none yet, or if KeysFromColumn will give them.
+// Append adds chosen rows of a record that ends with the table's columns. recordKeys is nil
+// if they have no keys yet, or if Encode will take the keys from a column.
 func (e *Encoder) Append(record arrow.RecordBatch, recordKeys *array.String, rows []int32) error {
 	if recordKeys != nil && e.format.metaFields {
 		if err := e.rows.Append(keyColumn, recordKeys, rows); err != nil {
@@ -76,7 +76,7 @@ func (e *Encoder) Pack(dst []byte) []byte {
 // Unpack adds the rows of any number of calls of Pack.
 func (e *Encoder) Unpack(packed []byte) error { return e.rows.Unpack(packed) }
 
-// Reserve makes room for rows of that size in all, like those that it has.
+// Reserve makes room for the rows to grow to that many bytes.
 func (e *Encoder) Reserve(size int) { e.rows.Reserve(size) }
 
 // Reset forgets the rows.
@@ -86,7 +86,7 @@ func (e *Encoder) Reset() { e.rows.Reset() }
 // column that holds their keys. The body is good until the encoder's next use.
 func (e *Encoder) Encode(keyField int) (g *Group, body []byte) {
 	defer e.rows.Reset()
-	columns, twin := e.rows.Columns, e.format.keyTwin
+	columns := e.rows.Columns
 	if own := columns[keyColumn]; keyField >= 0 && e.format.metaFields {
 		columns[keyColumn] = columns[e.format.layout.FirstLeaf(metaColumns+keyField)]
 		defer func() { columns[keyColumn] = own }()
@@ -96,7 +96,7 @@ func (e *Encoder) Encode(keyField int) (g *Group, body []byte) {
 	for leaf := range columns {
 		switch {
 		case e.rows.Count(leaf) == 0:
-		case leaf > 0 && leaf == twin && columns[leaf].Equal(&columns[keyColumn]):
+		case leaf > 0 && leaf == e.format.keyLeaf && columns[leaf].Equal(&columns[keyColumn]):
 			g.chunks[leaf] = g.chunks[keyColumn]
 		default:
 			e.body, g.chunks[leaf] = e.pages.Append(e.body, e.rows, leaf)
@@ -141,8 +141,8 @@ func (e *Encoder) indexKeys(g *Group) {
 	g.minKey, g.maxKey = strings.Clone(least), strings.Clone(greatest)
 }
 
-// EncodeNumbers encodes what a group of new rows lacks and File cannot make up: their sequence
-// numbers, which start at first, and if they have no keys, those too. The encoder must be empty.
+// EncodeNumbers encodes the sequence numbers of a group of new rows, starting at first. If the rows have no keys,
+// the numbers serve as keys too. The encoder must be empty.
 func (e *Encoder) EncodeNumbers(of *Group, stamp Stamp, first int64) (g *Group, body []byte) {
 	g = &Group{chunks: make([]pqwrite.Chunk, metaColumns)}
 	e.body = e.body[:0]

@@ -135,20 +135,23 @@ func (f *File) Size() int64 { return f.size + int64(f.filter.TextSize()) }
 
 // Close writes the footer. It does not close the output.
 func (f *File) Close() error {
-	properties := []pqwrite.Property{
-		{Key: "parquet.avro.schema", Value: f.format.avro}, {Key: "writer.model.name", Value: []byte("avro")},
+	var properties []pqwrite.Property
+	set := func(key string, value []byte) {
+		properties = append(properties, pqwrite.Property{Key: key, Value: value})
 	}
+	set("parquet.avro.schema", f.format.avro)
+	set("writer.model.name", []byte("avro"))
 	for _, pair := range f.format.calendar.Keys() {
-		properties = append(properties, pqwrite.Property{Key: pair[0], Value: []byte(pair[1])})
+		set(pair[0], []byte(pair[1]))
 	}
 	if f.keyed {
-		properties = append(properties,
-			pqwrite.Property{Key: MinKeyProperty, Value: []byte(f.minKey)}, pqwrite.Property{Key: MaxKeyProperty, Value: []byte(f.maxKey)})
+		set(MinKeyProperty, []byte(f.minKey))
+		set(MaxKeyProperty, []byte(f.maxKey))
 	}
 	// Hudi's bloom index fails on a file without a filter, even an empty file.
 	if f.format.metaFields {
-		properties = append(properties,
-			pqwrite.Property{Key: bloom.TypeKey, Value: []byte(bloom.Dynamic)}, pqwrite.Property{Key: bloom.FooterKey, Value: f.filter.Text()})
+		set(bloom.TypeKey, []byte(bloom.Dynamic))
+		set(bloom.FooterKey, f.filter.Text())
 	}
 	room := f.filter.TextSize() + 2*len(f.format.avro) + 128*len(f.groups)*f.format.layout.Leaves()
 	f.filter = bloom.Builder{}

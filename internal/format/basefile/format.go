@@ -31,7 +31,7 @@ const (
 	metaColumns
 )
 
-// The footer's keys for the range of record keys, in the order of keys.Compare.
+// The footer's keys for the range of record keys, in the order of keygen.Compare.
 const (
 	MinKeyProperty = "hoodie_min_record_key"
 	MaxKeyProperty = "hoodie_max_record_key"
@@ -57,13 +57,13 @@ type Format struct {
 	groupSize  int
 	metaFields bool
 	noDelta    bool
-	// keyTwin is the leaf that may hold the very record keys, or 0.
-	keyTwin int
+	// keyLeaf is the table's own leaf that may equal the record keys, and is then encoded once for both, or 0.
+	keyLeaf int
 
 	encoders sync.Pool
 }
 
-// NewFormat takes the table's own columns.
+// NewFormat returns the format of a table's files, given its columns without the meta columns.
 func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
 	f := &Format{
 		layout: pqwrite.NewLayout(s.WithMeta().Fields), names: s.Names(), avro: []byte(s.AvroWithMeta(cfg.Name)),
@@ -79,8 +79,9 @@ func NewFormat(cfg *config.Table, s *schema.Schema, opts Options) *Format {
 		f.recordName = record.Namespace + "." + record.Name
 	}
 	if len(cfg.KeyFields) == 1 {
-		if i, ok := s.Find(cfg.KeyFields[0]); ok && s.Fields[i].Nullable && s.Fields[i].Type.Equal(schema.Of(schema.String)) {
-			f.keyTwin = f.layout.FirstLeaf(metaColumns + i)
+		i, ok := s.Find(cfg.KeyFields[0])
+		if ok && s.Fields[i].Nullable && s.Fields[i].Type.Equal(schema.Of(schema.String)) {
+			f.keyLeaf = f.layout.FirstLeaf(metaColumns + i)
 		}
 	}
 	return f

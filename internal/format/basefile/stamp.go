@@ -8,7 +8,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Stamp marks rows as written by one writer of an instant.
+// Stamp gives new rows their commit time and sequence numbers. It belongs to one writer of an instant.
 type Stamp struct {
 	Instant timeline.Time
 	Slot    int

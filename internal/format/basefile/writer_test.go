@@ -46,7 +46,8 @@ func property(f *file.Reader, key string) string {
 func TestCarriedRowsKeepTheirStampsAndNewRowsGetOne(t *testing.T) {
 	s := must.Get(schema.Parse("id:string,n:int"))
 	old := recordOf(s.WithMeta(), `[
-		{"_hoodie_commit_time":"1","_hoodie_commit_seqno":"1_0_0","_hoodie_record_key":"id:a","_hoodie_file_name":"old","id":"a","n":1},
+		{"_hoodie_commit_time":"1","_hoodie_commit_seqno":"1_0_0","_hoodie_record_key":"id:a",
+		 "_hoodie_file_name":"old","id":"a","n":1},
 		{"_hoodie_commit_time":"1","_hoodie_commit_seqno":"1_0_1","_hoodie_record_key":"dropped"}]`)
 	fresh := recordOf(s, `[{"id":"😀","n":2}, {"id":"Ａ"}]`)
 	stamp := Stamp{Instant: "2", Slot: 4, Count: new(atomic.Int64)}

@@ -79,8 +79,8 @@ func appendHeader(dst []byte, hashes, size uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, murmurHash), size)
 }
 
-// Builder joins rows into a Dynamic filter. Each row states its own size, so the row groups
-// of a file get theirs one by one, and no key is kept until the file's size is known.
+// Builder joins rows into a Dynamic filter. Each row states its own size, so each row group of a file gets a row of
+// its own, and keys need not be kept until the file ends.
 type Builder struct {
 	rows     []byte
 	count    uint32

@@ -84,7 +84,7 @@ rows:
 	return false
 }
 
-// Rows splits a filter into its rows, if AppendRow could have made them for so many keys each. Else it returns nil.
+// Rows splits a filter into its rows. It returns nil unless each has the size that AppendRow gives its count of keys.
 func (f *Filter) Rows(keys []int64) []*Filter {
 	if len(keys) != len(f.rows) {
 		return nil

@@ -118,11 +118,11 @@ func (s Spec) versionedProperties() map[string]string {
 		keyGeneratorType: generator, keyMergeMode: string(s.MergeMode),
 		keyInitialVersion: strconv.Itoa(int(s.Version)),
 	}
-	if !s.Version.HasOrderingFields() {
+	if s.Version.HasOrderingFields() {
+		properties[keyOrderingFields], properties["hoodie.table.format"] = ordering, "native"
+	} else {
 		properties[keyPrecombine], properties[keyPayloadClass] = ordering, payload
 		properties["hoodie.record.merge.strategy.id"] = strategy
-	} else {
-		properties[keyOrderingFields], properties["hoodie.table.format"] = ordering, "native"
 	}
 	return properties
 }

@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ const (
 	MergeOnRead Type = "MERGE_ON_READ"
 )
 
-// The keys that more than one function knows.
+// The keys of the properties.
 const (
 	keyName            = "hoodie.table.name"
 	keyDatabase        = "hoodie.database.name"
@@ -64,7 +65,7 @@ type Table struct {
 	// PartitionFields lacks the :TYPE suffixes of a custom key generator.
 	PartitionFields []string
 	OrderingFields  []string
-	// KeyGenerator is SIMPLE, COMPLEX, NON_PARTITION, TIMESTAMP or CUSTOM, or else the stored name of one that we do not know.
+	// KeyGenerator is SIMPLE, COMPLEX, NON_PARTITION, TIMESTAMP, CUSTOM, or the stored name of an unknown one.
 	KeyGenerator string
 	// GlobalKeys says that a key is unique in the table, and not only in its partition.
 	GlobalKeys bool
@@ -80,7 +81,7 @@ type Table struct {
 	FromBackup bool
 
 	properties map[string]string
-	// header is the comments that show a JVM's zone. They are kept when the file is written again.
+	// header is the comments that Java puts first, which show the writer's time zone. Encode keeps them.
 	header   string
 	zone     *time.Location
 	calendar julian.Calendar
@@ -104,7 +105,8 @@ func FromProperties(properties map[string]string) (*Table, error) {
 	}
 	t.KeyGenerator = t.keyGenerator()
 	t.GlobalKeys = t.Get(keyKeyScope) == "table"
-	t.HiveStyle, t.URLEncode, t.DropsPartitionColumns = t.Bool(keyHiveStyle), t.Bool(keyURLEncode), t.Bool(keyDropPartitions)
+	t.HiveStyle, t.URLEncode = t.Bool(keyHiveStyle), t.Bool(keyURLEncode)
+	t.DropsPartitionColumns = t.Bool(keyDropPartitions)
 	t.MetaFields = t.Get(keyMetaFields) == "" || t.Bool(keyMetaFields)
 	t.BaseFormat = strings.ToUpper(cmp.Or(t.Get(keyBaseFormat), "PARQUET"))
 
@@ -157,7 +159,7 @@ func (t *Table) ArchiveDir() string {
 	return t.TimelineDir() + cmp.Or(t.Get(keyHistoryPath), "history") + "/"
 }
 
-// OnceSharedLogs reports whether the table has version 6 or was upgraded from it, so that a log may be named for its slice.
+// OnceSharedLogs reports whether a log may be named for its file slice: the table has or once had version 6.
 func (t *Table) OnceSharedLogs() bool {
 	initial, _ := strconv.Atoi(t.Get(keyInitialVersion))
 	return min(Version(initial), t.Version).SharesLogs()
@@ -172,11 +174,29 @@ func (t *Table) WriteAction() timeline.Action {
 }
 
 // HasMetadataTable reports whether readers or writers rely on a metadata table, or one is being built.
-func (t *Table) HasMetadataTable() bool {
-	return t.List(keyMetadataParts) != nil || t.List(keyMetadataParts+".inflight") != nil
+func (t *Table) HasMetadataTable() bool { return len(t.MetadataPartitions()) > 0 }
+
+// MetadataPartitions returns the partitions of the metadata table that are in use or being built.
+func (t *Table) MetadataPartitions() []string {
+	return append(t.List(keyMetadataParts), t.List(keyMetadataParts+".inflight")...)
 }
 
-// Buckets reports whether the properties name the bucket index, as few tables with one do, and its count or else 0.
+// MetadataInUse returns the partitions of the metadata table that engines rely on.
+func (t *Table) MetadataInUse() []string { return t.List(keyMetadataParts) }
+
+// WithoutMetadata returns the properties that list none of those partitions of the metadata table.
+func (t *Table) WithoutMetadata(partitions []string) *Table {
+	next := *t
+	next.properties = t.Properties()
+	for _, key := range []string{keyMetadataParts, keyMetadataParts + ".inflight"} {
+		kept := slices.DeleteFunc(t.List(key), func(name string) bool { return slices.Contains(partitions, name) })
+		next.properties[key] = strings.Join(kept, ",")
+	}
+	return &next
+}
+
+// Buckets returns the number of buckets, or 0, and whether the properties name the bucket index.
+// Most tables that have that index do not name it there.
 func (t *Table) Buckets() (count int, declared bool) {
 	if !strings.EqualFold(t.Get(keyIndexType), "BUCKET") {
 		return 0, false
@@ -189,7 +209,8 @@ const keyGeneratorPackage = "org.apache.hudi.keygen."
 
 // keyGeneratorClasses maps a generator's type to the stem of its class names.
 var keyGeneratorClasses = map[string]string{
-	"SIMPLE": "Simple", "COMPLEX": "Complex", "NON_PARTITION": "Nonpartitioned", "TIMESTAMP": "TimestampBased", "CUSTOM": "Custom",
+	"SIMPLE": "Simple", "COMPLEX": "Complex", "NON_PARTITION": "Nonpartitioned",
+	"TIMESTAMP": "TimestampBased", "CUSTOM": "Custom",
 }
 
 func (t *Table) keyGenerator() string {
@@ -222,7 +243,8 @@ func inferKeyGenerator(keys, partitions []string) string {
 
 // Unsupported is the refusal to write a table that has a feature.
 func Unsupported(feature string) error {
-	return fault.Refused.New("unsupported", "the table uses %s, which hudictl cannot write faithfully; nothing was written", feature)
+	return fault.Refused.New("unsupported",
+		"the table uses %s, which hudictl cannot write faithfully; nothing was written", feature)
 }
 
 // EncodeRecord returns the content of a timeline file of this table, given a pointer to its record.

@@ -35,7 +35,7 @@ type Name struct {
 	CDC bool
 }
 
-// PartitionMetadata is the name of the file by which Hudi knows a directory for a partition.
+// PartitionMetadata is the name of the file that marks a directory as a partition.
 const PartitionMetadata = ".hoodie_partition_metadata"
 
 // PartitionMetadataOf returns the metadata of a partition that an instant made.
@@ -47,7 +47,7 @@ func PartitionMetadataOf(partition string, instant timeline.Time) []byte {
 	return fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", instant, depth)
 }
 
-// Split parts a path of a table. The partition is empty for a file of an unpartitioned table.
+// Split cuts a path in a table into partition and file name. An unpartitioned table's partition is empty.
 func Split(key string) (partition, name string) {
 	partition, name = path.Split(key)
 	return strings.TrimSuffix(partition, "/"), name
@@ -68,8 +68,8 @@ func datedSuffix(instant timeline.Time) string {
 	return "-" + strconv.Itoa(day) + "-" + strconv.Itoa(moment)
 }
 
-// IsOurToken reports whether a log's token is one that hudictl gives to a write at the instant. Spark's have the numbers
-// of a stage and a task there, which are above 0 by the time that it writes.
+// IsOurToken reports whether hudictl gives this token to a log that it writes at the instant. Spark's tokens end in
+// the numbers of a stage and a task, which are above 0 by the time that it writes.
 func IsOurToken(token string, instant timeline.Time) bool {
 	return strings.HasSuffix(token, "-0-0") || strings.HasSuffix(token, datedSuffix(instant))
 }
@@ -145,7 +145,8 @@ func parseLog(name string) (Name, bool) {
 	fileID, instant := cutLast(head, "_")
 	digits, token, hasToken := strings.Cut(tail, "_")
 	version, err := strconv.Atoi(digits)
-	if err != nil || strconv.Itoa(version) != digits || version < 0 || fileID == "" || !isNumber(instant) || hasToken && !isToken(token) {
+	if err != nil || strconv.Itoa(version) != digits || version < 0 ||
+		fileID == "" || !isNumber(instant) || hasToken && !isToken(token) {
 		return Name{}, false
 	}
 	return Name{FileID: fileID, Instant: timeline.Time(instant), Token: token, Version: version, CDC: cdc}, true

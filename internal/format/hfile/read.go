@@ -111,7 +111,8 @@ func (f *File) parseTrailer(data []byte) (message, error) {
 	major, codec := version.unsigned(3), trailer.numbers[fieldCodec]
 	if major != majorVersion || codec != codecGzip && codec != codecNone {
 		return trailer, fault.Refused.New("unsupported_hfile",
-			"%s is an HFile of version %d with codec %d, and hudictl reads version 3, plain or gzip; use Hudi for this table", f.name, major, codec)
+			"%s is an HFile of version %d with codec %d, and hudictl reads version 3, plain or gzip; use Hudi for this table",
+			f.name, major, codec)
 	}
 	f.zipped, f.cells, f.levels = codec == codecGzip, trailer.numbers[fieldCells], trailer.numbers[fieldLevels]
 	if f.levels < 0 || f.levels > maxLevels || f.cells < 0 {
@@ -189,6 +190,7 @@ func (f *File) Cells(selection Selection) iter.Seq2[Cell, error] {
 	}
 }
 
+// errStopped ends a scan whose caller wants no more cells.
 var errStopped = errors.New("stopped")
 
 func (f *File) scan(selection Selection, yield func(Cell, error) bool) error {
@@ -219,7 +221,7 @@ func (f *File) scan(selection Selection, yield func(Cell, error) bool) error {
 	return err
 }
 
-// dataBlocks descends the index to the blocks that may hold a selected key, and reports whether those are all there are.
+// dataBlocks descends the index to the blocks that may hold a selected key. whole says that those are all.
 func (f *File) dataBlocks(selection Selection) (blocks []entry, whole bool, err error) {
 	blocks = overlapping(f.root, selection)
 	whole = len(blocks) == len(f.root)

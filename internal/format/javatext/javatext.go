@@ -20,7 +20,7 @@ func AppendDate(dst []byte, days int64) []byte {
 	return date.AppendFormat(dst, time.DateOnly)
 }
 
-// AppendClock follows java.sql.Timestamp.toString in the zone of the time, for the whole milliseconds that Hudi gives it.
+// AppendClock follows java.sql.Timestamp.toString in the time's zone. Hudi gives it whole milliseconds.
 func AppendClock(dst []byte, at time.Time) []byte {
 	dst = at.AppendFormat(dst, time.DateTime+".999")
 	if at.Nanosecond() < int(time.Millisecond) {

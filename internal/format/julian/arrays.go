@@ -23,7 +23,7 @@ func (m Marks) storeDays(days []int32) error {
 	for i, day := range days {
 		stored, ok := invert(int64(day), 1, func(day int64) int64 { return day + daysAhead(day) })
 		if !ok {
-			return m.lacks()
+			return m.skippedValue()
 		}
 		days[i] = int32(stored)
 	}
@@ -38,14 +38,14 @@ func (m Marks) storeTimes(times []int64, unit arrow.TimeUnit) error {
 	for i, count := range times {
 		stored, ok := invert(count, daySeconds*countsPerSecond(unit), func(count int64) int64 { return z.read(count, unit) })
 		if !ok {
-			return m.lacks()
+			return m.skippedValue()
 		}
 		times[i] = stored
 	}
 	return nil
 }
 
-// invert finds the stored value that reads as the wanted one. Of a 29 February and a 1 March that both do, it takes the later.
+// invert finds the stored value that reads as the wanted one. If both 29 February and 1 March do, it takes the later.
 func invert(want, day int64, read func(int64) int64) (stored int64, ok bool) {
 	stored = want
 	for range 4 {
@@ -60,7 +60,7 @@ func invert(want, day int64, read func(int64) int64) (stored int64, ok bool) {
 	return 0, false
 }
 
-// conversion copies only the leaves that have a value to convert.
+// conversion changes the calendar of an array. It copies only the leaves that have a value to convert.
 type conversion struct {
 	marks Marks
 	days  func([]int32) error

@@ -6,7 +6,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
-// Calendar is that of a table's files that have no marks, as Hudi's Avro writers leave them. The zero value is as Proleptic.
+// Calendar is assumed of a table's files that state none, as those of Hudi's Avro writers. Zero means Proleptic.
 type Calendar string
 
 // The calendars.
@@ -28,7 +28,7 @@ func (c Calendar) Unmarked(file string) Marks {
 	}
 }
 
-// Keys returns the marks of a file that is written in the calendar, as pairs. Without the version,
+// Keys returns the keys and values by which a new file states the calendar. Without the version,
 // Spark fails on a date before 1582 and on a time before 1900.
 func (c Calendar) Keys() [][2]string {
 	keys := [][2]string{{VersionKey, "3.0.0"}}
@@ -36,7 +36,7 @@ func (c Calendar) Keys() [][2]string {
 		return keys
 	}
 	keys = append(keys, [2]string{DatesKey, ""})
-	if _, ok := findZone(localZone()); ok && localZone() != "" {
+	if _, ok := findZone(localZone()); ok {
 		keys = append(keys, [2]string{zoneKey, localZone()})
 	}
 	return keys
@@ -51,18 +51,19 @@ func (c Calendar) Written() Marks {
 	return c.Unmarked("a new file")
 }
 
-// In returns the marks of one column, which errors name.
+// In returns the same marks, with the name of a column for their errors.
 func (m Marks) In(column string) Marks {
 	m.column = column
 	return m
 }
 
-func (m Marks) ask(what string) error {
-	return fault.Refused.New("calendar_unknown", "%s has %s in the column %s, and does not say in which calendar: give --calendar legacy "+
-		"if Spark 2 or the rebase mode LEGACY wrote the table, and otherwise --calendar proleptic", m.file, what, m.column)
+func (m Marks) unknownCalendar(what string) error {
+	return fault.Refused.New("calendar_unknown", "%s has %s in the column %s, and does not say in which calendar: "+
+		"give --calendar legacy if Spark 2 or the rebase mode LEGACY wrote the table, and otherwise --calendar proleptic",
+		m.file, what, m.column)
 }
 
-func (m Marks) lacks() error {
+func (m Marks) skippedValue() error {
 	return fault.Refused.New("legacy_calendar", "the column %s has a value that the table's legacy calendar skips, "+
 		"such as one from 1582-10-05 to 1582-10-14", m.column)
 }

@@ -1,19 +1,15 @@
 // Package julian converts the dates and times of Spark's legacy calendar to the proleptic Gregorian one.
 //
 // Spark 2, and Spark 3 in its LEGACY mode, count as Java's old classes do: in the Julian calendar before 1582-10-15,
-// and before 1900 at today's offset of the writer's time zone. A value means what the writer's calendar and clock showed.
+// and before 1900 at today's offset of the writer's time zone. A value keeps the date and time that its writer saw.
 package julian
 
 import (
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
 // The keys that Spark gives a Parquet or Avro file.
@@ -30,21 +26,21 @@ const FirstSharedDay = -141_427
 
 const daySeconds = 86_400
 
-// Marks is what a file says of its calendar.
+// Marks says which values of a file are in the legacy calendar, as Spark's keys in the file's metadata tell.
 type Marks struct {
 	// Dates says that its dates and timestamps are in the legacy calendar, and Int96 that its INT96 timestamps are.
 	Dates, Int96 bool
 
-	// Stated says that the file has marks at all.
+	// Stated says that the file has such keys at all.
 	Stated bool
 
-	// unknown says that it may as well be proleptic.
+	// unknown says that the calendar is not known, so that a value on which the two differ is refused.
 	unknown      bool
 	file, column string
 	zone         func() (zone, error)
 }
 
-// MarksOf reads the keys of a file. One that is not Spark's is in the calendar that its format prescribes.
+// MarksOf reads the keys of a file. A file without Spark's keys gets the zero Marks, which convert nothing.
 func MarksOf(file string, value func(key string) (string, bool)) Marks {
 	has := func(key string) bool {
 		_, ok := value(key)
@@ -61,24 +57,6 @@ func MarksOf(file string, value func(key string) (string, bool)) Marks {
 	}
 }
 
-func localZone() string { return strings.TrimPrefix(os.Getenv("TZ"), ":") }
-
-// writersZone takes TZ where Spark would take the zone of its JVM.
-func writersZone(file, name string) (zone, error) {
-	const problem = "%s has times before 1900 in Spark's legacy calendar, which depend on the writer's time zone, and "
-	if name == "" {
-		name = localZone()
-	}
-	if name == "" {
-		return zone{}, fault.Refused.New("legacy_calendar", problem+"it names none; give it in the environment, as in TZ=UTC", file)
-	}
-	found, ok := findZone(name)
-	if !ok {
-		return zone{}, fault.Refused.New("legacy_calendar", problem+"hudictl does not know the zone %q", file, name)
-	}
-	return found, nil
-}
-
 // Days converts dates in place.
 func Days(days []int32) {
 	for i, day := range days {
@@ -92,7 +70,7 @@ func (m Marks) Days(days []int32) error {
 		return nil
 	}
 	if m.unknown {
-		return m.ask("a date before 1582-10-15")
+		return m.unknownCalendar("a date before 1582-10-15")
 	}
 	Days(days)
 	return nil
@@ -116,7 +94,7 @@ func (m Marks) Times(times []int64, unit arrow.TimeUnit) error {
 			continue
 		}
 		if m.unknown {
-			return m.ask("a time before 1900")
+			return m.unknownCalendar("a time before 1900")
 		}
 		z, err := m.zone()
 		if err != nil {

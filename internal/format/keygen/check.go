@@ -14,7 +14,7 @@ import (
 
 const (
 	maxDirectoryBytes = 255
-	// maxPathBytes leaves room, in an object store's 1,024, for the table's prefix, the markers' directory and a file name.
+	// maxPathBytes leaves room in an object store's 1,024 for the table's prefix, the markers' directory and a name.
 	maxPathBytes = 700
 )
 
@@ -48,7 +48,8 @@ func (g *Generator) checkValue(text string) error {
 func checkClock(at time.Time) error {
 	// Java spells earlier dates in the Julian calendar.
 	if at.Nanosecond()%int(time.Millisecond) != 0 || at.Year() < 1583 || at.Year() > 9999 {
-		return errors.New("a partition path holds only whole milliseconds of the years 1583 to 9999; partition by a date column")
+		return errors.New("a partition path holds only whole milliseconds of the years 1583 to 9999; " +
+			"partition by a date column")
 	}
 	return nil
 }
@@ -77,7 +78,8 @@ func checkDirectories(path string, named bool) error {
 	return nil
 }
 
-func (f *pathFinder) admit(path string) error {
+// checkPath refuses a path that is too long, or that clashes with another partition.
+func (f *pathFinder) checkPath(path string) error {
 	column := f.columns[0].name
 	if len(path) > maxPathBytes {
 		return rowError{column, fmt.Errorf("the partition path %.80q is longer than %d bytes", path, maxPathBytes)}
@@ -95,7 +97,8 @@ func (f *pathFinder) admit(path string) error {
 	}
 	other, err := f.tree.add(path)
 	if other != "" {
-		return rowError{column, fmt.Errorf("of the partitions %q and %q one would lie inside the other, where Hudi does not look", path, other)}
+		const nested = "of the partitions %q and %q one would lie inside the other, where Hudi does not look"
+		return rowError{column, fmt.Errorf(nested, path, other)}
 	}
 	return err
 }

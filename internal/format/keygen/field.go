@@ -65,8 +65,13 @@ func (c *column) isNull(row int) bool {
 	return false
 }
 
-// appendText appends a value that is not null, as Java prints it. An instant is a date and time in the
-// zone of the clock, and with none a count.
+// time returns a value of a timestamp column.
+func (c *column) time(row int) time.Time {
+	return time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC()
+}
+
+// appendText appends a value that is not null, as Java prints it. A timestamp is a date and time in the
+// zone clock, or a count since 1970 if clock is nil.
 func (c *column) appendText(dst []byte, row int, clock *time.Location) []byte {
 	switch a := c.values.(type) {
 	case *array.String:
@@ -88,7 +93,7 @@ func (c *column) appendText(dst []byte, row int, clock *time.Location) []byte {
 	case *array.Date32:
 		return javatext.AppendDate(dst, int64(a.Value(row)))
 	default:
-		at := time.UnixMicro(int64(a.(*array.Timestamp).Value(row))).UTC()
+		at := c.time(row)
 		switch {
 		case clock != nil && !c.typ.Local:
 			return javatext.AppendClock(dst, at.In(clock))

@@ -18,11 +18,11 @@ import (
 
 // Options tell New what a table already holds. A function is called only if the answer matters, and nil means nothing.
 type Options struct {
-	// Spelling returns that of the table's rows, or nil for the default.
+	// Spelling returns the spelling of the table's stored rows, or nil for the default.
 	Spelling func() (*Spelling, error)
 	// Partitions returns the paths of the table's partitions.
 	Partitions func() ([]string, error)
-	// Clash returns the directory that the store would take a partition's for, or "".
+	// Clash returns another partition that the store cannot tell from this one, as by letter case, or "".
 	Clash func(path string) (string, error)
 	// KeysOnly is for rows that are looked up by key alone, and need no partition columns. Their path is "".
 	KeysOnly bool
@@ -83,23 +83,25 @@ func (g *Generator) initKeys(s *schema.Schema) error {
 		}
 		g.keyFields = append(g.keyFields, f)
 	}
-	// Hudi 0.14.1 to 1.0.2 leave the name out of a complex key of one field, and nothing later writes to it below version 9.
-	g.Named = len(g.keyFields) > 1 || g.eitherForm() && g.cfg.Version.NamesSingleKeyField()
-	// One setting of a JVM writer spells both.
-	g.KeyClock = g.PathClock && slices.ContainsFunc(g.keyFields, isInstant)
+	// Hudi 0.14.1 to 1.0.2 leave the name out of a complex key of one field. Later ones write such keys from version 9 on.
+	g.Named = len(g.keyFields) > 1 || g.singleComplexKey() && g.cfg.Version.NamesSingleKeyField()
+	// In Hudi, one setting decides how timestamps are spelled in both keys and paths.
+	g.KeyClock = g.PathClock && slices.ContainsFunc(g.keyFields, isZonedTime)
 	g.separators = imitableSeparators(g.keyFields)
 	return nil
 }
 
 func noStableText(f field) error {
-	return fault.Refused.New("unsupported_key_type", "the key column %q is of type %s, which has no stable text; choose another key", f.name, f.typ)
+	return fault.Refused.New("unsupported_key_type",
+		"the key column %q is of type %s, which has no stable text; choose another key", f.name, f.typ)
 }
 
-func (g *Generator) eitherForm() bool {
+// singleComplexKey reports whether the key is of the kind that Hudi's releases spell with or without the field's name.
+func (g *Generator) singleComplexKey() bool {
 	return len(g.keyFields) == 1 && g.cfg.KeyGenerator == "COMPLEX"
 }
 
-func isInstant(f field) bool { return f.typ.Kind == schema.Timestamp && !f.typ.Local }
+func isZonedTime(f field) bool { return f.typ.Kind == schema.Timestamp && !f.typ.Local }
 
 func isText(f field) bool { return f.typ.Kind == schema.String }
 

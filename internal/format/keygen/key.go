@@ -12,7 +12,6 @@ import (
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/rows"
-	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
 // What a key of several fields holds in place of a value.
@@ -25,7 +24,7 @@ var errNoKey = errors.New("the record key is null or empty")
 
 // KeyColumn returns the column whose values are the record keys as they stand, if there is one.
 func (g *Generator) KeyColumn() (int, bool) {
-	if len(g.keyFields) != 1 || g.Named || len(g.keyFields[0].path) > 1 || g.keyFields[0].typ.Kind != schema.String {
+	if len(g.keyFields) != 1 || g.Named || len(g.keyFields[0].path) > 1 || !isText(g.keyFields[0]) {
 		return 0, false
 	}
 	return g.keyFields[0].path[0], true

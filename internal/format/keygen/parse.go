@@ -23,7 +23,8 @@ func ParsePartition(cfg *config.Table, s *schema.Schema, path string) ([]scalar.
 	}
 	texts := splitPath(cfg, path)
 	if texts == nil {
-		return nil, fmt.Errorf("partition %q does not have one value for each of %s", path, strings.Join(cfg.PartitionFields, ", "))
+		return nil, fmt.Errorf("partition %q does not have one value for each of %s",
+			path, strings.Join(cfg.PartitionFields, ", "))
 	}
 	values := make([]scalar.Scalar, len(texts))
 	for i, text := range texts {
@@ -83,23 +84,14 @@ func parseValue(text string, t schema.Type) (scalar.Scalar, error) {
 		return scalar.MakeNullScalar(t.Arrow()), nil
 	}
 	switch t.Kind {
-	case schema.String:
-		return scalar.NewStringScalar(text), nil
-	case schema.Boolean:
-		v, err := strconv.ParseBool(text)
-		return scalar.NewBooleanScalar(v), err
-	case schema.Int:
+	case schema.String, schema.Boolean, schema.Float, schema.Double:
+		return scalar.ParseScalar(t.Arrow(), text)
+	case schema.Int: // ParseScalar would take a leading zero for octal
 		v, err := strconv.ParseInt(text, 10, 32)
 		return scalar.NewInt32Scalar(int32(v)), err
 	case schema.Long:
 		v, err := strconv.ParseInt(text, 10, 64)
 		return scalar.NewInt64Scalar(v), err
-	case schema.Float:
-		v, err := strconv.ParseFloat(text, 32)
-		return scalar.NewFloat32Scalar(float32(v)), err
-	case schema.Double:
-		v, err := strconv.ParseFloat(text, 64)
-		return scalar.NewFloat64Scalar(v), err
 	case schema.Decimal:
 		v, err := decimal128.FromString(text, int32(t.Precision), int32(t.Scale))
 		return scalar.NewDecimal128Scalar(v, t.Arrow()), err

@@ -2,10 +2,10 @@ package keygen
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -43,8 +43,8 @@ func (g *Generator) initPaths(s *schema.Schema, partitions func() ([]string, err
 		return err
 	}
 	// Spark takes a partition column's value from the path, and reads a timestamp that is a count as null.
-	g.PathClock = slices.ContainsFunc(g.partitionFields, isInstant)
-	if len(g.partitionFields) == 1 && g.partitionFields[0].typ.Kind == schema.String && (!g.cfg.URLEncode || slashesDates(g.cfg)) {
+	g.PathClock = slices.ContainsFunc(g.partitionFields, isZonedTime)
+	if len(g.partitionFields) == 1 && isText(g.partitionFields[0]) && (!g.cfg.URLEncode || slashesDates(g.cfg)) {
 		g.tree = newTree(partitions)
 	}
 	return nil
@@ -88,16 +88,17 @@ func (g *Generator) locatePaths(batch rows.Batch, located *Located) error {
 			continue
 		}
 		id, err := f.find(row)
-		if slot != nil && err == nil {
-			slot.text, slot.id = text, id
-		}
 		if err != nil {
-			if bad, ok := errors.AsType[rowError](err); ok {
-				id, err = Rejected, batch.Reject(row, bad.column, bad.error)
-			}
-			if err != nil {
+			bad, ok := errors.AsType[rowError](err)
+			if !ok {
 				return err
 			}
+			if err := batch.Reject(row, bad.column, bad.error); err != nil {
+				return err
+			}
+			id = Rejected
+		} else if slot != nil {
+			slot.text, slot.id = text, id
 		}
 		located.Partition[row] = id
 	}
@@ -105,10 +106,10 @@ func (g *Generator) locatePaths(batch rows.Batch, located *Located) error {
 	return nil
 }
 
-// recentTexts saves most rows the look-up in a map, where one column of text decides the path.
+// recentTexts caches the path of each short text, which saves most rows a look-up in a map.
 type recentTexts struct {
 	data    []byte
-	offsets []int32 // nil where it does not
+	offsets []int32 // nil unless one column of text decides the path
 	slots   []recentText
 }
 
@@ -148,7 +149,7 @@ func (f *pathFinder) find(row int) (int32, error) {
 	}
 	id, ok := f.byPath[path]
 	if !ok {
-		if err := f.admit(path); err != nil {
+		if err := f.checkPath(path); err != nil {
 			return 0, err
 		}
 		id, f.paths = int32(len(f.paths)), append(f.paths, path)
@@ -207,8 +208,8 @@ func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
 	case c.isNull(row):
 	default:
 		text = string(c.appendText(nil, row, f.clock(f.PathClock)))
-		if isInstant(*c.field) && f.PathClock {
-			err = checkClock(time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC())
+		if isZonedTime(*c.field) && f.PathClock {
+			err = checkClock(c.time(row))
 		}
 	}
 	switch {
@@ -227,22 +228,17 @@ func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
 }
 
 func needsEscape(r rune) bool {
-	switch r {
-	case '"', '#', '%', '\'', '*', '/', ':', '=', '?', '\\', '{', '[', ']', '^', 0x7F:
-		return true
-	}
-	return r < ' '
+	return r < ' ' || r == 0x7F || strings.ContainsRune(`"#%'*/:=?\{[]^`, r)
 }
 
 func escape(text string) string {
 	if !strings.ContainsFunc(text, needsEscape) {
 		return text
 	}
-	const digits = "0123456789ABCDEF"
 	var out []byte
 	for _, c := range []byte(text) {
 		if needsEscape(rune(c)) {
-			out = append(out, '%', digits[c>>4], digits[c&15])
+			out = fmt.Appendf(out, "%%%02X", c)
 		} else {
 			out = append(out, c)
 		}

@@ -40,7 +40,8 @@ func newTimePath(cfg *config.Table, fields []field) (p *timePath, err error) {
 	if len(fields) != 1 {
 		return nil, refuse("the table formats a time as its path, but has %d partition columns", len(fields))
 	}
-	if parser := cfg.Get("hoodie.keygen.datetime.parser.class"); parser != "" && !strings.HasSuffix(parser, ".HoodieDateTimeParser") {
+	parser := cfg.Get("hoodie.keygen.datetime.parser.class")
+	if parser != "" && !strings.HasSuffix(parser, ".HoodieDateTimeParser") {
 		return nil, refuse("the table reads times with the class %s, which hudictl cannot reproduce", parser)
 	}
 	p = &timePath{}
@@ -113,13 +114,14 @@ func timeZone(cfg *config.Table, setting string) (*time.Location, error) {
 		}
 	}
 	// Java gives some abbreviations other meanings than the zone database does.
-	if zone, err := time.LoadLocation(name); err == nil && (strings.Contains(name, "/") || name == "UTC" || name == "GMT") {
+	zone, err := time.LoadLocation(name)
+	if err == nil && (strings.Contains(name, "/") || name == "UTC" || name == "GMT") {
 		return zone, nil
 	}
 	return nil, refuse("the table's partition times are in the zone %q, which hudictl does not know", name)
 }
 
-// format takes the zone of the JVM that it imitates.
+// format returns a row's path, as a JVM in that zone would spell it.
 func (p *timePath) format(c *column, row int, jvm *time.Location) (string, error) {
 	at, err := p.timeOf(c, row)
 	if err != nil {
@@ -155,11 +157,12 @@ func (p *timePath) timeOf(c *column, row int) (time.Time, error) {
 		}
 		count, err := strconv.ParseInt(a.Value(row), 10, 64)
 		if err != nil {
-			return time.Time{}, fmt.Errorf("%q is not the whole number that the table's %stimestamp.type asks for", a.Value(row), timePrefix)
+			return time.Time{}, fmt.Errorf("%q is not the whole number that the table's %stimestamp.type asks for",
+				a.Value(row), timePrefix)
 		}
 		return p.fromCount(count), nil
 	case *array.Timestamp:
-		return time.UnixMicro(int64(a.Value(row))).UTC(), nil
+		return c.time(row), nil
 	case *array.Date32:
 		return time.Unix(int64(a.Value(row))*secondsPerDay, 0).UTC(), nil
 	case *array.Int32:

@@ -13,10 +13,10 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// Hudi escapes nothing in a key, so different values can get one text. Where a row shows that by itself, it is bad
-// input. That leaves Doubtful keys, of which only a comparison of Values tells.
+// Hudi escapes nothing in a key, so different values can get the same key. A row that is ambiguous by itself is bad
+// input. Doubtful finds the other keys that may be shared, and comparing their rows' Values settles it.
 
-// imitableSeparators returns the separators that lie between texts. No other value has a comma.
+// imitableSeparators returns the separators that lie between text fields. Only a text value can contain one.
 func imitableSeparators(fields []field) (separators []string) {
 	for i, f := range fields {
 		if slices.ContainsFunc(fields[:i], isText) && slices.ContainsFunc(fields[i:], isText) {
@@ -26,7 +26,7 @@ func imitableSeparators(fields []field) (separators []string) {
 	return separators
 }
 
-// splitsTwoWays reports whether the first places that a key could be cut at differ from the last.
+// splitsTwoWays reports whether a key can be cut into its fields' values in more than one way.
 func (g *Generator) splitsTwoWays(key string) bool {
 	if len(g.separators) == 0 || strings.Count(key, ",") < len(g.keyFields) {
 		return false
@@ -51,7 +51,8 @@ func (g *Generator) ambiguity(key, value string) error {
 	case value == NullPart || value == EmptyPart:
 		return fmt.Errorf("the value %q is what a record key of several columns has for a null or an empty text", value)
 	case strings.IndexByte(value, ',') < 0:
-	case slices.ContainsFunc(g.separators, func(s string) bool { return strings.Contains(value, s) }) && g.splitsTwoWays(key):
+	case slices.ContainsFunc(g.separators, func(s string) bool { return strings.Contains(value, s) }) &&
+		g.splitsTwoWays(key):
 		return fmt.Errorf("the value %.200q gives the record key %.200q, which other values give too", value, key)
 	}
 	return nil
@@ -82,12 +83,13 @@ func (g *Generator) rejectAmbiguous(batch rows.Batch, located *Located) error {
 }
 
 // Doubtful returns a test of whether a key that Locate has given may also be that of other values, or nil if none may.
-// A clock drops microseconds and repeats an hour, and a stored row may have a placeholder as its very value.
+// A timestamp spelled as a date and time loses its microseconds, and an hour repeats when clocks go back. A stored
+// row may also have NullPart or EmptyPart as its real value.
 func (g *Generator) Doubtful() func(key string) bool {
 	// A clock in a path holds only whole milliseconds.
 	inexact := func(f field) bool {
 		inPath := g.PathClock && slices.ContainsFunc(g.partitionFields, func(p field) bool { return p.name == f.name })
-		return isInstant(f) && (g.Local || !f.typ.Millis && !inPath)
+		return isZonedTime(f) && (g.Local || !f.typ.Millis && !inPath)
 	}
 	switch {
 	case g.KeyClock && slices.ContainsFunc(g.keyFields, inexact):
@@ -142,8 +144,8 @@ func (v Values) Text(row int) string {
 		switch {
 		case c.isNull(row):
 			parts[i] = "null"
-		case isInstant(*c.field):
-			parts[i] = time.UnixMicro(int64(c.values.(*array.Timestamp).Value(row))).UTC().Format(time.RFC3339Nano)
+		case isZonedTime(*c.field):
+			parts[i] = c.time(row).Format(time.RFC3339Nano)
 		default:
 			parts[i] = string(c.appendText(nil, row, nil))
 		}

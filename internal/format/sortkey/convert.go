@@ -13,13 +13,13 @@ import (
 
 var errCut = errors.New("a sort key is cut short")
 
-// Converter returns what turns a key that was made from some columns into the key of the same values in those columns
-// as they have been widened since. It reports false for other columns, and where the order has changed with the type.
+// Converter returns a function that brings a key up to date after its columns' types have been promoted.
+// It reports false if the columns are not the same ones, or if a new type orders the values differently.
 func Converter(from, to []schema.Field) (convert func(key []byte) ([]byte, error), ok bool) {
-	same := len(from) == len(to)
-	if !same {
+	if len(from) != len(to) {
 		return nil, false
 	}
+	same := true
 	for i := range from {
 		was, now := from[i].Type, to[i].Type
 		if !strings.EqualFold(from[i].Name, to[i].Name) || !schema.Promotes(was, now) || isText(was) != isText(now) {
@@ -71,7 +71,8 @@ func appendWidened(dst, value []byte, from, to schema.Type) []byte {
 	case wasWhole && to.Kind == schema.Double:
 		return appendFloat(dst, float64(whole()))
 	case from.Kind == schema.Decimal:
-		return appendDecimal(dst, decimal128.New(whole(), binary.BigEndian.Uint64(value[8:])).IncreaseScaleBy(int32(to.Scale-from.Scale)))
+		number := decimal128.New(whole(), binary.BigEndian.Uint64(value[8:]))
+		return appendDecimal(dst, number.IncreaseScaleBy(int32(to.Scale-from.Scale)))
 	}
 	return append(dst, value...)
 }

@@ -23,10 +23,12 @@ func (s Stamp) split() (offset, lag time.Duration, ok bool) {
 	ahead := s.Named.Sub(s.Stored)
 	offset = ahead.Round(15 * time.Minute)
 	whole := offset%time.Hour == 0 && offset >= -12*time.Hour && offset <= 14*time.Hour
-	return offset, offset - ahead, (offset-ahead).Abs() <= maxLag && (whole || slices.Contains(oddOffsets, int(offset/time.Minute)))
+	inUse := whole || slices.Contains(oddOffsets, int(offset/time.Minute))
+	return offset, offset - ahead, inUse && (offset-ahead).Abs() <= maxLag
 }
 
-// sightings returns when each stamp that shows an offset was stored, in that offset, oldest first.
+// sightings returns the evidence of the writers' zone, oldest first: for each stamp that shows an offset, the time at
+// which it was stored, in that offset.
 func sightings(stamps []Stamp) (seen []time.Time) {
 	byName := slices.SortedFunc(slices.Values(stamps), func(a, b Stamp) int { return a.Named.Compare(b.Named) })
 	var read []Stamp
@@ -44,12 +46,13 @@ func sightings(stamps []Stamp) (seen []time.Time) {
 	return seen
 }
 
-// copied reports whether a file that was stored within a second of this one lags by another time. A copy stores files
-// together that were named apart, and one of them may be near an offset by chance.
+// copied reports whether a file seems to come from a copy of the table: another that was stored within a second of it
+// has a different lag. A copied file's time shows no zone, though it may be near an offset by chance.
 func copied(stamps []Stamp, i int) bool {
 	_, own, _ := stamps[i].split()
+	together := func(j int) bool { return stamps[j].Stored.Sub(stamps[i].Stored).Abs() <= time.Second }
 	for _, step := range []int{-1, 1} {
-		for j := i + step; j >= 0 && j < len(stamps) && stamps[j].Stored.Sub(stamps[i].Stored).Abs() <= time.Second; j += step {
+		for j := i + step; j >= 0 && j < len(stamps) && together(j); j += step {
 			if _, lag, ok := stamps[j].split(); !ok || (lag-own).Abs() > 2*time.Second {
 				return true
 			}

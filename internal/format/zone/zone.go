@@ -1,7 +1,7 @@
-// Package zone tells in which time zone a table's instants are spelled. Hudi uses the writer's and does not record it.
+// Package zone works out the time zone of a table's instants. Hudi uses the writer's zone and does not record it.
 //
-// The two errors are not alike. An instant of ours that is behind is raised above the timeline, and harms nothing. One that
-// is ahead hides what another engine writes until the clock has caught up. So of two readings the earlier is taken.
+// In doubt it takes the zone whose clock is behind. An instant of ours that is too early is raised above the timeline,
+// and harms nothing. One that is too late hides what another engine writes until the clock has caught up.
 package zone
 
 import (
@@ -19,7 +19,7 @@ type Known struct {
 	At   time.Time `json:"at"`
 }
 
-// Season is how far clocks change, and so how far behind another writer's a zone that has been told may be.
+// Season is how far clocks change for summer, and so how far the zone that Tell returns may be behind the true one.
 const Season = time.Hour
 
 const offsetLayout = "-07:00"
@@ -48,7 +48,8 @@ func offsetOf(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// Clock returns now for a new instant. In the hour before a zone's clocks go back, it has gone back already.
+// Clock returns now in the zone, for a new instant. It goes back an hour before the zone's clocks do, so that the
+// instant is never ahead of them.
 func Clock(now time.Time, zone *time.Location) time.Time {
 	if repeats(now, zone) {
 		return now.In(fixed(offsetOf(now.Add(time.Hour).In(zone))))
@@ -74,8 +75,8 @@ var seasonal = sync.OnceValue(func() (zones []*time.Location) {
 	return zones
 })
 
-// Tell returns the table's zone and what to remember of it, which is zero if the zone is in doubt. The moment at which a JVM
-// saved the properties, in that JVM's zone, counts where there is nothing else. It and known may be zero.
+// Tell returns the table's zone and what to remember of it, which is zero if the zone is in doubt. saved is when a JVM
+// saved the properties, in that JVM's zone, and counts where there is no other evidence. It and known may be zero.
 func Tell(stamps []Stamp, known Known, saved time.Time) (*time.Location, Known) {
 	seen := sightings(stamps)
 	last, err := Parse(known.Name)
@@ -97,7 +98,7 @@ func Tell(stamps []Stamp, known Known, saved time.Time) (*time.Location, Known) 
 	if before == nil && !saved.IsZero() {
 		before = fixed(offsetOf(saved))
 	}
-	// The writers may have moved east, or one is wrong, or an archive that holds local times has shifted those of the files.
+	// A jump east is in doubt: the writers may have moved, one may be wrong, or unpacking may have shifted file times.
 	if before != nil && offsetOf(anchor) > offsetOf(anchor.In(before))+Season {
 		return before, Known{}
 	}
@@ -121,8 +122,8 @@ func earliestRecent(seen []time.Time) time.Time {
 	return least
 }
 
-// isSummerOf reports whether a sighting is an hour ahead of a zone only because we took the wrong season. It is believed
-// at once, as our own instants would go on showing the lesser offset.
+// isSummerOf reports whether a sighting is an hour ahead of a zone only because we took the wrong season. It is
+// believed at once, as our own instants would go on showing the lesser offset.
 func isSummerOf(at time.Time, zone *time.Location) bool {
 	if offsetOf(at) != offsetOf(at.In(zone))+Season {
 		return false
@@ -133,8 +134,8 @@ func isSummerOf(at time.Time, zone *time.Location) bool {
 
 func fits(zone *time.Location, at time.Time) bool { return offsetOf(at.In(zone)) == offsetOf(at) }
 
-// bestFit returns the zone that has the anchor's offset and explains the most sightings. Of equals it keeps the last one,
-// and otherwise takes that whose clocks may go back and never forward.
+// bestFit returns the zone that has the anchor's offset and explains the most sightings. On a tie it keeps the last
+// zone, and otherwise takes one whose clocks may go back and never forward.
 func bestFit(anchor time.Time, seen []time.Time, last *time.Location) *time.Location {
 	misfits := func(zone *time.Location) (n int) {
 		for _, at := range seen {
@@ -144,11 +145,13 @@ func bestFit(anchor time.Time, seen []time.Time, last *time.Location) *time.Loca
 		}
 		return n
 	}
-	if usual := cmp.Or(last, time.UTC); misfits(usual) == 0 {
+	usual := cmp.Or(last, time.UTC)
+	if misfits(usual) == 0 {
 		return usual
 	}
-	inSummer := slices.DeleteFunc(slices.Clone(seasonal()), func(region *time.Location) bool { return !anchor.In(region).IsDST() })
-	candidates := slices.Concat([]*time.Location{cmp.Or(last, time.UTC)}, inSummer, []*time.Location{fixed(offsetOf(anchor))}, seasonal())
+	inWinter := func(region *time.Location) bool { return !anchor.In(region).IsDST() }
+	inSummer := slices.DeleteFunc(slices.Clone(seasonal()), inWinter)
+	candidates := slices.Concat([]*time.Location{usual}, inSummer, []*time.Location{fixed(offsetOf(anchor))}, seasonal())
 	candidates = slices.DeleteFunc(candidates, func(zone *time.Location) bool { return !fits(zone, anchor) })
 	return slices.MinFunc(candidates, func(a, b *time.Location) int { return misfits(a) - misfits(b) })
 }

@@ -5,12 +5,49 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store"
 )
+
+// Where the properties are, and where Hudi keeps their old content while it replaces them.
+const (
+	Key       = ".hoodie/hoodie.properties"
+	BackupKey = Key + ".backup"
+)
+
+// Load reads a table's properties, from their backup if the main file is missing or damaged.
+func Load(ctx context.Context, st *store.Store) (*Table, error) {
+	var damage error
+	// An update may end between two reads, taking the backup with it, so the main file is tried again.
+	for _, key := range []string{Key, BackupKey, Key} {
+		data, err := st.Get(ctx, key)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		values, err := Parse(data)
+		if err == nil && values[keyVersion] == "" {
+			err = errors.New("it lacks " + keyVersion) // Hudi has written one since 0.6, so the file is cut short
+		}
+		if err != nil {
+			damage = fault.Damaged(key, err)
+			continue
+		}
+		t, err := FromProperties(values)
+		if err == nil {
+			t.FromBackup, t.header = key == BackupKey, string(javaHeader.Find(data))
+		}
+		return t, err
+	}
+	if damage != nil {
+		return nil, damage
+	}
+	return nil, fault.NoTable.New("no_table",
+		"no Hudi table at %s: it has no %s; create one with `hudictl init` or `hudictl write --create`", st.Location(), Key)
+}
 
 // Update replaces a table's properties. As in Hudi, a backup holds the old ones until the new have been read back,
 // so whenever it stops, one of the two files is whole. The caller holds the lease.
@@ -42,22 +79,4 @@ func Recover(ctx context.Context, st *store.Store, loaded *Table) error {
 		return err
 	}
 	return Update(ctx, st, loaded, loaded)
-}
-
-// MetadataPartitions returns the parts of the metadata table that are in use or being built.
-func (t *Table) MetadataPartitions() []string {
-	return append(t.List(keyMetadataParts), t.List(keyMetadataParts+".inflight")...)
-}
-
-// MetadataInUse returns the parts of the metadata table that engines rely on.
-func (t *Table) MetadataInUse() []string { return t.List(keyMetadataParts) }
-
-// WithoutMetadata returns the properties that list none of those parts of the metadata table.
-func (t *Table) WithoutMetadata(partitions []string) *Table {
-	next := *t
-	next.properties = t.Properties()
-	for _, key := range []string{keyMetadataParts, keyMetadataParts + ".inflight"} {
-		next.properties[key] = strings.Join(slices.DeleteFunc(t.List(key), func(name string) bool { return slices.Contains(partitions, name) }), ",")
-	}
-	return &next
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/hudictl/hudictl/internal/format/julian"
 )
 
 // SaysUTC reports whether the properties fix the zone of the table's instants. If not, it is that of its writers.
@@ -13,7 +15,7 @@ func (t *Table) SaysUTC() bool { return strings.EqualFold(t.Get(keyTimezone), "U
 // Zone returns the zone of the table's instant times. It is UTC until InZone has set another.
 func (t *Table) Zone() *time.Location { return cmp.Or(t.zone, time.UTC) }
 
-// InZone returns the properties of a table whose zone has been told.
+// InZone returns a copy of the properties that has this zone.
 func (t *Table) InZone(zone *time.Location) *Table {
 	next := *t
 	next.zone = zone
@@ -36,4 +38,14 @@ func (t *Table) Saved() time.Time {
 		return time.Time{}
 	}
 	return moment.In(time.FixedZone("", int(offset/time.Second)))
+}
+
+// Calendar returns the calendar of the files that do not state theirs. It is Unknown until InCalendar has set one.
+func (t *Table) Calendar() julian.Calendar { return cmp.Or(t.calendar, julian.Unknown) }
+
+// InCalendar returns a copy of the properties that has this calendar.
+func (t *Table) InCalendar(calendar julian.Calendar) *Table {
+	next := *t
+	next.calendar = calendar
+	return &next
 }

@@ -2,16 +2,13 @@ package keygen
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// Aliases returns a test of whether another writer may have put into a partition the rows that belong in one of these.
+// Aliases returns a test of whether a stored partition may be one of these paths in another writer's spelling.
 func (g *Generator) Aliases(paths []string) func(stored string) bool {
 	loose := map[string]bool{}
 	var times []time.Time
@@ -51,7 +48,7 @@ func (g *Generator) looseValues(path string) []string {
 	return parts
 }
 
-// spelledAsOurs reports whether a path's values are of types that have one text, and look it.
+// spelledAsOurs reports whether a path's values parse as their types, and all writers spell those types alike.
 func (g *Generator) spelledAsOurs(values []string) bool {
 	if len(values) != len(g.partitionFields) {
 		return len(g.partitionFields) == 1 // with slashes in its value
@@ -72,7 +69,7 @@ func (g *Generator) timeInPath(path string) (time.Time, bool) {
 		at, ok := g.timePath.output.parse(text, time.UTC)
 		return at, ok && string(g.timePath.output.append(nil, at)) == text
 	}
-	i := slices.IndexFunc(g.partitionFields, isInstant)
+	i := slices.IndexFunc(g.partitionFields, isZonedTime)
 	if i < 0 || len(values) != len(g.partitionFields) {
 		return time.Time{}, false
 	}
@@ -98,26 +95,4 @@ func (g *Generator) zoneReach() time.Duration {
 // hasOneText reports whether all writers spell a field's values alike.
 func hasOneText(f field) bool {
 	return isText(f) || f.typ.Kind == schema.Int || f.typ.Kind == schema.Long || f.typ.Kind == schema.Boolean
-}
-
-// BoundsShowForm reports whether some stored keys all have the generator's form, and values that all writers spell
-// alike. It takes the least and the greatest value of each of StoredColumns.
-func (g *Generator) BoundsShowForm(bounds arrow.RecordBatch) bool {
-	if slices.ContainsFunc(g.keyFields, func(f field) bool { return !hasOneText(f) }) {
-		return false
-	}
-	d, err := g.Derive(bounds, "")
-	if err != nil || d.stored == nil {
-		return err == nil
-	}
-	least, greatest, prefix := d.stored.Value(0), d.stored.Value(1), g.keyFields[0].name+":"
-	switch {
-	case g.Named:
-		return strings.HasPrefix(least, prefix) && strings.HasPrefix(greatest, prefix)
-	case isText(g.keyFields[0]):
-		return d.KeyFits(0) && d.KeyFits(1) && (greatest < prefix || least > prefix+"\xff")
-	}
-	_, low := strconv.ParseInt(least, 10, 64)
-	_, high := strconv.ParseInt(greatest, 10, 64)
-	return low == nil && high == nil
 }
