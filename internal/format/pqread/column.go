@@ -22,7 +22,6 @@ var errLevels = errors.New("its levels contradict each other")
 // Column reads one top-level field of a row group, from its first row to its last.
 // It is not safe for concurrent use, and must not be used after an error.
 type Column struct {
-	file   *File
 	root   *node
 	leaves []*leafReader
 	// left counts the rows that are neither read nor skipped, and skipped those that the leaves have yet to pass.

@@ -233,7 +233,7 @@ func (f *File) Columns(group int, fields []int) ([]*Column, error) {
 	columns := make([]*Column, len(fields))
 	var chunks []*chunk
 	for i, field := range fields {
-		columns[i] = &Column{file: f, root: f.fields[field], left: f.GroupRows(group)}
+		columns[i] = &Column{root: f.fields[field], left: f.GroupRows(group)}
 		for _, leaf := range f.fields[field].leaves() {
 			reader, err := f.newLeafReader(group, leaf)
 			if err != nil {
