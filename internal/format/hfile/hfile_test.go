@@ -70,7 +70,7 @@ func TestLookupsFindWhatWasWritten(t *testing.T) {
 			t.Fatal(err)
 		}
 		f, err := open(data)
-		if err != nil || f.Schema() != "the schema" || f.Len() != int64(len(cells)) {
+		if err != nil || f.Schema() != "the schema" || f.cells != int64(len(cells)) {
 			t.Fatalf("opened %+v: %v", f, err)
 		}
 		checkLookups(t, f, cells, rapid.SliceOfN(text, 1, 4).Draw(t, "wanted"))

@@ -76,9 +76,6 @@ func Open(source io.ReaderAt, size int64, name string) (*File, error) {
 // Schema returns the Avro schema of the values.
 func (f *File) Schema() string { return f.schema }
 
-// Len returns how many cells the file says that it has.
-func (f *File) Len() int64 { return f.cells }
-
 func (f *File) damaged(part string, cause error) error {
 	return fault.Damaged(f.name, fmt.Errorf("its HFile %s: %w", part, cause))
 }
