@@ -152,7 +152,7 @@ func findInstant(ctx context.Context, snapshot txn.Snapshot, at timeline.Time) (
 		return instant, err
 	}
 	what := fmt.Sprintf("the table has no instant %s", at)
-	if slices.Contains(snapshot.State.Undone, at) {
+	if snapshot.State.WasUndone(at) {
 		what = fmt.Sprintf("instant %s was rolled back", at)
 	}
 	return timeline.Instant{}, fault.Usage.New("no_such_instant", "%s: `hudictl timeline` lists the instants", what)

@@ -22,7 +22,7 @@ import (
 )
 
 func (e *exam) readState(ctx context.Context) error {
-	snapshot, err := e.client.PeekAsStored(ctx)
+	snapshot, err := e.client.Peek(ctx)
 	if !fault.IsDamaged(err) {
 		e.Snapshot = snapshot
 		return err

@@ -14,16 +14,12 @@ import (
 
 // checkLeftovers finds the timeline files that a paused process created after their instant had left, and sets active.
 func (e *exam) checkLeftovers(context.Context) error {
-	lone := func(i timeline.Instant) bool { return !i.Pending() && len(e.timelineFiles(i)) == 1 }
-	e.active = e.History.Active.Filter(func(i timeline.Instant) bool {
-		if !slices.Contains(e.State.Undone, i.Time) || !i.Pending() && !lone(i) {
-			return true
-		}
+	e.active = e.History.Active
+	for _, i := range e.History.Late {
 		e.report(Error, "revived_instant", "instant %s was rolled back, and a paused process has put it on the timeline again", i.Time).
 			at(i.Time).because("%s exists", e.History.Key(i)).
 			repairable("Take it off again.", Fix{Done: "took " + string(i.Time) + " off the timeline again", Stages: oneByOne(e.timelineFiles(i))})
-		return false
-	})
+	}
 	// An archiver at work leaves lone files too, but deletes them from the oldest on, so that they hide nothing.
 	stale := e.History.Stale.Writes()
 	hidden := e.archived.Writes().Filter(func(i timeline.Instant) bool {

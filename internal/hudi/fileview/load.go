@@ -59,17 +59,17 @@ func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 	})
 }
 
-// source returns the objects of some partitions, or with nil of all.
-type source func(ctx context.Context, partitions []string) ([]store.Object, error)
+// Source returns the objects of some partitions, or with nil of all.
+type Source func(ctx context.Context, partitions []string) ([]store.Object, error)
 
 func list(
 	ctx context.Context, cfg *config.Table, h *history.History, partitions []string,
-	inventory func(context.Context) (*history.Inventory, error), objects source,
+	inventory func(context.Context) (*history.Inventory, error), objects Source,
 ) (*Listing, error) {
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, graves: h.Graves, commits: map[timeline.Time]*timeline.Commit{}}
+	known := facts{version: cfg.Version, active: h.Active, graves: h.Stragglers(), commits: map[timeline.Time]*timeline.Commit{}}
 	if partitions != nil {
 		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
 		known.listed = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
@@ -243,7 +243,7 @@ func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
 // readBuried spares a view the whole archive, where only a few of its commits can have strays.
 func readBuried(ctx context.Context, h *history.History, archived timeline.Timeline) (map[timeline.Time]map[string]bool, error) {
 	commits := map[timeline.Time]*timeline.Commit{}
-	if err := readCommits(ctx, h, archived.Filter(func(i timeline.Instant) bool { return h.Graves[i.Time] }), commits); err != nil {
+	if err := readCommits(ctx, h, archived.Filter(func(i timeline.Instant) bool { return h.Stragglers()[i.Time] }), commits); err != nil {
 		return nil, err
 	}
 	files := map[timeline.Time]map[string]bool{}

@@ -21,9 +21,8 @@ type History struct {
 	Active timeline.Timeline
 	// Stale holds instants that have been archived and still have files beside the active ones. Active lacks them.
 	Stale timeline.Timeline
-	// Graves holds the instants of which a writer that was given up may yet store a file, and whether each was committed.
-	// It is set by a caller that has read the coordinator's state.
-	Graves map[timeline.Time]bool
+	// Late holds instants that were undone, and for which a paused process has stored a file since. Active lacks them.
+	Late timeline.Timeline
 	// MayStore lets the history store the inventory that it makes. It is set by a caller that has taken the lease.
 	MayStore bool
 
@@ -35,8 +34,7 @@ type History struct {
 	records   *sync.Map
 	archive   archive
 	inventory *lastInventory
-	// archivedThrough is the last write that the caller knows to have been archived, if any.
-	archivedThrough timeline.Time
+	ended     Ended
 }
 
 // recordKey tells a file from a later one of the same name, as in a table that was made anew.
@@ -85,20 +83,21 @@ func Unlisted(st *store.Store) *History {
 // Reload lists the timeline again. The result keeps the records already read that are still on it,
 // and what the coordinator's state has told.
 func (h *History) Reload(ctx context.Context, cfg *config.Table) (*History, error) {
-	next, err := h.ReloadAfter(ctx, cfg, h.archivedThrough)
+	next, err := h.ReloadKnowing(ctx, cfg, h.ended)
 	if err == nil {
-		next.Graves, next.MayStore = h.Graves, h.MayStore
+		next.MayStore = h.MayStore
 	}
 	return next, err
 }
 
-// ReloadAfter is Reload for a caller that knows up to which instant the timeline has been archived.
-func (h *History) ReloadAfter(ctx context.Context, cfg *config.Table, archived timeline.Time) (*History, error) {
+// ReloadKnowing is Reload for a caller that has just read the coordinator's state. This listing and all that are
+// reloaded from it leave late timeline files out of Active, so no other code has to look for them.
+func (h *History) ReloadKnowing(ctx context.Context, cfg *config.Table, ended Ended) (*History, error) {
 	objects, _, err := h.store.ListDir(ctx, cfg.TimelineDir())
 	if err != nil {
 		return nil, fmt.Errorf("list the timeline: %w", err)
 	}
-	next := &History{store: h.store, config: cfg, files: map[string]store.Object{}, records: new(sync.Map), archivedThrough: archived}
+	next := &History{store: h.store, config: cfg, files: map[string]store.Object{}, records: new(sync.Map), ended: ended}
 	next.inventory = h.inventory
 	var states []timeline.Instant
 	for _, object := range objects {
@@ -121,7 +120,9 @@ func (h *History) ReloadAfter(ctx context.Context, cfg *config.Table, archived t
 		}
 		return true
 	})
-	return next, next.setAsideStale(ctx, archived)
+	err = next.setAsideStale(ctx, ended.Archived)
+	next.setAsideLate()
+	return next, err
 }
 
 // Key returns where the file of an instant's state is stored.

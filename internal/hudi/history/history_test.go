@@ -18,11 +18,11 @@ func TestAnotherListingKeepsTheGraves(t *testing.T) {
 	}
 	defer st.Close()
 	h := history.Unlisted(st)
-	h.Graves = map[timeline.Time]bool{givenUp: false}
+	h.ended.Stragglers = map[timeline.Time]bool{givenUp: false}
 	if h, err = h.Reload(t.Context(), &config.Table{Version: 8}); err != nil {
 		t.Fatal(err)
 	}
-	if _, buried := h.Graves[givenUp]; !buried {
+	if _, buried := h.Stragglers()[givenUp]; !buried {
 		t.Error("the grave is forgotten")
 	}
 }

@@ -74,12 +74,12 @@ func (h *History) ArchiveHole(ctx context.Context) (string, error) {
 
 // lostEnd can tell only where hudictl has archived, since nothing else records how far the archive went.
 func (h *History) lostEnd(ctx context.Context) (string, error) {
-	if _, active := h.Active.Find(h.archivedThrough); active || h.archivedThrough == "" {
+	if _, active := h.Active.Find(h.ended.Archived); active || h.ended.Archived == "" {
 		return "", nil
 	}
 	archived, err := h.Archived(ctx)
-	if err != nil || slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool { return write.Time >= h.archivedThrough }) {
+	if err != nil || slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool { return write.Time >= h.ended.Archived }) {
 		return "", err
 	}
-	return fmt.Sprintf("the archive has lost its end, which went up to %s", h.archivedThrough), nil
+	return fmt.Sprintf("the archive has lost its end, which went up to %s", h.ended.Archived), nil
 }

@@ -111,8 +111,10 @@ func (h *History) AsRestored(ctx context.Context) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	restored := &History{Active: slices.Clone(h.Active), Stale: h.Stale, store: h.store, config: h.config, files: h.files, records: h.records}
-	restored.Graves, restored.MayStore, restored.archivedThrough, restored.inventory = h.Graves, h.MayStore, h.archivedThrough, h.inventory
+	restored := &History{
+		Active: slices.Clone(h.Active), Stale: h.Stale, Late: h.Late, MayStore: h.MayStore,
+		store: h.store, config: h.config, files: h.files, records: h.records, inventory: h.inventory, ended: h.ended,
+	}
 	for i, instant := range restored.Active {
 		if instant.Action.IsWrite() && slices.ContainsFunc(plan.Targets, func(t timeline.InstantInfo) bool { return t.Time == instant.Time }) {
 			restored.Active[i] = instant.Earlier(timeline.Inflight)

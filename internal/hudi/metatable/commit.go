@@ -110,7 +110,7 @@ func sortedUnion(a, b []string) []string {
 }
 
 func (w *Writer) addStats(ctx context.Context, all edits, at timeline.Time, commit *timeline.Commit) error {
-	reading, err := w.Reading(ctx, commit)
+	reading, err := w.reading(ctx, commit)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (w *Writer) addStats(ctx context.Context, all edits, at timeline.Time, comm
 		Shrinks:   commit.Replaced != nil || commit.Compacted,
 		Overtakes: len(others) > 0,
 		Live: func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
-			return w.Live(ctx, partitions, at, commit)
+			return w.liveFiles(ctx, partitions, at, commit)
 		},
 	})
 }

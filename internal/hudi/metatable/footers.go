@@ -2,14 +2,17 @@ package metatable
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -23,31 +26,68 @@ type Footers struct {
 type footerKey struct {
 	path, columns string
 	size          int64
-	// log marks a file that must be read whole.
-	log bool
 }
 
-// Reading is the work of getting the statistics of one write's files.
-type Reading struct {
+// KeepsStatistics reports whether each commit to the table must read the statistics of its files.
+func KeepsStatistics(cfg *config.Table) bool {
+	return slices.Contains(cfg.MetadataInUse(), record.ColumnStatsPartition)
+}
+
+// SlowToRead reports whether the statistics of these files take more than one round of small requests.
+func SlowToRead(files []timeline.WriteStat) bool {
+	const smallLogs = 1 << 20
+	var logBytes int64
+	for _, file := range files {
+		if file.LogVersion > 0 {
+			logBytes += file.FileSize // a log has no footer, and is read whole
+		}
+	}
+	return len(files) > requestWidth || logBytes > smallLogs
+}
+
+// Read gets the statistics of files that are to be committed with an Avro schema. It needs no lease.
+func (f *Footers) Read(ctx context.Context, st *store.Store, cfg *config.Table, avroSchema string, files []timeline.WriteStat) error {
+	index, err := loadIndex(ctx, st, cfg, avroSchema)
+	if err != nil {
+		return err
+	}
+	return f.reading(index, files).run(ctx)
+}
+
+// Prepare reads all that Commit needs, so that what could fail does so before the commit is decided.
+func (w *Writer) Prepare(ctx context.Context, commit *timeline.Commit) error {
+	r, err := w.reading(ctx, commit)
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.run(ctx), w.prepareCodec(ctx))
+}
+
+// reading is the work of getting the statistics of one write's files.
+type reading struct {
 	footers *Footers
 	index   *stats.Index
 	keys    []footerKey
 }
 
-// Reading returns the work that a commit calls for. There is none if the table keeps no statistics.
-func (w *Writer) Reading(ctx context.Context, commit *timeline.Commit) (r Reading, err error) {
-	r = Reading{footers: w.Footers}
+func (f *Footers) reading(index *stats.Index, files []timeline.WriteStat) reading {
+	r, columns := reading{footers: f, index: index}, strings.Join(index.Columns(), ",")
+	for _, file := range files {
+		r.keys = append(r.keys, footerKey{file.Path, columns, file.FileSize})
+	}
+	return r
+}
+
+// reading returns the work that a commit calls for. There is none if the table keeps no statistics.
+func (w *Writer) reading(ctx context.Context, commit *timeline.Commit) (reading, error) {
 	if !w.Has(record.ColumnStatsPartition) {
-		return r, nil
+		return reading{footers: w.Footers}, nil
 	}
-	if r.index, err = w.index(ctx, commit.Extra[timeline.SchemaKey]); err != nil {
-		return r, err
+	index, err := w.index(ctx, commit.Extra[timeline.SchemaKey])
+	if err != nil {
+		return reading{}, err
 	}
-	columns := strings.Join(r.index.Columns(), ",")
-	for _, stat := range commit.Files() {
-		r.keys = append(r.keys, footerKey{stat.Path, columns, stat.FileSize, stat.LogVersion > 0})
-	}
-	return r, nil
+	return w.Footers.reading(index, commit.Files()), nil
 }
 
 // index returns the columns that have statistics under an Avro schema, or with none under the table's.
@@ -57,39 +97,30 @@ func (w *Writer) index(ctx context.Context, avroSchema string) (_ *stats.Index, 
 			return nil, err
 		}
 	}
-	if w.indexes[avroSchema] != nil {
-		return w.indexes[avroSchema], nil
+	if w.indexes[avroSchema] == nil {
+		w.indexes[avroSchema], err = loadIndex(ctx, w.Store, w.Config, avroSchema)
 	}
+	return w.indexes[avroSchema], err
+}
+
+func loadIndex(ctx context.Context, st *store.Store, cfg *config.Table, avroSchema string) (_ *stats.Index, err error) {
 	columns := new(schema.Schema)
 	if avroSchema != "" {
 		if columns, err = schema.ParseAvro(avroSchema); err != nil {
 			return nil, err
 		}
 	}
-	w.indexes[avroSchema], err = stats.LoadIndex(ctx, w.Store, w.Config, columns)
-	return w.indexes[avroSchema], err
+	return stats.LoadIndex(ctx, st, cfg, columns)
 }
 
-func (r Reading) unread() []footerKey {
+func (r reading) unread() []footerKey {
 	r.footers.mutex.Lock()
 	defer r.footers.mutex.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.keys), func(key footerKey) bool { _, known := r.footers.known[key]; return known })
 }
 
-// Long reports whether what is left to read takes more than one round of small requests.
-func (r Reading) Long() bool {
-	const smallLogs = 1 << 20
-	unread, logBytes := r.unread(), int64(0)
-	for _, key := range unread {
-		if key.log {
-			logBytes += key.size
-		}
-	}
-	return len(unread) > requestWidth || logBytes > smallLogs
-}
-
-// Run reads what is left to read. It needs no lease.
-func (r Reading) Run(ctx context.Context) error {
+// run reads what is left to read.
+func (r reading) run(ctx context.Context) error {
 	unread := r.unread()
 	if len(unread) == 0 {
 		return nil
@@ -122,8 +153,8 @@ func (r Reading) Run(ctx context.Context) error {
 }
 
 // take returns the statistics of all the files, and forgets them.
-func (r Reading) take(ctx context.Context) ([]record.Record, error) {
-	if err := r.Run(ctx); err != nil {
+func (r reading) take(ctx context.Context) ([]record.Record, error) {
+	if err := r.run(ctx); err != nil {
 		return nil, err
 	}
 	r.footers.mutex.Lock()

@@ -107,7 +107,7 @@ func (w *Writer) takeBack(ctx context.Context, all edits, added map[string]int64
 	return w.addPartitionStats(ctx, all, index, stats.Change{
 		Touched: partitions, Uncovers: true,
 		Live: func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
-			return w.Live(ctx, partitions, "", nil)
+			return w.liveFiles(ctx, partitions, "", nil)
 		},
 	})
 }

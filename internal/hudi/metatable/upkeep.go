@@ -98,7 +98,7 @@ func (w *Writer) Compact(ctx context.Context, at timeline.Time) error {
 	if err != nil || len(inputs) == 0 && !planned {
 		return err
 	}
-	if err := w.Prepare(ctx); err != nil {
+	if err := w.prepareCodec(ctx); err != nil {
 		return err
 	}
 	if err := w.put(ctx, instant.Earlier(timeline.Requested), planOf(inputs)); err != nil {

@@ -25,13 +25,16 @@ type Data struct {
 	Store   *store.Store
 	Config  *config.Table
 	History *history.History
-	// CheckLease fails once the lease may have passed to another process.
-	CheckLease func() error
-	// Confirm fails if another holder has decided anything since this one did.
-	Confirm func(context.Context) error
-	// Live returns the files that hold the rows of some partitions, once a write (if one is given) has completed.
-	Live    func(ctx context.Context, partitions []string, at timeline.Time, write *timeline.Commit) (map[string][]stats.File, error)
 	Footers *Footers
+	Fence
+}
+
+// Fence tells a holder of the lease whether it is still the only one. Its answers change nothing.
+type Fence interface {
+	// CheckLease fails once the lease may have passed to another process.
+	CheckLease() error
+	// Confirm fails if another holder has decided anything since this one did.
+	Confirm(context.Context) error
 }
 
 // Writer carries decisions about the data table over to its metadata table. The caller holds the lease.
@@ -91,8 +94,8 @@ func (w *Writer) settle(ctx context.Context) error {
 	return w.refresh(ctx)
 }
 
-// Prepare reads the schema that new records are to have.
-func (w *Writer) Prepare(ctx context.Context) (err error) {
+// prepareCodec reads the schema that new records are to have.
+func (w *Writer) prepareCodec(ctx context.Context) (err error) {
 	if w.codec == nil {
 		w.codec, err = w.newestCodec(ctx)
 	}
@@ -195,7 +198,7 @@ const upsertOperation = "UPSERT_PREPPED"
 
 // deltacommit writes the edits, from whichever step an earlier attempt reached. The table is settled.
 func (w *Writer) deltacommit(ctx context.Context, d delta, all edits) error {
-	if err := w.Prepare(ctx); err != nil {
+	if err := w.prepareCodec(ctx); err != nil {
 		return err
 	}
 	earlier, err := w.logsOf(ctx, d.at)

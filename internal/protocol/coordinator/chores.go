@@ -30,7 +30,7 @@ func (s *State) Propose(action timeline.Action, at Moment) (timeline.Time, error
 
 // Undertake decides that a stored plan is carried out, be it one that was proposed or another engine's.
 func (s *State) Undertake(chore Chore, at Moment) (err error) {
-	if slices.Contains(s.Undone, chore.Time) {
+	if s.WasUndone(chore.Time) {
 		return fault.Busy.New("lease_lost", "%s %s was called off; run the command again", chore.Action, chore.Time)
 	}
 	s.Finished(chore.Time)

@@ -49,7 +49,7 @@ func (c Claim) union(other Claim) Claim {
 type BlockedError struct{ By *Instant }
 
 func (e *BlockedError) Error() string {
-	if e.By.Fate != "" {
+	if e.By.IsService() {
 		return fmt.Sprintf("a compaction or clustering (instant %s) is rewriting the same partitions", e.By.Time)
 	}
 	if e.By.Pipeline == "" {
@@ -63,7 +63,7 @@ func (e *BlockedError) Error() string {
 func (s *State) blocker(req Request) *Instant {
 	for _, instant := range s.Instants() {
 		own := req.Pipeline != "" && instant.Pipeline == req.Pipeline
-		if !own && (req.Alone && instant.Fate == "" || instant.Claimed.overlaps(req.Claim)) {
+		if !own && (req.Alone && !instant.IsService() || instant.Claimed.overlaps(req.Claim)) {
 			return instant
 		}
 		for _, writer := range instant.Writers {

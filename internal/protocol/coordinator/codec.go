@@ -10,23 +10,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Format is the newest version of the stored state. Version 2 adds what upkeep needs, and 3 the zone and the calendar.
+// Format is the version of the state that is written. Earlier ones are read as they are, since they only lack fields:
+// version 2 added those of upkeep, and 3 the zone and the calendar.
 const Format = 3
-
-// format returns the oldest version that can hold the state, so that older releases read it for as long as they can.
-func (s *State) format() int {
-	if s.Zone.Name != "" || s.Calendar != "" {
-		return 3
-	}
-	if len(s.Chores) > 0 || s.Archived != "" || s.Archives || s.MetadataCompaction != "" ||
-		slices.ContainsFunc(s.PipelineNames(), func(name string) bool { return s.Pipelines[name] != nil && len(s.Pipelines[name].Lost) > 0 }) ||
-		slices.ContainsFunc(s.Singles, func(i *Instant) bool { return i != nil && i.Fate != "" }) ||
-		slices.ContainsFunc(s.Undos, func(u Undo) bool { return u.Fate != "" }) ||
-		slices.ContainsFunc(s.Graves, func(g Grave) bool { return g.Plan }) {
-		return 2
-	}
-	return 1
-}
 
 // Decode reads a stored state. The key is for messages.
 func Decode(key string, data []byte) (*State, error) {
@@ -39,7 +25,7 @@ func Decode(key string, data []byte) (*State, error) {
 
 // Encode returns the state as it is stored.
 func (s *State) Encode() ([]byte, error) {
-	s.Format = s.format()
+	s.Format = Format
 	if err := s.Validate(); err != nil {
 		return nil, fmt.Errorf("bug: the coordinator's next state is invalid: %w", err)
 	}

@@ -17,6 +17,12 @@ const (
 	RemovePlan Fate = "remove" // nothing was found to build on it, and it goes
 )
 
+// IsService reports whether the instant is an attempt at a compaction or clustering, which Hudi calls table services.
+func (i *Instant) IsService() bool { return i.Fate != "" }
+
+// IsService reports whether the target is an attempt at a compaction or clustering.
+func (u Undo) IsService() bool { return u.Fate != "" }
+
 // Attempt is a process's request to carry a compaction or clustering out.
 type Attempt struct {
 	Process string

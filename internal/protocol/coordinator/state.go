@@ -198,6 +198,14 @@ func (s *State) Instants() []*Instant {
 	return all
 }
 
+// Pending returns the pending instants of a pipeline, oldest first.
+func (s *State) Pending(pipeline string) []*Instant {
+	if p := s.Pipelines[pipeline]; p != nil {
+		return p.Instants
+	}
+	return nil
+}
+
 // Instant returns the pending instant with that time, or nil.
 func (s *State) Instant(at timeline.Time) *Instant {
 	for _, instant := range s.Instants() {

@@ -109,11 +109,14 @@ const maxUndone = 16
 // RolledBack forgets an undo that has been carried out.
 func (s *State) RolledBack(undo Undo, now time.Time) {
 	s.Spare(undo.Target)
-	if undo.Fate == "" || undo.Fate == RemovePlan {
+	if !undo.IsService() || undo.Fate == RemovePlan {
 		s.noteUndone(undo.Target)
 	}
-	s.bury(Grave{Instant: undo.Target, Processes: undo.Processes, Since: now, Plan: undo.Fate != ""})
+	s.bury(Grave{Instant: undo.Target, Processes: undo.Processes, Since: now, Plan: undo.IsService()})
 }
+
+// WasUndone reports whether an instant is among the last that were rolled back or called off.
+func (s *State) WasUndone(at timeline.Time) bool { return slices.Contains(s.Undone, at) }
 
 func (s *State) noteUndone(at timeline.Time) {
 	s.Undone = append(s.Undone[max(0, len(s.Undone)+1-maxUndone):], at)

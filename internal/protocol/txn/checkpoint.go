@@ -90,7 +90,7 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *Tx) error {
 	if err := tx.discardLost(ctx, name); err != nil {
 		return err
 	}
-	dead, err := r.client.DeadWriters(ctx, summarize(tx.State, name, nil).Left...)
+	dead, err := r.client.DeadWriters(ctx, tx.State.Pending(name)...)
 	if err != nil {
 		return err
 	}

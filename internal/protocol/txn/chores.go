@@ -88,5 +88,8 @@ func (tx *Tx) callOff(ctx context.Context, chore coordinator.Chore) error {
 	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.CalledOff(chore.Time); return nil }); err != nil {
 		return err
 	}
-	return tx.removeRevenants(ctx)
+	if err := tx.Refresh(ctx); err != nil {
+		return err
+	}
+	return tx.removeLateInstants(ctx)
 }

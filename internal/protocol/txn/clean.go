@@ -103,7 +103,7 @@ type pendingClean struct {
 func (s *Snapshot) pendingCleans(ctx context.Context) ([]pendingClean, error) {
 	var pending []pendingClean
 	for _, instant := range s.History.Active.Of(timeline.ActionClean).Pending() {
-		if chore, ours := s.State.Chore(instant.Time); ours && !chore.Decided() || slices.Contains(s.State.Undone, instant.Time) {
+		if chore, ours := s.State.Chore(instant.Time); ours && !chore.Decided() {
 			continue
 		}
 		plan, err := history.Record[timeline.CleanPlan](ctx, s.History, instant.Earlier(timeline.Requested))

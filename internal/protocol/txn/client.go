@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
@@ -69,8 +70,9 @@ type Client struct {
 	Options
 
 	// history is the last one listed, kept for the records that it has read.
-	history   atomic.Pointer[history.History]
-	lastLease lease.Last
+	history    atomic.Pointer[history.History]
+	lastLease  lease.Last
+	lastConfig atomic.Pointer[config.Table]
 	// found says that Find has seen the table since the last Pin.
 	found  atomic.Bool
 	probed atomic.Bool

@@ -24,6 +24,7 @@ func (c *Client) commit(
 ) (Summary, error) {
 	var summary Summary
 	var published []*coordinator.Instant
+	c.ReadAheadOf(ctx, pipeline)
 	err := c.newWait(wait).transact(ctx, "commit", func(tx *Tx) error {
 		if err := permit(tx.State); err != nil {
 			return err
@@ -45,7 +46,7 @@ func (tx *Tx) publishedBy(pipeline string) []*coordinator.Instant {
 
 func (tx *Tx) commitPipeline(ctx context.Context, name string, through int64) error {
 	for {
-		pending := summarize(tx.State, name, nil).Left
+		pending := tx.State.Pending(name)
 		if len(pending) == 0 || pending[0].Phase != coordinator.Checkpointed || through != 0 && pending[0].Checkpoint > through {
 			return tx.discardLost(ctx, name)
 		}

@@ -36,10 +36,10 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*Done, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.opts.Pipeline != "" {
-		if err := report.Put(ctx, w.client.Store, w.instant, w.target.Slot(), body); err != nil {
-			return nil, err
-		}
+	if w.opts.Pipeline == "" {
+		w.client.ReadAhead(ctx, body)
+	} else if err := report.Put(ctx, w.client.Store, w.instant, w.target.Slot(), body); err != nil {
+		return nil, err
 	}
 	w.stopHeartbeat()
 	var rival *Done

@@ -74,7 +74,7 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 
 // checkUndone fails unless it is certain that a commit which neither timeline has was rolled back.
 func (s *Snapshot) checkUndone(ctx context.Context, done *Done) error {
-	if _, active := s.History.Active.Find(done.Instant); active || slices.Contains(s.State.Undone, done.Instant) {
+	if _, active := s.History.Active.Find(done.Instant); active || s.State.WasUndone(done.Instant) {
 		return nil
 	}
 	gap, err := s.History.MayHaveLost(ctx, done.Instant)

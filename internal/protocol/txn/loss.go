@@ -15,7 +15,7 @@ import (
 
 // discardLost fails with the loss if another engine has removed rows that the pipeline acknowledged.
 func (tx *Tx) discardLost(ctx context.Context, name string) error {
-	for _, instant := range summarize(tx.State, name, nil).Left {
+	for _, instant := range tx.State.Pending(name) {
 		if err := tx.checkListed(ctx, instant); err != nil && len(instant.Reports) > 0 {
 			return tx.discard(ctx, instant, err)
 		}
@@ -44,7 +44,7 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 	if !errors.Is(cause, errLost) {
 		return cause
 	}
-	gone := slices.DeleteFunc(summarize(tx.State.Clone(), instant.Pipeline, nil).Left, func(other *coordinator.Instant) bool {
+	gone := slices.DeleteFunc(tx.State.Clone().Pending(instant.Pipeline), func(other *coordinator.Instant) bool {
 		return other.Time != instant.Time && !errors.Is(tx.checkListed(ctx, other), errLost)
 	})
 	var times []timeline.Time
@@ -88,7 +88,7 @@ func (c *Client) lossFirst(ctx context.Context, name string, refusal error) erro
 	if err != nil {
 		return refusal
 	}
-	for _, instant := range summarize(snapshot.State, name, nil).Left {
+	for _, instant := range snapshot.State.Pending(name) {
 		_, completed := snapshot.History.Active.Completed().Find(instant.Time)
 		if err := snapshot.checkListed(ctx, instant); errors.Is(err, errLost) && len(instant.Reports) > 0 && !completed {
 			return fmt.Errorf("%w; besides, %s", err, refusal.Error())

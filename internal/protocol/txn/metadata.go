@@ -8,10 +8,9 @@ import (
 	"path"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
-	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/report"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -27,8 +26,7 @@ func (tx *Tx) mirror(ctx context.Context, decided bool, change func(*metatable.W
 	}
 	if tx.metadata == nil {
 		data := metatable.Data{
-			Store: tx.client.Store, Config: tx.Config, History: tx.History, Footers: &tx.client.footers,
-			CheckLease: tx.CheckLease, Confirm: tx.Confirm, Live: tx.liveFiles,
+			Store: tx.client.Store, Config: tx.Config, History: tx.History, Footers: &tx.client.footers, Fence: tx,
 		}
 		if tx.metadata, err = metatable.OpenWriter(ctx, data, decided); err != nil {
 			return adviseOnDamage(err)
@@ -43,28 +41,6 @@ func adviseOnDamage(err error) error {
 		return fmt.Errorf("update the metadata table (`hudictl metadata disable` does without it): %w", err)
 	}
 	return err
-}
-
-func (tx *Tx) liveFiles(ctx context.Context, partitions []string, at timeline.Time, write *timeline.Commit) (map[string][]stats.File, error) {
-	now, err := tx.History.Reload(ctx, tx.Config)
-	if err != nil {
-		return nil, err
-	}
-	options := fileview.Options{Partitions: partitions, AllowDamage: true}
-	if write != nil {
-		options.Staged = []fileview.Staged{{Instant: at, Commit: *write}}
-	}
-	view, err := fileview.Load(ctx, tx.client.Store, tx.Config, now, options)
-	if err != nil {
-		return nil, err
-	}
-	live := map[string][]stats.File{}
-	for _, slice := range view.Slices() {
-		for _, file := range slice.Files() {
-			live[slice.Partition] = append(live[slice.Partition], stats.File{Path: file.Path, Size: file.Size, Sees: slice.Sees})
-		}
-	}
-	return live, nil
 }
 
 // resumeMetadata refuses a metadata table that is not there before anything is written, and finishes its decided compaction.
@@ -118,41 +94,50 @@ func (tx *Tx) finishMetadataCompaction(ctx context.Context) error {
 	return tx.Decide(ctx, func(s *coordinator.State) error { s.MetadataCompaction = ""; return nil })
 }
 
-// readFirstError ends a hold that would otherwise keep the lease while it reads many files.
-type readFirstError struct{ metatable.Reading }
-
-func (readFirstError) Error() string {
-	return "the statistics of the written files have yet to be read"
+// ReadAhead reads the statistics of a write that is about to be committed, if that would keep the lease for long.
+// It reports no failure: the commit reads what is left, and finds out what is wrong.
+func (c *Client) ReadAhead(ctx context.Context, bodies ...*report.Report) {
+	commit := report.Combine(timeline.ActionCommit, bodies)
+	if !c.keepsStatistics() || !metatable.SlowToRead(commit.Files()) {
+		return
+	}
+	snapshot, err := c.Peek(ctx)
+	if err != nil {
+		return
+	}
+	if _, merged, err := snapshot.SchemaAfter(ctx, report.Schemas(bodies)...); err == nil {
+		_ = c.footers.Read(ctx, c.Store, snapshot.Config, merged, commit.Files())
+	}
 }
 
-// readingAhead runs hold, and again each time that it has stepped back to let statistics be read without the lease.
-func readingAhead(ctx context.Context, hold func(mayStepBack bool) error) error {
-	for attempt := 1; ; attempt++ {
-		err := hold(attempt < maxAttempts)
-		first, stepped := errors.AsType[readFirstError](err)
-		if !stepped {
-			return err
+// ReadAheadOf is ReadAhead for the checkpointed instants of a pipeline.
+func (c *Client) ReadAheadOf(ctx context.Context, pipeline string) {
+	if !c.keepsStatistics() {
+		return
+	}
+	state, err := c.ReadState(ctx)
+	if err != nil {
+		return
+	}
+	for _, instant := range state.Pending(pipeline) {
+		if instant.Phase != coordinator.Checkpointed {
+			break
 		}
-		// The next hold finds out what is wrong with a file, and what that means for its instant.
-		if first.Run(ctx) != nil {
-			return hold(false)
+		if bodies, err := report.Read(ctx, c.Store, instant.Time, instant.Reports); err == nil {
+			c.ReadAhead(ctx, bodies...)
 		}
 	}
+}
+
+func (c *Client) keepsStatistics() bool {
+	cfg := c.LastConfig()
+	return cfg != nil && metatable.KeepsStatistics(cfg)
 }
 
 // beforeCommit runs when a commit has passed every check. What could keep it from the metadata table fails here,
 // while it is not yet decided.
 func (tx *Tx) beforeCommit(ctx context.Context, at timeline.Time, commit timeline.Commit) error {
-	err := tx.mirror(ctx, false, func(w *metatable.Writer) error {
-		reading, err := w.Reading(ctx, &commit)
-		switch {
-		case err != nil:
-			return err
-		case tx.mayStepBack && reading.Long():
-			return readFirstError{reading}
-		}
-		return errors.Join(reading.Run(ctx), w.Prepare(ctx))
-	})
+	err := tx.mirror(ctx, false, func(w *metatable.Writer) error { return w.Prepare(ctx, &commit) })
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (s *Snapshot) pendingPlan(ctx context.Context, at timeline.Time) (PendingPl
 
 // cancelDeadAttempts undoes the compactions and clusterings whose processes have died.
 func (tx *Tx) cancelDeadAttempts(ctx context.Context) error {
-	attempts := slices.DeleteFunc(tx.State.Instants(), func(i *coordinator.Instant) bool { return i.Fate == "" })
+	attempts := slices.DeleteFunc(tx.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() })
 	return tx.rollBackFailedAmong(ctx, attempts)
 }
 
@@ -97,7 +97,7 @@ func (c *Client) CancelPlan(ctx context.Context, req CancelRequest) (deleted []s
 	}
 	err = c.Transact(ctx, "cancel", func(tx *Tx) error {
 		defer func() { deleted = append(deleted, tx.deletedFor(req.Instant)...) }()
-		if slices.Contains(tx.State.Undone, req.Instant) {
+		if tx.State.WasUndone(req.Instant) {
 			return nil
 		}
 		plan, err := tx.cancellable(ctx, req.Instant)
@@ -117,7 +117,7 @@ func (c *Client) CancelPlan(ctx context.Context, req CancelRequest) (deleted []s
 
 func (c *Client) previewCancel(ctx context.Context, at timeline.Time) ([]string, error) {
 	snapshot, err := c.Peek(ctx)
-	if err != nil || slices.Contains(snapshot.State.Undone, at) {
+	if err != nil || snapshot.State.WasUndone(at) {
 		return nil, err
 	}
 	plan, err := snapshot.cancellable(ctx, at)

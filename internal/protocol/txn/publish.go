@@ -27,7 +27,7 @@ func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodi
 	commit := report.Combine(instant.Action, bodies)
 	var marked, markerKeys []string
 	markersRead := parallel.Start(func() (err error) {
-		marked, markerKeys, err = tx.marked(ctx, instant.Time, instant.Fate != "")
+		marked, markerKeys, err = tx.marked(ctx, instant.Time, instant.IsService())
 		return err
 	})
 	// This only fills the history's cache, for planContent.
@@ -41,7 +41,7 @@ func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodi
 			return commitPlan{}, err
 		}
 	}
-	if instant.Fate != "" {
+	if instant.IsService() {
 		if err := tx.checkPlanHolds(ctx, instant); err != nil {
 			return commitPlan{}, err
 		}
@@ -63,11 +63,7 @@ func (tx *Tx) planCommit(ctx context.Context, instant *coordinator.Instant, bodi
 // planContent completes a commit's record with what depends on the timeline as it is now.
 func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit, schemas ...string) (commitPlan, error) {
 	plan := commitPlan{instant: instant.Time}
-	current, err := tx.History.Schema(ctx)
-	if err != nil {
-		return plan, err
-	}
-	merged, err := mergeSchemas(tx.Config.Name, current, schemas...)
+	current, merged, err := tx.SchemaAfter(ctx, schemas...)
 	if err != nil {
 		return plan, err
 	}

@@ -15,7 +15,7 @@ import (
 // recover finishes what earlier holders decided, and brings the state in line with the timeline.
 func (tx *Tx) recover(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		tx.removeRevenants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishUndos, tx.resumeChores,
+		tx.removeLateInstants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishUndos, tx.resumeChores,
 		tx.cancelDeadAttempts, tx.sweepDueGraves, tx.rewindPipelines,
 	} {
 		if err := step(ctx); err != nil {
@@ -34,7 +34,7 @@ func (s *Snapshot) warnOfInterrupted(ctx context.Context) error {
 	for _, chore := range s.State.Chores {
 		interrupted = append(interrupted, chore.Time)
 	}
-	attempts := slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return i.Fate == "" && i.Phase != coordinator.Committing })
+	attempts := slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() && i.Phase != coordinator.Committing })
 	for _, instant := range attempts {
 		dead, err := s.client.DeadWriters(ctx, instant)
 		if err != nil {
@@ -51,15 +51,11 @@ func (s *Snapshot) warnOfInterrupted(ctx context.Context) error {
 	return nil
 }
 
-// removeRevenants deletes the timeline files that a paused holder created for an instant after it was rolled back.
-// A whole completed instant is none of its work: someone has put that back from a copy.
-func (tx *Tx) removeRevenants(ctx context.Context) error {
+// removeLateInstants deletes the timeline files that a paused process created for an instant after it was undone.
+func (tx *Tx) removeLateInstants(ctx context.Context) error {
 	var keys []string
-	for _, at := range tx.State.Undone {
-		instant, found := tx.History.Active.Find(at)
-		if _, whole := tx.History.File(instant.Earlier(timeline.Requested)); found && (instant.Pending() || !whole) {
-			keys = append(keys, tx.History.Key(instant), tx.History.Key(instant.Earlier(timeline.Requested)), HeartbeatKey(at))
-		}
+	for _, late := range tx.History.Late {
+		keys = append(keys, tx.History.Key(late), tx.History.Key(late.Earlier(timeline.Requested)), HeartbeatKey(late.Time))
 	}
 	if len(keys) == 0 {
 		return nil
@@ -131,7 +127,7 @@ func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commi
 		return nil
 	}
 	var err error
-	if instant.Fate != "" {
+	if instant.IsService() {
 		err = tx.checkPlanHolds(ctx, instant)
 	} else {
 		err = tx.checkConflicts(ctx, instant, &report.Report{Files: commit.Files(), Replaced: commit.Replaced}, since)

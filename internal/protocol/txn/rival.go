@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
@@ -55,7 +54,7 @@ const codeRival = "write_in_flight"
 // checkRivals fails with a rivalError for the first pending write of another engine's that the rule objects to.
 func (s *Snapshot) checkRivals(ctx context.Context, objects rule) error {
 	for _, write := range s.History.Active.Writes().Pending() {
-		if s.State.Instant(write.Time) != nil || s.State.Undoing(write.Time) || slices.Contains(s.State.Undone, write.Time) {
+		if s.State.Instant(write.Time) != nil || s.State.Undoing(write.Time) {
 			continue
 		}
 		_, isPlan, err := s.History.Planned(ctx, write)
@@ -78,7 +77,7 @@ func (s *Snapshot) checkRivals(ctx context.Context, objects rule) error {
 
 // checkRivalsOf is the check before a commit. A rival may have begun since the instant did.
 func (s *Snapshot) checkRivalsOf(ctx context.Context, instant *coordinator.Instant) error {
-	if instant.Claimed.IsZero() && instant.Fate == "" {
+	if instant.Claimed.IsZero() && !instant.IsService() {
 		return nil
 	}
 	return s.checkRivals(ctx, unchecked)

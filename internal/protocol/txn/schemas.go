@@ -37,12 +37,18 @@ func mergeSchemas(tableName, table string, incoming ...string) (string, error) {
 	return table, nil
 }
 
+// SchemaAfter returns the table's Avro schema, and the one that it has after writes with these.
+func (s *Snapshot) SchemaAfter(ctx context.Context, written ...string) (current, merged string, err error) {
+	if current, err = s.History.Schema(ctx); err != nil {
+		return "", "", err
+	}
+	merged, err = mergeSchemas(s.Config.Name, current, written...)
+	return current, merged, err
+}
+
 // promisedSchema returns the table's schema once the instants that include accepts have been committed.
 func (s *Snapshot) promisedSchema(ctx context.Context, include func(*coordinator.Instant) bool) (string, error) {
-	table, err := s.History.Schema(ctx)
-	if err != nil {
-		return "", err
-	}
+	var written []string
 	seen := map[string]bool{"": true}
 	for _, instant := range slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !include(i) }) {
 		var distinct []coordinator.Report
@@ -55,17 +61,29 @@ func (s *Snapshot) promisedSchema(ctx context.Context, include func(*coordinator
 		if err != nil {
 			return "", err
 		}
-		if table, err = mergeSchemas(s.Config.Name, table, report.Schemas(bodies)...); err != nil {
-			return "", err
-		}
+		written = append(written, report.Schemas(bodies)...)
 	}
-	return table, nil
+	_, merged, err := s.SchemaAfter(ctx, written...)
+	return merged, err
 }
 
 // Schema returns the schema that a writer of the pipeline builds on: the table's, with the columns that the pipeline
 // has staged. It is nil while there is none.
 func (s *Snapshot) Schema(ctx context.Context, pipeline string) (*schema.Schema, error) {
-	text, err := s.promisedSchema(ctx, func(i *coordinator.Instant) bool { return pipeline != "" && i.Pipeline == pipeline })
+	return parsed(s.promisedSchema(ctx, func(i *coordinator.Instant) bool { return pipeline != "" && i.Pipeline == pipeline }))
+}
+
+// SchemaWith is Schema for a caller that has read what the pipeline has staged.
+func (s *Snapshot) SchemaWith(ctx context.Context, staged []Staged) (*schema.Schema, error) {
+	var written []string
+	for _, write := range staged {
+		written = append(written, write.Commit.Schema())
+	}
+	_, merged, err := s.SchemaAfter(ctx, written...)
+	return parsed(merged, err)
+}
+
+func parsed(text string, err error) (*schema.Schema, error) {
 	if err != nil || text == "" {
 		return nil, err
 	}

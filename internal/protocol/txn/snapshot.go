@@ -42,8 +42,12 @@ const pinWait = 2 * time.Second
 func (c *Client) Find(ctx context.Context) (*config.Table, error) {
 	cfg, err := config.Load(ctx, c.Store)
 	c.found.Store(err == nil)
+	c.lastConfig.Store(cfg)
 	return cfg, err
 }
+
+// LastConfig returns the properties as they were last read, or nil. They may have changed since.
+func (c *Client) LastConfig() *config.Table { return c.lastConfig.Load() }
 
 // Pin returns a snapshot, taken under the lease if that can be had soon.
 func (c *Client) Pin(ctx context.Context) (Snapshot, error) {
@@ -80,24 +84,7 @@ func (c *Client) holdBriefly(ctx context.Context) (release func(), leased bool) 
 }
 
 // Peek returns a snapshot without taking the lease or attempting any write.
-// It leaves out a completed file that landed after its write was undone, which the next change removes.
 func (c *Client) Peek(ctx context.Context) (Snapshot, error) {
-	snapshot, err := c.PeekAsStored(ctx)
-	if err != nil {
-		return snapshot, err
-	}
-	snapshot.History.Active = snapshot.History.Active.Filter(func(instant timeline.Instant) bool {
-		if instant.Pending() || !instant.Action.IsWrite() || !slices.Contains(snapshot.State.Undone, instant.Time) {
-			return true
-		}
-		_, whole := snapshot.History.File(instant.Earlier(timeline.Requested))
-		return whole
-	})
-	return snapshot, nil
-}
-
-// PeekAsStored is Peek with nothing left out.
-func (c *Client) PeekAsStored(ctx context.Context) (Snapshot, error) {
 	snapshot, err := c.readHead(ctx)
 	if err != nil {
 		return Snapshot{}, err
@@ -115,6 +102,7 @@ func (c *Client) readHead(ctx context.Context) (Snapshot, error) {
 	cfg, err := config.Load(ctx, c.Store)
 	_ = group.Wait()
 	snapshot.Config = cfg
+	c.lastConfig.Store(cfg)
 	if err != nil {
 		return snapshot, err
 	}
@@ -148,18 +136,21 @@ func (s *Snapshot) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listed.Graves, listed.MayStore = map[timeline.Time]bool{}, s.leased
-	for _, grave := range s.State.Graves {
-		listed.Graves[grave.Instant] = grave.Committed
-	}
+	listed.MayStore = s.leased
 	s.History = listed
 	s.client.history.Store(listed)
 	return nil
 }
 
-// list reads the timeline, and with it the table's zone.
+// list reads the timeline, and with it the table's zone. It is the one place where the state tells the history which
+// files a paused process may have stored late, so that every reader and writer passes over the same ones.
 func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
-	listed, err := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store)).ReloadAfter(ctx, s.Config, s.State.Archived)
+	ended := history.Ended{Archived: s.State.Archived, Undone: s.State.Undone, Stragglers: map[timeline.Time]bool{}}
+	for _, straggler := range s.State.Graves {
+		ended.Stragglers[straggler.Instant] = straggler.Committed
+	}
+	last := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store))
+	listed, err := last.ReloadKnowing(ctx, s.Config, ended)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +162,7 @@ func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
 		return listed, nil
 	}
 	// Their completion times are their files' times, spelled in the zone.
-	return listed.ReloadAfter(ctx, s.Config, s.State.Archived)
+	return listed.Reload(ctx, s.Config)
 }
 
 // Outdated reports whether another state has been stored since the snapshot's.

@@ -47,7 +47,7 @@ func (s *Snapshot) Survey(ctx context.Context) (*coordinator.State, map[timeline
 
 // Knows reports whether an instant is on the timeline, is archived, or was lately rolled back.
 func (s *Snapshot) Knows(ctx context.Context, instant timeline.Time) (bool, error) {
-	if _, listed := s.History.Active.Find(instant); listed || slices.Contains(s.State.Undone, instant) {
+	if _, listed := s.History.Active.Find(instant); listed || s.State.WasUndone(instant) {
 		return true, nil
 	}
 	_, archived, err := s.History.FindCompleted(ctx, instant)

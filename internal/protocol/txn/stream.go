@@ -35,6 +35,7 @@ func (s *Stream) Open(ctx context.Context) (snapshot Snapshot, committed Summary
 			return snapshot, committed, err
 		}
 	}
+	s.client.ReadAheadOf(ctx, s.Pipeline)
 	err = s.client.newWait(s.wait).transact(ctx, "stream", func(tx *Tx) error {
 		if err := tx.State.CheckOwner(s.Pipeline, s.Process); s.owned && err != nil {
 			return err

@@ -35,8 +35,6 @@ type Tx struct {
 	lossDecided bool
 	// metadata is the metadata table, once the hold has needed it.
 	metadata *metatable.Writer
-	// mayStepBack lets the hold end early with a readFirstError.
-	mayStepBack bool
 }
 
 // errOvertaken says that the hold is no longer the only one, so what it knows may be stale.
@@ -47,17 +45,14 @@ const maxAttempts = 4
 // Transact runs change under the lease, after finishing all that was decided earlier. If the lease is lost or the
 // outcome of a swap is unknown, it starts again, so change must first look for what it may already have done.
 func (c *Client) Transact(ctx context.Context, purpose string, change func(*Tx) error) error {
-	return readingAhead(ctx, func(mayStepBack bool) error {
-		return c.TransactUnsettled(ctx, purpose, func(tx *Tx) error {
-			if err := tx.CheckChangeable(); err != nil {
-				return err
-			}
-			if err := tx.recover(ctx); err != nil {
-				return err
-			}
-			tx.mayStepBack = mayStepBack
-			return change(tx)
-		})
+	return c.TransactUnsettled(ctx, purpose, func(tx *Tx) error {
+		if err := tx.CheckChangeable(); err != nil {
+			return err
+		}
+		if err := tx.recover(ctx); err != nil {
+			return err
+		}
+		return change(tx)
 	})
 }
 

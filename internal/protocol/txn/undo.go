@@ -79,7 +79,7 @@ func (tx *Tx) execute(ctx context.Context, run rollback.Rollback) error {
 // outdated says why an interrupted rollback must not go on, if its target is a completed write that it would not be
 // decided for now. Another engine may have completed the target since, or built on it.
 func (s *Snapshot) outdated(ctx context.Context, undo coordinator.Undo) (reason string, err error) {
-	if undo.Ours && undo.Fate == "" {
+	if undo.Ours && !undo.IsService() {
 		return "", nil
 	}
 	target, completed, err := s.History.FindCompleted(ctx, undo.Target)
@@ -115,6 +115,6 @@ func (s *Snapshot) rollbackOf(undo coordinator.Undo) rollback.Rollback {
 		Store: s.client.Store, Config: s.Config, History: s.History,
 		Target:  timeline.InstantInfo{Time: undo.Target, Action: undo.Action},
 		Instant: timeline.Instant{Time: undo.Time, Action: timeline.ActionRollback, Completed: undo.Completed},
-		Ours:    undo.Ours, HasFiles: undo.Unmarked || !undo.Ours || undo.Fate != "", OfPlan: undo.Fate != "",
+		Ours:    undo.Ours, HasFiles: undo.Unmarked || !undo.Ours || undo.IsService(), OfPlan: undo.IsService(),
 	}
 }

@@ -65,7 +65,7 @@ func (s *Snapshot) checkIntact(ctx context.Context, instant *coordinator.Instant
 // reconcile deletes the marked files of an instant of ours that are not among those kept.
 // The instant must have taken no more reports since its markers were read.
 func (tx *Tx) reconcile(ctx context.Context, instant *coordinator.Instant, marked []string, kept []timeline.WriteStat) error {
-	if instant.Fate != "" {
+	if instant.IsService() {
 		// The files of a later attempt at the plan would be among them.
 		if err := tx.Confirm(ctx); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/metatable"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
@@ -32,7 +33,7 @@ type pinned struct {
 // list returns a listing that has the partitions of some groups, or with nil the whole table.
 // A careful one is the store's own, whatever a metadata table says.
 func (p *pinned) list(ctx context.Context, st *store.Store, groups map[filename.GroupID]bool, careful bool) (*fileview.Listing, error) {
-	list := fileview.Plan
+	list := metatable.List
 	if careful {
 		list = fileview.List
 	}

@@ -21,7 +21,7 @@ var Samples = []string{"format1", "format2", "format3"}
 func Files(t testing.TB, sample string) map[string][]byte {
 	t.Helper()
 	dir, files := t.TempDir(), map[string][]byte{}
-	err := testenv.Unpack(filepath.Join(testenv.Root(t), "internal", "goldentest", "testdata", sample+".tar.gz"), dir)
+	err := testenv.Unpack(filepath.Join(testenv.Root(t), "internal", "testkit", "goldentest", "testdata", sample+".tar.gz"), dir)
 	if err == nil {
 		err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {

@@ -30,7 +30,7 @@ var bugs = []bug{
 			"err = tx.client.Store.Swap(ctx, StateKey, version, data) }",
 	}}},
 	{"a data file before its marker", []edit{{
-		"internal/protocol/datafile/target.go", "if err := t.markers.Mark(ctx, wanted...); " +
+		"internal/protocol/datafile/marked.go", "if err := t.markers.Mark(ctx, wanted...); " +
 			"err != nil {", "go t.markers.Mark(ctx, wanted...); if err := ctx.Err(); err != nil {",
 	}}},
 	{"a swallowed close error", []edit{{"internal/store/write.go", "return w.s.request(w.ctx, w.r, w.finish)",

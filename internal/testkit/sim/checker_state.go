@@ -47,7 +47,7 @@ func (c *checker) seeWriters(by *process, instant *coordinator.Instant) {
 			c.owners[writer.Process] = by
 		}
 		// The compaction or clustering that follows a write is no part of it.
-		if instant.Fate == "" {
+		if !instant.IsService() {
 			c.aliases[writer.WriteID] = c.owners[writer.Process].write
 		}
 	}
@@ -55,7 +55,7 @@ func (c *checker) seeWriters(by *process, instant *coordinator.Instant) {
 
 // seeAbort lets reported rows go only if a script has asked for their instant to be undone, or for the one before it.
 func (c *checker) seeAbort(instant *coordinator.Instant) {
-	c.left[instant.Time] = instant.Fate == "" // a plan may be tried again
+	c.left[instant.Time] = !instant.IsService() // a plan may be tried again
 	c.reached["state: an instant is aborted while "+string(instant.Phase)]++
 	if instant.Pipeline == "" || len(instant.Reports) == 0 {
 		return

@@ -30,7 +30,7 @@ func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
 
 // checkEnded accepts the name of a plan that has been finished or cancelled, so that a command can be repeated.
 func (r *run) checkEnded(ctx context.Context) error {
-	if slices.Contains(r.snapshot.State.Undone, r.Instant) {
+	if r.snapshot.State.WasUndone(r.Instant) {
 		return nil
 	}
 	instant, completed, err := r.snapshot.History.FindCompleted(ctx, r.Instant)

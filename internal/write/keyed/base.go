@@ -29,8 +29,6 @@ type Base struct {
 	// passing holds the plans that hudictl processes are carrying out or have died at, while the write has no claim.
 	// They are no reason to refuse it yet: getting the claim waits for them, or cancels them.
 	passing []timeline.Time
-	// undone holds instants that were rolled back. A plan that lands for one is no plan, and the next change removes it.
-	undone []timeline.Time
 	// overwrites holds the instants of the staged overwrites that another would add to.
 	overwrites []timeline.Time
 	now        time.Time
@@ -79,27 +77,14 @@ func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
 }
 
 func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
-	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant, undone: snapshot.State.Undone}
+	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant}
 	base.overwrites, base.now = overwritesBeside(snapshot.State.Pipelines[pipeline], snapshot.State.Instant(instant)), snapshot.Moment().Now
-	committed, err := base.History.Schema(ctx)
-	if err != nil {
-		return base, err
-	}
-	schemas := []string{committed}
 	for _, write := range staged {
 		base.Staged = append(base.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
-		schemas = append(schemas, write.Commit.Extra[timeline.SchemaKey])
 	}
-	for _, text := range slices.DeleteFunc(schemas, func(text string) bool { return text == "" }) {
-		columns, err := schema.ParseAvro(text)
-		if err != nil {
-			return base, err
-		}
-		if base.Columns, err = schema.Merge(base.Columns, columns); err != nil {
-			return base, err
-		}
-	}
-	return base, nil
+	var err error
+	base.Columns, err = snapshot.SchemaWith(ctx, staged)
+	return base, err
 }
 
 // View returns the files of some partitions, or with nil of all.
@@ -111,7 +96,7 @@ func (b Base) View(ctx context.Context, st *store.Store, partitions []string) (*
 func (b Base) plans(ctx context.Context) (map[filename.GroupID]timeline.Instant, error) {
 	plans := map[filename.GroupID]timeline.Instant{}
 	for _, instant := range b.History.Active.Writes().Pending() {
-		if slices.Contains(b.passing, instant.Time) || slices.Contains(b.undone, instant.Time) {
+		if slices.Contains(b.passing, instant.Time) {
 			continue
 		}
 		planned, _, err := b.History.Planned(ctx, instant)

@@ -1,4 +1,4 @@
-package fileview
+package metatable
 
 import (
 	"context"
@@ -6,12 +6,12 @@ import (
 	"path"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
-	"github.com/hudictl/hudictl/internal/hudi/metatable"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
+	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -21,37 +21,19 @@ const fewPartitions = 16
 
 var errNotCurrent = errors.New("the metadata table is not current")
 
-// Plan is List for reading rows. It takes the files from the metadata table where that is there and current, and lists
+// List is fileview.List for reading rows. It takes the files from the metadata table where that is there and current, and lists
 // the store otherwise, or for a view that the metadata table cannot give.
 //
 // A file in its views may be gone, and they show none that is uncommitted: never decide on a change by them.
-func Plan(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*Listing, error) {
+func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*fileview.Listing, error) {
 	restoring := len(h.Active.Of(timeline.ActionRestore).Pending()) > 0
 	if !listsFiles(cfg) || restoring || partitions != nil && len(partitions) <= fewPartitions {
-		return List(ctx, st, cfg, h, partitions)
+		return fileview.List(ctx, st, cfg, h, partitions)
 	}
-	inventory := h.Inventory
-	if !h.MayStore {
-		// It would read the archive every time. A lost file that the metadata table lists is missed when it is opened.
-		inventory = h.StoredInventory
-	}
-	listing, err := list(ctx, cfg, h, partitions, inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
+	recorded := func(ctx context.Context, partitions []string) ([]store.Object, error) {
 		return recordedObjects(ctx, st, cfg, h, partitions)
-	})
-	if err != nil {
-		return List(ctx, st, cfg, h, partitions)
 	}
-	var mutex parallel.IOMutex
-	var ofStore *Listing
-	listing.ofStore = func(ctx context.Context) (_ *Listing, err error) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if ofStore == nil {
-			ofStore, err = List(ctx, st, cfg, h, partitions)
-		}
-		return ofStore, err
-	}
-	return listing, nil
+	return fileview.ListRecorded(ctx, st, cfg, h, partitions, recorded)
 }
 
 func listsFiles(cfg *config.Table) bool {
@@ -60,7 +42,7 @@ func listsFiles(cfg *config.Table) bool {
 
 // recordedObjects returns what a listing of the store would have of committed files and their partitions.
 func recordedObjects(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) ([]store.Object, error) {
-	metadata, err := metatable.OpenFiles(ctx, st, cfg, h)
+	metadata, err := OpenFiles(ctx, st, cfg, h)
 	if err != nil {
 		return nil, err
 	}
@@ -82,4 +64,27 @@ func recordedObjects(ctx context.Context, st *store.Store, cfg *config.Table, h 
 		}
 	}
 	return objects, nil
+}
+
+// liveFiles returns the files that hold the rows of some partitions, once a write (if one is given) has completed.
+func (w *Writer) liveFiles(ctx context.Context, partitions []string, at timeline.Time, write *timeline.Commit) (map[string][]stats.File, error) {
+	now, err := w.History.Reload(ctx, w.Config)
+	if err != nil {
+		return nil, err
+	}
+	options := fileview.Options{Partitions: partitions, AllowDamage: true}
+	if write != nil {
+		options.Staged = []fileview.Staged{{Instant: at, Commit: *write}}
+	}
+	view, err := fileview.Load(ctx, w.Store, w.Config, now, options)
+	if err != nil {
+		return nil, err
+	}
+	live := map[string][]stats.File{}
+	for _, slice := range view.Slices() {
+		for _, file := range slice.Files() {
+			live[slice.Partition] = append(live[slice.Partition], stats.File{Path: file.Path, Size: file.Size, Sees: slice.Sees})
+		}
+	}
+	return live, nil
 }

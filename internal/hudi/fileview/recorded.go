@@ -1,0 +1,35 @@
+package fileview
+
+import (
+	"context"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/store"
+)
+
+// ListRecorded is List with the files that a record of them gives, such as the metadata table. It lists the store if
+// the record fails, and for any view that the record cannot give.
+func ListRecorded(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string, recorded Source) (*Listing, error) {
+	inventory := h.Inventory
+	if !h.MayStore {
+		// It would read the archive every time. A lost file that the metadata table lists is missed when it is opened.
+		inventory = h.StoredInventory
+	}
+	listing, err := list(ctx, cfg, h, partitions, inventory, recorded)
+	if err != nil {
+		return List(ctx, st, cfg, h, partitions)
+	}
+	var mutex parallel.IOMutex
+	var ofStore *Listing
+	listing.ofStore = func(ctx context.Context) (_ *Listing, err error) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if ofStore == nil {
+			ofStore, err = List(ctx, st, cfg, h, partitions)
+		}
+		return ofStore, err
+	}
+	return listing, nil
+}
