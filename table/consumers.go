@@ -25,14 +25,14 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	consumers := make([]Consumer, len(stored))
 	for i, c := range stored {
-		needs, _ := c.Needs(snapshot.History.Active)
-		consumers[i] = Consumer{c.Name, len(c.Unread(snapshot.History.Active)), needs, c.Updated, c.Token.String()}
+		needs, _ := c.Needs(snap.History.Active)
+		consumers[i] = Consumer{c.Name, len(c.Unread(snap.History.Active)), needs, c.Updated, c.Token.String()}
 	}
 	return consumers, nil
 }

@@ -49,20 +49,20 @@ func Create(ctx context.Context, location string, spec Spec, opts Options) (*Tab
 }
 
 func (t *Table) create(ctx context.Context, spec newtable.Spec) (created bool, err error) {
-	snapshot, err := t.client.Peek(ctx)
+	snap, err := t.client.Peek(ctx)
 	if errors.Is(err, fault.NoTable) {
 		if created, err = spec.Create(ctx, t.client, nil); created || err != nil {
 			return created, err
 		}
-		snapshot, err = t.client.Peek(ctx)
+		snap, err = t.client.Peek(ctx)
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := spec.Assert(ctx, snapshot); err != nil {
+	if err := spec.Assert(ctx, snap); err != nil {
 		return false, err
 	}
-	if len(snapshot.History.Active.Writes().Completed()) == 0 && snapshot.CheckChangeable() == nil {
+	if len(snap.History.Active.Writes().Completed()) == 0 && snap.CheckChangeable() == nil {
 		return false, t.client.Initialize(ctx)
 	}
 	return false, nil

@@ -24,11 +24,11 @@ type File struct {
 
 // Files returns the files that hold the table's rows: by partition and file group, each base file before its logs.
 func (t *Table) Files(ctx context.Context) ([]File, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	view, err := fileview.Load(ctx, t.client.Store, snapshot.Config, snapshot.History, fileview.Options{})
+	view, err := fileview.Load(ctx, t.client.Store, snap.Config, snap.History, fileview.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (t *Table) Files(ctx context.Context) ([]File, error) {
 			if len(f.Writes) > 0 { // the name of a version 6 log has the instant of its base file
 				file.Instant = f.Writes[0].Instant
 			}
-			file.Written, _ = file.Instant.In(snapshot.Config.Zone())
+			file.Written, _ = file.Instant.In(snap.Config.Zone())
 			files = append(files, file)
 		}
 	}

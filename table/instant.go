@@ -61,19 +61,19 @@ type SavepointDetail struct {
 
 // Instant describes one instant, active or archived.
 func (t *Table) Instant(ctx context.Context, at timeline.Time) (EventDetail, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return EventDetail{}, err
 	}
-	instant, err := findInstant(ctx, snapshot, at)
+	instant, err := findInstant(ctx, snap, at)
 	if err != nil {
 		return EventDetail{}, err
 	}
 	detail := EventDetail{Files: []WrittenFile{}}
-	if detail.Event, err = eventOf(ctx, snapshot, instant); err != nil {
+	if detail.Event, err = eventOf(ctx, snap, instant); err != nil {
 		return detail, err
 	}
-	h := snapshot.History
+	h := snap.History
 	switch {
 	case !instant.Action.IsWrite():
 		detail.Removes, err = h.Removal(ctx, instant)
@@ -143,16 +143,16 @@ func (d *EventDetail) addSavepoint(ctx context.Context, h *history.History) erro
 	return nil
 }
 
-func findInstant(ctx context.Context, snapshot txn.Snapshot, at timeline.Time) (timeline.Instant, error) {
-	if instant, found := snapshot.History.Active.Find(at); found {
+func findInstant(ctx context.Context, snap txn.Snapshot, at timeline.Time) (timeline.Instant, error) {
+	if instant, found := snap.History.Active.Find(at); found {
 		return instant, nil
 	}
-	archived, err := snapshot.History.Archived(ctx)
+	archived, err := snap.History.Archived(ctx)
 	if instant, found := archived.Find(at); found || err != nil {
 		return instant, err
 	}
 	what := fmt.Sprintf("the table has no instant %s", at)
-	if snapshot.State.WasUndone(at) {
+	if snap.State.WasUndone(at) {
 		what = fmt.Sprintf("instant %s was rolled back", at)
 	}
 	return timeline.Instant{}, fault.Usage.New("no_such_instant", "%s: `hudictl timeline` lists the instants", what)

@@ -22,11 +22,11 @@ type Marker struct {
 // Markers returns the markers of one instant, or of all if it is empty.
 // If some cannot be read, it returns the others together with an error.
 func (t *Table) Markers(ctx context.Context, instant timeline.Time) ([]Marker, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	audits, err := snapshot.AuditMarkers(ctx, instant)
+	audits, err := snap.AuditMarkers(ctx, instant)
 	if err != nil {
 		return nil, err
 	}
@@ -73,14 +73,14 @@ func (t *Table) ReconcileMarkers(ctx context.Context, instant timeline.Time, dry
 }
 
 func (t *Table) planReconcile(ctx context.Context, instant timeline.Time) ([]txn.Audit, error) {
-	snapshot, err := t.client.Peek(ctx)
+	snap, err := t.client.Peek(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := snapshot.CheckChangeable(); err != nil {
+	if err := snap.CheckChangeable(); err != nil {
 		return nil, err
 	}
-	return snapshot.AuditMarkers(ctx, instant)
+	return snap.AuditMarkers(ctx, instant)
 }
 
 // checkAudits keeps markers that cannot be read, and a mistyped instant, from passing for an empty list.
@@ -93,11 +93,11 @@ func (t *Table) checkAudits(ctx context.Context, instant timeline.Time, audits [
 	if instant == "" || len(audits) > 0 {
 		return nil
 	}
-	snapshot, err := t.client.Peek(ctx)
+	snap, err := t.client.Peek(ctx)
 	if err != nil {
 		return err
 	}
-	if known, err := snapshot.Knows(ctx, instant); known || err != nil {
+	if known, err := snap.Knows(ctx, instant); known || err != nil {
 		return err
 	}
 	return fault.Usage.New("no_such_instant", "the table has no instant %s, and no markers of one: `hudictl timeline` lists the instants", instant)

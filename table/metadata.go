@@ -26,11 +26,11 @@ type MetadataDifference = metacheck.Difference
 
 // ValidateMetadata compares Hudi's metadata table with the store and the data files. Writers may be at work meanwhile.
 func (t *Table) ValidateMetadata(ctx context.Context, opts ValidateMetadataOptions) (MetadataReport, error) {
-	snapshot, err := t.client.Peek(ctx)
+	snap, err := t.client.Peek(ctx)
 	if err != nil {
 		return MetadataReport{}, err
 	}
-	report, err := metacheck.Run(ctx, t.client.Store, snapshot.Config, snapshot.History, metacheck.Options{FilesOnly: opts.FilesOnly})
+	report, err := metacheck.Run(ctx, t.client.Store, snap.Config, snap.History, metacheck.Options{FilesOnly: opts.FilesOnly})
 	if errors.Is(err, metatable.ErrAbsent) {
 		return MetadataReport{Checked: []string{}, Unchecked: []string{}, Differences: []MetadataDifference{}}, nil
 	}
@@ -56,11 +56,11 @@ type MetadataDisabled struct {
 // is lost: engines do without, and a JVM writer that wants an index builds it again.
 func (t *Table) DisableMetadata(ctx context.Context, opts DisableMetadataOptions) (MetadataDisabled, error) {
 	if opts.DryRun {
-		snapshot, err := t.client.Peek(ctx)
+		snap, err := t.client.Peek(ctx)
 		if err != nil {
 			return MetadataDisabled{}, err
 		}
-		return t.planDisable(ctx, snapshot, opts.Indexes)
+		return t.planDisable(ctx, snap, opts.Indexes)
 	}
 	var result MetadataDisabled
 	err := t.client.TransactUnsettled(ctx, "metadata disable", func(tx *txn.Tx) (err error) {
@@ -84,10 +84,10 @@ func (t *Table) DisableMetadata(ctx context.Context, opts DisableMetadataOptions
 	return result, err
 }
 
-func (t *Table) planDisable(ctx context.Context, snapshot txn.Snapshot, indexes []string) (MetadataDisabled, error) {
-	plan := MetadataDisabled{Partitions: append([]string{}, snapshot.Config.MetadataPartitions()...), Deleted: []string{}}
+func (t *Table) planDisable(ctx context.Context, snap txn.Snapshot, indexes []string) (MetadataDisabled, error) {
+	plan := MetadataDisabled{Partitions: append([]string{}, snap.Config.MetadataPartitions()...), Deleted: []string{}}
 	if len(indexes) > 0 {
-		if err := metatable.CheckDroppable(snapshot.Config, indexes); err != nil {
+		if err := metatable.CheckDroppable(snap.Config, indexes); err != nil {
 			return plan, err
 		}
 		plan.Partitions = slices.DeleteFunc(plan.Partitions, func(name string) bool { return !slices.Contains(indexes, name) })
@@ -98,7 +98,7 @@ func (t *Table) planDisable(ctx context.Context, snapshot txn.Snapshot, indexes 
 		}
 	}
 	if len(plan.Partitions) > 0 {
-		t.warnOfForeignWrites(snapshot)
+		t.warnOfForeignWrites(snap)
 	}
 	for _, dir := range metadataDirs(indexes) {
 		files, err := t.client.Store.Keys(ctx, dir)
@@ -132,9 +132,9 @@ func unlistMetadata(ctx context.Context, client *txn.Client, tx *txn.Tx, partiti
 }
 
 // warnOfForeignWrites does not refuse, since an index that we do not keep also stops the rollback of a dead engine's write.
-func (t *Table) warnOfForeignWrites(snapshot txn.Snapshot) {
-	for _, instant := range snapshot.History.Active.Writes().Pending() {
-		if snapshot.State.Instant(instant.Time) == nil {
+func (t *Table) warnOfForeignWrites(snap txn.Snapshot) {
+	for _, instant := range snap.History.Active.Writes().Pending() {
+		if snap.State.Instant(instant.Time) == nil {
 			t.opts.Logger.Warn(fmt.Sprintf("another engine's %s %s is pending: if that job is running, restart it, or its commit may fail",
 				instant.Action, instant.Time), "code", "foreign_pending")
 		}

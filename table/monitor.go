@@ -22,16 +22,16 @@ type ConsumerLag struct {
 func (t *Table) secondsSince(at time.Time) int64 { return int64(t.client.Now().Sub(at) / time.Second) }
 
 // addMonitoring fills in what a monitor watches. A damaged record is only a warning.
-func (t *Table) addMonitoring(ctx context.Context, snapshot txn.Snapshot, status *Status) error {
-	active := snapshot.History.Active
+func (t *Table) addMonitoring(ctx context.Context, snap txn.Snapshot, status *Status) error {
+	active := snap.History.Active
 	describe := func(write timeline.Instant) *LastCommit {
-		at, _ := write.Completed.In(snapshot.Config.Zone())
+		at, _ := write.Completed.In(snap.Config.Zone())
 		return &LastCommit{Instant: write.Time, Action: write.Action, Completed: write.Completed, At: at, AgeSeconds: t.secondsSince(at)}
 	}
 	if writes := active.Writes().ByCompletion(); len(writes) > 0 {
 		status.LastCommit = describe(writes[len(writes)-1])
 	}
-	last, found, err := snapshot.History.LastWrite(ctx)
+	last, found, err := snap.History.LastWrite(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (t *Table) addMonitoring(ctx context.Context, snapshot txn.Snapshot, status
 	status.PendingCompactions = len(active.Of(timeline.ActionCompaction, timeline.ActionLogCompaction).Pending())
 	for _, instant := range active.Of(timeline.ActionClustering, timeline.ActionReplaceCommit).Pending() {
 		// On version 6 only its plan tells a clustering from an overwrite. One that cannot be read is doctor's to report.
-		if _, isPlan, _ := snapshot.History.Planned(ctx, instant); isPlan || instant.Action == timeline.ActionClustering {
+		if _, isPlan, _ := snap.History.Planned(ctx, instant); isPlan || instant.Action == timeline.ActionClustering {
 			status.PendingClusterings++
 		}
 	}

@@ -41,11 +41,11 @@ func (t *Table) CreateSavepoint(ctx context.Context, opts SavepointOptions) (Sav
 
 // Savepoints returns the table's savepoints, oldest first.
 func (t *Table) Savepoints(ctx context.Context) ([]Savepoint, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all, err := savepoint.List(ctx, snapshot.History)
+	all, err := savepoint.List(ctx, snap.History)
 	list := []Savepoint{}
 	for _, saved := range all {
 		list = append(list, savepointOf(saved))

@@ -28,16 +28,16 @@ type Column struct {
 
 // Schema returns the columns as of the last commit.
 func (t *Table) Schema(ctx context.Context) (Schema, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return Schema{}, err
 	}
 	result := Schema{Columns: []Column{}}
-	columns, _, err := scan.TableSchema(ctx, snapshot.Config, snapshot.History, nil)
+	columns, _, err := scan.TableSchema(ctx, snap.Config, snap.History, nil)
 	if err != nil || columns == nil {
 		return result, err
 	}
-	cfg := snapshot.Config
+	cfg := snap.Config
 	result.Text, result.Avro = columns.String(), json.RawMessage(columns.Avro(cfg.Name))
 	for _, field := range columns.Fields {
 		result.Columns = append(result.Columns, Column{

@@ -86,19 +86,19 @@ type PendingInstant struct {
 
 // Status describes the table, its pipelines and its pending instants.
 func (t *Table) Status(ctx context.Context) (Status, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	state, health, err := snapshot.Survey(ctx)
+	state, health, err := snap.Survey(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	cfg := snapshot.Config
+	cfg := snap.Config
 	status := Status{
 		Name: cfg.Name, Location: t.Location(), Type: newtable.Of(cfg).Type, Version: int(cfg.Version), MetadataTable: cfg.HasMetadataTable(),
 		Key: append([]string{}, cfg.KeyFields...), PartitionBy: append([]string{}, cfg.PartitionFields...), OrderBy: append([]string{}, cfg.OrderingFields...),
-		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snapshot, state, health),
+		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snap, state, health),
 	}
 	for i, entry := range status.Pipelines {
 		if pipeline := state.Pipelines[entry.Name]; pipeline.Stream.Owns {
@@ -107,8 +107,8 @@ func (t *Table) Status(ctx context.Context) (Status, error) {
 			}
 		}
 	}
-	status.Due = t.upkeepDue(ctx, &snapshot)
-	err = t.addMonitoring(ctx, snapshot, &status)
+	status.Due = t.upkeepDue(ctx, &snap)
+	err = t.addMonitoring(ctx, snap, &status)
 	return status, err
 }
 
@@ -128,18 +128,18 @@ func pipelineStatuses(state *coordinator.State) []PipelineStatus {
 	return statuses
 }
 
-func pendingInstants(snapshot txn.Snapshot, state *coordinator.State, health map[timeline.Time]txn.Health) []PendingInstant {
-	all, aborted := snapshot.History.Active.Pending(), map[timeline.Time]bool{}
+func pendingInstants(snap txn.Snapshot, state *coordinator.State, health map[timeline.Time]txn.Health) []PendingInstant {
+	all, aborted := snap.History.Active.Pending(), map[timeline.Time]bool{}
 	for _, ours := range state.Instants() {
 		all = append(all, timeline.Instant{Time: ours.Time, Action: ours.Action, State: timeline.Requested})
 	}
-	for _, undo := range state.Undos {
+	for _, undo := range state.Rollbacks {
 		aborted[undo.Target], aborted[undo.Time] = true, true
 	}
 	pending := []PendingInstant{}
 	for _, instant := range timeline.New(all) {
 		entry := PendingInstant{Instant: instant.Time, Action: instant.Action, Phase: "foreign"}
-		entry.Started, _ = instant.Time.In(snapshot.Config.Zone())
+		entry.Started, _ = instant.Time.In(snap.Config.Zone())
 		if ours := state.Instant(instant.Time); ours != nil {
 			entry.Phase, entry.Pipeline, entry.Checkpoint = string(ours.Phase), ours.Pipeline, ours.Checkpoint
 			entry.Rows, entry.Files = ours.Totals()

@@ -50,13 +50,13 @@ type RemovalTotals struct {
 // Timeline returns the active instants, and if asked the archived ones, oldest first.
 // A record that is damaged is a warning: its instant is still listed.
 func (t *Table) Timeline(ctx context.Context, archived bool) ([]Event, error) {
-	snapshot, err := t.client.Pin(ctx)
+	snap, err := t.client.Pin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	instants := snapshot.History.Active
+	instants := snap.History.Active
 	if archived {
-		old, err := snapshot.History.Archived(ctx)
+		old, err := snap.History.Archived(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -67,18 +67,18 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Event, error) {
 	group.SetLimit(16)
 	for i, instant := range instants {
 		group.Go(func() (err error) {
-			events[i], err = eventOf(ctx, snapshot, instant)
+			events[i], err = eventOf(ctx, snap, instant)
 			return t.warnIfDamaged(err)
 		})
 	}
 	return events, group.Wait()
 }
 
-func eventOf(ctx context.Context, snapshot txn.Snapshot, instant timeline.Instant) (event Event, err error) {
-	h := snapshot.History
+func eventOf(ctx context.Context, snap txn.Snapshot, instant timeline.Instant) (event Event, err error) {
+	h := snap.History
 	_, active := h.Active.Find(instant.Time)
 	event = Event{Instant: instant.Time, Action: instant.Action, State: instant.State, Archived: !active && instant.Action != timeline.ActionSavepoint, Planned: instant.Planned}
-	event.Started, _ = instant.Time.In(snapshot.Config.Zone())
+	event.Started, _ = instant.Time.In(snap.Config.Zone())
 	if instant.Pending() {
 		return event, nil
 	}

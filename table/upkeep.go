@@ -68,8 +68,8 @@ type DueFiles struct {
 }
 
 // upkeepDue returns nil for a table whose files cannot be planned on, which is for Doctor to explain.
-func (t *Table) upkeepDue(ctx context.Context, snapshot *txn.Snapshot) *UpkeepDue {
-	found, err := upkeep.Find(ctx, t.client.Store, snapshot, clean.DefaultPolicy)
+func (t *Table) upkeepDue(ctx context.Context, snap *txn.Snapshot) *UpkeepDue {
+	found, err := upkeep.Find(ctx, t.client.Store, snap, clean.DefaultPolicy)
 	if err != nil {
 		t.opts.Logger.Debug("what upkeep is due is not known: "+err.Error(), "code", "upkeep_unknown")
 		return nil

@@ -22,8 +22,8 @@ type Due struct {
 }
 
 // Find writes nothing. It lists the table once.
-func Find(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, policy clean.Policy) (due Due, err error) {
-	listed, err := list(ctx, st, snapshot)
+func Find(ctx context.Context, st *store.Store, snap *txn.Snapshot, policy clean.Policy) (due Due, err error) {
+	listed, err := list(ctx, st, snap)
 	if err != nil {
 		return due, err
 	}
@@ -33,7 +33,7 @@ func Find(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, policy c
 	if due.Clean, err = listed.clean(ctx, policy); err != nil {
 		return due, err
 	}
-	due.Archive, err = snapshot.DueArchive(ctx)
+	due.Archive, err = snap.DueArchive(ctx)
 	return due, err
 }
 
@@ -43,9 +43,9 @@ type listed struct {
 	listing *fileview.Listing
 }
 
-func list(ctx context.Context, st *store.Store, snapshot *txn.Snapshot) (listed, error) {
-	listing, err := fileview.List(ctx, st, snapshot.Config, snapshot.History, nil)
-	return listed{snapshot, listing}, err
+func list(ctx context.Context, st *store.Store, snap *txn.Snapshot) (listed, error) {
+	listing, err := fileview.List(ctx, st, snap.Config, snap.History, nil)
+	return listed{snap, listing}, err
 }
 
 func (l listed) rewrites(ctx context.Context) (compactions, clusterings []rewrite.Unit, err error) {

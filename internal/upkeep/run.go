@@ -52,11 +52,11 @@ type round struct {
 }
 
 func (r *round) look(ctx context.Context) error {
-	snapshot, err := r.client.Peek(ctx)
+	snap, err := r.client.Peek(ctx)
 	if err != nil {
 		return err
 	}
-	table, err := list(ctx, r.client.Store, &snapshot)
+	table, err := list(ctx, r.client.Store, &snap)
 	if err == nil {
 		r.table = table
 	}

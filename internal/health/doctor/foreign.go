@@ -48,8 +48,8 @@ func (e *exam) checkForeign(ctx context.Context) error {
 }
 
 func (e *exam) isOurs(at timeline.Time) bool {
-	_, isChore := e.State.Chore(at)
-	return isChore || e.State.Instant(at) != nil || slices.ContainsFunc(e.State.Undos, func(u coordinator.Undo) bool { return u.Target == at || u.Time == at })
+	_, isChore := e.State.Action(at)
+	return isChore || e.State.Instant(at) != nil || slices.ContainsFunc(e.State.Rollbacks, func(u coordinator.Rollback) bool { return u.Target == at || u.Time == at })
 }
 
 // life is the signs that somebody is at work on an instant.

@@ -43,21 +43,21 @@ func (e *exam) checkOurs(ctx context.Context) error {
 				remedy(run("Write those rows again. To go on without them, give them up.", "rollback", string(lost[0]), "--yes"))
 		}
 	}
-	for _, undo := range e.State.Undos {
+	for _, undo := range e.State.Rollbacks {
 		if !e.busy {
 			e.interrupted("rollback", undo.Target)
 		}
 	}
-	for _, chore := range e.State.Chores {
+	for _, action := range e.State.Actions {
 		live := e.busy
-		if !live && chore.Process != "" {
-			if live, err = lease.Alive(ctx, e.store, chore.Process, e.now); err != nil {
+		if !live && action.Process != "" {
+			if live, err = lease.Alive(ctx, e.store, action.Process, e.now); err != nil {
 				return err
 			}
 		}
 		if live {
-			e.report(Note, "upkeep_under_way", "hudictl is at work on %s %s", chore.Action, chore.Time).at(chore.Time)
-		} else if p := e.interrupted(string(chore.Action), chore.Time); chore.Action == timeline.ActionRestore && chore.Decided() {
+			e.report(Note, "upkeep_under_way", "hudictl is at work on %s %s", action.Action, action.Time).at(action.Time)
+		} else if p := e.interrupted(string(action.Action), action.Time); action.Action == timeline.ActionRestore && action.Decided() {
 			p.because("the table is half restored").Severity = Error
 		}
 	}

@@ -22,9 +22,9 @@ import (
 )
 
 func (e *exam) readState(ctx context.Context) error {
-	snapshot, err := e.client.Peek(ctx)
+	snap, err := e.client.Peek(ctx)
 	if !fault.IsDamaged(err) {
-		e.Snapshot = snapshot
+		e.Snapshot = snap
 		return err
 	}
 	e.report(Error, "damaged_state", "hudictl's record of pipelines and pending writes cannot be read, so other commands fail").
@@ -203,7 +203,7 @@ func (e *exam) findUnfinished(later timeline.Timeline) {
 	for _, ours := range e.State.Instants() {
 		e.unfinished[ours.Time] = true
 	}
-	for _, undo := range e.State.Undos {
+	for _, undo := range e.State.Rollbacks {
 		e.unfinished[undo.Target], e.unfinished[undo.Time] = true, true
 	}
 }

@@ -76,7 +76,7 @@ func (e *exam) reportStrays(ctx context.Context, at timeline.Time, v verdict) er
 
 // spentMarkers returns the removal of an ended instant's markers, unless they are kept for a writer that may wake.
 func (e *exam) spentMarkers(ctx context.Context, at timeline.Time) ([]Change, error) {
-	if _, buried := e.State.Grave(at); buried || len(e.marks[at].Keys) == 0 {
+	if _, watched := e.State.Straggler(at); watched || len(e.marks[at].Keys) == 0 {
 		return nil, nil
 	}
 	objects, err := e.store.List(ctx, markers.Dir(at))

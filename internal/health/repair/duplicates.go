@@ -57,14 +57,14 @@ func Duplicates(ctx context.Context, client *txn.Client, opts DuplicateOptions) 
 }
 
 func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions) (Deduplicated, error) {
-	snapshot, err := client.Peek(ctx)
+	snap, err := client.Peek(ctx)
 	if err != nil {
 		return Deduplicated{}, err
 	}
-	if err := checkDeduplicable(ctx, snapshot); err != nil {
+	if err := checkDeduplicable(ctx, snap); err != nil {
 		return Deduplicated{}, err
 	}
-	first, err := surveyOf(ctx, client, snapshot, nil, opts.Memory)
+	first, err := surveyOf(ctx, client, snap, nil, opts.Memory)
 	if err != nil {
 		return Deduplicated{}, err
 	}
@@ -78,7 +78,7 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 		// The run that removed them may have died before it had tidied up.
 		return Deduplicated{}, client.Transact(ctx, "repair", func(*txn.Tx) error { return nil })
 	}
-	writer := snapshot.NewWriter(txn.WriteOptions{Wait: opts.Wait})
+	writer := snap.NewWriter(txn.WriteOptions{Wait: opts.Wait})
 	defer writer.Close(ctx)
 	claim := first.claim()
 	if _, err := writer.Begin(ctx, claim); err != nil {
@@ -104,14 +104,14 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 	return result, err
 }
 
-func checkDeduplicable(ctx context.Context, snapshot txn.Snapshot) error {
-	if len(snapshot.Config.KeyFields) == 0 {
+func checkDeduplicable(ctx context.Context, snap txn.Snapshot) error {
+	if len(snap.Config.KeyFields) == 0 {
 		return fault.Refused.New("no_key", "the table has no key, so no two of its rows are duplicates")
 	}
-	if err := snapshot.CheckWritable(ctx); err != nil {
+	if err := snap.CheckWritable(ctx); err != nil {
 		return err
 	}
-	rules, err := merge.RulesOf(snapshot.Config)
+	rules, err := merge.RulesOf(snap.Config)
 	if rules.Fills() {
 		return fault.Refused.New("unsupported",
 			"the table's merger combines rows, so hudictl cannot tell which to keep: upsert those keys with its own engine")
@@ -119,9 +119,9 @@ func checkDeduplicable(ctx context.Context, snapshot txn.Snapshot) error {
 	return err
 }
 
-func surveyOf(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, partitions []string, memory int64) (*survey, error) {
-	base, err := keyed.BaseOf(ctx, snapshot, "")
-	s := &survey{Table: duplicates.Table{Store: client.Store, Config: snapshot.Config, History: snapshot.History, Columns: base.Columns}}
+func surveyOf(ctx context.Context, client *txn.Client, snap txn.Snapshot, partitions []string, memory int64) (*survey, error) {
+	base, err := keyed.BaseOf(ctx, snap, "")
+	s := &survey{Table: duplicates.Table{Store: client.Store, Config: snap.Config, History: snap.History, Columns: base.Columns}}
 	s.newID = client.NewID
 	if err != nil || base.Columns == nil {
 		return s, err

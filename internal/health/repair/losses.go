@@ -42,14 +42,14 @@ func AcceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 }
 
 func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (AcceptedLoss, error) {
-	snapshot, err := client.Peek(ctx)
+	snap, err := client.Peek(ctx)
 	if err == nil {
-		err = snapshot.CheckWritable(ctx)
+		err = snap.CheckWritable(ctx)
 	}
 	if err != nil {
 		return AcceptedLoss{}, err
 	}
-	_, lost, err := findLosses(ctx, client, snapshot)
+	_, lost, err := findLosses(ctx, client, snap)
 	result := AcceptedLoss{Lost: lost}
 	switch {
 	case err != nil || opts.DryRun:
@@ -62,7 +62,7 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 			"doing without %s, such as %s, discards the rows in them for good, and rows that a lost log had changed or deleted come back",
 			phrase.Plural(len(lost), "lost file"), lost[0])
 	}
-	writer := snapshot.NewWriter(txn.WriteOptions{Wait: opts.Wait})
+	writer := snap.NewWriter(txn.WriteOptions{Wait: opts.Wait})
 	defer writer.Close(ctx)
 	if _, err := writer.Begin(ctx, coordinator.Claim{Table: true}); err != nil {
 		return result, err
@@ -111,9 +111,9 @@ func forgetGone(ctx context.Context, client *txn.Client) error {
 }
 
 // findLosses refuses a file that went for any other reason, and a group that a pending plan would bring back as it was.
-func findLosses(ctx context.Context, client *txn.Client, snapshot txn.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
-	h := snapshot.History
-	view, err := fileview.Load(ctx, client.Store, snapshot.Config, h, fileview.Options{AllowDamage: true})
+func findLosses(ctx context.Context, client *txn.Client, snap txn.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
+	h := snap.History
+	view, err := fileview.Load(ctx, client.Store, snap.Config, h, fileview.Options{AllowDamage: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -35,8 +35,8 @@ type facts struct {
 	commits map[timeline.Time]*timeline.Commit
 	depth   depth
 	// graves is the history's. buriedFiles holds the paths of each archived commit among them.
-	graves      map[timeline.Time]bool
-	buriedFiles map[timeline.Time]map[string]bool
+	stragglers   map[timeline.Time]bool
+	watchedFiles map[timeline.Time]map[string]bool
 
 	overlooked history.Overlooked
 	// inventory is nil if none could be made.

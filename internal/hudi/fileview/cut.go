@@ -23,7 +23,7 @@ func (c *cut) sees(at timeline.Time) bool {
 	instant, known := c.completed[at]
 	if !known {
 		// Hudi takes whatever is older than the active timeline to be committed. A grave may know better.
-		if committed, buried := c.graves[at]; at == "" || at >= c.first || buried && !committed {
+		if committed, watched := c.stragglers[at]; at == "" || at >= c.first || watched && !committed {
 			return false
 		}
 		instant = timeline.Instant{Time: at, Action: timeline.ActionCommit, State: timeline.Completed, Completed: at}
@@ -51,8 +51,8 @@ func (c *cut) takes(file *File) bool {
 
 // landedLate reports whether a file is named for an archived commit that has a grave, and is not that commit's.
 func (c *cut) landedLate(file *File) bool {
-	held, buried := c.buriedFiles[file.Instant]
-	return buried && !held[file.Path] && (!c.version.SharesLogs() || !file.IsLog())
+	held, watched := c.watchedFiles[file.Instant]
+	return watched && !held[file.Path] && (!c.version.SharesLogs() || !file.IsLog())
 }
 
 // slicesOf returns all slices of a group, oldest first, with the files that are absent.
@@ -240,11 +240,11 @@ func (c *cut) groupNeeds(g *group) depth {
 	for _, file := range g.files {
 		_, active := c.active.Find(file.Instant)
 		archived := !active && file.Instant < c.firstUnsaved
-		_, buried := c.graves[file.Instant]
+		_, watched := c.stragglers[file.Instant]
 		switch {
 		case archived && !file.absent && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
 			return archivedCommits // it may be a stray
-		case archived && buried:
+		case archived && watched:
 			needs = archivedInstants // it may have landed after its writer was given up
 		case c.first < c.firstUnsaved && file.Instant < c.firstUnsaved:
 			needs = archivedInstants // it may hold rows of a write that was archived past a savepoint

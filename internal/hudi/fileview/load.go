@@ -69,7 +69,7 @@ func list(
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, graves: h.Stragglers(), commits: map[timeline.Time]*timeline.Commit{}}
+	known := facts{version: cfg.Version, active: h.Active, stragglers: h.Stragglers(), commits: map[timeline.Time]*timeline.Commit{}}
 	if partitions != nil {
 		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
 		known.listed = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
@@ -227,7 +227,7 @@ func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
 		return l.catalog, nil
 	}
 	if to == archivedInstants {
-		if known.buriedFiles, err = readBuried(ctx, l.history, known.archived); err != nil {
+		if known.watchedFiles, err = readWatched(ctx, l.history, known.archived); err != nil {
 			return nil, err
 		}
 	} else {
@@ -241,7 +241,7 @@ func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
 }
 
 // readBuried spares a view the whole archive, where only a few of its commits can have strays.
-func readBuried(ctx context.Context, h *history.History, archived timeline.Timeline) (map[timeline.Time]map[string]bool, error) {
+func readWatched(ctx context.Context, h *history.History, archived timeline.Timeline) (map[timeline.Time]map[string]bool, error) {
 	commits := map[timeline.Time]*timeline.Commit{}
 	if err := readCommits(ctx, h, archived.Filter(func(i timeline.Instant) bool { return h.Stragglers()[i.Time] }), commits); err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func TestAnotherListingKeepsTheGraves(t *testing.T) {
 	if h, err = h.Reload(t.Context(), &config.Table{Version: 8}); err != nil {
 		t.Fatal(err)
 	}
-	if _, buried := h.Stragglers()[givenUp]; !buried {
+	if _, watched := h.Stragglers()[givenUp]; !watched {
 		t.Error("the grave is forgotten")
 	}
 }

@@ -177,8 +177,8 @@ func (w *Writer) dropPendingUndos(ctx context.Context) error {
 	return nil
 }
 
-// RemoveRevenants removes the deltacommits that a paused holder has written for instants that had been rolled back.
-func (w *Writer) RemoveRevenants(ctx context.Context, undone []timeline.Time) error {
+// RemoveLateInstants removes the deltacommits that a paused holder has written for instants that had been rolled back.
+func (w *Writer) RemoveLateInstants(ctx context.Context, undone []timeline.Time) error {
 	for _, at := range undone {
 		if _, stands := w.data.Find(at); !stands && w.removable(at) {
 			if err := w.Rollback(ctx, Undo{Target: at}); err != nil {

@@ -35,14 +35,14 @@ func (s *State) Encode() ([]byte, error) {
 // Clone returns a copy that shares nothing that is ever changed in place.
 func (s *State) Clone() *State {
 	clone := *s
-	clone.Singles, clone.Pipelines = cloneInstants(s.Singles), make(map[string]*Pipeline, len(s.Pipelines))
+	clone.Plain, clone.Pipelines = cloneInstants(s.Plain), make(map[string]*Pipeline, len(s.Pipelines))
 	for name, pipeline := range s.Pipelines {
 		copied := *pipeline
 		copied.Instants, copied.Missed = cloneInstants(pipeline.Instants), slices.Clone(pipeline.Missed)
 		clone.Pipelines[name] = &copied
 	}
-	clone.Undos, clone.Graves, clone.Undone = slices.Clone(s.Undos), slices.Clone(s.Graves), slices.Clone(s.Undone)
-	clone.Chores = slices.Clone(s.Chores)
+	clone.Rollbacks, clone.Stragglers, clone.Undone = slices.Clone(s.Rollbacks), slices.Clone(s.Stragglers), slices.Clone(s.Undone)
+	clone.Actions = slices.Clone(s.Actions)
 	return &clone
 }
 
@@ -73,23 +73,23 @@ func (s *State) Validate() error {
 			}
 		}
 	}
-	for _, instant := range s.Singles {
+	for _, instant := range s.Plain {
 		flaws = append(flaws, instant.validate(""))
 	}
-	for _, undo := range s.Undos {
+	for _, undo := range s.Rollbacks {
 		flaws = append(flaws, validTime(undo.Target))
 	}
-	for _, grave := range s.Graves {
-		flaws = append(flaws, validTime(grave.Instant))
+	for _, straggler := range s.Stragglers {
+		flaws = append(flaws, validTime(straggler.Instant))
 	}
 	if s.Archived != "" {
 		flaws = append(flaws, validTime(s.Archived))
 	}
-	for _, chore := range s.Chores {
-		if chore.Action != timeline.ActionClean && chore.Action != timeline.ActionRestore {
-			return fmt.Errorf("chore %s is malformed", chore.Time)
+	for _, action := range s.Actions {
+		if action.Action != timeline.ActionClean && action.Action != timeline.ActionRestore {
+			return fmt.Errorf("chore %s is malformed", action.Time)
 		}
-		flaws = append(flaws, validTime(chore.Time))
+		flaws = append(flaws, validTime(action.Time))
 	}
 	return errors.Join(flaws...)
 }

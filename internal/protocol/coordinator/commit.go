@@ -54,7 +54,7 @@ func (s *State) Committed(target timeline.Time, now time.Time) {
 	if instant.Pipeline != "" {
 		s.Pipelines[instant.Pipeline].LastCommit = target
 	}
-	s.bury(Grave{Instant: target, Committed: true, Processes: instant.givenUp(), Since: now, Plan: instant.IsService()})
+	s.watch(Straggler{Instant: target, Committed: true, Processes: instant.givenUp(), Since: now, Plan: instant.IsService()})
 }
 
 // givenUp returns the processes that may still wake and write, if the instant ends now.

@@ -172,7 +172,7 @@ func (m *machine) Abort(t *rapid.T) {
 		t.Skip("nothing pending")
 	}
 	instant := rapid.SampledFrom(m.state.Instants()).Draw(t, "instant")
-	for _, doomed := range m.state.Doomed(instant) {
+	for _, doomed := range m.state.AbortedWith(instant) {
 		for _, report := range doomed.Reports {
 			delete(m.staged, report.WriteID)
 		}

@@ -6,30 +6,30 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Fate is what becomes of a compaction's or clustering's plan when an attempt at it is undone.
+// OnAbort is what becomes of a compaction's or clustering's plan when an attempt at it is undone.
 // It is empty for a write, which has no plan.
-type Fate string
+type OnAbort string
 
 // The fates.
 const (
-	KeepPlan   Fate = "keep"   // it stays, for another attempt
-	CancelPlan Fate = "cancel" // it goes, unless a later write builds on it
-	RemovePlan Fate = "remove" // nothing was found to build on it, and it goes
+	KeepPlan   OnAbort = "keep"   // it stays, for another attempt
+	CancelPlan OnAbort = "cancel" // it goes, unless a later write builds on it
+	RemovePlan OnAbort = "remove" // nothing was found to build on it, and it goes
 )
 
 // IsService reports whether the instant is an attempt at a compaction or clustering, which Hudi calls table services.
-func (i *Instant) IsService() bool { return i.Fate != "" }
+func (i *Instant) IsService() bool { return i.OnAbort != "" }
 
 // IsService reports whether the target is an attempt at a compaction or clustering.
-func (u Undo) IsService() bool { return u.Fate != "" }
+func (u Rollback) IsService() bool { return u.OnAbort != "" }
 
 // Attempt is a process's request to carry a compaction or clustering out.
 type Attempt struct {
 	Process string
 	// Plan is the instant of an existing plan, or empty for a new one.
-	Plan   timeline.Time
-	Action timeline.Action
-	Fate   Fate
+	Plan    timeline.Time
+	Action  timeline.Action
+	OnAbort OnAbort
 	// Quiet holds the partitions that no writer may be changing now, and Hold keeps them so until the attempt ends.
 	Quiet Claim
 	Hold  bool
@@ -47,7 +47,7 @@ func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
 	if err != nil {
 		return nil, err
 	}
-	instant := &Instant{Time: now, Action: req.Action, Phase: Open, Slots: 1, Fate: req.Fate}
+	instant := &Instant{Time: now, Action: req.Action, Phase: Open, Slots: 1, OnAbort: req.OnAbort}
 	if req.Plan != "" {
 		instant.Time = req.Plan
 	}
@@ -57,7 +57,7 @@ func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
 		writer.Claim = req.Quiet
 	}
 	instant.Writers = []Writer{writer}
-	s.Singles = append(s.Singles, instant)
+	s.Plain = append(s.Plain, instant)
 	return instant, nil
 }
 
@@ -68,11 +68,11 @@ func attemptSlot(now timeline.Time) int {
 	return slot
 }
 
-// SealFate settles that the plan of an undo goes.
-func (s *State) SealFate(target timeline.Time) {
-	for i := range s.Undos {
-		if s.Undos[i].Target == target {
-			s.Undos[i].Fate = RemovePlan
+// RemovePlanOf settles that the plan of an undo goes.
+func (s *State) RemovePlanOf(target timeline.Time) {
+	for i := range s.Rollbacks {
+		if s.Rollbacks[i].Target == target {
+			s.Rollbacks[i].OnAbort = RemovePlan
 		}
 	}
 }

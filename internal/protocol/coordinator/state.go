@@ -29,13 +29,13 @@ type State struct {
 	// LastTime is the greatest time that has been issued.
 	LastTime  timeline.Time        `json:"last_time,omitempty"`
 	Pipelines map[string]*Pipeline `json:"pipelines,omitempty"`
-	// Singles are plain writes: each is a pipeline of its own, which goes from open to committing in one step.
-	Singles []*Instant `json:"singles,omitempty"`
-	Undos   []Undo     `json:"undos,omitempty"`
-	Graves  []Grave    `json:"graves,omitempty"`
+	// Plain are plain writes: each is a pipeline of its own, which goes from open to committing in one step.
+	Plain      []*Instant  `json:"singles,omitempty"`
+	Rollbacks  []Rollback  `json:"undos,omitempty"`
+	Stragglers []Straggler `json:"graves,omitempty"`
 	// Undone holds the last instants that were rolled back, whose timeline files a paused process may yet create.
-	Undone []timeline.Time `json:"undone,omitempty"`
-	Chores []Chore         `json:"chores,omitempty"`
+	Undone  []timeline.Time `json:"undone,omitempty"`
+	Actions []PendingAction `json:"chores,omitempty"`
 	// Archived is the greatest instant that we have decided to archive, and Archiving says that it may not have moved yet.
 	Archived  timeline.Time `json:"archived,omitempty"`
 	Archiving bool          `json:"archiving,omitempty"`
@@ -102,8 +102,8 @@ type Instant struct {
 	Action        timeline.Action `json:"action"`
 	DirectMarkers bool            `json:"direct_markers,omitempty"`
 	Phase         Phase           `json:"phase"`
-	// Fate is set if the instant is an attempt at a compaction or clustering.
-	Fate Fate `json:"fate,omitempty"`
+	// OnAbort is set if the instant is an attempt at a compaction or clustering.
+	OnAbort OnAbort `json:"fate,omitempty"`
 
 	// Slots counts the writers that have ever registered.
 	Slots   int      `json:"slots"`
@@ -157,8 +157,8 @@ type Decision struct {
 	ContentKey string `json:"content_key,omitempty"`
 }
 
-// Undo is the decision to roll an instant back: ours or another engine's, pending or completed.
-type Undo struct {
+// Rollback is the decision to roll an instant back: ours or another engine's, pending or completed.
+type Rollback struct {
 	Target timeline.Time   `json:"target"`
 	Action timeline.Action `json:"action"`
 	// Time and Completed are those of the rollback instant. They are empty when there is nothing to record.
@@ -171,11 +171,11 @@ type Undo struct {
 	Unmarked bool `json:"unmarked,omitempty"`
 	// Processes are the writers that were given up, and may still wake.
 	Processes []string `json:"processes,omitempty"`
-	Fate      Fate     `json:"fate,omitempty"`
+	OnAbort   OnAbort  `json:"fate,omitempty"`
 }
 
-// Grave is a finished instant with writers that were given up. Its markers are kept, and swept again.
-type Grave struct {
+// Straggler is a finished instant with writers that were given up. Its markers are kept, and swept again.
+type Straggler struct {
 	Instant   timeline.Time `json:"instant"`
 	Committed bool          `json:"committed,omitempty"`
 	Processes []string      `json:"processes"`
@@ -190,7 +190,7 @@ func (s *State) PipelineNames() []string { return slices.Sorted(maps.Keys(s.Pipe
 
 // Instants returns every pending instant, oldest first.
 func (s *State) Instants() []*Instant {
-	all := slices.Clone(s.Singles)
+	all := slices.Clone(s.Plain)
 	for _, pipeline := range s.Pipelines {
 		all = append(all, pipeline.Instants...)
 	}
@@ -265,7 +265,7 @@ func (s *State) pipeline(name string) *Pipeline {
 
 func (s *State) remove(instant *Instant) {
 	is := func(other *Instant) bool { return other == instant }
-	s.Singles = slices.DeleteFunc(s.Singles, is)
+	s.Plain = slices.DeleteFunc(s.Plain, is)
 	if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil {
 		pipeline.Instants = slices.DeleteFunc(pipeline.Instants, is)
 	}

@@ -87,7 +87,7 @@ func (s *State) suits(instant *Instant, req Request) bool {
 func (s *State) serve(req Request, at Moment) (*Instant, error) {
 	if req.Pipeline == "" {
 		instant, err := s.newInstant(req, at)
-		s.Singles = append(s.Singles, instant)
+		s.Plain = append(s.Plain, instant)
 		return instant, err
 	}
 	pipeline := s.pipeline(req.Pipeline)
@@ -187,7 +187,7 @@ func (s *State) Withdraw(process string) {
 	instant.unregister(process)
 	if instant.Empty() && len(instant.Dropped) == 0 {
 		s.remove(instant)
-		s.Undos = append(s.Undos, Undo{Target: instant.Time, Action: instant.Action, Ours: true, Fate: instant.Fate})
+		s.Rollbacks = append(s.Rollbacks, Rollback{Target: instant.Time, Action: instant.Action, Ours: true, OnAbort: instant.OnAbort})
 	}
 }
 

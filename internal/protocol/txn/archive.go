@@ -43,14 +43,14 @@ func (c *Client) Archive(ctx context.Context, keep int) (result Archived, err er
 
 // PlanArchive returns what Archive would do, and writes nothing.
 func (c *Client) PlanArchive(ctx context.Context, keep int) (Archived, error) {
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err == nil {
-		err = cmp.Or(snapshot.CheckChangeable(), snapshot.warnOfInterrupted(ctx))
+		err = cmp.Or(snap.CheckChangeable(), snap.warnOfInterrupted(ctx))
 	}
 	if err != nil {
 		return Archived{}, err
 	}
-	return snapshot.previewArchive(ctx, keep, true)
+	return snap.previewArchive(ctx, keep, true)
 }
 
 // DueArchive returns what ArchiveBatch would do.
@@ -97,7 +97,7 @@ func (s *Snapshot) planArchive(ctx context.Context, keep int, thorough bool) (pl
 		return plan, nil, nil
 	}
 	for _, audit := range audits {
-		if _, buried := s.State.Grave(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !buried {
+		if _, watched := s.State.Straggler(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !watched {
 			leftovers = append(leftovers, audit.keys...)
 		}
 	}
@@ -133,15 +133,15 @@ func (s *Snapshot) keepForMetadata(ctx context.Context, plan *archive.Plan) erro
 	return err
 }
 
-// graveHold is how long the timeline is kept ahead of a writer that was rolled back and may only be paused.
+// stragglerHold is how long the timeline is kept ahead of a writer that was rolled back and may only be paused.
 // If it wakes later than that, in the middle of storing a file, other engines see that file until the next sweep.
-const graveHold = time.Hour
+const stragglerHold = time.Hour
 
 // keepAheadOfMarked keeps a write ahead of the files that markers tell of, and of those that a paused writer may yet store.
 func (s *Snapshot) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([]Audit, error) {
-	for _, grave := range s.State.Graves {
-		if !grave.Committed && s.client.Now().Sub(grave.Since) < graveHold {
-			plan.KeepAheadOf(grave.Instant, fmt.Sprintf("the writer of %s, which was given up and may yet wake", grave.Instant))
+	for _, straggler := range s.State.Stragglers {
+		if !straggler.Committed && s.client.Now().Sub(straggler.Since) < stragglerHold {
+			plan.KeepAheadOf(straggler.Instant, fmt.Sprintf("the writer of %s, which was given up and may yet wake", straggler.Instant))
 		}
 	}
 	looking := *s
@@ -203,7 +203,7 @@ func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err != nil {
 		return err
 	}
-	if err := tx.sweepGraves(ctx, func(grave coordinator.Grave) bool { return grave.Instant < plan.From }); err != nil {
+	if err := tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return straggler.Instant < plan.From }); err != nil {
 		return err
 	}
 	tidyTombstones, err := tombstone.Open(ctx, tx.client.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())

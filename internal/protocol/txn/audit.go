@@ -79,8 +79,8 @@ func (s *Snapshot) AuditMarkers(ctx context.Context, only timeline.Time) ([]Audi
 
 func (s *Snapshot) readAudit(ctx context.Context, instant timeline.Time) (audit Audit, err error) {
 	audit = Audit{Instant: instant, Finished: true}
-	if grave, found := s.State.Grave(instant); found {
-		if audit.Finished, err = s.client.atRest(ctx, grave); err != nil {
+	if straggler, found := s.State.Straggler(instant); found {
+		if audit.Finished, err = s.client.cannotWake(ctx, straggler); err != nil {
 			return audit, err
 		}
 	}
@@ -100,8 +100,8 @@ func (s *Snapshot) judgeAudit(ctx context.Context, audit *Audit) error {
 	if err != nil {
 		return err
 	}
-	_, buried := s.State.Grave(audit.Instant)
-	ours := buried || s.State.Instant(audit.Instant) != nil
+	_, watched := s.State.Straggler(audit.Instant)
+	ours := watched || s.State.Instant(audit.Instant) != nil
 	err = parallel.Each(ctx, len(audit.Findings), func(ctx context.Context, i int) error {
 		finding := &audit.Findings[i]
 		_, err := s.client.Store.Stat(ctx, finding.Path)
@@ -195,7 +195,7 @@ func (c *Client) ReconcileMarkers(ctx context.Context, only timeline.Time) ([]Au
 		if audits, err = tx.AuditMarkers(ctx, only); err != nil || len(audits) == 0 {
 			return err
 		}
-		if err := tx.condemn(ctx, audits); err != nil {
+		if err := tx.dropWritersOf(ctx, audits); err != nil {
 			return err
 		}
 		for _, audit := range audits {
@@ -203,13 +203,13 @@ func (c *Client) ReconcileMarkers(ctx context.Context, only timeline.Time) ([]Au
 				return fmt.Errorf("reconcile %s: %w", audit.Instant, err)
 			}
 		}
-		return tx.sweepGraves(ctx, func(grave coordinator.Grave) bool { return only == "" || grave.Instant == only })
+		return tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return only == "" || straggler.Instant == only })
 	})
 	return audits, err
 }
 
-// condemn drops each writer of which a file is to be deleted, so that it can never report that file.
-func (tx *Tx) condemn(ctx context.Context, audits []Audit) error {
+// dropWritersOf drops each writer of which a file is to be deleted, so that it can never report that file.
+func (tx *Tx) dropWritersOf(ctx context.Context, audits []Audit) error {
 	return tx.Decide(ctx, func(s *coordinator.State) error {
 		for _, audit := range audits {
 			instant := s.Instant(audit.Instant)

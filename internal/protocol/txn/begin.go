@@ -17,15 +17,15 @@ import (
 // Begin gets the writer its instant, and its claim unless that is zero. It may be called again with a claim, before any
 // file is marked; the instant and slot may then change. It returns a Done instead if the write's id has been used.
 func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (done *Done, err error) {
-	err = w.enlist(ctx, "write", func(tx *Tx) (err error) {
+	err = w.registerWaiting(ctx, "write", func(tx *Tx) (err error) {
 		done, err = w.register(ctx, tx, claim)
 		return err
 	})
 	return done, err
 }
 
-// enlist runs a registration under the lease, and again whenever what blocked it has moved.
-func (w *Writer) enlist(ctx context.Context, purpose string, register func(*Tx) error) error {
+// registerWaiting runs a registration under the lease, and again whenever what blocked it has moved.
+func (w *Writer) registerWaiting(ctx context.Context, purpose string, register func(*Tx) error) error {
 	c := w.client
 	if w.presence == nil {
 		var err error
@@ -83,7 +83,7 @@ func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) 
 	w.asked = true
 	err = tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Register(req, tx.Moment()); return err })
 	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return nil, cmp.Or(tx.await(ctx, blocked.By), err)
+		return nil, cmp.Or(tx.askForClaim(ctx, blocked.By), err)
 	}
 	if err != nil {
 		return nil, err
@@ -98,14 +98,14 @@ func (w *Writer) register(ctx context.Context, tx *Tx, claim coordinator.Claim) 
 			return nil, err
 		}
 	}
-	if err := tx.finishUndos(ctx); err != nil {
+	if err := tx.finishRollbacks(ctx); err != nil {
 		return nil, err
 	}
 	return nil, w.takeRegistration(ctx, tx)
 }
 
-// await tells a stream that its claim is wanted. It would otherwise pass the claim from one instant to the next.
-func (tx *Tx) await(ctx context.Context, instant *coordinator.Instant) error {
+// askForClaim tells a stream that its claim is wanted. It would otherwise pass the claim from one instant to the next.
+func (tx *Tx) askForClaim(ctx context.Context, instant *coordinator.Instant) error {
 	if pipeline := tx.State.Pipelines[instant.Pipeline]; instant.Awaited || pipeline == nil || !pipeline.Stream.Owns {
 		return nil
 	}

@@ -132,7 +132,7 @@ func (tx *Tx) afterCheckpoint(ctx context.Context, pending []*coordinator.Instan
 			return err
 		}
 	}
-	return tx.finishUndos(ctx)
+	return tx.finishRollbacks(ctx)
 }
 
 func writeIDs(instants []*coordinator.Instant) []string {

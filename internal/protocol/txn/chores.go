@@ -10,82 +10,82 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// propose stores the plan of a clean or restore. Nothing follows from it until it is undertaken.
-func (tx *Tx) propose(ctx context.Context, action timeline.Action, plan any) (chore coordinator.Chore, err error) {
+// proposeAction stores the plan of a clean or restore. Nothing follows from it until it is undertaken.
+func (tx *Tx) proposeAction(ctx context.Context, kind timeline.Action, plan any) (action coordinator.PendingAction, err error) {
 	content, err := tx.Config.EncodeRecord(plan)
 	if err != nil {
-		return chore, err
+		return action, err
 	}
-	chore.Action = action
+	action.Action = kind
 	err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
-		chore.Time, err = s.Propose(action, tx.Moment())
+		action.Time, err = s.ProposeAction(kind, tx.Moment())
 		return err
 	})
 	if err != nil {
-		return chore, err
+		return action, err
 	}
-	return chore, tx.putInstant(ctx, instantOf(chore).Earlier(timeline.Requested), content)
+	return action, tx.putInstant(ctx, instantOf(action).Earlier(timeline.Requested), content)
 }
 
-// undertake is the decision to carry a stored plan out.
-func (tx *Tx) undertake(ctx context.Context, chore coordinator.Chore) (coordinator.Chore, error) {
-	err := tx.Decide(ctx, func(s *coordinator.State) error { return s.Undertake(chore, tx.Moment()) })
-	chore, _ = tx.State.Chore(chore.Time)
-	return chore, err
+// decideAction is the decision to carry a stored plan out.
+func (tx *Tx) decideAction(ctx context.Context, action coordinator.PendingAction) (coordinator.PendingAction, error) {
+	err := tx.Decide(ctx, func(s *coordinator.State) error { return s.DecideAction(action, tx.Moment()) })
+	action, _ = tx.State.Action(action.Time)
+	return action, err
 }
 
-func instantOf(chore coordinator.Chore) timeline.Instant {
-	return timeline.Instant{Time: chore.Time, Action: chore.Action, State: timeline.Completed, Completed: chore.Completed}
+func instantOf(action coordinator.PendingAction) timeline.Instant {
+	return timeline.Instant{Time: action.Time, Action: action.Action, State: timeline.Completed, Completed: action.Completed}
 }
 
-// resumeChores finishes the cleans and restores that no live process is at.
-func (tx *Tx) resumeChores(ctx context.Context) error {
-	for _, chore := range slices.Clone(tx.State.Chores) {
-		if chore.Process != "" {
-			if alive, err := lease.Alive(ctx, tx.client.Store, chore.Process, tx.client.Now()); err != nil {
+// resumeActions finishes the cleans and restores that no live process is at.
+func (tx *Tx) resumeActions(ctx context.Context) error {
+	for _, action := range slices.Clone(tx.State.Actions) {
+		if action.Process != "" {
+			if alive, err := lease.Alive(ctx, tx.client.Store, action.Process, tx.client.Now()); err != nil {
 				return err
 			} else if alive {
 				continue
 			}
 		}
-		if err := tx.resumeChore(ctx, chore); err != nil {
+		if err := tx.resumeAction(ctx, action); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// finishChores also finishes those that are under way, for a change that must know which files stay.
-func (tx *Tx) finishChores(ctx context.Context) error {
-	for len(tx.State.Chores) > 0 {
-		if err := tx.resumeChore(ctx, tx.State.Chores[0]); err != nil {
+// finishActions also finishes those that are under way, for a change that must know which files stay.
+func (tx *Tx) finishActions(ctx context.Context) error {
+	for len(tx.State.Actions) > 0 {
+		if err := tx.resumeAction(ctx, tx.State.Actions[0]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (tx *Tx) resumeChore(ctx context.Context, chore coordinator.Chore) (err error) {
-	switch listed, found := tx.History.Active.Find(chore.Time); {
-	case !chore.Decided() && (!found || listed.State == timeline.Requested), !found:
-		err = tx.callOff(ctx, chore)
-	case !chore.Decided():
+func (tx *Tx) resumeAction(ctx context.Context, action coordinator.PendingAction) (err error) {
+	switch listed, found := tx.History.Active.Find(action.Time); {
+	case !action.Decided() && (!found || listed.State == timeline.Requested), !found:
+		err = tx.callOffAction(ctx, action)
+	case !action.Decided():
 		// Another engine has taken the plan up.
-		err = tx.Decide(ctx, func(s *coordinator.State) error { s.Finished(chore.Time); return nil })
-	case chore.Action == timeline.ActionClean:
-		err = tx.resumeClean(ctx, chore)
+		err = tx.Decide(ctx, func(s *coordinator.State) error { s.ActionFinished(action.Time); return nil })
+	case action.Action == timeline.ActionClean:
+		err = tx.resumeClean(ctx, action)
 	default:
-		err = tx.resumeRestore(ctx, chore)
+		err = tx.resumeRestore(ctx, action)
 	}
 	if err != nil {
-		return fmt.Errorf("finish the interrupted %s %s: %w", chore.Action, chore.Time, err)
+		return fmt.Errorf("finish the interrupted %s %s: %w", action.Action, action.Time, err)
 	}
 	return tx.Refresh(ctx)
 }
 
-// callOff decides first, and whoever comes next removes the plan if this hold cannot.
-func (tx *Tx) callOff(ctx context.Context, chore coordinator.Chore) error {
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.CalledOff(chore.Time); return nil }); err != nil {
+// callOffAction decides first, and whoever comes next removes the plan if this hold cannot.
+func (tx *Tx) callOffAction(ctx context.Context, action coordinator.PendingAction) error {
+	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.ActionCalledOff(action.Time); return nil }); err != nil {
 		return err
 	}
 	if err := tx.Refresh(ctx); err != nil {

@@ -84,14 +84,14 @@ func (tx *Tx) settleForClean(ctx context.Context) error {
 	}
 	pending, err := tx.pendingCleans(ctx)
 	for _, instant := range pending {
-		if _, ours := tx.State.Chore(instant.Time); !ours && err == nil {
-			_, err = tx.undertake(ctx, coordinator.Chore{Time: instant.Time, Action: instant.Action})
+		if _, ours := tx.State.Action(instant.Time); !ours && err == nil {
+			_, err = tx.decideAction(ctx, coordinator.PendingAction{Time: instant.Time, Action: instant.Action})
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return tx.finishChores(ctx)
+	return tx.finishActions(ctx)
 }
 
 type pendingClean struct {
@@ -103,7 +103,7 @@ type pendingClean struct {
 func (s *Snapshot) pendingCleans(ctx context.Context) ([]pendingClean, error) {
 	var pending []pendingClean
 	for _, instant := range s.History.Active.Of(timeline.ActionClean).Pending() {
-		if chore, ours := s.State.Chore(instant.Time); ours && !chore.Decided() {
+		if action, ours := s.State.Action(instant.Time); ours && !action.Decided() {
 			continue
 		}
 		plan, err := history.Record[timeline.CleanPlan](ctx, s.History, instant.Earlier(timeline.Requested))
@@ -121,15 +121,15 @@ func (s *Snapshot) pendingCleans(ctx context.Context) ([]pendingClean, error) {
 
 // PlanClean returns what Clean would do, and writes nothing.
 func (c *Client) PlanClean(ctx context.Context, policy clean.Policy) (result Cleaned, err error) {
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err != nil {
 		return result, err
 	}
 	undone, err := c.PlanRollback(ctx, RollbackRequest{})
-	if err = errors.Join(err, rollback.CheckNoRestore(snapshot.History)); err != nil {
+	if err = errors.Join(err, rollback.CheckNoRestore(snap.History)); err != nil {
 		return result, err
 	}
-	survey := snapshot.CleanSurvey()
+	survey := snap.CleanSurvey()
 	for _, plan := range undone {
 		result.Deleted, survey.Failed = append(result.Deleted, plan.Delete...), append(survey.Failed, plan.Target.Time)
 	}
@@ -137,13 +137,13 @@ func (c *Client) PlanClean(ctx context.Context, policy clean.Policy) (result Cle
 	if err != nil {
 		return result, err
 	}
-	pending, err := snapshot.pendingCleans(ctx)
+	pending, err := snap.pendingCleans(ctx)
 	if err != nil {
 		return result, err
 	}
 	files := plan.Files
 	for _, interrupted := range pending {
-		left, _, err := clean.Remaining(ctx, c.Store, snapshot.Config, snapshot.History, interrupted.plan)
+		left, _, err := clean.Remaining(ctx, c.Store, snap.Config, snap.History, interrupted.plan)
 		if err != nil {
 			return result, err
 		}
@@ -183,18 +183,18 @@ func (s *Snapshot) CleanAsPlanned(ctx context.Context, plan clean.Plan) (result 
 		return run.begin(ctx, tx)
 	})
 	result.Retain, result.HeldBy = run.Retain.Time, run.HeldBy
-	if err != nil || run.chore.Process == "" {
+	if err != nil || run.action.Process == "" {
 		return result, err
 	}
 	if err := c.Store.Delete(ctx, clean.Paths(run.record)...); err != nil {
-		return result, fmt.Errorf("delete the files of clean %s: %w", run.chore.Time, err)
+		return result, fmt.Errorf("delete the files of clean %s: %w", run.action.Time, err)
 	}
-	result.add(run.chore.Time, run.Files)
+	result.add(run.action.Time, run.Files)
 	return result, c.Transact(ctx, "clean", func(tx *Tx) error {
-		if _, pending := tx.State.Chore(run.chore.Time); !pending {
+		if _, pending := tx.State.Action(run.action.Time); !pending {
 			return nil
 		}
-		return tx.completeClean(ctx, run.chore, run.record, clean.Paths(run.record))
+		return tx.completeClean(ctx, run.action, run.record, clean.Paths(run.record))
 	})
 }
 
@@ -204,13 +204,13 @@ type cleaning struct {
 	planned *history.History
 	// process is set if the files are to be deleted without the lease.
 	process string
-	chore   coordinator.Chore
+	action  coordinator.PendingAction
 	record  *timeline.CleanPlan
 }
 
 func (run *cleaning) begin(ctx context.Context, tx *Tx) error {
-	run.chore = coordinator.Chore{}
-	if err := errors.Join(tx.finishChores(ctx), rollback.CheckNoRestore(tx.History)); err != nil {
+	run.action = coordinator.PendingAction{}
+	if err := errors.Join(tx.finishActions(ctx), rollback.CheckNoRestore(tx.History)); err != nil {
 		return err
 	}
 	holds, err := run.StillHolds(ctx, tx.client.Store, run.planned, tx.History)
@@ -222,49 +222,49 @@ func (run *cleaning) begin(ctx context.Context, tx *Tx) error {
 		return err
 	}
 	run.record = run.Record(tx.client.Store.Location())
-	chore, err := tx.propose(ctx, timeline.ActionClean, run.record)
+	action, err := tx.proposeAction(ctx, timeline.ActionClean, run.record)
 	if err != nil {
 		return err
 	}
-	chore.Process = run.process
-	if run.chore, err = tx.undertake(ctx, chore); err != nil {
+	action.Process = run.process
+	if run.action, err = tx.decideAction(ctx, action); err != nil {
 		return err
 	}
 	if run.process != "" {
-		return tx.beginClean(ctx, run.chore, run.record)
+		return tx.beginClean(ctx, run.action, run.record)
 	}
-	return tx.runClean(ctx, run.chore, run.record, run.Files, nil)
+	return tx.runClean(ctx, run.action, run.record, run.Files, nil)
 }
 
 // beginClean makes the clean inflight. Releases before 1.2 keep the plan in that file too.
-func (tx *Tx) beginClean(ctx context.Context, chore coordinator.Chore, plan *timeline.CleanPlan) error {
+func (tx *Tx) beginClean(ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan) error {
 	content, err := tx.Config.EncodeRecord(plan)
 	if err != nil {
 		return err
 	}
-	return tx.putInstant(ctx, instantOf(chore).Earlier(timeline.Inflight), content)
+	return tx.putInstant(ctx, instantOf(action).Earlier(timeline.Inflight), content)
 }
 
-func (tx *Tx) runClean(ctx context.Context, chore coordinator.Chore, plan *timeline.CleanPlan, left []fileview.File, gone []string) error {
-	if err := tx.beginClean(ctx, chore, plan); err != nil {
+func (tx *Tx) runClean(ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, left []fileview.File, gone []string) error {
+	if err := tx.beginClean(ctx, action, plan); err != nil {
 		return err
 	}
 	var now Cleaned
-	now.add(chore.Time, left)
+	now.add(action.Time, left)
 	if err := tx.client.Store.Delete(ctx, now.Deleted...); err != nil {
-		return fmt.Errorf("delete the files of clean %s: %w", chore.Time, err)
+		return fmt.Errorf("delete the files of clean %s: %w", action.Time, err)
 	}
 	tx.cleaned.merge(now)
-	return tx.completeClean(ctx, chore, plan, slices.Concat(gone, now.Deleted))
+	return tx.completeClean(ctx, action, plan, slices.Concat(gone, now.Deleted))
 }
 
-func (tx *Tx) resumeClean(ctx context.Context, chore coordinator.Chore) error {
-	if listed, _ := tx.History.Active.Find(chore.Time); !listed.Pending() {
-		return tx.completeClean(ctx, chore, nil, nil)
+func (tx *Tx) resumeClean(ctx context.Context, action coordinator.PendingAction) error {
+	if listed, _ := tx.History.Active.Find(action.Time); !listed.Pending() {
+		return tx.completeClean(ctx, action, nil, nil)
 	}
-	plan, err := history.Record[timeline.CleanPlan](ctx, tx.History, instantOf(chore).Earlier(timeline.Requested))
+	plan, err := history.Record[timeline.CleanPlan](ctx, tx.History, instantOf(action).Earlier(timeline.Requested))
 	if fault.IsDamaged(err) {
-		return tx.callOff(ctx, chore)
+		return tx.callOffAction(ctx, action)
 	}
 	if err != nil {
 		return err
@@ -273,22 +273,22 @@ func (tx *Tx) resumeClean(ctx context.Context, chore coordinator.Chore) error {
 	if err != nil {
 		return err
 	}
-	return tx.runClean(ctx, chore, plan, left, gone)
+	return tx.runClean(ctx, action, plan, left, gone)
 }
 
 // completeClean records a clean whose files are gone, unless another engine has.
-func (tx *Tx) completeClean(ctx context.Context, chore coordinator.Chore, plan *timeline.CleanPlan, deleted []string) error {
-	if listed, _ := tx.History.Active.Find(chore.Time); listed.Pending() {
-		content, err := tx.Config.EncodeRecord(clean.Result(chore.Time, plan, deleted))
+func (tx *Tx) completeClean(ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, deleted []string) error {
+	if listed, _ := tx.History.Active.Find(action.Time); listed.Pending() {
+		content, err := tx.Config.EncodeRecord(clean.Result(action.Time, plan, deleted))
 		if err != nil {
 			return err
 		}
-		if err := tx.mirrorClean(ctx, instantOf(chore), deleted); err != nil {
+		if err := tx.mirrorClean(ctx, instantOf(action), deleted); err != nil {
 			return err
 		}
-		if err := tx.putInstant(ctx, instantOf(chore), content); err != nil {
+		if err := tx.putInstant(ctx, instantOf(action), content); err != nil {
 			return err
 		}
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.Finished(chore.Time); return nil })
+	return tx.Decide(ctx, func(s *coordinator.State) error { s.ActionFinished(action.Time); return nil })
 }

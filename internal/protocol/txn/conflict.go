@@ -83,7 +83,7 @@ func (s *Snapshot) checkConflicts(ctx context.Context, own *coordinator.Instant,
 		if other.Time == own.Time {
 			continue
 		}
-		theirs, operation, err := s.footprint(ctx, other)
+		theirs, operation, err := s.footprintAt(ctx, other)
 		if err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (s *Snapshot) checkConflicts(ctx context.Context, own *coordinator.Instant,
 	return nil
 }
 
-func (s *Snapshot) footprint(ctx context.Context, instant timeline.Instant) (f footprint, operation string, err error) {
+func (s *Snapshot) footprintAt(ctx context.Context, instant timeline.Instant) (f footprint, operation string, err error) {
 	if !instant.Pending() {
 		commit, err := s.History.Commit(ctx, instant)
 		if err != nil {
@@ -131,7 +131,7 @@ func (s *Snapshot) floor(ctx context.Context, claim coordinator.Claim, since tim
 		if instant.Time <= since {
 			break
 		}
-		f, _, err := s.footprint(ctx, instant)
+		f, _, err := s.footprintAt(ctx, instant)
 		if err != nil {
 			return "", err
 		}
@@ -193,7 +193,7 @@ func (s *Snapshot) pendingIn(ctx context.Context, planned []timeline.PlannedSlic
 		groups[filename.Group(slice.Partition, slice.FileID)] = true
 	}
 	for _, write := range s.History.Active.Writes().Pending() {
-		if s.State.Instant(write.Time) != nil || s.State.Undoing(write.Time) {
+		if s.State.Instant(write.Time) != nil || s.State.RollingBack(write.Time) {
 			continue
 		}
 		paths, _, err := s.marked(ctx, write.Time, false)

@@ -258,11 +258,11 @@ func (w *Writer) leave(ctx context.Context, how func(*coordinator.State, string)
 			if err != nil {
 				return err
 			}
-			return tx.finishUndos(ctx)
+			return tx.finishRollbacks(ctx)
 		}
 		if left := tx.State.Instant(w.instant); left != nil && left.Empty() {
 			return tx.abort(ctx, left.Time)
 		}
-		return tx.sweepGraves(ctx, func(grave coordinator.Grave) bool { return slices.Contains(grave.Processes, w.process) })
+		return tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return slices.Contains(straggler.Processes, w.process) })
 	})
 }

@@ -10,67 +10,67 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-func (tx *Tx) sweepDueGraves(ctx context.Context) error {
-	return tx.sweepGraves(ctx, func(grave coordinator.Grave) bool {
-		if due := grave.SweepDue(tx.client.Now()); due || !tx.client.Store.IsLocal() {
+func (tx *Tx) sweepDueStragglers(ctx context.Context) error {
+	return tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool {
+		if due := straggler.SweepDue(tx.client.Now()); due || !tx.client.Store.IsLocal() {
 			return due
 		}
 		// In a directory it costs next to nothing to see that the last writer has ended.
-		atRest, _ := tx.client.atRest(ctx, grave)
+		atRest, _ := tx.client.cannotWake(ctx, straggler)
 		return atRest
 	})
 }
 
-// sweepGraves deletes what writers that were given up have made since their instant ended.
+// sweepStragglers deletes what writers that were given up have made since their instant ended.
 // The markers go too once none of those writers can wake.
-func (tx *Tx) sweepGraves(ctx context.Context, wanted func(coordinator.Grave) bool) error {
-	graves := slices.DeleteFunc(slices.Clone(tx.State.Graves), func(g coordinator.Grave) bool { return !wanted(g) })
-	if len(graves) == 0 {
+func (tx *Tx) sweepStragglers(ctx context.Context, wanted func(coordinator.Straggler) bool) error {
+	stragglers := slices.DeleteFunc(slices.Clone(tx.State.Stragglers), func(g coordinator.Straggler) bool { return !wanted(g) })
+	if len(stragglers) == 0 {
 		return nil
 	}
 	if err := tx.Refresh(ctx); err != nil {
 		return err
 	}
-	last := make([]bool, len(graves))
-	for i, grave := range graves {
+	last := make([]bool, len(stragglers))
+	for i, straggler := range stragglers {
 		var err error
-		if last[i], err = tx.sweep(ctx, grave); err != nil {
-			return fmt.Errorf("sweep the files of %s: %w", grave.Instant, err)
+		if last[i], err = tx.sweep(ctx, straggler); err != nil {
+			return fmt.Errorf("sweep the files of %s: %w", straggler.Instant, err)
 		}
 	}
 	if err := lease.Sweep(ctx, tx.client.Store, tx.client.Now()); err != nil {
 		return err
 	}
 	return tx.Decide(ctx, func(s *coordinator.State) error {
-		for i, grave := range graves {
-			s.Swept(grave.Instant, tx.client.Now(), last[i])
+		for i, straggler := range stragglers {
+			s.Swept(straggler.Instant, tx.client.Now(), last[i])
 		}
 		return nil
 	})
 }
 
-// atRest reports whether no writer of the grave can wake any more.
-func (c *Client) atRest(ctx context.Context, grave coordinator.Grave) (bool, error) {
-	found, err := c.liveness(ctx, grave.Processes)
+// cannotWake reports whether no writer of the grave can wake any more.
+func (c *Client) cannotWake(ctx context.Context, straggler coordinator.Straggler) (bool, error) {
+	found, err := c.liveness(ctx, straggler.Processes)
 	ended := !slices.ContainsFunc(found, func(l lease.Liveness) bool { return l != lease.Ended })
-	return err == nil && (ended || grave.Expired(c.Now())), err
+	return err == nil && (ended || straggler.Expired(c.Now())), err
 }
 
-func (tx *Tx) sweep(ctx context.Context, grave coordinator.Grave) (last bool, err error) {
+func (tx *Tx) sweep(ctx context.Context, straggler coordinator.Straggler) (last bool, err error) {
 	// Liveness comes first: a writer that had ended before the markers were read has nothing more to add.
-	if last, err = tx.client.atRest(ctx, grave); err != nil {
+	if last, err = tx.client.cannotWake(ctx, straggler); err != nil {
 		return false, err
 	}
-	paths, markerKeys, err := tx.marked(ctx, grave.Instant, grave.Plan)
-	if err == nil && grave.Plan {
+	paths, markerKeys, err := tx.marked(ctx, straggler.Instant, straggler.Plan)
+	if err == nil && straggler.Plan {
 		// An attempt is inflight before it has markers, so these are all of ended ones unless one is inflight now.
 		err = tx.Refresh(ctx)
 	}
-	if listed, _ := tx.History.Active.Find(grave.Instant); err != nil || grave.Plan && listed.State == timeline.Inflight {
+	if listed, _ := tx.History.Active.Find(straggler.Instant); err != nil || straggler.Plan && listed.State == timeline.Inflight {
 		return false, err
 	}
 	var kept []timeline.WriteStat
-	instant, stands, err := tx.History.FindCompleted(ctx, grave.Instant)
+	instant, stands, err := tx.History.FindCompleted(ctx, straggler.Instant)
 	if err != nil {
 		return false, err
 	}
@@ -82,10 +82,10 @@ func (tx *Tx) sweep(ctx context.Context, grave coordinator.Grave) (last bool, er
 		kept = commit.Files()
 	}
 	// A commit that cannot be found does not say which files are its own, so none is deleted.
-	if stands || !grave.Committed {
-		if err := tx.discardStrays(ctx, grave.Instant, paths, kept); err != nil {
+	if stands || !straggler.Committed {
+		if err := tx.discardStrays(ctx, straggler.Instant, paths, kept); err != nil {
 			return false, err
 		}
 	}
-	return last, tx.removeLeftovers(ctx, grave.Instant, leftovers{markerKeys: markerKeys, keepMarkers: !last, noObjects: grave.Plan})
+	return last, tx.removeLeftovers(ctx, straggler.Instant, leftovers{markerKeys: markerKeys, keepMarkers: !last, noObjects: straggler.Plan})
 }

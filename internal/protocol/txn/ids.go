@@ -50,10 +50,10 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 		return nil, err
 	}
 	if done != nil {
-		if _, stands, err := s.standing(ctx, done.Instant); err != nil || stands {
+		if _, stands, err := s.findStanding(ctx, done.Instant); err != nil || stands {
 			return done, err
 		}
-		if err := s.checkUndone(ctx, done); err != nil {
+		if err := s.checkWasUndone(ctx, done); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +61,7 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	if !madeUp {
 		return nil, nil
 	}
-	instant, stands, err := s.standing(ctx, first)
+	instant, stands, err := s.findStanding(ctx, first)
 	if err != nil || !stands {
 		return nil, err
 	}
@@ -72,8 +72,8 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	return &Done{WriteID: writeID, Instant: first}, nil
 }
 
-// checkUndone fails unless it is certain that a commit which neither timeline has was rolled back.
-func (s *Snapshot) checkUndone(ctx context.Context, done *Done) error {
+// checkWasUndone fails unless it is certain that a commit which neither timeline has was rolled back.
+func (s *Snapshot) checkWasUndone(ctx context.Context, done *Done) error {
 	if _, active := s.History.Active.Find(done.Instant); active || s.State.WasUndone(done.Instant) {
 		return nil
 	}
@@ -98,10 +98,10 @@ func (s *Snapshot) checkStaged(ctx context.Context, instant *coordinator.Instant
 	return err
 }
 
-// standing returns a completed instant unless it is being rolled back.
-func (s *Snapshot) standing(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
+// findStanding returns a completed instant unless it is being rolled back.
+func (s *Snapshot) findStanding(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
 	instant, completed, err := s.History.FindCompleted(ctx, at)
-	if err != nil || !completed || s.State.Undoing(at) {
+	if err != nil || !completed || s.State.RollingBack(at) {
 		return instant, false, err
 	}
 	undoing, found, err := rollback.Pending(ctx, s.History, at)

@@ -81,7 +81,7 @@ func (tx *Tx) rollBackFailedAmong(ctx context.Context, instants []*coordinator.I
 	if err != nil {
 		return err
 	}
-	return tx.finishUndos(ctx)
+	return tx.finishRollbacks(ctx)
 }
 
 // abort rolls back pending instants of ours, with those that depend on them.
@@ -89,7 +89,7 @@ func (tx *Tx) abort(ctx context.Context, instants ...timeline.Time) error {
 	if err := tx.Decide(ctx, func(s *coordinator.State) error { return abortAll(s, tx.Moment(), instants) }); err != nil {
 		return err
 	}
-	return tx.finishUndos(ctx)
+	return tx.finishRollbacks(ctx)
 }
 
 func abortAll(s *coordinator.State, at coordinator.Moment, instants []timeline.Time) error {

@@ -25,7 +25,7 @@ func (tx *Tx) discardLost(ctx context.Context, name string) error {
 		return nil
 	}
 	return fmt.Errorf("%w, or accept the loss with `%s`",
-		tx.withWayOn(name, lost(pipeline.Lost[0], "was taken away by another engine")),
+		tx.withNextStep(name, lost(pipeline.Lost[0], "was taken away by another engine")),
 		phrase.Command("rollback", tx.client.Store.Location(), string(pipeline.Lost[0])))
 }
 
@@ -61,7 +61,7 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 		return err
 	}
 	if err == nil {
-		err = tx.finishUndos(ctx)
+		err = tx.finishRollbacks(ctx)
 	}
 	if err == nil {
 		err = tx.rewindPipelines(ctx)
@@ -69,10 +69,10 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 	if err != nil {
 		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again", cause, err)
 	}
-	return tx.withWayOn(instant.Pipeline, cause)
+	return tx.withNextStep(instant.Pipeline, cause)
 }
 
-func (tx *Tx) withWayOn(pipeline string, cause error) error {
+func (tx *Tx) withNextStep(pipeline string, cause error) error {
 	if position := tx.State.Pipelines[pipeline].Progress.Position; position != "" {
 		return fmt.Errorf("%w; pipeline %q is back at position %q: write again from there", cause, pipeline, position)
 	}
@@ -84,13 +84,13 @@ func (c *Client) lossFirst(ctx context.Context, name string, refusal error) erro
 	if refusal == nil || fault.CodeOf(refusal) != metatable.CodeRefused {
 		return refusal
 	}
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err != nil {
 		return refusal
 	}
-	for _, instant := range snapshot.State.Pending(name) {
-		_, completed := snapshot.History.Active.Completed().Find(instant.Time)
-		if err := snapshot.checkListed(ctx, instant); errors.Is(err, errLost) && len(instant.Reports) > 0 && !completed {
+	for _, instant := range snap.State.Pending(name) {
+		_, completed := snap.History.Active.Completed().Find(instant.Time)
+		if err := snap.checkListed(ctx, instant); errors.Is(err, errLost) && len(instant.Reports) > 0 && !completed {
 			return fmt.Errorf("%w; besides, %s", err, refusal.Error())
 		}
 	}

@@ -19,8 +19,8 @@ func (s *Snapshot) CheckChangeable() error {
 	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone(), s.checkNotMoved())
 }
 
-// mirror gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.
-func (tx *Tx) mirror(ctx context.Context, decided bool, change func(*metatable.Writer) error) (err error) {
+// withMetadata gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.
+func (tx *Tx) withMetadata(ctx context.Context, decided bool, change func(*metatable.Writer) error) (err error) {
 	if !tx.Config.HasMetadataTable() {
 		return nil
 	}
@@ -56,11 +56,11 @@ func (tx *Tx) resumeMetadata(ctx context.Context) error {
 	return adviseOnDamage(err)
 }
 
-// keepMetadata compacts, archives and cleans the metadata table if that is due. As in Hudi it precedes a commit,
+// maintainMetadata compacts, archives and cleans the metadata table if that is due. As in Hudi it precedes a commit,
 // so that the newest commit is never folded, and a JVM can still roll it back.
-func (tx *Tx) keepMetadata(ctx context.Context, committing timeline.Time) error {
-	return tx.mirror(ctx, false, func(w *metatable.Writer) error {
-		if err := w.RemoveRevenants(ctx, tx.State.Undone); err != nil {
+func (tx *Tx) maintainMetadata(ctx context.Context, committing timeline.Time) error {
+	return tx.withMetadata(ctx, false, func(w *metatable.Writer) error {
+		if err := w.RemoveLateInstants(ctx, tx.State.Undone); err != nil {
 			return err
 		}
 		at, due, err := w.DueCompaction(ctx, committing)
@@ -82,7 +82,7 @@ func (tx *Tx) momentAfter(w *metatable.Writer) coordinator.Moment {
 }
 
 func (tx *Tx) finishMetadataCompaction(ctx context.Context) error {
-	err := tx.mirror(ctx, true, func(w *metatable.Writer) error {
+	err := tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
 		if err := w.Compact(ctx, tx.State.MetadataCompaction); err != nil {
 			return err
 		}
@@ -101,12 +101,12 @@ func (c *Client) ReadAhead(ctx context.Context, bodies ...*report.Report) {
 	if !c.keepsStatistics() || !metatable.SlowToRead(commit.Files()) {
 		return
 	}
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err != nil {
 		return
 	}
-	if _, merged, err := snapshot.SchemaAfter(ctx, report.Schemas(bodies)...); err == nil {
-		_ = c.footers.Read(ctx, c.Store, snapshot.Config, merged, commit.Files())
+	if _, merged, err := snap.SchemaAfter(ctx, report.Schemas(bodies)...); err == nil {
+		_ = c.footers.Read(ctx, c.Store, snap.Config, merged, commit.Files())
 	}
 }
 
@@ -137,16 +137,16 @@ func (c *Client) keepsStatistics() bool {
 // beforeCommit runs when a commit has passed every check. What could keep it from the metadata table fails here,
 // while it is not yet decided.
 func (tx *Tx) beforeCommit(ctx context.Context, at timeline.Time, commit timeline.Commit) error {
-	err := tx.mirror(ctx, false, func(w *metatable.Writer) error { return w.Prepare(ctx, &commit) })
+	err := tx.withMetadata(ctx, false, func(w *metatable.Writer) error { return w.Prepare(ctx, &commit) })
 	if err != nil {
 		return err
 	}
-	return tx.keepMetadata(ctx, at)
+	return tx.maintainMetadata(ctx, at)
 }
 
 // mirrorCommit runs just before a decided commit's completed file is created, and again if that is repeated.
 func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, content []byte) error {
-	return tx.mirror(ctx, true, func(w *metatable.Writer) error {
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
 		var commit timeline.Commit
 		if err := timeline.Decode(content, &commit); err != nil {
 			return fault.Damaged(StateKey, err)
@@ -158,7 +158,7 @@ func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, cont
 // mirrorRollback runs when the target's files are gone, before its pending files go. The instant is the rollback's.
 func (tx *Tx) mirrorRollback(ctx context.Context, instant timeline.Instant, result *timeline.Rollback) error {
 	undo := metatable.Undo{Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{}}
-	for _, decided := range tx.State.Undos {
+	for _, decided := range tx.State.Rollbacks {
 		undo.WasCompleted = undo.WasCompleted || decided.Target == undo.Target && decided.WasCompleted
 	}
 	for partition, done := range result.Partitions {
@@ -171,12 +171,12 @@ func (tx *Tx) mirrorRollback(ctx context.Context, instant timeline.Instant, resu
 			}
 		}
 	}
-	return tx.mirror(ctx, true, func(w *metatable.Writer) error { return w.Rollback(ctx, undo) })
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error { return w.Rollback(ctx, undo) })
 }
 
 // mirrorClean runs when the files are gone, before the clean's completed file is created.
 func (tx *Tx) mirrorClean(ctx context.Context, instant timeline.Instant, deleted []string) error {
-	return tx.mirror(ctx, true, func(w *metatable.Writer) error { return w.Clean(ctx, instant.Time, instant.Completed, deleted) })
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error { return w.Clean(ctx, instant.Time, instant.Completed, deleted) })
 }
 
 // mirrorRestore runs when the targets' completed files and data files are gone, before their pending files go.
@@ -185,14 +185,14 @@ func (tx *Tx) mirrorRestore(ctx context.Context, instant timeline.Instant, plan 
 	for i, target := range plan.Targets {
 		targets[i] = target.Time
 	}
-	return tx.mirror(ctx, true, func(w *metatable.Writer) error {
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
 		return w.Restore(ctx, instant.Time, instant.Completed, plan.Savepoint, targets)
 	})
 }
 
 // ForgetFiles takes files that no commit holds off the metadata table's lists. It must precede their removal.
 func (tx *Tx) ForgetFiles(ctx context.Context, keys []string) error {
-	return tx.mirror(ctx, false, func(w *metatable.Writer) error {
+	return tx.withMetadata(ctx, false, func(w *metatable.Writer) error {
 		listed, err := w.Listed(ctx, keys)
 		if err != nil || len(listed) == 0 {
 			return err

@@ -42,7 +42,7 @@ func (s *Snapshot) Plans(ctx context.Context) ([]PendingPlan, error) {
 		if plan.Ours, err = s.madeByUs(ctx, plan); err != nil {
 			return nil, err
 		}
-		plan.Doomed = s.State.Undoing(instant.Time)
+		plan.Doomed = s.State.RollingBack(instant.Time)
 		if attempt := s.State.Instant(instant.Time); attempt != nil {
 			dead, err := s.client.DeadWriters(ctx, attempt)
 			if err != nil {
@@ -104,7 +104,7 @@ func (c *Client) CancelPlan(ctx context.Context, req CancelRequest) (deleted []s
 		if err != nil {
 			return err
 		}
-		if err := tx.undoAttempt(ctx, plan, coordinator.CancelPlan, req.Confirmed); err != nil {
+		if err := tx.rollBackAttempt(ctx, plan, coordinator.CancelPlan, req.Confirmed); err != nil {
 			return err
 		}
 		if _, stays := tx.History.Active.Find(plan.Time); stays {
@@ -116,15 +116,15 @@ func (c *Client) CancelPlan(ctx context.Context, req CancelRequest) (deleted []s
 }
 
 func (c *Client) previewCancel(ctx context.Context, at timeline.Time) ([]string, error) {
-	snapshot, err := c.Peek(ctx)
-	if err != nil || snapshot.State.WasUndone(at) {
+	snap, err := c.Peek(ctx)
+	if err != nil || snap.State.WasUndone(at) {
 		return nil, err
 	}
-	plan, err := snapshot.cancellable(ctx, at)
+	plan, err := snap.cancellable(ctx, at)
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.AttemptFiles(ctx, plan)
+	return snap.AttemptFiles(ctx, plan)
 }
 
 // AttemptFiles returns the files that undoing the last attempt at a plan deletes.
@@ -132,7 +132,7 @@ func (s *Snapshot) AttemptFiles(ctx context.Context, plan PendingPlan) ([]string
 	if plan.State != timeline.Inflight {
 		return nil, nil
 	}
-	undo := coordinator.Undo{Target: plan.Time, Action: plan.Action, Fate: coordinator.KeepPlan}
+	undo := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: coordinator.KeepPlan}
 	planned, err := s.rollbackOf(undo).Plan(ctx)
 	return planned.Delete, err
 }
@@ -185,8 +185,8 @@ func (s *Snapshot) dependsOn(ctx context.Context, plan timeline.Instant) (reason
 	return "", nil
 }
 
-// undoAttempt rolls back whatever another engine has made of a plan.
-func (tx *Tx) undoAttempt(ctx context.Context, plan PendingPlan, fate coordinator.Fate, confirmed bool) error {
+// rollBackAttempt rolls back whatever another engine has made of a plan.
+func (tx *Tx) rollBackAttempt(ctx context.Context, plan PendingPlan, onAbort coordinator.OnAbort, confirmed bool) error {
 	begun := plan.State == timeline.Inflight
 	if err := tx.checkNotBeating(ctx, plan.Instant); begun && err != nil {
 		return err
@@ -194,13 +194,13 @@ func (tx *Tx) undoAttempt(ctx context.Context, plan PendingPlan, fate coordinato
 	if !confirmed && (begun || !plan.Ours) {
 		return unconfirmed("%s %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", plan.Action, plan.Time)
 	}
-	undo := coordinator.Undo{Target: plan.Time, Action: plan.Action, Fate: fate}
+	undo := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: onAbort}
 	err := tx.Decide(ctx, func(s *coordinator.State) error {
 		if !begun {
-			s.Undos = append(s.Undos, undo)
+			s.Rollbacks = append(s.Rollbacks, undo)
 			return nil
 		}
-		if err := s.Undo(undo, tx.Moment()); err != nil {
+		if err := s.DecideRollback(undo, tx.Moment()); err != nil {
 			return err
 		}
 		return tx.adoptRollbacks(ctx, s)
@@ -208,13 +208,13 @@ func (tx *Tx) undoAttempt(ctx context.Context, plan PendingPlan, fate coordinato
 	if err != nil {
 		return err
 	}
-	return tx.finishUndos(ctx)
+	return tx.finishRollbacks(ctx)
 }
 
 // settlePlan takes the plan of an attempt that has been undone off the timeline, if that is its fate.
-func (tx *Tx) settlePlan(ctx context.Context, undo coordinator.Undo) (coordinator.Undo, error) {
+func (tx *Tx) settlePlan(ctx context.Context, undo coordinator.Rollback) (coordinator.Rollback, error) {
 	requested := timeline.Instant{Time: undo.Target, Action: undo.Action, State: timeline.Requested}
-	if undo.Fate == coordinator.CancelPlan {
+	if undo.OnAbort == coordinator.CancelPlan {
 		if err := tx.Refresh(ctx); err != nil {
 			return undo, err
 		}
@@ -224,12 +224,12 @@ func (tx *Tx) settlePlan(ctx context.Context, undo coordinator.Undo) (coordinato
 				return undo, err
 			}
 		}
-		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.SealFate(undo.Target); return nil }); err != nil {
+		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.RemovePlanOf(undo.Target); return nil }); err != nil {
 			return undo, err
 		}
-		undo.Fate = coordinator.RemovePlan
+		undo.OnAbort = coordinator.RemovePlan
 	}
-	if undo.Fate != coordinator.RemovePlan {
+	if undo.OnAbort != coordinator.RemovePlan {
 		return undo, nil
 	}
 	return undo, tx.client.Store.Delete(ctx, tx.History.Key(requested))

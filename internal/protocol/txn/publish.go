@@ -197,8 +197,8 @@ func (tx *Tx) retire(ctx context.Context, instant *coordinator.Instant) error {
 	if err := tx.rememberIDs(ctx, instant); err != nil {
 		return err
 	}
-	_, hasGrave := tx.State.Grave(instant.Time)
-	left := leftovers{markerKeys: tx.markerKeys, keepMarkers: hasGrave || len(instant.Dropped) > 0 || instant.Slots == 0}
+	_, watched := tx.State.Straggler(instant.Time)
+	left := leftovers{markerKeys: tx.markerKeys, keepMarkers: watched || len(instant.Dropped) > 0 || instant.Slots == 0}
 	left.noObjects = instant.Pipeline == "" && instant.Decision.ContentKey == ""
 	tx.markerKeys = nil
 	if err := tx.removeLeftovers(ctx, instant.Time, left); err != nil {
@@ -207,7 +207,7 @@ func (tx *Tx) retire(ctx context.Context, instant *coordinator.Instant) error {
 	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Committed(instant.Time, tx.client.Now()); return nil }); err != nil {
 		return err
 	}
-	return tx.sweepDueGraves(ctx)
+	return tx.sweepDueStragglers(ctx)
 }
 
 // leftovers says what is known of the objects that an instant leaves behind, to spare requests.

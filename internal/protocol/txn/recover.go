@@ -15,8 +15,8 @@ import (
 // recover finishes what earlier holders decided, and brings the state in line with the timeline.
 func (tx *Tx) recover(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		tx.removeLateInstants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishUndos, tx.resumeChores,
-		tx.cancelDeadAttempts, tx.sweepDueGraves, tx.rewindPipelines,
+		tx.removeLateInstants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishRollbacks, tx.resumeActions,
+		tx.cancelDeadAttempts, tx.sweepDueStragglers, tx.rewindPipelines,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -28,11 +28,11 @@ func (tx *Tx) recover(ctx context.Context) error {
 // warnOfInterrupted tells a dry run of the work that recover would finish first, and that its plan leaves out.
 func (s *Snapshot) warnOfInterrupted(ctx context.Context) error {
 	var interrupted []timeline.Time
-	for _, undo := range s.State.Undos {
+	for _, undo := range s.State.Rollbacks {
 		interrupted = append(interrupted, undo.Target)
 	}
-	for _, chore := range s.State.Chores {
-		interrupted = append(interrupted, chore.Time)
+	for _, action := range s.State.Actions {
+		interrupted = append(interrupted, action.Time)
 	}
 	attempts := slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() && i.Phase != coordinator.Committing })
 	for _, instant := range attempts {

@@ -25,26 +25,26 @@ type RestoreRequest struct {
 func (c *Client) Restore(ctx context.Context, req RestoreRequest) (undone []rollback.Plan, err error) {
 	err = c.Transact(ctx, "restore", func(tx *Tx) error {
 		defer func() { undone = append(undone, tx.rolledBack...) }()
-		if err := errors.Join(tx.finishChores(ctx), tx.rollBackFailed(ctx)); err != nil {
+		if err := errors.Join(tx.finishActions(ctx), tx.rollBackFailed(ctx)); err != nil {
 			return err
 		}
 		begun, plan, err := tx.judgeRestore(ctx, req, nil)
 		if err != nil || plan == nil {
 			return err
 		}
-		chore := coordinator.Chore{Time: begun, Action: timeline.ActionRestore}
+		action := coordinator.PendingAction{Time: begun, Action: timeline.ActionRestore}
 		if begun == "" {
-			if chore, err = tx.propose(ctx, timeline.ActionRestore, plan); err != nil {
+			if action, err = tx.proposeAction(ctx, timeline.ActionRestore, plan); err != nil {
 				return err
 			}
 		}
-		if _, err := tx.undertake(ctx, chore); err != nil {
+		if _, err := tx.decideAction(ctx, action); err != nil {
 			return err
 		}
 		if err := tx.Refresh(ctx); err != nil {
 			return err
 		}
-		if err := tx.finishChores(ctx); err != nil {
+		if err := tx.finishActions(ctx); err != nil {
 			return err
 		}
 		return tx.rewindPipelines(ctx)
@@ -58,22 +58,22 @@ func (c *Client) PlanRestore(ctx context.Context, at timeline.Time) ([]rollback.
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err != nil {
 		return nil, err
 	}
-	begun, plan, err := snapshot.judgeRestore(ctx, RestoreRequest{Savepoint: at, Confirmed: true}, failed)
+	begun, plan, err := snap.judgeRestore(ctx, RestoreRequest{Savepoint: at, Confirmed: true}, failed)
 	if err != nil || plan == nil {
 		return failed, err
 	}
-	plans, err := snapshot.restoreOf(coordinator.Chore{Time: begun, Action: timeline.ActionRestore}, plan).Plans(ctx)
+	plans, err := snap.restoreOf(coordinator.PendingAction{Time: begun, Action: timeline.ActionRestore}, plan).Plans(ctx)
 	return append(failed, plans...), err
 }
 
 // judgeRestore returns the plan, which is nil if there is nothing to undo, and its time if it is on the timeline already.
 func (s *Snapshot) judgeRestore(ctx context.Context, req RestoreRequest, failed []rollback.Plan) (timeline.Time, *timeline.RestorePlan, error) {
 	for _, pending := range s.History.Active.Of(timeline.ActionRestore).Pending() {
-		if chore, ours := s.State.Chore(pending.Time); ours && !chore.Decided() {
+		if action, ours := s.State.Action(pending.Time); ours && !action.Decided() {
 			continue
 		}
 		plan, err := history.Record[timeline.RestorePlan](ctx, s.History, pending.Earlier(timeline.Requested))
@@ -126,17 +126,17 @@ func (s *Snapshot) planRestore(ctx context.Context, at timeline.Time, failed []r
 	return plan, err
 }
 
-func (s *Snapshot) restoreOf(chore coordinator.Chore, plan *timeline.RestorePlan) rollback.Restore {
-	return rollback.Restore{Store: s.client.Store, Config: s.Config, History: s.History, Instant: instantOf(chore), Record: plan}
+func (s *Snapshot) restoreOf(action coordinator.PendingAction, plan *timeline.RestorePlan) rollback.Restore {
+	return rollback.Restore{Store: s.client.Store, Config: s.Config, History: s.History, Instant: instantOf(action), Record: plan}
 }
 
-func (tx *Tx) resumeRestore(ctx context.Context, chore coordinator.Chore) error {
-	plan, err := history.Record[timeline.RestorePlan](ctx, tx.History, instantOf(chore).Earlier(timeline.Requested))
+func (tx *Tx) resumeRestore(ctx context.Context, action coordinator.PendingAction) error {
+	plan, err := history.Record[timeline.RestorePlan](ctx, tx.History, instantOf(action).Earlier(timeline.Requested))
 	if err != nil {
 		return err
 	}
-	if listed, _ := tx.History.Active.Find(chore.Time); listed.Pending() {
-		run := tx.restoreOf(chore, plan)
+	if listed, _ := tx.History.Active.Find(action.Time); listed.Pending() {
+		run := tx.restoreOf(action, plan)
 		run.Mirror = tx.mirrorRestore
 		plans, err := run.Plans(ctx)
 		if err != nil {
@@ -149,9 +149,9 @@ func (tx *Tx) resumeRestore(ctx context.Context, chore coordinator.Chore) error 
 	}
 	return tx.Decide(ctx, func(s *coordinator.State) error {
 		for _, target := range slices.Backward(plan.Targets) {
-			s.RolledBack(coordinator.Undo{Target: target.Time}, tx.client.Now())
+			s.RolledBack(coordinator.Rollback{Target: target.Time}, tx.client.Now())
 		}
-		s.Finished(chore.Time)
+		s.ActionFinished(action.Time)
 		return nil
 	})
 }

@@ -54,7 +54,7 @@ const codeRival = "write_in_flight"
 // checkRivals fails with a rivalError for the first pending write of another engine's that the rule objects to.
 func (s *Snapshot) checkRivals(ctx context.Context, objects rule) error {
 	for _, write := range s.History.Active.Writes().Pending() {
-		if s.State.Instant(write.Time) != nil || s.State.Undoing(write.Time) {
+		if s.State.Instant(write.Time) != nil || s.State.RollingBack(write.Time) {
 			continue
 		}
 		_, isPlan, err := s.History.Planned(ctx, write)
@@ -93,9 +93,9 @@ func (w *wait) transact(ctx context.Context, purpose string, change func(*Tx) er
 		}
 		w.notice(rival.summary())
 		err = w.until(ctx, func(*coordinator.State) (bool, error) {
-			snapshot, err := w.client.Peek(ctx)
+			snap, err := w.client.Peek(ctx)
 			if err == nil {
-				err = snapshot.checkRivals(ctx, rival.rule)
+				err = snap.checkRivals(ctx, rival.rule)
 			}
 			if errors.Is(err, fault.Busy) {
 				return false, nil

@@ -28,18 +28,18 @@ func (c *Client) Rollback(ctx context.Context, req RollbackRequest) ([]rollback.
 	err := c.Transact(ctx, "rollback", func(tx *Tx) error {
 		defer func() { plans = append(plans, tx.rolledBack...) }()
 		if req.Completed {
-			if err := tx.finishChores(ctx); err != nil {
+			if err := tx.finishActions(ctx); err != nil {
 				return err
 			}
 		}
-		decide, err := tx.judge(ctx, req)
+		decide, err := tx.planRollback(ctx, req)
 		if err != nil || decide == nil {
 			return err
 		}
 		if err := tx.Decide(ctx, decide); err != nil {
 			return err
 		}
-		if err := tx.finishUndos(ctx); err != nil {
+		if err := tx.finishRollbacks(ctx); err != nil {
 			return err
 		}
 		return tx.rewindPipelines(ctx)
@@ -49,29 +49,29 @@ func (c *Client) Rollback(ctx context.Context, req RollbackRequest) ([]rollback.
 
 // PlanRollback returns the plans that Rollback would carry out, and writes nothing.
 func (c *Client) PlanRollback(ctx context.Context, req RollbackRequest) ([]rollback.Plan, error) {
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := snapshot.CheckChangeable(); err != nil {
+	if err := snap.CheckChangeable(); err != nil {
 		return nil, err
 	}
 	req.Confirmed = true
-	decide, err := snapshot.judge(ctx, req)
+	decide, err := snap.planRollback(ctx, req)
 	if err == nil && decide != nil {
-		err = decide(snapshot.State)
+		err = decide(snap.State)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var plans []rollback.Plan
-	for _, undo := range snapshot.State.Undos {
-		reason, err := snapshot.outdated(ctx, undo)
+	for _, undo := range snap.State.Rollbacks {
+		reason, err := snap.whyOutdated(ctx, undo)
 		if err != nil {
 			return nil, err
 		}
-		if recorded, _ := snapshot.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() && reason == "" {
-			plan, err := snapshot.rollbackOf(undo).Plan(ctx)
+		if recorded, _ := snap.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() && reason == "" {
+			plan, err := snap.rollbackOf(undo).Plan(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -84,7 +84,7 @@ func (c *Client) PlanRollback(ctx context.Context, req RollbackRequest) ([]rollb
 // decision changes the state. A nil one means that there is nothing to do.
 type decision func(*coordinator.State) error
 
-func (s *Snapshot) judge(ctx context.Context, req RollbackRequest) (decision, error) {
+func (s *Snapshot) planRollback(ctx context.Context, req RollbackRequest) (decision, error) {
 	if req.Instant == "" {
 		failed, err := s.failed(ctx, s.State.Instants())
 		if err != nil || len(failed) == 0 {
@@ -95,20 +95,20 @@ func (s *Snapshot) judge(ctx context.Context, req RollbackRequest) (decision, er
 	if accept := s.acceptLoss(req.Instant); accept != nil {
 		return accept, nil
 	}
-	if s.State.Undoing(req.Instant) {
+	if s.State.RollingBack(req.Instant) {
 		return nil, nil
 	}
 	if ours := s.State.Instant(req.Instant); ours != nil {
-		return s.judgeOurs(ctx, ours, req)
+		return s.planOwnRollback(ctx, ours, req)
 	}
-	return s.judgeListed(ctx, req)
+	return s.planListedRollback(ctx, req)
 }
 
-func (s *Snapshot) judgeOurs(ctx context.Context, instant *coordinator.Instant, req RollbackRequest) (decision, error) {
+func (s *Snapshot) planOwnRollback(ctx context.Context, instant *coordinator.Instant, req RollbackRequest) (decision, error) {
 	if instant.Phase == coordinator.Committing {
 		return nil, fault.Refused.New("committing", "instant %s is being committed: `hudictl commit` finishes that", instant.Time)
 	}
-	doomed := s.State.Doomed(instant)
+	doomed := s.State.AbortedWith(instant)
 	dead, err := s.client.DeadWriters(ctx, doomed...)
 	if err != nil {
 		return nil, err
@@ -136,7 +136,7 @@ func (s *Snapshot) judgeOurs(ctx context.Context, instant *coordinator.Instant, 
 
 // adoptRollbacks makes each undo the rollback that another engine has begun for its target, which would otherwise stay pending.
 func (s *Snapshot) adoptRollbacks(ctx context.Context, state *coordinator.State) error {
-	for i, undo := range state.Undos {
+	for i, undo := range state.Rollbacks {
 		begun, found, err := rollback.Pending(ctx, s.History, undo.Target)
 		if err != nil {
 			return err
@@ -145,15 +145,15 @@ func (s *Snapshot) adoptRollbacks(ctx context.Context, state *coordinator.State)
 		undo.Time, undo.Processes = begun, append(slices.Clone(undo.Processes), s.client.NewID())
 		if found {
 			if _, err := s.rollbackOf(undo).Plan(ctx); err == nil {
-				state.Undos[i] = undo
+				state.Rollbacks[i] = undo
 			}
 		}
 	}
 	return nil
 }
 
-// judgeListed judges an instant that the coordinator does not hold: another engine's, or a completed one.
-func (s *Snapshot) judgeListed(ctx context.Context, req RollbackRequest) (decision, error) {
+// planListedRollback judges an instant that the coordinator does not hold: another engine's, or a completed one.
+func (s *Snapshot) planListedRollback(ctx context.Context, req RollbackRequest) (decision, error) {
 	begun, resumes, err := rollback.Pending(ctx, s.History, req.Instant)
 	if err != nil {
 		return nil, err
@@ -181,11 +181,11 @@ func (s *Snapshot) judgeListed(ctx context.Context, req RollbackRequest) (decisi
 		return nil, unconfirmed("rolling back %s discards the changes that it committed", instant.Time)
 	}
 	// A decided rollback that could never be planned would stop every later command.
-	undo := coordinator.Undo{Target: instant.Time, Action: instant.Action, Time: begun, WasCompleted: !instant.Pending()}
+	undo := coordinator.Rollback{Target: instant.Time, Action: instant.Action, Time: begun, WasCompleted: !instant.Pending()}
 	if _, err := s.rollbackOf(undo).Plan(ctx); err != nil {
 		return nil, err
 	}
-	return func(state *coordinator.State) error { return state.Undo(undo, s.Moment()) }, nil
+	return func(state *coordinator.State) error { return state.DecideRollback(undo, s.Moment()) }, nil
 }
 
 func unconfirmed(format string, args ...any) error {

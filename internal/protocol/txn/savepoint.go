@@ -16,7 +16,7 @@ import (
 // CreateSavepoint saves an active completed write or, if at is empty, the newest. It reports false if that was saved already.
 func (c *Client) CreateSavepoint(ctx context.Context, at timeline.Time, record timeline.Savepoint) (saved savepoint.Savepoint, created bool, err error) {
 	err = c.Transact(ctx, "savepoint", func(tx *Tx) error {
-		if err := tx.finishChores(ctx); err != nil {
+		if err := tx.finishActions(ctx); err != nil {
 			return err
 		}
 		write, err := tx.savable(ctx, at)
@@ -164,9 +164,9 @@ func (c *Client) DeleteSavepoint(ctx context.Context, at timeline.Time, dryRun b
 		return fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
 	}
 	if dryRun {
-		snapshot, err := c.Peek(ctx)
+		snap, err := c.Peek(ctx)
 		if err == nil {
-			err = look(&snapshot)
+			err = look(&snap)
 		}
 		return deleted, err
 	}

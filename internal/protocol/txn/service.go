@@ -31,7 +31,7 @@ const planKey = "hudictl.plan"
 // Schedule puts a new plan on the timeline, and reports false if there is none to make. The planner runs under the lease,
 // perhaps more than once, and returns a *timeline.CompactionPlan, a *timeline.ReplacePlan or nil.
 func (w *Writer) Schedule(ctx context.Context, planner func(context.Context, *Snapshot) (any, error)) (planned bool, err error) {
-	err = w.enlist(ctx, "schedule", func(tx *Tx) error {
+	err = w.registerWaiting(ctx, "schedule", func(tx *Tx) error {
 		if err := w.prepareAttempt(ctx, tx); err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (w *Writer) attemptAt(plan any) (req coordinator.Attempt, content []byte, e
 	case *timeline.ReplacePlan:
 		req.Action, req.Hold, typed.Extra = clusteringAction(w.Config), true, marked(typed.Extra)
 	}
-	req.Process, req.Fate, req.Quiet = w.process, coordinator.CancelPlan, claimOn(slicesOf(plan))
+	req.Process, req.OnAbort, req.Quiet = w.process, coordinator.CancelPlan, claimOn(slicesOf(plan))
 	content, err = w.Config.EncodeRecord(plan)
 	return req, content, err
 }
@@ -118,7 +118,7 @@ var ErrPlanGone = errors.New("the plan is no longer pending")
 // Adopt takes a pending plan over, and returns the files of its last attempt, which it deletes. That needs a
 // confirmation if another engine has begun the plan.
 func (w *Writer) Adopt(ctx context.Context, at timeline.Time, confirmed bool) (deleted []string, err error) {
-	err = w.enlist(ctx, "adopt", func(tx *Tx) error {
+	err = w.registerWaiting(ctx, "adopt", func(tx *Tx) error {
 		defer func() { deleted = append(deleted, tx.deletedFor(at)...) }()
 		if err := w.prepareAttempt(ctx, tx); err != nil {
 			return err
@@ -131,13 +131,13 @@ func (w *Writer) Adopt(ctx context.Context, at timeline.Time, confirmed bool) (d
 			return err
 		}
 		if plan.State == timeline.Inflight {
-			if err := tx.undoAttempt(ctx, plan, coordinator.KeepPlan, confirmed); err != nil {
+			if err := tx.rollBackAttempt(ctx, plan, coordinator.KeepPlan, confirmed); err != nil {
 				return err
 			}
 		}
-		req := coordinator.Attempt{Process: w.process, Plan: at, Action: plan.Action, Fate: coordinator.KeepPlan}
+		req := coordinator.Attempt{Process: w.process, Plan: at, Action: plan.Action, OnAbort: coordinator.KeepPlan}
 		if plan.Ours {
-			req.Fate = coordinator.CancelPlan
+			req.OnAbort = coordinator.CancelPlan
 		}
 		if plan.Clustering {
 			req.Quiet, req.Hold = claimOn(plan.Slices), true
@@ -153,7 +153,7 @@ func (w *Writer) prepareAttempt(ctx context.Context, tx *Tx) error {
 		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Withdraw(w.process); return nil }); err != nil {
 			return err
 		}
-		if err := tx.finishUndos(ctx); err != nil {
+		if err := tx.finishRollbacks(ctx); err != nil {
 			return err
 		}
 	}
@@ -168,7 +168,7 @@ func (w *Writer) attempt(ctx context.Context, tx *Tx, req coordinator.Attempt, c
 	w.asked = true
 	err := tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Attempt(req, tx.Moment()); return err })
 	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return cmp.Or(tx.await(ctx, blocked.By), err)
+		return cmp.Or(tx.askForClaim(ctx, blocked.By), err)
 	}
 	if err != nil {
 		return err

@@ -62,11 +62,11 @@ func (c *Client) Pin(ctx context.Context) (Snapshot, error) {
 	}
 	release, leased := c.holdBriefly(ctx)
 	defer release()
-	snapshot, err := c.Peek(ctx)
+	snap, err := c.Peek(ctx)
 	if err == nil {
-		snapshot.History.MayStore = leased
+		snap.History.MayStore = leased
 	}
-	return snapshot, err
+	return snap, err
 }
 
 func (c *Client) holdBriefly(ctx context.Context) (release func(), leased bool) {
@@ -85,28 +85,28 @@ func (c *Client) holdBriefly(ctx context.Context) (release func(), leased bool) 
 
 // Peek returns a snapshot without taking the lease or attempting any write.
 func (c *Client) Peek(ctx context.Context) (Snapshot, error) {
-	snapshot, err := c.readHead(ctx)
+	snap, err := c.readHead(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	err = snapshot.Refresh(ctx)
-	return snapshot, err
+	err = snap.Refresh(ctx)
+	return snap, err
 }
 
 // readHead reads the properties and the state.
 func (c *Client) readHead(ctx context.Context) (Snapshot, error) {
-	snapshot := Snapshot{client: c}
+	snap := Snapshot{client: c}
 	var stateErr error
 	var group errgroup.Group
-	group.Go(func() error { stateErr = snapshot.loadState(ctx); return nil })
+	group.Go(func() error { stateErr = snap.loadState(ctx); return nil })
 	cfg, err := config.Load(ctx, c.Store)
 	_ = group.Wait()
-	snapshot.Config = cfg
+	snap.Config = cfg
 	c.lastConfig.Store(cfg)
 	if err != nil {
-		return snapshot, err
+		return snap, err
 	}
-	return snapshot, stateErr
+	return snap, stateErr
 }
 
 func (s *Snapshot) loadState(ctx context.Context) error {
@@ -125,9 +125,9 @@ func (s *Snapshot) loadState(ctx context.Context) error {
 
 // ReadState returns the coordinator's state alone, without the lease.
 func (c *Client) ReadState(ctx context.Context) (*coordinator.State, error) {
-	snapshot := Snapshot{client: c}
-	err := snapshot.loadState(ctx)
-	return snapshot.State, err
+	snap := Snapshot{client: c}
+	err := snap.loadState(ctx)
+	return snap.State, err
 }
 
 // Refresh lists the timeline again.
@@ -146,7 +146,7 @@ func (s *Snapshot) Refresh(ctx context.Context) error {
 // files a paused process may have stored late, so that every reader and writer passes over the same ones.
 func (s *Snapshot) list(ctx context.Context) (*history.History, error) {
 	ended := history.Ended{Archived: s.State.Archived, Undone: s.State.Undone, Stragglers: map[timeline.Time]bool{}}
-	for _, straggler := range s.State.Graves {
+	for _, straggler := range s.State.Stragglers {
 		ended.Stragglers[straggler.Instant] = straggler.Committed
 	}
 	last := cmp.Or(s.client.history.Load(), history.Unlisted(s.client.Store))

@@ -28,11 +28,11 @@ func (c *Client) NewStream(pipeline string, wait time.Duration) *Stream {
 
 // Open fences any earlier stream, commits what is checkpointed and aborts the rest. A stream that has failed to reach
 // the store opens again, and then takes the pipeline from nobody.
-func (s *Stream) Open(ctx context.Context) (snapshot Snapshot, committed Summary, err error) {
+func (s *Stream) Open(ctx context.Context) (snap Snapshot, committed Summary, err error) {
 	if s.presence == nil || s.presence.Check() != nil {
 		s.Close(ctx)
 		if s.presence, err = lease.Announce(ctx, s.client.Store, s.Process, s.client.leaseOptions("stream")); err != nil {
-			return snapshot, committed, err
+			return snap, committed, err
 		}
 	}
 	s.client.ReadAheadOf(ctx, s.Pipeline)
@@ -45,23 +45,23 @@ func (s *Stream) Open(ctx context.Context) (snapshot Snapshot, committed Summary
 			return err
 		}
 		s.owned = true
-		if err := tx.finishUndos(ctx); err != nil {
+		if err := tx.finishRollbacks(ctx); err != nil {
 			return err
 		}
 		if err := tx.commitPipeline(ctx, s.Pipeline, 0); err != nil {
 			return err
 		}
 		err := tx.Refresh(ctx)
-		snapshot, committed = tx.Snapshot, summarize(tx.State, s.Pipeline, tx.publishedBy(s.Pipeline))
+		snap, committed = tx.Snapshot, summarize(tx.State, s.Pipeline, tx.publishedBy(s.Pipeline))
 		return err
 	})
-	return snapshot, committed, err
+	return snap, committed, err
 }
 
 // NewWriter returns the writer of the files of one checkpoint, whose Finish also takes that checkpoint.
-func (s *Stream) NewWriter(snapshot *Snapshot, opts WriteOptions, cut coordinator.StreamCheckpoint) *Writer {
+func (s *Stream) NewWriter(snap *Snapshot, opts WriteOptions, cut coordinator.StreamCheckpoint) *Writer {
 	opts.Pipeline = s.Pipeline
-	writer := snapshot.NewWriter(opts)
+	writer := snap.NewWriter(opts)
 	writer.stream, writer.cut = s.Process, cut
 	return writer
 }

@@ -95,11 +95,11 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 		return err
 	}
 	c.warnIfAhead(tx.Moment())
-	return tx.vouch(ctx, change(tx))
+	return tx.doubtIfOvertaken(ctx, change(tx))
 }
 
-// vouch keeps a hold that was overtaken from passing on what it made of its successor's work, such as a false loss.
-func (tx *Tx) vouch(ctx context.Context, err error) error {
+// doubtIfOvertaken keeps a hold that was overtaken from passing on what it made of its successor's work, such as a false loss.
+func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 	if _, blocked := errors.AsType[*coordinator.BlockedError](err); err == nil || blocked || tx.lossDecided ||
 		errors.Is(err, errOvertaken) || errors.Is(err, fault.Busy) || errors.Is(err, context.Canceled) {
 		return err

@@ -11,30 +11,30 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// finishUndos carries out every rollback that has been decided.
-func (tx *Tx) finishUndos(ctx context.Context) error {
-	if len(tx.State.Undos) == 0 {
+// finishRollbacks carries out every rollback that has been decided.
+func (tx *Tx) finishRollbacks(ctx context.Context) error {
+	if len(tx.State.Rollbacks) == 0 {
 		return nil
 	}
-	for len(tx.State.Undos) > 0 {
-		undo := tx.State.Undos[0]
-		if err := tx.finishUndo(ctx, undo); err != nil {
+	for len(tx.State.Rollbacks) > 0 {
+		undo := tx.State.Rollbacks[0]
+		if err := tx.finishRollback(ctx, undo); err != nil {
 			return fmt.Errorf("roll back %s: %w", undo.Target, err)
 		}
 		if err := tx.Refresh(ctx); err != nil {
 			return err
 		}
 	}
-	return tx.sweepDueGraves(ctx)
+	return tx.sweepDueStragglers(ctx)
 }
 
-func (tx *Tx) finishUndo(ctx context.Context, undo coordinator.Undo) error {
-	reason, err := tx.outdated(ctx, undo)
+func (tx *Tx) finishRollback(ctx context.Context, undo coordinator.Rollback) error {
+	reason, err := tx.whyOutdated(ctx, undo)
 	if err != nil {
 		return err
 	}
 	if reason != "" {
-		return tx.spare(ctx, undo, reason)
+		return tx.callOffRollback(ctx, undo, reason)
 	}
 	run := tx.rollbackOf(undo)
 	run.Mirror = tx.mirrorRollback
@@ -49,8 +49,8 @@ func (tx *Tx) finishUndo(ctx context.Context, undo coordinator.Undo) error {
 	if err != nil {
 		return err
 	}
-	_, hasGrave := tx.State.Grave(undo.Target)
-	left := leftovers{keepMarkers: hasGrave || len(undo.Processes) > 0, noObjects: run.OfPlan && undo.Fate != coordinator.RemovePlan}
+	_, watched := tx.State.Straggler(undo.Target)
+	left := leftovers{keepMarkers: watched || len(undo.Processes) > 0, noObjects: run.OfPlan && undo.OnAbort != coordinator.RemovePlan}
 	if err := tx.removeLeftovers(ctx, undo.Target, left); err != nil {
 		return err
 	}
@@ -76,9 +76,9 @@ func (tx *Tx) execute(ctx context.Context, run rollback.Rollback) error {
 	return run.Execute(ctx, plan, tx.putInstant)
 }
 
-// outdated says why an interrupted rollback must not go on, if its target is a completed write that it would not be
+// whyOutdated says why an interrupted rollback must not go on, if its target is a completed write that it would not be
 // decided for now. Another engine may have completed the target since, or built on it.
-func (s *Snapshot) outdated(ctx context.Context, undo coordinator.Undo) (reason string, err error) {
+func (s *Snapshot) whyOutdated(ctx context.Context, undo coordinator.Rollback) (reason string, err error) {
 	if undo.Ours && !undo.IsService() {
 		return "", nil
 	}
@@ -98,7 +98,7 @@ func (s *Snapshot) outdated(ctx context.Context, undo coordinator.Undo) (reason 
 	return "", err
 }
 
-func (tx *Tx) spare(ctx context.Context, undo coordinator.Undo, reason string) error {
+func (tx *Tx) callOffRollback(ctx context.Context, undo coordinator.Rollback, reason string) error {
 	tx.client.Log.Warn(fmt.Sprintf("the interrupted rollback of %s is called off: %s", undo.Target, reason), "code", "rollback_abandoned")
 	if own, begun := tx.History.Active.Find(undo.Time); begun && own.Pending() {
 		for _, state := range []timeline.State{timeline.Inflight, timeline.Requested} {
@@ -107,10 +107,10 @@ func (tx *Tx) spare(ctx context.Context, undo coordinator.Undo, reason string) e
 			}
 		}
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.Spare(undo.Target); return nil })
+	return tx.Decide(ctx, func(s *coordinator.State) error { s.ForgetRollback(undo.Target); return nil })
 }
 
-func (s *Snapshot) rollbackOf(undo coordinator.Undo) rollback.Rollback {
+func (s *Snapshot) rollbackOf(undo coordinator.Rollback) rollback.Rollback {
 	return rollback.Rollback{
 		Store: s.client.Store, Config: s.Config, History: s.History,
 		Target:  timeline.InstantInfo{Time: undo.Target, Action: undo.Action},

@@ -150,8 +150,8 @@ func TestPagesSurviveEveryKindOfCommit(t *testing.T) {
 		for _, changes := range []bool{false, true} {
 			complete := p.rewind(t)
 			_, first := read(t, tbl, table.CollectOptions{Changes: changes, Limit: -1})
-			snapshot, _ := read(t, tbl, table.CollectOptions{Token: first})
-			size := int64(len(snapshot)/7 + 1)
+			snap, _ := read(t, tbl, table.CollectOptions{Token: first})
+			size := int64(len(snap)/7 + 1)
 			var paged, tokens []string
 			var pages [][]string
 			for at, more := first, true; more; {
@@ -161,7 +161,7 @@ func TestPagesSurviveEveryKindOfCommit(t *testing.T) {
 			}
 			unpaged, _ := read(t, tbl, table.CollectOptions{Token: first})
 			equalRows(t, "pages", paged, unpaged)
-			equalRows(t, "the first snapshot", paged[:len(snapshot)], snapshot)
+			equalRows(t, "the first snapshot", paged[:len(snap)], snap)
 			for i, at := range tokens {
 				again, _ := read(t, tbl, table.CollectOptions{Token: at, Limit: size})
 				equalRows(t, "a page read again", again[:min(len(again), len(pages[i]))], pages[i])

@@ -64,20 +64,20 @@ func (r *reader) pin(ctx context.Context) error {
 }
 
 func (r *reader) pinOnce(ctx context.Context) error {
-	snapshot, err := r.client.Pin(ctx)
+	snap, err := r.client.Pin(ctx)
 	if err == nil {
-		err = fileview.Supported(snapshot.Config)
+		err = fileview.Supported(snap.Config)
 	}
 	if err == nil {
-		snapshot.History, err = snapshot.History.AsRestored(ctx)
+		snap.History, err = snap.History.AsRestored(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	t, active := r.token, snapshot.History.Active
-	p := &pinned{Snapshot: snapshot, line: token.Line{Active: active, All: active}, listed: map[string]bool{}}
+	t, active := r.token, snap.History.Active
+	p := &pinned{Snapshot: snap, line: token.Line{Active: active, All: active}, listed: map[string]bool{}}
 	if r.begun && t.ReachesArchive(active) || !r.begun && t.Query.AsOf+t.Query.Since != "" {
-		archived, err := snapshot.History.Archived(ctx)
+		archived, err := snap.History.Archived(ctx)
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func (r *reader) readStep(ctx context.Context, careful bool) error {
 	s := &step{reader: r, Step: *r.token.Step, shape: shape, careful: careful}
 	switch s.Kind {
 	case token.Snapshot:
-		return s.snapshot(ctx)
+		return s.snap(ctx)
 	case token.Range:
 		return s.commitRange(ctx)
 	case token.Commit:
@@ -55,7 +55,7 @@ func (r *reader) readStep(ctx context.Context, careful bool) error {
 	}
 }
 
-func (s *step) snapshot(ctx context.Context) error {
+func (s *step) snap(ctx context.Context) error {
 	all, err := s.view(ctx, nil, s.token.Covers, nil)
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ var bugs = []bug{
 			"coordinator.Committing", "return i.Phase != coordinator.Open",
 	}}},
 	{"markers that go while a paused writer may wake",
-		[]edit{{"internal/protocol/coordinator/graves.go", "case len(grave.Processes) > 0:", "case false:"}}},
+		[]edit{{"internal/protocol/coordinator/stragglers.go", "case len(straggler.Processes) > 0:", "case false:"}}},
 	{"a clean that does not spare a consumer", []edit{{"internal/protocol/clean/holders.go",
 		"reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
 	{"an archive that uncovers replaced files",
@@ -71,7 +71,7 @@ var bugs = []bug{
 	{"an overwrite that replaces those beside it",
 		[]edit{{"internal/write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
 	{"a late file that passes for an archived commit's", []edit{
-		{"internal/hudi/fileview/cut.go", "return buried && !held[file.Path]", "return false && buried && !held[file.Path]"},
+		{"internal/hudi/fileview/cut.go", "return watched && !held[file.Path]", "return false && watched && !held[file.Path]"},
 		{"internal/hudi/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
 	}},
 }

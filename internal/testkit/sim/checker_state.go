@@ -20,14 +20,14 @@ func (c *checker) seeState(by *process, o *object) {
 		c.seeWriters(by, instant)
 		c.countStates(next, instant)
 	}
-	for _, undo := range next.Undos {
+	for _, undo := range next.Rollbacks {
 		if aborted := c.state.Instant(undo.Target); aborted != nil {
 			c.seeAbort(aborted)
 		}
 	}
 	// A reader may be told of a restore from its decision on, before any commit has gone.
-	for _, chore := range next.Chores {
-		if chore.Action == timeline.ActionRestore && chore.Decided() && !slices.Contains(c.state.Chores, chore) {
+	for _, action := range next.Actions {
+		if action.Action == timeline.ActionRestore && action.Decided() && !slices.Contains(c.state.Actions, action) {
 			c.undos++
 		}
 	}

@@ -154,8 +154,8 @@ func (c *checker) seeInstant(o *object) {
 }
 
 func (c *checker) isCancelling(plan timeline.Time) bool {
-	return slices.ContainsFunc(c.state.Undos, func(u coordinator.Undo) bool {
-		return u.Target == plan && u.Fate == coordinator.CancelPlan
+	return slices.ContainsFunc(c.state.Rollbacks, func(u coordinator.Rollback) bool {
+		return u.Target == plan && u.OnAbort == coordinator.CancelPlan
 	})
 }
 

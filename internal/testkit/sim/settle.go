@@ -73,7 +73,7 @@ func (c *checker) expectTidy() {
 	if pending := timeline.New(states).Pending(); len(pending) > 0 {
 		c.violate(Tidy, "%s %s is left pending", pending[0].Action, pending[0].Time)
 	}
-	if len(c.state.Instants())+len(c.state.Undos)+len(c.state.Graves) > 0 {
+	if len(c.state.Instants())+len(c.state.Rollbacks)+len(c.state.Stragglers) > 0 {
 		c.violate(Tidy, "the coordinator is left with %s", c.bucket.get(txn.StateKey).data)
 	}
 }

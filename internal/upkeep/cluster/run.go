@@ -43,18 +43,18 @@ func (s service) newJob() *job {
 	return &job{client: s.client, Shape: rewrite.Shape{MaxFileSize: s.opts.maxFileSize()}}
 }
 
-func (s service) Plan(ctx context.Context, snapshot *txn.Snapshot, t rewrite.Table) (_ rewrite.Job, err error) {
+func (s service) Plan(ctx context.Context, snap *txn.Snapshot, t rewrite.Table) (_ rewrite.Job, err error) {
 	if bucketed(t) && !s.opts.Due {
 		return nil, errBuckets()
 	}
 	j := s.newJob()
-	if j.SortBy, err = exactNames(ctx, snapshot, s.opts.SortBy); err != nil {
+	if j.SortBy, err = exactNames(ctx, snap, s.opts.SortBy); err != nil {
 		return nil, err
 	}
 	for _, unit := range Plan(t, s.opts) {
 		sorted := false
 		if len(j.SortBy) > 0 {
-			if sorted, err = isSorted(ctx, snapshot.History, unit, j.SortBy); err != nil {
+			if sorted, err = isSorted(ctx, snap.History, unit, j.SortBy); err != nil {
 				return nil, err
 			}
 		}
@@ -70,13 +70,13 @@ func errBuckets() error {
 		"the table has a bucket index, whose writers would not find a key in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
 }
 
-func (s service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
-	plan, err := readPlan(ctx, snapshot.History, instant)
+func (s service) Resume(ctx context.Context, snap *txn.Snapshot, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
+	plan, err := readPlan(ctx, snap.History, instant)
 	if err != nil {
 		return nil, err
 	}
 	if plan == nil {
-		return nil, fault.Damaged(snapshot.History.Key(instant.Earlier(timeline.Requested)), fmt.Errorf("it holds no plan of clustering %s", instant.Time))
+		return nil, fault.Damaged(snap.History.Key(instant.Earlier(timeline.Requested)), fmt.Errorf("it holds no plan of clustering %s", instant.Time))
 	}
 	j := s.newJob()
 	if j.units, err = planned(t, instant.Time, plan); err != nil {
@@ -85,7 +85,7 @@ func (s service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.T
 	if bucketed(t) {
 		return nil, errBuckets()
 	}
-	if j.SortBy, err = exactNames(ctx, snapshot, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
+	if j.SortBy, err = exactNames(ctx, snap, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
 		err = fault.Refused.New("unsupported_strategy", "clustering %s: %v; cancel it with `%s`",
 			instant.Time, err, phrase.Command("cluster", "TABLE", string(instant.Time), "--cancel"))
 	}
@@ -93,11 +93,11 @@ func (s service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.T
 }
 
 // exactNames spells sort columns as the table does, and refuses those that have no order.
-func exactNames(ctx context.Context, snapshot *txn.Snapshot, given []string) (names []string, _ error) {
+func exactNames(ctx context.Context, snap *txn.Snapshot, given []string) (names []string, _ error) {
 	if len(given) == 0 {
 		return nil, nil
 	}
-	own, err := rewrite.Columns(ctx, snapshot)
+	own, err := rewrite.Columns(ctx, snap)
 	if err != nil {
 		return nil, err
 	}

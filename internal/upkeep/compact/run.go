@@ -37,8 +37,8 @@ func (s service) Plan(_ context.Context, _ *txn.Snapshot, t rewrite.Table) (rewr
 	return job(Plan(t, s.opts)), nil
 }
 
-func (service) Resume(ctx context.Context, snapshot *txn.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
-	units, err := planned(ctx, snapshot.History, t, plan)
+func (service) Resume(ctx context.Context, snap *txn.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
+	units, err := planned(ctx, snap.History, t, plan)
 	return job(units), err
 }
 

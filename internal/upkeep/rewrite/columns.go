@@ -18,8 +18,8 @@ import (
 )
 
 // Columns returns the table's own columns, which the new files get whatever those of the old ones were.
-func Columns(ctx context.Context, snapshot *txn.Snapshot) (*schema.Schema, error) {
-	columns, err := snapshot.Schema(ctx, "")
+func Columns(ctx context.Context, snap *txn.Snapshot) (*schema.Schema, error) {
+	columns, err := snap.Schema(ctx, "")
 	if err == nil && columns == nil {
 		err = fault.Refused.New("no_schema", "the table records no schema, so the columns of its new files are not known: write to it first")
 	}
@@ -32,8 +32,8 @@ func KeptColumns(own *schema.Schema) *schema.Schema {
 }
 
 // NewCopier returns a copier for those units. Their first file tells whether rows have Flink's operation column.
-func NewCopier(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
-	own, err := Columns(ctx, snapshot)
+func NewCopier(ctx context.Context, st *store.Store, snap *txn.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
+	own, err := Columns(ctx, snap)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +52,10 @@ func NewCopier(ctx context.Context, st *store.Store, snapshot *txn.Snapshot, tar
 	return &Copier{
 		target: target, read: KeptColumns(stored).Names(), memory: opts.Memory, progress: opts.Progress,
 		scanner: func(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
-			return scan.New(ctx, st, snapshot.Config, snapshot.History, own, options)
+			return scan.New(ctx, st, snap.Config, snap.History, own, options)
 		},
 		format: func(options basefile.Options) *basefile.Format {
-			return basefile.NewFormat(snapshot.Config, stored, options)
+			return basefile.NewFormat(snap.Config, stored, options)
 		},
 	}, nil
 }

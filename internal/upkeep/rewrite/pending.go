@@ -14,7 +14,7 @@ import (
 
 // pending returns the service's pending plans that the options choose, oldest first.
 func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
-	plans, err := r.snapshot.Plans(ctx)
+	plans, err := r.snap.Plans(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -30,10 +30,10 @@ func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
 
 // checkEnded accepts the name of a plan that has been finished or cancelled, so that a command can be repeated.
 func (r *run) checkEnded(ctx context.Context) error {
-	if r.snapshot.State.WasUndone(r.Instant) {
+	if r.snap.State.WasUndone(r.Instant) {
 		return nil
 	}
-	instant, completed, err := r.snapshot.History.FindCompleted(ctx, r.Instant)
+	instant, completed, err := r.snap.History.FindCompleted(ctx, r.Instant)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r *run) checkEnded(ctx context.Context) error {
 		return fault.Refused.New("unsupported_plan", "instant %s is a log compaction, which only its own engine can finish or undo", r.Instant)
 	}
 	if completed && instant.Action.IsWrite() {
-		commit, err := r.snapshot.History.Commit(ctx, instant)
+		commit, err := r.snap.History.Commit(ctx, instant)
 		if err != nil || commit.Operation == r.service.Words().Operation {
 			return err
 		}
@@ -51,8 +51,8 @@ func (r *run) checkEnded(ctx context.Context) error {
 
 // clearTheDead undoes what dead processes of ours have left, as any change does, and returns the plans that stay.
 func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.PendingPlan, error) {
-	state := r.snapshot.State
-	if r.Due && len(plans) == 0 || len(state.Instants())+len(state.Undos)+len(state.Graves) == 0 {
+	state := r.snap.State
+	if r.Due && len(plans) == 0 || len(state.Instants())+len(state.Rollbacks)+len(state.Stragglers) == 0 {
 		return plans, nil
 	}
 	rollBack := r.client.Rollback
@@ -64,14 +64,14 @@ func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.
 		r.result.Deleted = append(r.result.Deleted, plan.Delete...)
 	}
 	if err == nil && !r.DryRun {
-		r.snapshot, err = r.client.Peek(ctx)
+		r.snap, err = r.client.Peek(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var staying []txn.PendingPlan
 	for _, plan := range plans {
-		now, listed := r.snapshot.History.Active.Find(plan.Time)
+		now, listed := r.snap.History.Active.Find(plan.Time)
 		if r.DryRun && plan.Doomed && plan.Ours {
 			_, err := r.client.CancelPlan(ctx, txn.CancelRequest{Instant: plan.Time, DryRun: true})
 			listed = errors.Is(err, fault.Refused)
@@ -94,17 +94,17 @@ func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 		r.client.Log.Info(fmt.Sprintf("another hudictl is carrying out %s %s", r.service.Words().Noun, plan.Time), "code", "plan_running")
 		return nil
 	}
-	job, err := r.resume(ctx, &r.snapshot, plan)
+	job, err := r.resume(ctx, &r.snap, plan)
 	if err != nil {
 		return err
 	}
 	if r.DryRun {
-		deleted, err := r.snapshot.AttemptFiles(ctx, plan)
+		deleted, err := r.snap.AttemptFiles(ctx, plan)
 		r.result.Plans = append(r.result.Plans, Carried{Instant: plan.Time, Resumed: true, Units: job.Units()})
 		r.result.Deleted = append(r.result.Deleted, deleted...)
 		return err
 	}
-	writer := r.snapshot.NewService(r.Wait)
+	writer := r.snap.NewService(r.Wait)
 	defer writer.Close(ctx)
 	deleted, err := writer.Adopt(ctx, plan.Time, r.Confirmed)
 	r.result.Deleted = append(r.result.Deleted, deleted...)
@@ -117,23 +117,23 @@ func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 	if err != nil && !errors.Is(err, txn.ErrPlanGone) {
 		return err
 	}
-	r.snapshot, err = r.client.Peek(ctx)
+	r.snap, err = r.client.Peek(ctx)
 	return err
 }
 
-func (r *run) resume(ctx context.Context, snapshot *txn.Snapshot, plan txn.PendingPlan) (Job, error) {
+func (r *run) resume(ctx context.Context, snap *txn.Snapshot, plan txn.PendingPlan) (Job, error) {
 	partitions := []string{}
 	for _, slice := range plan.Slices {
 		if slice.Partition != "" && !fs.ValidPath(slice.Partition) {
-			return nil, fault.Damaged(snapshot.History.Key(plan.Earlier(timeline.Requested)), fmt.Errorf("its partition %q is outside the table", slice.Partition))
+			return nil, fault.Damaged(snap.History.Key(plan.Earlier(timeline.Requested)), fmt.Errorf("its partition %q is outside the table", slice.Partition))
 		}
 		partitions = append(partitions, slice.Partition)
 	}
-	t, err := r.survey(ctx, snapshot, partitions)
+	t, err := r.survey(ctx, snap, partitions)
 	if err != nil {
 		return nil, err
 	}
-	return r.service.Resume(ctx, snapshot, t, plan.Instant)
+	return r.service.Resume(ctx, snap, t, plan.Instant)
 }
 
 // Cancel removes the service's pending plans, or the one that the options name.

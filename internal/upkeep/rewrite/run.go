@@ -22,8 +22,8 @@ type run struct {
 	client  *txn.Client
 	service Service
 	// snapshot was taken without the lease, to find out whether there is anything to do.
-	snapshot txn.Snapshot
-	result   Result
+	snap   txn.Snapshot
+	result Result
 }
 
 func newRun(ctx context.Context, client *txn.Client, service Service, opts Options) (r *run, err error) {
@@ -32,21 +32,21 @@ func newRun(ctx context.Context, client *txn.Client, service Service, opts Optio
 	if r.Progress == nil {
 		r.Progress = func(int64) {}
 	}
-	r.snapshot, err = client.Peek(ctx)
+	r.snap, err = client.Peek(ctx)
 	return r, err
 }
 
 // Run finishes the service's pending plans, and then makes a new one and carries it out.
 func Run(ctx context.Context, client *txn.Client, service Service, opts Options) (Result, error) {
 	r, err := newRun(ctx, client, service, opts)
-	if err == nil && (service.Applies(r.snapshot.Config) || opts.Instant != "") {
+	if err == nil && (service.Applies(r.snap.Config) || opts.Instant != "") {
 		err = r.run(ctx)
 	}
 	return r.result, err
 }
 
 func (r *run) run(ctx context.Context) error {
-	if err := r.snapshot.CheckRewritable(ctx); err != nil {
+	if err := r.snap.CheckRewritable(ctx); err != nil {
 		return err
 	}
 	plans, err := r.pending(ctx)
@@ -67,32 +67,32 @@ func (r *run) run(ctx context.Context) error {
 	return r.planAnew(ctx)
 }
 
-func (r *run) survey(ctx context.Context, snapshot *txn.Snapshot, partitions []string) (Table, error) {
-	view, err := fileview.Load(ctx, r.client.Store, snapshot.Config, snapshot.History, fileview.Options{Partitions: partitions})
+func (r *run) survey(ctx context.Context, snap *txn.Snapshot, partitions []string) (Table, error) {
+	view, err := fileview.Load(ctx, r.client.Store, snap.Config, snap.History, fileview.Options{Partitions: partitions})
 	if err != nil {
 		return Table{}, err
 	}
-	return Survey(ctx, snapshot.Config, snapshot.History, view)
+	return Survey(ctx, snap.Config, snap.History, view)
 }
 
 // planAnew plans without the lease first, and under it lists only the partitions that have work.
 func (r *run) planAnew(ctx context.Context) error {
-	job, err := r.plan(ctx, &r.snapshot, r.Partitions, true)
+	job, err := r.plan(ctx, &r.snap, r.Partitions, true)
 	if err != nil || len(job.Units()) == 0 {
 		return err
 	}
 	if r.DryRun {
-		if err := r.snapshot.CheckPlan(ctx, job.Record()); err != nil {
+		if err := r.snap.CheckPlan(ctx, job.Record()); err != nil {
 			return err
 		}
 		r.result.Plans = append(r.result.Plans, Carried{Units: job.Units()})
 		return nil
 	}
 	partitions := PartitionsOf(job.Units())
-	writer := r.snapshot.NewService(r.Wait)
+	writer := r.snap.NewService(r.Wait)
 	defer writer.Close(ctx)
-	planned, err := writer.Schedule(ctx, func(ctx context.Context, snapshot *txn.Snapshot) (_ any, err error) {
-		if job, err = r.plan(ctx, snapshot, partitions, false); err != nil || len(job.Units()) == 0 {
+	planned, err := writer.Schedule(ctx, func(ctx context.Context, snap *txn.Snapshot) (_ any, err error) {
+		if job, err = r.plan(ctx, snap, partitions, false); err != nil || len(job.Units()) == 0 {
 			return nil, err
 		}
 		return job.Record(), nil
@@ -104,14 +104,14 @@ func (r *run) planAnew(ctx context.Context) error {
 }
 
 // plan takes partitions that the user named, which must exist, or that an earlier plan found.
-func (r *run) plan(ctx context.Context, snapshot *txn.Snapshot, partitions []string, named bool) (Job, error) {
+func (r *run) plan(ctx context.Context, snap *txn.Snapshot, partitions []string, named bool) (Job, error) {
 	missing := func(partition string) error {
 		return fault.Usage.New("no_such_partition", "the table has no partition %q; `hudictl files` shows their paths", partition)
 	}
 	if i := slices.IndexFunc(partitions, func(path string) bool { return path != "" && !fs.ValidPath(path) }); i >= 0 {
 		return nil, missing(partitions[i])
 	}
-	t, err := r.survey(ctx, snapshot, partitions)
+	t, err := r.survey(ctx, snap, partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -125,9 +125,9 @@ func (r *run) plan(ctx context.Context, snapshot *txn.Snapshot, partitions []str
 		return r.DryRun && slices.Contains(r.result.Cancelled, plan)
 	})
 	if r.Due && r.Wait == 0 {
-		t.Slices = slices.DeleteFunc(slices.Clone(t.Slices), func(slice fileview.Slice) bool { return claimed(snapshot.State, slice.Partition) })
+		t.Slices = slices.DeleteFunc(slices.Clone(t.Slices), func(slice fileview.Slice) bool { return claimed(snap.State, slice.Partition) })
 	}
-	return r.service.Plan(ctx, snapshot, t)
+	return r.service.Plan(ctx, snap, t)
 }
 
 func claimed(state *coordinator.State, partition string) bool {

@@ -89,7 +89,7 @@ func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, er
 }
 
 // NewChange returns the data path for rows of these columns. The snapshot is nil if the table is yet to be created.
-func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *txn.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
+func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *txn.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
 	if err != nil {
 		return nil, err
@@ -98,12 +98,12 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 		return nil, err
 	}
 	base := keyed.Base{Config: cfg}
-	if snapshot != nil {
+	if snap != nil {
 		pipeline := r.Writer.Pipeline
 		if op == keyed.Insert {
 			pipeline = "" // each of many staged inserts would read the reports of all the others
 		}
-		if base, err = baseOf(ctx, client, *snapshot, pipeline); err != nil {
+		if base, err = baseOf(ctx, client, *snap, pipeline); err != nil {
 			return nil, err
 		}
 	}
@@ -119,8 +119,8 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snapshot *tx
 		return nil, err
 	}
 	// What an overwrite leaves of the table is known only when it reports.
-	if snapshot != nil && !op.Replaces() {
-		if err := r.checkWidening(ctx, client, *snapshot, columns); err != nil {
+	if snap != nil && !op.Replaces() {
+		if err := r.checkWidening(ctx, client, *snap, columns); err != nil {
 			return nil, err
 		}
 	}
@@ -146,25 +146,25 @@ func (r Request) keyedOptions(client *txn.Client) keyed.Options {
 }
 
 // afresh calls look with the snapshot, and with a new one if a commit of the pipeline has taken away its reports.
-func afresh[T any](ctx context.Context, client *txn.Client, snapshot txn.Snapshot, look func(txn.Snapshot) (T, error)) (T, error) {
+func afresh[T any](ctx context.Context, client *txn.Client, snap txn.Snapshot, look func(txn.Snapshot) (T, error)) (T, error) {
 	for attempt := 0; ; attempt++ {
-		found, err := look(snapshot)
+		found, err := look(snap)
 		if !errors.Is(err, report.ErrStale) || attempt == coordinator.MaxPending {
 			return found, err
 		}
-		if snapshot, err = client.Pin(ctx); err != nil {
+		if snap, err = client.Pin(ctx); err != nil {
 			return found, err
 		}
 	}
 }
 
-func baseOf(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, pipeline string) (keyed.Base, error) {
-	return afresh(ctx, client, snapshot, func(s txn.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
+func baseOf(ctx context.Context, client *txn.Client, snap txn.Snapshot, pipeline string) (keyed.Base, error) {
+	return afresh(ctx, client, snap, func(s txn.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
 }
 
 // NewLocator returns the generator that NewChange's data path finds keys and partitions with.
-func (r Request) NewLocator(ctx context.Context, client *txn.Client, snapshot *txn.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
-	base, err := baseOf(ctx, client, *snapshot, r.Writer.Pipeline)
+func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *txn.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
+	base, err := baseOf(ctx, client, *snap, r.Writer.Pipeline)
 	if err != nil {
 		return nil, err
 	}

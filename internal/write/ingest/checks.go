@@ -15,8 +15,8 @@ import (
 // checkOverwrite refuses an input that is more likely a mistake than the rows that are to replace others.
 func (r *run) checkOverwrite() error {
 	var partitionedBy []string
-	if r.snapshot != nil {
-		partitionedBy = r.snapshot.Config.PartitionFields
+	if r.snap != nil {
+		partitionedBy = r.snap.Config.PartitionFields
 	}
 	read := r.result.Input
 	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, schema.ColumnOf(name)) })
@@ -46,8 +46,8 @@ func checkMembers(cfg *config.Table, columns *schema.Schema) error {
 	return nil
 }
 
-func (r Request) checkWidening(ctx context.Context, client *txn.Client, snapshot txn.Snapshot, columns *schema.Schema) error {
-	_, err := afresh(ctx, client, snapshot, func(s txn.Snapshot) (any, error) { return nil, s.CheckWidening(ctx, r.Writer.Pipeline, columns) })
+func (r Request) checkWidening(ctx context.Context, client *txn.Client, snap txn.Snapshot, columns *schema.Schema) error {
+	_, err := afresh(ctx, client, snap, func(s txn.Snapshot) (any, error) { return nil, s.CheckWidening(ctx, r.Writer.Pipeline, columns) })
 	return err
 }
 

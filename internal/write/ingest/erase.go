@@ -39,7 +39,7 @@ func (r *run) erase(ctx context.Context, result *Erased) (*txn.Done, error) {
 	if done, err := r.lookUpID(ctx); err != nil || done != nil {
 		return done, err
 	}
-	base, err := baseOf(ctx, r.client, *r.snapshot, r.Writer.Pipeline)
+	base, err := baseOf(ctx, r.client, *r.snap, r.Writer.Pipeline)
 	if err != nil {
 		return nil, err
 	}

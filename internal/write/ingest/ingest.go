@@ -66,11 +66,11 @@ type run struct {
 	source *input.Source
 
 	// snapshot is nil while there is no table.
-	snapshot *txn.Snapshot
-	writer   *txn.Writer
-	change   Change // nil while there are no columns
-	digest   string
-	result   Result
+	snap   *txn.Snapshot
+	writer *txn.Writer
+	change Change // nil while there are no columns
+	digest string
+	result Result
 }
 
 // Run writes the source's rows. A nil error means that they are committed, or durably staged.
@@ -95,7 +95,7 @@ func (r *run) run(ctx context.Context) (*txn.Done, error) {
 		return nil, err
 	}
 	r.noteWidened()
-	r.result.Created = r.snapshot == nil
+	r.result.Created = r.snap == nil
 	if r.result.Created && !r.DryRun {
 		if err := r.create(ctx); err != nil {
 			return nil, err
@@ -141,10 +141,10 @@ func (r *run) open(ctx context.Context) (*txn.Done, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.chooseOp(len(r.snapshot.Config.KeyFields) > 0); err != nil {
+	if err := r.chooseOp(len(r.snap.Config.KeyFields) > 0); err != nil {
 		return nil, err
 	}
-	if err := keyed.Check(r.snapshot.Config, r.result.Op); err != nil {
+	if err := keyed.Check(r.snap.Config, r.result.Op); err != nil {
 		return nil, err
 	}
 	if r.Writer.Pipeline != "" && !r.DryRun {
@@ -164,30 +164,30 @@ func (r *run) lookUpID(ctx context.Context) (*txn.Done, error) {
 	if r.Writer.WriteID == "" {
 		return nil, nil
 	}
-	return r.snapshot.Lookup(ctx, r.Writer.WriteID)
+	return r.snap.Lookup(ctx, r.Writer.WriteID)
 }
 
 func (r *run) look(ctx context.Context) error {
-	snapshot, err := r.client.Peek(ctx)
+	snap, err := r.client.Peek(ctx)
 	if err != nil {
 		return err
 	}
-	if err := r.Spec.Assert(ctx, snapshot); err != nil {
+	if err := r.Spec.Assert(ctx, snap); err != nil {
 		return err
 	}
-	if err := snapshot.CheckWritable(ctx); err != nil {
+	if err := snap.CheckWritable(ctx); err != nil {
 		return err
 	}
-	r.snapshot = &snapshot
+	r.snap = &snap
 	return nil
 }
 
 func (r *run) begin(ctx context.Context, claim coordinator.Claim) (*txn.Done, error) {
 	if r.writer == nil {
-		r.writer = r.snapshot.NewWriter(r.Writer)
+		r.writer = r.snap.NewWriter(r.Writer)
 	}
 	done, err := r.writer.Begin(ctx, claim)
-	r.snapshot = &r.writer.Snapshot
+	r.snap = &r.writer.Snapshot
 	return done, err
 }
 
@@ -216,7 +216,7 @@ func (r *run) read(ctx context.Context) (err error) {
 			return nil, err
 		}
 		r.dropChange()
-		if r.change, err = r.NewChange(ctx, r.client, r.snapshot, cfg, columns); err != nil {
+		if r.change, err = r.NewChange(ctx, r.client, r.snap, cfg, columns); err != nil {
 			return nil, err
 		}
 		return r.change.Add, nil
@@ -229,16 +229,16 @@ func (r *run) read(ctx context.Context) (err error) {
 
 // columns returns the schema that the input is read against, or nil if it is to be inferred.
 func (r *run) columns(ctx context.Context) (columns *schema.Schema, err error) {
-	if r.snapshot == nil {
+	if r.snap == nil {
 		return r.Spec.Columns()
 	}
-	r.result.Known, err = afresh(ctx, r.client, *r.snapshot, func(s txn.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
+	r.result.Known, err = afresh(ctx, r.client, *r.snap, func(s txn.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
 	return r.result.Known, err
 }
 
 func (r *run) config(columns *schema.Schema) (*config.Table, error) {
-	if r.snapshot != nil {
-		return r.snapshot.Config, nil
+	if r.snap != nil {
+		return r.snap.Config, nil
 	}
 	cfg, err := r.Spec.Config(r.client.Store.Location(), columns)
 	if err != nil {
@@ -265,10 +265,10 @@ func (r *run) create(ctx context.Context) (err error) {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
-	if r.result.Created || string(planned.Encode()) == string(r.snapshot.Config.Encode()) {
+	if r.result.Created || string(planned.Encode()) == string(r.snap.Config.Encode()) {
 		return nil
 	}
-	if err := r.chooseOp(len(r.snapshot.Config.KeyFields) > 0); err != nil {
+	if err := r.chooseOp(len(r.snap.Config.KeyFields) > 0); err != nil {
 		return err
 	}
 	return r.read(ctx)

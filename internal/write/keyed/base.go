@@ -35,32 +35,32 @@ type Base struct {
 }
 
 // BaseOf returns the table as a snapshot shows it to a writer of the pipeline. It can fail with report.ErrStale.
-func BaseOf(ctx context.Context, snapshot txn.Snapshot, pipeline string) (Base, error) {
-	staged, err := snapshot.Staged(ctx, pipeline)
+func BaseOf(ctx context.Context, snap txn.Snapshot, pipeline string) (Base, error) {
+	staged, err := snap.Staged(ctx, pipeline)
 	if err != nil {
 		return Base{}, err
 	}
-	base, err := newBase(ctx, snapshot, staged, pipeline, "")
+	base, err := newBase(ctx, snap, staged, pipeline, "")
 	if err == nil {
-		base.passing, err = passingIn(ctx, snapshot)
+		base.passing, err = passingIn(ctx, snap)
 	}
 	return base, err
 }
 
 // passingIn returns the pending instants that may be hudictl's own, in a snapshot that was taken without the lease.
-func passingIn(ctx context.Context, snapshot txn.Snapshot) (passing []timeline.Time, err error) {
-	for _, instant := range snapshot.State.Instants() {
+func passingIn(ctx context.Context, snap txn.Snapshot) (passing []timeline.Time, err error) {
+	for _, instant := range snap.State.Instants() {
 		passing = append(passing, instant.Time)
 	}
-	for _, undo := range snapshot.State.Undos {
+	for _, undo := range snap.State.Rollbacks {
 		passing = append(passing, undo.Target)
 	}
-	others := snapshot.History.Active.Writes().Pending().Filter(func(i timeline.Instant) bool { return !slices.Contains(passing, i.Time) })
+	others := snap.History.Active.Writes().Pending().Filter(func(i timeline.Instant) bool { return !slices.Contains(passing, i.Time) })
 	// A clustering that is half undone looks like a plan. Getting the claim finishes the restore, or refuses for it.
-	unsure := len(snapshot.History.Active.Of(timeline.ActionRestore).Pending()) > 0
+	unsure := len(snap.History.Active.Of(timeline.ActionRestore).Pending()) > 0
 	if !unsure && len(others) > 0 {
 		// One of ours may have begun after the state was read.
-		unsure, err = snapshot.Outdated(ctx)
+		unsure, err = snap.Outdated(ctx)
 	}
 	if unsure {
 		for _, instant := range others {
@@ -76,14 +76,14 @@ func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
 	return newBase(ctx, writer.Snapshot, writer.Staged, writer.State.Instant(instant).Pipeline, instant)
 }
 
-func newBase(ctx context.Context, snapshot txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
-	base := Base{Config: snapshot.Config, History: snapshot.History, Instant: instant}
-	base.overwrites, base.now = overwritesBeside(snapshot.State.Pipelines[pipeline], snapshot.State.Instant(instant)), snapshot.Moment().Now
+func newBase(ctx context.Context, snap txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
+	base := Base{Config: snap.Config, History: snap.History, Instant: instant}
+	base.overwrites, base.now = overwritesBeside(snap.State.Pipelines[pipeline], snap.State.Instant(instant)), snap.Moment().Now
 	for _, write := range staged {
 		base.Staged = append(base.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
 	}
 	var err error
-	base.Columns, err = snapshot.SchemaWith(ctx, staged)
+	base.Columns, err = snap.SchemaWith(ctx, staged)
 	return base, err
 }
 

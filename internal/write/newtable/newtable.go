@@ -191,24 +191,24 @@ func announce(client *txn.Client, cfg *config.Table) {
 }
 
 // Assert refuses an existing table that is not as the spec says.
-func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
+func (s Spec) Assert(ctx context.Context, snap txn.Snapshot) error {
 	given, err := s.Columns()
 	if err != nil {
 		return err
 	}
-	columns, err := snapshot.Schema(ctx, "")
+	columns, err := snap.Schema(ctx, "")
 	if err != nil {
 		return err
 	}
-	if named, err := s.Resolved(cmp.Or(columns, plainFields(snapshot.Config))); err == nil {
+	if named, err := s.Resolved(cmp.Or(columns, plainFields(snap.Config))); err == nil {
 		s = named
 	} else if named, err := s.Resolved(nil); err == nil && columns == nil {
 		s = named
 	}
-	if count, _ := snapshot.Config.Buckets(); count != 0 && s.Buckets != 0 && count != s.Buckets {
+	if count, _ := snap.Config.Buckets(); count != 0 && s.Buckets != 0 && count != s.Buckets {
 		return mismatch("buckets", strconv.Itoa(count), strconv.Itoa(s.Buckets))
 	}
-	actual := Of(snapshot.Config).settings()
+	actual := Of(snap.Config).settings()
 	for i, wanted := range s.settings() {
 		if wanted.value != "" && wanted.value != actual[i].value {
 			return mismatch(wanted.flag, actual[i].value, wanted.value)
@@ -218,7 +218,7 @@ func (s Spec) Assert(ctx context.Context, snapshot txn.Snapshot) error {
 		return nil
 	}
 	// Columns that were added since do not make the command that created the table fail.
-	if first, err := schema.ParseAvro(snapshot.Config.CreateSchema); err == nil && given.String() == first.String() {
+	if first, err := schema.ParseAvro(snap.Config.CreateSchema); err == nil && given.String() == first.String() {
 		return nil
 	}
 	if columns == nil {

@@ -19,7 +19,7 @@ func (s *session) replacing() func(first, second arrow.RecordBatch) bool {
 	if s.intent.Op != keyed.Upsert {
 		return nil
 	}
-	table := s.snapshot.Config
+	table := s.snap.Config
 	placing := slices.Concat(table.KeyFields, table.PartitionFields, []string{merge.DeletedColumn})
 	return func(first, second arrow.RecordBatch) bool {
 		for i, column := range first.Schema().Fields() {

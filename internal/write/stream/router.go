@@ -37,11 +37,11 @@ type router struct {
 }
 
 func newRouter(ctx context.Context, s *session) (*router, error) {
-	generator, err := s.Write.NewLocator(ctx, s.client, &s.snapshot, s.columns)
+	generator, err := s.Write.NewLocator(ctx, s.client, &s.snap, s.columns)
 	if err != nil {
 		return nil, err
 	}
-	screen, err := s.Write.NewChange(ctx, s.client, &s.snapshot, s.snapshot.Config, s.columns)
+	screen, err := s.Write.NewChange(ctx, s.client, &s.snap, s.snap.Config, s.columns)
 	if err != nil {
 		return nil, err
 	}

@@ -32,9 +32,9 @@ type place struct {
 // session is a stream from one checkpoint on, until it ends or fails.
 type session struct {
 	*stream
-	snapshot txn.Snapshot
-	columns  *schema.Schema
-	intent   intent
+	snap    txn.Snapshot
+	columns *schema.Schema
+	intent  intent
 	// applying is the request that the epochs' changes are made with.
 	applying ingest.Request
 	// start is where the session began.
@@ -66,12 +66,12 @@ type session struct {
 
 // runSession recovers from the last checkpoint, and runs until the stream ends or fails.
 func (s *stream) runSession(ctx context.Context) error {
-	snapshot, committed, err := s.owner.Open(ctx)
+	snap, committed, err := s.owner.Open(ctx)
 	if err != nil {
 		return err
 	}
 	s.opened = true
-	pipeline := snapshot.State.Pipelines[s.owner.Pipeline]
+	pipeline := snap.State.Pipelines[s.owner.Pipeline]
 	s.durable(pipeline.Progress)
 	s.emitCommits(committed)
 	point, err := decodeResume(pipeline.Progress.Resume)
@@ -79,7 +79,7 @@ func (s *stream) runSession(ctx context.Context) error {
 		return err
 	}
 	ses := &session{
-		stream: s, snapshot: snapshot, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
+		stream: s, snap: snap, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
 		boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1), commits: make(chan int64, coordinator.MaxPending),
 	}
 	if err := ses.prepare(ctx, pipeline, point); err != nil || ses.columns == nil {
@@ -93,11 +93,11 @@ func (s *stream) runSession(ctx context.Context) error {
 const channelShare = 16
 
 func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, point resume) (err error) {
-	if err := s.snapshot.CheckWritable(ctx); err != nil {
+	if err := s.snap.CheckWritable(ctx); err != nil {
 		return err
 	}
 	s.intent.Missing = s.Write.Missing
-	if s.intent.Op, err = s.Write.ChooseOp(len(s.snapshot.Config.KeyFields) > 0); err != nil {
+	if s.intent.Op, err = s.Write.ChooseOp(len(s.snap.Config.KeyFields) > 0); err != nil {
 		return err
 	}
 	if err := point.Backlog.check(s.intent); err != nil {
@@ -114,7 +114,7 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	s.applying = s.epochRequest(uneven || point.Backlog.Lacks)
 	req := s.Write
 	req.AddColumns = req.AddColumns || s.inferred
-	if s.start.Want, err = req.Want(s.snapshot.Config, table); err != nil {
+	if s.start.Want, err = req.Want(s.snap.Config, table); err != nil {
 		return err
 	}
 	if s.columns, err = s.start.Want.Columns(); err != nil {
@@ -129,7 +129,7 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	// Writers may fill one epoch beyond the pending instants. Its checkpoint then waits for a commit that is under way,
 	// as it would for the lease in any case.
 	limit := coordinator.MaxPending + 1
-	if cfg := s.snapshot.Config; cfg.Type == config.MergeOnRead && cfg.Version.SharesLogs() || s.Hooks.WaitForCommits {
+	if cfg := s.snap.Config; cfg.Type == config.MergeOnRead && cfg.Version.SharesLogs() || s.Hooks.WaitForCommits {
 		limit = 1
 	}
 	s.gate = newGate(s.x.Hold, limit, s.MaxLag)
@@ -150,7 +150,7 @@ func (s *session) epochRequest(mayLack bool) ingest.Request {
 // currentColumns returns the table's columns, with those that the input or the stored backlog needs besides.
 // uneven says that the table or the backlog does not have them all.
 func (s *session) currentColumns(ctx context.Context, point resume) (columns *schema.Schema, uneven bool, err error) {
-	table, err := s.snapshot.Schema(ctx, s.owner.Pipeline)
+	table, err := s.snap.Schema(ctx, s.owner.Pipeline)
 	if err != nil {
 		return nil, false, err
 	}

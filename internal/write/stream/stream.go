@@ -154,7 +154,7 @@ func passes(err error) bool {
 
 // ensureTable creates a missing table if that was asked for. Without a schema, it waits for the first records.
 func (s *stream) ensureTable(ctx context.Context) (exists bool, err error) {
-	snapshot, err := s.client.Peek(ctx)
+	snap, err := s.client.Peek(ctx)
 	if errors.Is(err, fault.NoTable) && s.Write.Create {
 		var columns *schema.Schema
 		if columns, err = s.Write.Spec.Columns(); err == nil && columns == nil {
@@ -166,15 +166,15 @@ func (s *stream) ensureTable(ctx context.Context) (exists bool, err error) {
 		if _, err := s.Write.Spec.Create(ctx, s.client, columns); err != nil {
 			return false, err
 		}
-		snapshot, err = s.client.Peek(ctx)
+		snap, err = s.client.Peek(ctx)
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := s.Write.Spec.Assert(ctx, snapshot); err != nil {
+	if err := s.Write.Spec.Assert(ctx, snap); err != nil {
 		return false, err
 	}
-	return true, snapshot.CheckWritable(ctx)
+	return true, snap.CheckWritable(ctx)
 }
 
 func (s *stream) inferNew(ctx context.Context) (*schema.Schema, error) {

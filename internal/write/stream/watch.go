@@ -55,7 +55,7 @@ func (s *session) awaitColumns(ctx context.Context) (*schema.Schema, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watching.Go(func() { cancel(s.watch(ctx, s.declineUnready)) })
-	columns, err := s.infer(ctx, s.snapshot.Config, s.start)
+	columns, err := s.infer(ctx, s.snap.Config, s.start)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -82,14 +82,14 @@ func (s *session) measureLag(ctx context.Context) error {
 		return err
 	}
 	lag, slowest := noConsumer, ""
-	snapshot := s.snapshot
+	snap := s.snap
 	if len(consumers) > 0 {
-		if err := snapshot.Refresh(ctx); err != nil {
+		if err := snap.Refresh(ctx); err != nil {
 			return err
 		}
 	}
 	for _, reader := range consumers {
-		if behind := len(reader.Unread(snapshot.History.Active)); behind > lag {
+		if behind := len(reader.Unread(snap.History.Active)); behind > lag {
 			lag, slowest = behind, reader.Name
 		}
 	}

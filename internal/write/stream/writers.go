@@ -63,9 +63,9 @@ func (s *session) epoch(ctx context.Context, number int64) (*epoch, error) {
 	if open := s.openedEpoch(number); open != nil {
 		return open, nil
 	}
-	snapshot := s.snapshot
-	snapshot.History = cmp.Or(s.latest.Load(), snapshot.History)
-	change, err := s.applying.NewChange(ctx, s.client, &snapshot, snapshot.Config, s.columns)
+	snap := s.snap
+	snap.History = cmp.Or(s.latest.Load(), snap.History)
+	change, err := s.applying.NewChange(ctx, s.client, &snap, snap.Config, s.columns)
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Doomed returns the instants that go if this one is aborted, newest first: itself, and the next of its pipeline
+// AbortedWith returns the instants that go if this one is aborted, newest first: itself, and the next of its pipeline
 // where that builds on its files, or would carry the position past its rows.
-func (s *State) Doomed(instant *Instant) []*Instant {
+func (s *State) AbortedWith(instant *Instant) []*Instant {
 	pipeline := s.Pipelines[instant.Pipeline]
 	if pipeline == nil || pipeline.last() == instant || len(instant.Reports) == 0 {
 		return []*Instant{instant}
@@ -33,16 +33,16 @@ func (s *State) Abort(target timeline.Time, at Moment) error {
 	if first == nil || first.Phase == Committing {
 		return fmt.Errorf("bug: instant %s cannot be aborted", target)
 	}
-	for _, instant := range s.Doomed(first) {
+	for _, instant := range s.AbortedWith(first) {
 		s.remove(instant)
 		if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil && len(instant.Reports) > 0 {
 			pipeline.discard(instant)
 		}
-		undo := Undo{
+		undo := Rollback{
 			Target: instant.Time, Action: instant.Action, Ours: true, Unmarked: len(instant.Reports) > 0, Processes: instant.givenUp(),
-			Fate: instant.Fate,
+			OnAbort: instant.OnAbort,
 		}
-		if err := s.Undo(undo, at); err != nil {
+		if err := s.DecideRollback(undo, at); err != nil {
 			return err
 		}
 	}
@@ -85,8 +85,8 @@ func (p *Pipeline) discard(instant *Instant) {
 	}
 }
 
-// Undo decides a rollback. One that has no time yet is given one.
-func (s *State) Undo(undo Undo, at Moment) error {
+// DecideRollback decides a rollback. One that has no time yet is given one.
+func (s *State) DecideRollback(undo Rollback, at Moment) error {
 	var err error
 	if undo.Time == "" {
 		undo.Time, err = s.NextTime(at)
@@ -94,25 +94,25 @@ func (s *State) Undo(undo Undo, at Moment) error {
 	if err == nil {
 		undo.Completed, err = s.NextTime(at)
 	}
-	s.Undos = append(s.Undos, undo)
+	s.Rollbacks = append(s.Rollbacks, undo)
 	return err
 }
 
-// Undoing reports whether the rollback of an instant has been decided, and not finished.
-func (s *State) Undoing(target timeline.Time) bool {
-	return slices.ContainsFunc(s.Undos, func(undo Undo) bool { return undo.Target == target })
+// RollingBack reports whether the rollback of an instant has been decided, and not finished.
+func (s *State) RollingBack(target timeline.Time) bool {
+	return slices.ContainsFunc(s.Rollbacks, func(undo Rollback) bool { return undo.Target == target })
 }
 
 // maxUndone bounds State.Undone.
 const maxUndone = 16
 
 // RolledBack forgets an undo that has been carried out.
-func (s *State) RolledBack(undo Undo, now time.Time) {
-	s.Spare(undo.Target)
-	if !undo.IsService() || undo.Fate == RemovePlan {
+func (s *State) RolledBack(undo Rollback, now time.Time) {
+	s.ForgetRollback(undo.Target)
+	if !undo.IsService() || undo.OnAbort == RemovePlan {
 		s.noteUndone(undo.Target)
 	}
-	s.bury(Grave{Instant: undo.Target, Processes: undo.Processes, Since: now, Plan: undo.IsService()})
+	s.watch(Straggler{Instant: undo.Target, Processes: undo.Processes, Since: now, Plan: undo.IsService()})
 }
 
 // WasUndone reports whether an instant is among the last that were rolled back or called off.
@@ -122,9 +122,9 @@ func (s *State) noteUndone(at timeline.Time) {
 	s.Undone = append(s.Undone[max(0, len(s.Undone)+1-maxUndone):], at)
 }
 
-// Spare forgets an undo, whatever is left of it.
-func (s *State) Spare(target timeline.Time) {
-	s.Undos = slices.DeleteFunc(s.Undos, func(undo Undo) bool { return undo.Target == target })
+// ForgetRollback forgets an undo, whatever is left of it.
+func (s *State) ForgetRollback(target timeline.Time) {
+	s.Rollbacks = slices.DeleteFunc(s.Rollbacks, func(undo Rollback) bool { return undo.Target == target })
 }
 
 // Rewind sets a pipeline back to one of its commits, because the later ones are no longer on the timeline.
