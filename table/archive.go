@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/archive"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -32,11 +33,11 @@ func (t *Table) Archive(ctx context.Context, opts ArchiveOptions) (ArchiveResult
 	if opts.KeepCommits < 0 {
 		return ArchiveResult{}, fault.Usage.New("bad_flag_value", "the commits to keep cannot be negative")
 	}
-	run := t.client.Archive
+	run := admin.Archive
 	if opts.DryRun {
-		run = t.client.PlanArchive
+		run = admin.PlanArchive
 	}
-	done, err := run(ctx, cmp.Or(opts.KeepCommits, archive.Keep))
+	done, err := run(ctx, t.client, cmp.Or(opts.KeepCommits, archive.Keep))
 	result := ArchiveResult{Instants: []timeline.Time{}, Deleted: append([]string{}, done.Deleted...), HeldBy: done.HeldBy}
 	for _, instant := range done.Instants {
 		result.Instants = append(result.Instants, instant.Time)

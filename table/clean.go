@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
@@ -74,11 +75,11 @@ func (t *Table) Clean(ctx context.Context, opts CleanOptions) (CleanResult, erro
 	if err != nil {
 		return CleanResult{}, err
 	}
-	run := t.client.Clean
+	run := admin.Clean
 	if opts.DryRun {
-		run = t.client.PlanClean
+		run = admin.PlanClean
 	}
-	done, err := run(ctx, policy)
+	done, err := run(ctx, t.client, policy)
 	return cleanResult(done), err
 }
 

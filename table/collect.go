@@ -56,7 +56,7 @@ type Batch struct {
 // The error is ErrHistoryChanged when the files that a read needs were cleaned, or when rows before its token have been undone.
 func (t *Table) Collect(ctx context.Context, opts CollectOptions) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
-		for batch, err := range collect.Read(ctx, t.client, opts.internal()) {
+		for batch, err := range collect.Read(ctx, t.client.Reader, opts.internal()) {
 			if !yield(Batch(batch), err) {
 				return
 			}
@@ -66,7 +66,7 @@ func (t *Table) Collect(ctx context.Context, opts CollectOptions) iter.Seq2[Batc
 
 // Count returns how many rows Collect would give. It reads only the files' footers where those can tell.
 func (t *Table) Count(ctx context.Context, opts CollectOptions) (int64, error) {
-	return collect.Count(ctx, t.client, opts.internal())
+	return collect.Count(ctx, t.client.Reader, opts.internal())
 }
 
 func (o CollectOptions) internal() collect.Options {

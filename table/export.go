@@ -73,7 +73,7 @@ func (t *Table) Export(ctx context.Context, w io.Writer, opts ExportOptions) (Ex
 	if read.Token, err = export.Start(job.Keeper, opts.Token); err != nil {
 		return Exported{}, err
 	}
-	result, err := job.Run(ctx, collect.Read(ctx, t.client, read))
+	result, err := job.Run(ctx, collect.Read(ctx, t.client.Reader, read))
 	if aborted, ok := errors.AsType[*collect.AbortedError](err); ok {
 		err = errors.Join(err, export.WriteToken(opts.TokenPath, aborted.Token))
 	}

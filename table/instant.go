@@ -12,7 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/savepoint"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -143,7 +143,7 @@ func (d *EventDetail) addSavepoint(ctx context.Context, h *history.History) erro
 	return nil
 }
 
-func findInstant(ctx context.Context, snap txn.Snapshot, at timeline.Time) (timeline.Instant, error) {
+func findInstant(ctx context.Context, snap snapshot.Snapshot, at timeline.Time) (timeline.Instant, error) {
 	if instant, found := snap.History.Active.Find(at); found {
 		return instant, nil
 	}

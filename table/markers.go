@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -26,7 +27,7 @@ func (t *Table) Markers(ctx context.Context, instant timeline.Time) ([]Marker, e
 	if err != nil {
 		return nil, err
 	}
-	audits, err := snap.AuditMarkers(ctx, instant)
+	audits, err := txn.PlannerOf(snap).AuditMarkers(ctx, instant)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +51,12 @@ type Reconciled struct {
 // ReconcileMarkers deletes the marked files that no commit, report or live writer holds, and then the markers that are
 // finished with: of one instant, or of all if it is empty. A dry run returns the same, and writes nothing.
 func (t *Table) ReconcileMarkers(ctx context.Context, instant timeline.Time, dryRun bool) (Reconciled, error) {
-	run := t.client.ReconcileMarkers
+	run := admin.ReconcileMarkers
 	if dryRun {
-		run = t.planReconcile
+		run = admin.PlanReconcile
 	}
 	result := Reconciled{Deleted: []string{}, Cleared: []timeline.Time{}}
-	audits, err := run(ctx, instant)
+	audits, err := run(ctx, t.client, instant)
 	if err != nil {
 		return result, err
 	}
@@ -70,17 +71,6 @@ func (t *Table) ReconcileMarkers(ctx context.Context, instant timeline.Time, dry
 		}
 	}
 	return result, t.checkAudits(ctx, instant, audits)
-}
-
-func (t *Table) planReconcile(ctx context.Context, instant timeline.Time) ([]txn.Audit, error) {
-	snap, err := t.client.Peek(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := snap.CheckChangeable(); err != nil {
-		return nil, err
-	}
-	return snap.AuditMarkers(ctx, instant)
 }
 
 // checkAudits keeps markers that cannot be read, and a mistyped instant, from passing for an empty list.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/protocol/cursor"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -22,7 +22,7 @@ type ConsumerLag struct {
 func (t *Table) secondsSince(at time.Time) int64 { return int64(t.client.Now().Sub(at) / time.Second) }
 
 // addMonitoring fills in what a monitor watches. A damaged record is only a warning.
-func (t *Table) addMonitoring(ctx context.Context, snap txn.Snapshot, status *Status) error {
+func (t *Table) addMonitoring(ctx context.Context, snap snapshot.Snapshot, status *Status) error {
 	active := snap.History.Active
 	describe := func(write timeline.Instant) *LastCommit {
 		at, _ := write.Completed.In(snap.Config.Zone())

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -66,9 +66,9 @@ func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (Pipelin
 			name = names[0]
 		}
 	}
-	var summary txn.Summary
+	var summary writer.Summary
 	err = t.confirming(func(confirmed bool) (err error) {
-		summary, err = t.client.Checkpoint(ctx, txn.CheckpointRequest{
+		summary, err = writer.Checkpoint(ctx, t.client, writer.CheckpointRequest{
 			Pipeline: name, Wait: opts.Wait,
 			Checkpoint: coordinator.Checkpoint{ID: opts.ID, Position: opts.Position, AcceptDead: confirmed},
 		})
@@ -103,7 +103,7 @@ func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult,
 	if err != nil {
 		return PipelineResult{}, err
 	}
-	summary, err := t.client.Commit(ctx, name, opts.Through, opts.Wait)
+	summary, err := writer.Commit(ctx, t.client, name, opts.Through, opts.Wait)
 	result := pipelineResult(name, summary)
 	if err == nil {
 		result.Upkeep = keepUp(ctx)
@@ -115,7 +115,7 @@ func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult,
 	return result, err
 }
 
-func pipelineResult(name string, summary txn.Summary) PipelineResult {
+func pipelineResult(name string, summary writer.Summary) PipelineResult {
 	result := PipelineResult{
 		Pipeline: name, Instants: []timeline.Time{}, Stream: summary.Stream,
 		AlreadyDone: summary.Repeated, Checkpoint: summary.Checkpoint, Position: summary.Progress.Position,

@@ -5,8 +5,8 @@ import (
 	"path"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/rollback"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -36,13 +36,13 @@ func (t *Table) Rollback(ctx context.Context, opts RollbackOptions) ([]RolledBac
 	if opts.Failed == (opts.Instant != "") || opts.Failed && opts.Completed {
 		return nil, fault.Usage.New("usage", "name one instant to roll back, or give --failed alone")
 	}
-	run := t.client.Rollback
+	run := admin.Rollback
 	if opts.DryRun {
-		run = t.client.PlanRollback
+		run = admin.PlanRollback
 	}
 	results := []RolledBack{}
 	err := t.confirming(func(confirmed bool) error {
-		plans, err := run(ctx, txn.RollbackRequest{Instant: opts.Instant, Completed: opts.Completed, Confirmed: confirmed})
+		plans, err := run(ctx, t.client, admin.RollbackRequest{Instant: opts.Instant, Completed: opts.Completed, Confirmed: confirmed})
 		results = appendRolledBack(results, plans)
 		return err
 	})

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/savepoint"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -35,7 +35,7 @@ func (t *Table) CreateSavepoint(ctx context.Context, opts SavepointOptions) (Sav
 	if err := cmp.Or(checkText("the comment", opts.Comment, maxPositionBytes), checkText("the author", opts.By, maxNameBytes)); err != nil {
 		return Savepoint{}, false, err
 	}
-	saved, created, err := t.client.CreateSavepoint(ctx, opts.Instant, timeline.Savepoint{By: cmp.Or(opts.By, "hudictl"), Comment: opts.Comment})
+	saved, created, err := admin.CreateSavepoint(ctx, t.client, opts.Instant, timeline.Savepoint{By: cmp.Or(opts.By, "hudictl"), Comment: opts.Comment})
 	return savepointOf(saved), created, err
 }
 
@@ -64,7 +64,7 @@ func savepointOf(saved savepoint.Savepoint) Savepoint {
 // DeleteSavepoint lets the next clean have a savepoint's files. It returns the timeline files that it deletes,
 // which are none if the write has no savepoint.
 func (t *Table) DeleteSavepoint(ctx context.Context, instant timeline.Time, dryRun bool) ([]string, error) {
-	deleted, err := t.client.DeleteSavepoint(ctx, instant, dryRun)
+	deleted, err := admin.DeleteSavepoint(ctx, t.client, instant, dryRun)
 	return append([]string{}, deleted...), err
 }
 
@@ -79,12 +79,12 @@ type RestoreOptions struct {
 // It asks Options.Confirm first.
 func (t *Table) Restore(ctx context.Context, opts RestoreOptions) ([]RolledBack, error) {
 	if opts.DryRun {
-		plans, err := t.client.PlanRestore(ctx, opts.Savepoint)
+		plans, err := admin.PlanRestore(ctx, t.client, opts.Savepoint)
 		return appendRolledBack([]RolledBack{}, plans), err
 	}
 	results := []RolledBack{}
 	err := t.confirming(func(confirmed bool) error {
-		plans, err := t.client.Restore(ctx, txn.RestoreRequest{Savepoint: opts.Savepoint, Confirmed: confirmed})
+		plans, err := admin.Restore(ctx, t.client, admin.RestoreRequest{Savepoint: opts.Savepoint, Confirmed: confirmed})
 		results = appendRolledBack(results, plans)
 		return err
 	})

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/write/newtable"
 	"github.com/hudictl/hudictl/internal/write/stream"
@@ -90,7 +92,7 @@ func (t *Table) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	state, health, err := snap.Survey(ctx)
+	state, health, err := admin.Survey(ctx, txn.PlannerOf(snap))
 	if err != nil {
 		return Status{}, err
 	}
@@ -128,7 +130,7 @@ func pipelineStatuses(state *coordinator.State) []PipelineStatus {
 	return statuses
 }
 
-func pendingInstants(snap txn.Snapshot, state *coordinator.State, health map[timeline.Time]txn.Health) []PendingInstant {
+func pendingInstants(snap snapshot.Snapshot, state *coordinator.State, health map[timeline.Time]admin.Health) []PendingInstant {
 	all, aborted := snap.History.Active.Pending(), map[timeline.Time]bool{}
 	for _, ours := range state.Instants() {
 		all = append(all, timeline.Instant{Time: ours.Time, Action: ours.Action, State: timeline.Requested})

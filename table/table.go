@@ -21,6 +21,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/format/zone"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 )
@@ -116,9 +117,9 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}
-	client := txn.New(st, txn.Options{
+	client := txn.New(st, snapshot.Options{
 		Log: withoutSecrets(opts.Logger), LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
-		Calendar: calendar, Sources: txn.SourcesOf(ctx),
+		Calendar: calendar, Sources: snapshot.SourcesOf(ctx),
 	})
 	opts.Logger = client.Log
 	return &Table{client: client, opts: opts}, nil

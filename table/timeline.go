@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/hudi/history"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -74,7 +74,7 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Event, error) {
 	return events, group.Wait()
 }
 
-func eventOf(ctx context.Context, snap txn.Snapshot, instant timeline.Instant) (event Event, err error) {
+func eventOf(ctx context.Context, snap snapshot.Snapshot, instant timeline.Instant) (event Event, err error) {
 	h := snap.History
 	_, active := h.Active.Find(instant.Time)
 	event = Event{Instant: instant.Time, Action: instant.Action, State: instant.State, Archived: !active && instant.Action != timeline.ActionSavepoint, Planned: instant.Planned}

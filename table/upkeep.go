@@ -8,7 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/upkeep"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -68,7 +68,7 @@ type DueFiles struct {
 }
 
 // upkeepDue returns nil for a table whose files cannot be planned on, which is for Doctor to explain.
-func (t *Table) upkeepDue(ctx context.Context, snap *txn.Snapshot) *UpkeepDue {
+func (t *Table) upkeepDue(ctx context.Context, snap *snapshot.Snapshot) *UpkeepDue {
 	found, err := upkeep.Find(ctx, t.client.Store, snap, clean.DefaultPolicy)
 	if err != nil {
 		t.opts.Logger.Debug("what upkeep is due is not known: "+err.Error(), "code", "upkeep_unknown")

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/write/ingest"
 	"github.com/hudictl/hudictl/internal/write/keyed"
@@ -141,7 +141,7 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where, AllowEmpty: opts.AllowEmpty,
 		Create: opts.Create, Spec: newtable.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
 		BucketHash: opts.BucketHash,
-		Writer: txn.WriteOptions{
+		Writer: writer.Options{
 			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,
 			DirectMarkers: opts.DirectMarkers, MarkerInterval: cmp.Or(opts.MarkerInterval, 50*time.Millisecond),
 		},

@@ -59,6 +59,9 @@ var mayImport = map[string][]string{
 	"github.com/rogpeppe":        {},
 }
 
+// changers are the packages that can change a table's timeline or delete its files. A reader links none of them.
+var changers = []string{"txn", "writer", "admin", "rollback", "clean", "archive", "datafile"}
+
 func within(pkg string, trees ...string) bool {
 	return slices.ContainsFunc(trees, func(tree string) bool { return strings.HasPrefix(pkg+"/", tree+"/") })
 }
@@ -85,6 +88,11 @@ func allowed(from, imported string) bool {
 	}
 	for tree, importers := range mayImport {
 		if within(to, tree) && !within(from, importers...) {
+			return false
+		}
+	}
+	if name, isProtocol := strings.CutPrefix(to, "internal/protocol/"); isProtocol && slices.Contains(changers, name) {
+		if within(from, "internal/read") || within(from, "internal/protocol") && !slices.Contains(changers, path.Base(from)) {
 			return false
 		}
 	}
@@ -130,6 +138,8 @@ func TestTheRulesRefuseWrongImports(t *testing.T) {
 		{"upward", "internal/hudi/scan", module + "internal/protocol/lease"},
 		{"upward from a public format", "timeline", module + "internal/hudi/history"},
 		{"within a layer", "internal/upkeep/rewrite", module + "internal/write/insert"},
+		{"a change, in a reader", "internal/read/collect", module + "internal/protocol/txn"},
+		{"a change, behind a reader", "internal/protocol/snapshot", module + "internal/protocol/rollback"},
 		{"a rig", "table", module + "internal/testkit/must"},
 		{"a cloud SDK", "internal/store", "github.com/aws/smithy-go"},
 	} {

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/upkeep/cluster"
@@ -22,7 +24,7 @@ type Due struct {
 }
 
 // Find writes nothing. It lists the table once.
-func Find(ctx context.Context, st *store.Store, snap *txn.Snapshot, policy clean.Policy) (due Due, err error) {
+func Find(ctx context.Context, st *store.Store, snap *snapshot.Snapshot, policy clean.Policy) (due Due, err error) {
 	listed, err := list(ctx, st, snap)
 	if err != nil {
 		return due, err
@@ -33,19 +35,19 @@ func Find(ctx context.Context, st *store.Store, snap *txn.Snapshot, policy clean
 	if due.Clean, err = listed.clean(ctx, policy); err != nil {
 		return due, err
 	}
-	due.Archive, err = snap.DueArchive(ctx)
+	due.Archive, err = admin.DueArchive(ctx, listed.Planner)
 	return due, err
 }
 
 // listed is a snapshot with the store's listing of its files.
 type listed struct {
-	*txn.Snapshot
+	*txn.Planner
 	listing *fileview.Listing
 }
 
-func list(ctx context.Context, st *store.Store, snap *txn.Snapshot) (listed, error) {
+func list(ctx context.Context, st *store.Store, snap *snapshot.Snapshot) (listed, error) {
 	listing, err := fileview.List(ctx, st, snap.Config, snap.History, nil)
-	return listed{snap, listing}, err
+	return listed{txn.PlannerOf(*snap), listing}, err
 }
 
 func (l listed) rewrites(ctx context.Context) (compactions, clusterings []rewrite.Unit, err error) {
@@ -62,7 +64,7 @@ func (l listed) rewrites(ctx context.Context) (compactions, clusterings []rewrit
 }
 
 func (l listed) clean(ctx context.Context, policy clean.Policy) (clean.Plan, error) {
-	survey := l.CleanSurvey()
+	survey := admin.CleanSurvey(l.Planner)
 	survey.Listing, survey.Thrifty = l.listing, true
 	return survey.Plan(ctx, policy)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/upkeep/cluster"
@@ -103,15 +104,15 @@ func instantsOf(done rewrite.Result) (instants []timeline.Time) {
 func (r *round) clean(ctx context.Context) error {
 	plan, err := r.table.clean(ctx, r.Policy)
 	if err == nil {
-		r.done.Cleaned, err = r.table.CleanAsPlanned(ctx, plan)
+		r.done.Cleaned, err = admin.CleanAsPlanned(ctx, r.client, r.table.Planner, plan)
 	}
 	return during("clean", err)
 }
 
 func (r *round) archive(ctx context.Context) error {
-	due, err := r.table.DueArchive(ctx)
+	due, err := admin.DueArchive(ctx, r.table.Planner)
 	if err == nil && len(due.Instants) > 0 {
-		r.done.Archived, err = r.client.ArchiveBatch(ctx)
+		r.done.Archived, err = admin.ArchiveBatch(ctx, r.client)
 	}
 	return during("archive", err)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -19,7 +19,7 @@ func (e *exam) inFuture(instant timeline.Instant) bool {
 
 func (e *exam) checkClock(context.Context) error {
 	if err := e.CheckZone(); err != nil && !e.stateLost {
-		e.report(Note, txn.CodeZoneUnknown, "the zone of the table's instants is not known, so ages may be wrong, and every change is refused").
+		e.report(Note, snapshot.CodeZoneUnknown, "the zone of the table's instants is not known, so ages may be wrong, and every change is refused").
 			because("%v", err)
 	}
 	e.checkHidden()

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -37,7 +38,7 @@ type Options struct {
 // exam is one look at a table: what it has read, and what it has found.
 type exam struct {
 	Options
-	txn.Snapshot
+	snapshot.Snapshot
 	client *txn.Client
 	store  *store.Store
 	now    time.Time

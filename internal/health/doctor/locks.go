@@ -18,7 +18,7 @@ const (
 )
 
 func (e *exam) checkLocks(ctx context.Context) error {
-	if err := e.checkFileLock(ctx, flinkLock); err != nil || e.Leased {
+	if err := e.checkFileLock(ctx, flinkLock); err != nil || e.Options.Leased {
 		return err
 	}
 	holder, err := lease.Show(ctx, e.store, e.now)

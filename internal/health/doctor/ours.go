@@ -6,8 +6,10 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/lease"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -20,7 +22,7 @@ func (e *exam) checkOurs(ctx context.Context) error {
 	if e.stateLost {
 		return nil
 	}
-	_, health, err := e.Survey(ctx)
+	_, health, err := admin.Survey(ctx, txn.PlannerOf(e.Snapshot))
 	if err != nil {
 		if fault.IsDamaged(err) { // the record that it needs has been reported
 			return nil
@@ -69,13 +71,13 @@ func finishAll(advice string) Remedy { return run(advice, "rollback", "--failed"
 
 func (e *exam) interrupted(what string, at timeline.Time) *Problem {
 	p := e.report(Warning, "interrupted", "hudictl died before it had finished the %s of %s", what, at).at(at).
-		because("nobody holds the lease, and %s still has the decision", txn.StateKey).
+		because("nobody holds the lease, and %s still has the decision", snapshot.StateKey).
 		remedy(finishAll("The next command that changes the table finishes it. This one does no more than that."))
 	e.releases[at] = p.Remedies[0]
 	return p
 }
 
-func (e *exam) judgeOurs(instant *coordinator.Instant, health txn.Health, streams bool) {
+func (e *exam) judgeOurs(instant *coordinator.Instant, health admin.Health, streams bool) {
 	at, live := instant.Time, len(instant.Writers)-health.DeadWriters
 	rows, _ := instant.Totals()
 	switch {

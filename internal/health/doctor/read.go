@@ -15,7 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -30,7 +30,7 @@ func (e *exam) readState(ctx context.Context) error {
 	e.report(Error, "damaged_state", "hudictl's record of pipelines and pending writes cannot be read, so other commands fail").
 		because("%v", err).
 		remedy(byHand("Put %s back from a backup. Without one, stop all writers and move it away: no committed row depends on it, "+
-			"but staged rows must be written again, and pipelines forget their positions.", txn.StateKey))
+			"but staged rows must be written again, and pipelines forget their positions.", snapshot.StateKey))
 	e.State, e.stateLost = new(coordinator.State), true
 	e.Config = e.Config.InCalendar(e.client.Calendar)
 	e.History, err = history.Load(ctx, e.store, e.Config)

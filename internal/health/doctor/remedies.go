@@ -7,7 +7,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 )
 
 // withoutMetadataTable switches the metadata table off ahead of a change that it has no record for.
@@ -36,7 +36,7 @@ func (e *exam) fitRemedies(ctx context.Context) error {
 	unkept, unwritable := metatable.CheckKept(e.Config, e.store.Location()), e.CheckWritable(ctx)
 	switch {
 	case unwritable == nil:
-	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, txn.CodeZoneUnknown}, fault.CodeOf(unwritable)):
+	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, snapshot.CodeZoneUnknown}, fault.CodeOf(unwritable)):
 		unwritable = nil // another remedy sees to that
 	case !errors.Is(unwritable, fault.Refused):
 		return unwritable

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/hudi/history"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/testkit/clitest"
 	"github.com/hudictl/hudictl/internal/testkit/must"
@@ -46,7 +46,7 @@ func newPatient(t *testing.T, kind string, version int, behind time.Duration) *p
 
 // clock is the context under which a table is opened on the patient's clock.
 func (p *patient) clock() context.Context {
-	return txn.WithSources(p.t.Context(), txn.Sources{Now: func() time.Time { return time.Now().Add(-p.behind) }})
+	return snapshot.WithSources(p.t.Context(), snapshot.Sources{Now: func() time.Time { return time.Now().Add(-p.behind) }})
 }
 
 func (p *patient) options() table.Options {

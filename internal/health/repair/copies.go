@@ -13,13 +13,14 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/health/doctor"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // copiesDir has a directory of copies for each repair. Only people delete them.
-const copiesDir = txn.Dir + "repairs/"
+const copiesDir = snapshot.Dir + "repairs/"
 
 const (
 	copiesAtOnce = 8

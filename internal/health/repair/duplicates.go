@@ -11,7 +11,9 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/merge"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -78,14 +80,14 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 		// The run that removed them may have died before it had tidied up.
 		return Deduplicated{}, client.Transact(ctx, "repair", func(*txn.Tx) error { return nil })
 	}
-	writer := snap.NewWriter(txn.WriteOptions{Wait: opts.Wait})
-	defer writer.Close(ctx)
+	w := writer.New(client, snap, writer.Options{Wait: opts.Wait})
+	defer w.Close(ctx)
 	claim := first.claim()
-	if _, err := writer.Begin(ctx, claim); err != nil {
+	if _, err := w.Begin(ctx, claim); err != nil {
 		return Deduplicated{}, err
 	}
 	// Only under the claim do the rows stay where they are found.
-	s, err := surveyOf(ctx, client, writer.Snapshot, claim.Partitions, opts.Memory)
+	s, err := surveyOf(ctx, client, w.Snapshot, claim.Partitions, opts.Memory)
 	if err != nil {
 		return Deduplicated{}, err
 	}
@@ -93,18 +95,18 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 	if err := s.checkUnplanned(ctx); err != nil || len(s.changed()) == 0 {
 		return Deduplicated{}, err
 	}
-	files, err := s.rewrite(ctx, writer.Target(), opts.Memory)
+	files, err := s.rewrite(ctx, w.Target(), opts.Memory)
 	if err == nil {
-		_, err = writer.Finish(ctx, txn.Outcome{Operation: "UPSERT", Schema: s.Columns, Files: files, Rows: s.Keys})
+		_, err = w.Finish(ctx, writer.Outcome{Operation: "UPSERT", Schema: s.Columns, Files: files, Rows: s.Keys})
 	} else {
-		_, err = writer.Explain(ctx, err)
+		_, err = w.Explain(ctx, err)
 	}
 	result := s.summary()
-	result.Instant = writer.Target().Instant()
+	result.Instant = w.Target().Instant()
 	return result, err
 }
 
-func checkDeduplicable(ctx context.Context, snap txn.Snapshot) error {
+func checkDeduplicable(ctx context.Context, snap snapshot.Snapshot) error {
 	if len(snap.Config.KeyFields) == 0 {
 		return fault.Refused.New("no_key", "the table has no key, so no two of its rows are duplicates")
 	}
@@ -119,7 +121,7 @@ func checkDeduplicable(ctx context.Context, snap txn.Snapshot) error {
 	return err
 }
 
-func surveyOf(ctx context.Context, client *txn.Client, snap txn.Snapshot, partitions []string, memory int64) (*survey, error) {
+func surveyOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, partitions []string, memory int64) (*survey, error) {
 	base, err := keyed.BaseOf(ctx, snap, "")
 	s := &survey{Table: duplicates.Table{Store: client.Store, Config: snap.Config, History: snap.History, Columns: base.Columns}}
 	s.newID = client.NewID

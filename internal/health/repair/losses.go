@@ -12,7 +12,9 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -62,12 +64,12 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 			"doing without %s, such as %s, discards the rows in them for good, and rows that a lost log had changed or deleted come back",
 			phrase.Plural(len(lost), "lost file"), lost[0])
 	}
-	writer := snap.NewWriter(txn.WriteOptions{Wait: opts.Wait})
-	defer writer.Close(ctx)
-	if _, err := writer.Begin(ctx, coordinator.Claim{Table: true}); err != nil {
+	w := writer.New(client, snap, writer.Options{Wait: opts.Wait})
+	defer w.Close(ctx)
+	if _, err := w.Begin(ctx, coordinator.Claim{Table: true}); err != nil {
 		return result, err
 	}
-	remains, stillLost, err := findLosses(ctx, client, writer.Snapshot)
+	remains, stillLost, err := findLosses(ctx, client, w.Snapshot)
 	if err != nil {
 		return result, err
 	}
@@ -78,12 +80,12 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 	if !slices.Equal(stillLost, lost) {
 		return result, fault.Busy.New("table_changed", "other files are lost now than when this repair began; run it again")
 	}
-	outcome, err := rewriteRemains(ctx, client, writer, remains, opts.Memory)
+	outcome, err := rewriteRemains(ctx, client, w, remains, opts.Memory)
 	if err != nil {
-		return result, writer.Blame(ctx, err)
+		return result, w.Blame(ctx, err)
 	}
-	result.Instant = writer.Target().Instant()
-	if _, err := writer.Finish(ctx, outcome); err != nil {
+	result.Instant = w.Target().Instant()
+	if _, err := w.Finish(ctx, outcome); err != nil {
 		return result, err
 	}
 	return result, forgetGone(ctx, client)
@@ -111,7 +113,7 @@ func forgetGone(ctx context.Context, client *txn.Client) error {
 }
 
 // findLosses refuses a file that went for any other reason, and a group that a pending plan would bring back as it was.
-func findLosses(ctx context.Context, client *txn.Client, snap txn.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
+func findLosses(ctx context.Context, client *txn.Client, snap snapshot.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
 	h := snap.History
 	view, err := fileview.Load(ctx, client.Store, snap.Config, h, fileview.Options{AllowDamage: true})
 	if err != nil {
@@ -137,11 +139,11 @@ func findLosses(ctx context.Context, client *txn.Client, snap txn.Snapshot) (rem
 	return view.Remains(), lost, nil
 }
 
-func rewriteRemains(ctx context.Context, client *txn.Client, writer *txn.Writer, all []fileview.Remains, memory int64) (txn.Outcome, error) {
-	target := writer.Target()
-	copier, err := rewrite.NewCopier(ctx, client.Store, &writer.Snapshot, target, nil, rewrite.Options{Memory: memory, Progress: func(int64) {}})
+func rewriteRemains(ctx context.Context, client *txn.Client, w *writer.Writer, all []fileview.Remains, memory int64) (writer.Outcome, error) {
+	target := w.Target()
+	copier, err := rewrite.NewCopier(ctx, client.Store, &w.Snapshot, target, nil, rewrite.Options{Memory: memory, Progress: func(int64) {}})
 	if err != nil {
-		return txn.Outcome{}, err
+		return writer.Outcome{}, err
 	}
 	copies := make([]rewrite.Copy, len(all))
 	for i, left := range all {
@@ -154,9 +156,9 @@ func rewriteRemains(ctx context.Context, client *txn.Client, writer *txn.Writer,
 	}
 	files, err := copier.Copy(ctx, copies, rewrite.Shape{})
 	if err != nil {
-		return txn.Outcome{}, err
+		return writer.Outcome{}, err
 	}
-	outcome := txn.Outcome{Operation: "UPSERT"}
+	outcome := writer.Outcome{Operation: "UPSERT"}
 	for i, left := range all {
 		stat := files[i][0]
 		stat.PrevCommit = string(left.Start)

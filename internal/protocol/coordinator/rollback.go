@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -44,6 +45,19 @@ func (s *State) Abort(target timeline.Time, at Moment) error {
 		}
 		if err := s.DecideRollback(undo, at); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// AbortAll is Abort for several instants.
+func (s *State) AbortAll(instants []timeline.Time, at Moment) error {
+	for _, instant := range instants {
+		// An instant may have gone with an earlier one.
+		if s.Instant(instant) != nil {
+			if err := s.Abort(instant, at); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -134,4 +148,9 @@ func (s *State) Rewind(name string, commit timeline.Time, checkpoint int64, prog
 	pipeline.undoCheckpoint(checkpoint + 1)
 	pipeline.LastCommit, pipeline.Progress, pipeline.Stream.Process = commit, progress, ""
 	pipeline.Aborts++
+}
+
+// Unconfirmed is the refusal to discard something until a person has agreed.
+func Unconfirmed(format string, args ...any) error {
+	return fault.Refused.New(CodeNeedsConfirmation, format, args...)
 }

@@ -10,8 +10,10 @@ package coordinator
 
 import (
 	"cmp"
+	"hash/fnv"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/format/julian"
@@ -269,4 +271,11 @@ func (s *State) remove(instant *Instant) {
 	if pipeline := s.Pipelines[instant.Pipeline]; pipeline != nil {
 		pipeline.Instants = slices.DeleteFunc(pipeline.Instants, is)
 	}
+}
+
+// Fingerprint stands in the state for a long text, such as a schema.
+func Fingerprint(text string) string {
+	hash := fnv.New64a()
+	hash.Write([]byte(text))
+	return strconv.FormatUint(hash.Sum64(), 16)
 }

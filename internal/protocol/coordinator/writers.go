@@ -217,3 +217,14 @@ func FirstInstantOf(writeID string) (timeline.Time, bool) {
 	instant, err := timeline.ParseTime(text)
 	return instant, isAuto && err == nil
 }
+
+// WriteIDs returns the ids of the writers that are registered for the instants.
+func WriteIDs(instants []*Instant) []string {
+	var ids []string
+	for _, instant := range instants {
+		for _, writer := range instant.Writers {
+			ids = append(ids, writer.WriteID)
+		}
+	}
+	return ids
+}

@@ -24,64 +24,20 @@ type Archived struct {
 	HeldBy string
 }
 
-// Archive moves all but the newest completed writes to the archive, as far as nothing depends on them.
-func (c *Client) Archive(ctx context.Context, keep int) (result Archived, err error) {
-	err = c.Transact(ctx, "archive", func(tx *Tx) error {
-		defer func() {
-			result.Instants, result.Deleted = append(result.Instants, tx.archived.Instants...), append(result.Deleted, tx.archived.Deleted...)
-		}()
-		plan, leftovers, err := tx.planArchive(ctx, keep, true)
-		result.HeldBy = plan.By
-		if err != nil {
-			return err
-		}
-		return tx.archive(ctx, plan, leftovers)
-	})
-	slices.Sort(result.Deleted)
-	return result, err
-}
-
-// PlanArchive returns what Archive would do, and writes nothing.
-func (c *Client) PlanArchive(ctx context.Context, keep int) (Archived, error) {
-	snap, err := c.Peek(ctx)
-	if err == nil {
-		err = cmp.Or(snap.CheckChangeable(), snap.warnOfInterrupted(ctx))
-	}
-	if err != nil {
-		return Archived{}, err
-	}
-	return snap.previewArchive(ctx, keep, true)
-}
-
-// DueArchive returns what ArchiveBatch would do.
-func (s *Snapshot) DueArchive(ctx context.Context) (Archived, error) {
-	return s.previewArchive(ctx, archive.Keep, false)
-}
-
-func (s *Snapshot) previewArchive(ctx context.Context, keep int, thorough bool) (Archived, error) {
-	plan, leftovers, err := s.planArchive(ctx, keep, thorough)
-	if err != nil {
-		return Archived{}, err
-	}
-	instants := timeline.New(slices.Concat(s.History.Stale, s.decidedArchive(), plan.Instants()))
-	pending, completed := s.History.Keys(instants)
-	return Archived{instants, slices.Sorted(slices.Values(slices.Concat(pending, completed, leftovers))), plan.By}, nil
-}
-
-// planArchive also returns the objects that go with the plan's instants. Unless thorough, it waits for a whole batch.
-func (s *Snapshot) planArchive(ctx context.Context, keep int, thorough bool) (plan archive.Plan, leftovers []string, err error) {
-	plan = archive.Decide(s.History.Redated(s.History.Active), keep)
+// PlanArchive also returns the objects that go with the plan's instants. Unless thorough, it waits for a whole batch.
+func (p *Planner) PlanArchive(ctx context.Context, keep int, thorough bool) (plan archive.Plan, leftovers []string, err error) {
+	plan = archive.Decide(p.History.Redated(p.History.Active), keep)
 	least := archive.Batch
 	if thorough {
 		least = 1
 	}
 	var audits []Audit
-	survey := archive.Survey{Store: s.client.Store, Config: s.Config, History: s.History, Thorough: thorough}
+	survey := archive.Survey{Store: p.Store, Config: p.Config, History: p.History, Thorough: thorough}
 	marked := func(ctx context.Context, plan *archive.Plan) (err error) {
-		audits, err = s.keepAheadOfMarked(ctx, plan)
+		audits, err = p.keepAheadOfMarked(ctx, plan)
 		return err
 	}
-	for _, step := range append(survey.Steps(), s.keepStreamerPosition, s.keepForMetadata, marked) {
+	for _, step := range append(survey.Steps(), p.keepStreamerPosition, p.keepForMetadata, marked) {
 		if len(plan.Writes()) < least {
 			break
 		}
@@ -90,30 +46,30 @@ func (s *Snapshot) planArchive(ctx context.Context, keep int, thorough bool) (pl
 		}
 	}
 	if plan.Loss != nil {
-		s.client.Log.Warn(plan.Loss.Error(), "code", fault.CodeOf(plan.Loss))
+		p.Log.Warn(plan.Loss.Error(), "code", fault.CodeOf(plan.Loss))
 	}
 	if len(plan.Writes()) < least {
 		plan.From = ""
 		return plan, nil, nil
 	}
 	for _, audit := range audits {
-		if _, watched := s.State.Straggler(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !watched {
+		if _, watched := p.State.Straggler(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !watched {
 			leftovers = append(leftovers, audit.keys...)
 		}
 	}
 	const dateDigits = 8
-	if last := s.State.Archived; thorough || last == "" || last[:dateDigits] != plan.Through()[:dateDigits] {
-		expired, err := s.client.expiredIDs(ctx)
+	if last := p.State.Archived; thorough || last == "" || last[:dateDigits] != plan.Through()[:dateDigits] {
+		expired, err := p.expiredIDs(ctx)
 		return plan, append(leftovers, expired...), err
 	}
 	return plan, leftovers, nil
 }
 
 // keepStreamerPosition keeps the commit in which Hudi Streamer finds its place, as long as Hudi's own archiver would.
-func (s *Snapshot) keepStreamerPosition(ctx context.Context, plan *archive.Plan) error {
-	writes := s.History.Active.Writes().Completed()
+func (p *Planner) keepStreamerPosition(ctx context.Context, plan *archive.Plan) error {
+	writes := p.History.Active.Writes().Completed()
 	for _, write := range slices.Backward(writes[max(0, len(writes)-archive.Keep):]) {
-		commit, err := s.History.Commit(ctx, write)
+		commit, err := p.History.Commit(ctx, write)
 		if err != nil {
 			return err
 		}
@@ -125,8 +81,8 @@ func (s *Snapshot) keepStreamerPosition(ctx context.Context, plan *archive.Plan)
 	return nil
 }
 
-func (s *Snapshot) keepForMetadata(ctx context.Context, plan *archive.Plan) error {
-	from, bounded, err := s.MetadataBound(ctx)
+func (p *Planner) keepForMetadata(ctx context.Context, plan *archive.Plan) error {
+	from, bounded, err := p.MetadataBound(ctx)
 	if bounded {
 		plan.Lower(archive.Bound{From: from, By: "the metadata table, until its next compaction"})
 	}
@@ -138,13 +94,13 @@ func (s *Snapshot) keepForMetadata(ctx context.Context, plan *archive.Plan) erro
 const stragglerHold = time.Hour
 
 // keepAheadOfMarked keeps a write ahead of the files that markers tell of, and of those that a paused writer may yet store.
-func (s *Snapshot) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([]Audit, error) {
-	for _, straggler := range s.State.Stragglers {
-		if !straggler.Committed && s.client.Now().Sub(straggler.Since) < stragglerHold {
+func (p *Planner) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([]Audit, error) {
+	for _, straggler := range p.State.Stragglers {
+		if !straggler.Committed && p.Now().Sub(straggler.Since) < stragglerHold {
 			plan.KeepAheadOf(straggler.Instant, fmt.Sprintf("the writer of %s, which was given up and may yet wake", straggler.Instant))
 		}
 	}
-	looking := *s
+	looking := *p
 	audits, err := looking.AuditMarkers(ctx, "")
 	for _, audit := range audits {
 		if slices.ContainsFunc(audit.Findings, func(f Finding) bool { return f.Deletable }) {
@@ -154,48 +110,40 @@ func (s *Snapshot) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([
 	return audits, err
 }
 
-// archiveIfDue is called after a commit, which has happened whatever comes of this.
-func (tx *Tx) archiveIfDue(ctx context.Context) {
+// ArchiveIfDue is called after a commit, which has happened whatever comes of this.
+func (tx *Tx) ArchiveIfDue(ctx context.Context) {
 	if len(tx.History.Active.Writes().Completed()) < archive.Keep+archive.Batch {
 		return
 	}
 	ours, err := tx.createdByUs(ctx)
 	if err == nil && ours {
-		err = tx.archiveBatch(ctx)
+		err = tx.ArchiveBatch(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		tx.client.Log.Warn("the commit is done, but the timeline was not archived: "+err.Error(), "code", "not_archived")
+		tx.Log.Warn("the commit is done, but the timeline was not archived: "+err.Error(), "code", "not_archived")
 	}
 }
 
-// ArchiveBatch archives as a commit does on a table that hudictl created.
-func (c *Client) ArchiveBatch(ctx context.Context) (result Archived, err error) {
-	err = c.Transact(ctx, "archive", func(tx *Tx) error {
-		defer func() { result = tx.archived }()
-		return tx.archiveBatch(ctx)
-	})
-	return result, err
-}
-
-func (tx *Tx) archiveBatch(ctx context.Context) error {
-	plan, leftovers, err := tx.planArchive(ctx, archive.Keep, false)
+func (tx *Tx) ArchiveBatch(ctx context.Context) error {
+	plan, leftovers, err := tx.PlanArchive(ctx, archive.Keep, false)
 	if err != nil {
 		return err
 	}
-	return tx.archive(ctx, plan, leftovers)
+	return tx.Archive(ctx, plan, leftovers)
 }
 
 // createdByUs goes by the empty commit that we begin a table with, until that is archived.
-func (s *Snapshot) createdByUs(ctx context.Context) (bool, error) {
-	writes := s.History.Active.Writes().Completed()
-	if s.State.Archived != "" || len(writes) == 0 {
-		return s.State.Archives, nil
+func (p *Planner) createdByUs(ctx context.Context) (bool, error) {
+	writes := p.History.Active.Writes().Completed()
+	if p.State.Archived != "" || len(writes) == 0 {
+		return p.State.Archives, nil
 	}
-	first, err := s.History.Commit(ctx, writes[0])
+	first, err := p.History.Commit(ctx, writes[0])
 	return err == nil && history.IsOurs(first) && len(first.Stats) == 0 && first.Replaced == nil, err
 }
 
-func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string) error {
+// Archive decides and carries out a plan that PlanArchive made, and deletes its leftovers.
+func (tx *Tx) Archive(ctx context.Context, plan archive.Plan, leftovers []string) error {
 	if plan.Through() == "" {
 		return nil
 	}
@@ -203,10 +151,10 @@ func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err != nil {
 		return err
 	}
-	if err := tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return straggler.Instant < plan.From }); err != nil {
+	if err := tx.SweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return straggler.Instant < plan.From }); err != nil {
 		return err
 	}
-	tidyTombstones, err := tombstone.Open(ctx, tx.client.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
+	tidyTombstones, err := tombstone.Open(ctx, tx.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
 	if err != nil {
 		return err
 	}
@@ -217,23 +165,23 @@ func (tx *Tx) archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err != nil {
 		return err
 	}
-	if err := tx.client.Store.Delete(ctx, leftovers...); err != nil {
+	if err := tx.Store.Delete(ctx, leftovers...); err != nil {
 		return err
 	}
-	tx.archived.Deleted = append(tx.archived.Deleted, leftovers...)
+	tx.Archived.Deleted = append(tx.Archived.Deleted, leftovers...)
 	if err := tx.finishArchive(ctx, plan.Instants()); err != nil {
 		return err
 	}
 	return tidyTombstones()
 }
 
-// decidedArchive returns what an interrupted archiving has yet to move, short of a savepoint that another engine has made since.
-func (s *Snapshot) decidedArchive() timeline.Timeline {
-	if !s.State.Archiving {
+// DecidedArchive returns what an interrupted archiving has yet to move, short of a savepoint that another engine has made since.
+func (p *Planner) DecidedArchive() timeline.Timeline {
+	if !p.State.Archiving {
 		return nil
 	}
-	plan := archive.Decide(s.History.Redated(s.History.Active), 1)
-	plan.Lower(archive.Bound{From: s.State.Archived + "0"})
+	plan := archive.Decide(p.History.Redated(p.History.Active), 1)
+	plan.Lower(archive.Bound{From: p.State.Archived + "0"})
 	return plan.Instants()
 }
 
@@ -252,8 +200,8 @@ func (tx *Tx) finishArchive(ctx context.Context, instants timeline.Timeline) err
 
 func (tx *Tx) noteArchived(instants timeline.Timeline) {
 	pending, completed := tx.History.Keys(instants)
-	tx.archived.Instants = append(tx.archived.Instants, instants...)
-	tx.archived.Deleted = slices.Concat(tx.archived.Deleted, pending, completed)
+	tx.Archived.Instants = append(tx.Archived.Instants, instants...)
+	tx.Archived.Deleted = slices.Concat(tx.Archived.Deleted, pending, completed)
 }
 
 // resumeArchive removes the timeline files of archived instants, which a paused process may also have created again,
@@ -266,10 +214,10 @@ func (tx *Tx) resumeArchive(ctx context.Context) (err error) {
 		}
 	}
 	if err == nil && tx.State.Archiving {
-		err = tx.finishArchive(ctx, tx.decidedArchive())
+		err = tx.finishArchive(ctx, tx.DecidedArchive())
 	}
 	if fault.IsDamaged(err) {
-		tx.client.Log.Warn("the interrupted archiving is called off: "+err.Error(), "code", "not_archived")
+		tx.Log.Warn("the interrupted archiving is called off: "+err.Error(), "code", "not_archived")
 		return nil
 	}
 	return err

@@ -47,17 +47,17 @@ type Audit struct {
 }
 
 // AuditMarkers judges the markers of one instant, or of all if only is empty. It writes nothing.
-func (s *Snapshot) AuditMarkers(ctx context.Context, only timeline.Time) ([]Audit, error) {
+func (p *Planner) AuditMarkers(ctx context.Context, only timeline.Time) ([]Audit, error) {
 	instants := []timeline.Time{only}
 	if only == "" {
 		var err error
-		if instants, err = markers.Instants(ctx, s.client.Store); err != nil {
+		if instants, err = markers.Instants(ctx, p.Store); err != nil {
 			return nil, err
 		}
 	}
 	var audits []Audit
 	for _, instant := range instants {
-		audit, err := s.readAudit(ctx, instant)
+		audit, err := p.readAudit(ctx, instant)
 		if err != nil {
 			return nil, err
 		}
@@ -66,25 +66,25 @@ func (s *Snapshot) AuditMarkers(ctx context.Context, only timeline.Time) ([]Audi
 		}
 	}
 	// A write is on the timeline before it has markers, so one that a later listing lacks is truly gone.
-	if err := s.Refresh(ctx); err != nil {
+	if err := p.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	for i := range audits {
-		if err := s.judgeAudit(ctx, &audits[i]); err != nil {
+		if err := p.judgeAudit(ctx, &audits[i]); err != nil {
 			return nil, fmt.Errorf("judge the markers of %s: %w", audits[i].Instant, err)
 		}
 	}
 	return audits, nil
 }
 
-func (s *Snapshot) readAudit(ctx context.Context, instant timeline.Time) (audit Audit, err error) {
+func (p *Planner) readAudit(ctx context.Context, instant timeline.Time) (audit Audit, err error) {
 	audit = Audit{Instant: instant, Finished: true}
-	if straggler, found := s.State.Straggler(instant); found {
-		if audit.Finished, err = s.client.cannotWake(ctx, straggler); err != nil {
+	if straggler, found := p.State.Straggler(instant); found {
+		if audit.Finished, err = p.CannotWake(ctx, straggler); err != nil {
 			return audit, err
 		}
 	}
-	set, err := markers.Read(ctx, s.client.Store, instant)
+	set, err := markers.Read(ctx, p.Store, instant)
 	if errors.Is(err, markers.ErrIncomplete) {
 		audit.Flaw, audit.Finished, err = err, false, nil
 	}
@@ -95,16 +95,16 @@ func (s *Snapshot) readAudit(ctx context.Context, instant timeline.Time) (audit 
 	return audit, err
 }
 
-func (s *Snapshot) judgeAudit(ctx context.Context, audit *Audit) error {
-	verdictOf, pending, err := s.judgeOf(ctx, audit.Instant)
+func (p *Planner) judgeAudit(ctx context.Context, audit *Audit) error {
+	verdictOf, pending, err := p.judgeOf(ctx, audit.Instant)
 	if err != nil {
 		return err
 	}
-	_, watched := s.State.Straggler(audit.Instant)
-	ours := watched || s.State.Instant(audit.Instant) != nil
+	_, watched := p.State.Straggler(audit.Instant)
+	ours := watched || p.State.Instant(audit.Instant) != nil
 	err = parallel.Each(ctx, len(audit.Findings), func(ctx context.Context, i int) error {
 		finding := &audit.Findings[i]
-		_, err := s.client.Store.Stat(ctx, finding.Path)
+		_, err := p.Store.Stat(ctx, finding.Path)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
@@ -117,27 +117,27 @@ func (s *Snapshot) judgeAudit(ctx context.Context, audit *Audit) error {
 }
 
 // judgeOf returns the function that judges an instant's files, and whether the instant has yet to end.
-func (s *Snapshot) judgeOf(ctx context.Context, at timeline.Time) (verdictOf func(string) Verdict, pending bool, err error) {
+func (p *Planner) judgeOf(ctx context.Context, at timeline.Time) (verdictOf func(string) Verdict, pending bool, err error) {
 	always := func(verdict Verdict) func(string) Verdict { return func(string) Verdict { return verdict } }
-	instant, completed, err := s.History.FindCompleted(ctx, at)
-	_, listed := s.History.Active.Find(at)
-	switch ours := s.State.Instant(at); {
+	instant, completed, err := p.History.FindCompleted(ctx, at)
+	_, listed := p.History.Active.Find(at)
+	switch ours := p.State.Instant(at); {
 	case err != nil:
 		return nil, false, err
 	case completed && !instant.Action.IsWrite():
 		return always(Committed), false, nil
 	case completed:
-		verdictOf, err = s.judgeByCommit(ctx, instant)
+		verdictOf, err = p.judgeByCommit(ctx, instant)
 		return verdictOf, ours != nil, err
 	case ours != nil:
-		verdictOf, err = s.judgeBySlot(ctx, ours)
+		verdictOf, err = p.judgeBySlot(ctx, ours)
 		return verdictOf, true, err
 	case listed:
 		return always(Pending), true, nil
 	}
-	if writes := s.History.Active.Writes().Completed(); len(writes) == 0 || at < writes[0].Time {
+	if writes := p.History.Active.Writes().Completed(); len(writes) == 0 || at < writes[0].Time {
 		// Readers take files this old for committed. Only an archive that goes back further can say otherwise.
-		archived, err := s.History.Archived(ctx)
+		archived, err := p.History.Archived(ctx)
 		if err != nil || len(writes) > 0 && (len(archived) == 0 || archived[0].Time > at) {
 			return always(Committed), true, err
 		}
@@ -145,8 +145,8 @@ func (s *Snapshot) judgeOf(ctx context.Context, at timeline.Time) (verdictOf fun
 	return always(Orphan), false, nil
 }
 
-func (s *Snapshot) judgeByCommit(ctx context.Context, instant timeline.Instant) (func(string) Verdict, error) {
-	commit, err := s.History.Commit(ctx, instant)
+func (p *Planner) judgeByCommit(ctx context.Context, instant timeline.Instant) (func(string) Verdict, error) {
+	commit, err := p.History.Commit(ctx, instant)
 	if err != nil {
 		return nil, err
 	}
@@ -169,8 +169,8 @@ func (s *Snapshot) judgeByCommit(ctx context.Context, instant timeline.Instant) 
 }
 
 // judgeBySlot judges the files of a pending instant of ours. Only those of a dead writer are orphans.
-func (s *Snapshot) judgeBySlot(ctx context.Context, instant *coordinator.Instant) (func(string) Verdict, error) {
-	dead, err := s.client.DeadWriters(ctx, instant)
+func (p *Planner) judgeBySlot(ctx context.Context, instant *coordinator.Instant) (func(string) Verdict, error) {
+	dead, err := p.DeadWriters(ctx, instant)
 	var lostSlots []int
 	for i, writer := range slices.Concat(instant.Dropped, instant.Writers) {
 		if i < len(instant.Dropped) || slices.Contains(dead, writer.Process) {
@@ -185,55 +185,15 @@ func (s *Snapshot) judgeBySlot(ctx context.Context, instant *coordinator.Instant
 	}, err
 }
 
-// ReconcileMarkers deletes the deletable files of one instant or of all, and then the markers that are finished with.
-func (c *Client) ReconcileMarkers(ctx context.Context, only timeline.Time) ([]Audit, error) {
-	var audits []Audit
-	err := c.Transact(ctx, "markers reconcile", func(tx *Tx) (err error) {
-		if err := tx.removeRemains(ctx, only); err != nil {
-			return err
-		}
-		if audits, err = tx.AuditMarkers(ctx, only); err != nil || len(audits) == 0 {
-			return err
-		}
-		if err := tx.dropWritersOf(ctx, audits); err != nil {
-			return err
-		}
-		for _, audit := range audits {
-			if err := tx.discardOrphans(ctx, audit); err != nil {
-				return fmt.Errorf("reconcile %s: %w", audit.Instant, err)
-			}
-		}
-		return tx.sweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return only == "" || straggler.Instant == only })
-	})
-	return audits, err
-}
-
-// dropWritersOf drops each writer of which a file is to be deleted, so that it can never report that file.
-func (tx *Tx) dropWritersOf(ctx context.Context, audits []Audit) error {
-	return tx.Decide(ctx, func(s *coordinator.State) error {
-		for _, audit := range audits {
-			instant := s.Instant(audit.Instant)
-			if instant == nil {
-				continue
-			}
-			for _, writer := range slices.Clone(instant.Writers) {
-				if slices.ContainsFunc(audit.Findings, func(f Finding) bool { return f.Verdict == Orphan && filename.Slot(f.Path) == writer.Slot }) {
-					s.Drop(writer.Process)
-				}
-			}
-		}
-		return nil
-	})
-}
-
-func (tx *Tx) discardOrphans(ctx context.Context, audit Audit) error {
+// DiscardOrphans deletes the deletable files of an audit, and then its markers if they are finished with.
+func (tx *Tx) DiscardOrphans(ctx context.Context, audit Audit) error {
 	var doomed []string
 	for _, finding := range audit.Findings {
 		if finding.Deletable {
 			doomed = append(doomed, finding.Path)
 		}
 	}
-	if err := rollback.Discard(ctx, tx.client.Store, tx.Config, tx.History, doomed); err != nil || !audit.Finished {
+	if err := rollback.Discard(ctx, tx.Store, tx.Config, tx.History, doomed); err != nil || !audit.Finished {
 		return err
 	}
 	return tx.removeLeftovers(ctx, audit.Instant, leftovers{markerKeys: audit.keys, noObjects: true})

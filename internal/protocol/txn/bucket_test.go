@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/mem"
@@ -63,12 +64,12 @@ func TestABucketShowsItsZone(t *testing.T) {
 	b.must(b.store.Put(b.Context(), properties,
 		bytes.Replace(stored, []byte("timezone=UTC"), []byte("timezone=LOCAL"), 1)))
 	b.remove(".hoodie/timeline/")
-	b.remove(txn.StateKey)
+	b.remove(snapshot.StateKey)
 	b.write(table.WriteOptions{}, "+05:30")
-	b.remove(txn.StateKey)
+	b.remove(snapshot.StateKey)
 
 	b.write(table.WriteOptions{}, "")
-	state, err := txn.New(b.store, txn.Options{}).ReadState(b.Context())
+	state, err := txn.New(b.store, snapshot.Options{}).ReadState(b.Context())
 	if err != nil || state.Zone.Name != "+05:30" {
 		t.Errorf("the zone is %v (%v), want +05:30", state.Zone, err)
 	}

@@ -47,11 +47,24 @@ func (c *Client) refuseRemains(ctx context.Context) error {
 
 // Initialize gives the table its empty first commit, if a crash kept Create from it.
 func (c *Client) Initialize(ctx context.Context) error {
-	return c.Transact(ctx, "init", func(tx *Tx) error { return tx.ensureCompletedWrite(ctx) })
+	return c.Transact(ctx, "init", func(tx *Tx) error { return tx.EnsureCompletedWrite(ctx) })
 }
 
 func refuseFirstPending(first timeline.Instant) error {
 	return fault.Refused.New("first_write_pending",
 		"the table's first write, %s, is still pending, and any later commit would make Spark show its files: "+
 			"let it finish, or undo it with `%s`", first.Time, phrase.Command("rollback", string(first.Time)))
+}
+
+// EnsureCompletedWrite gives a table with no completed write an empty one. Spark takes the files of a pending instant
+// that is older than every completed one for committed.
+func (tx *Tx) EnsureCompletedWrite(ctx context.Context) error {
+	writes := tx.History.Active.Writes()
+	if len(writes.Completed()) > 0 {
+		return nil
+	}
+	if len(writes) > 0 {
+		return refuseFirstPending(writes[0])
+	}
+	return tx.CommitEmpty(ctx, tx.Config.CreateSchema)
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-const heartbeatDir = ".hoodie/.heartbeat/"
+const HeartbeatDir = ".hoodie/.heartbeat/"
 
 // HeartbeatLife is how long Hudi trusts a heartbeat by default.
 const HeartbeatLife = 2 * time.Minute
 
 // HeartbeatKey returns the object whose modification time tells a JVM that an instant's writer lives.
-func HeartbeatKey(instant timeline.Time) string { return heartbeatDir + string(instant) }
+func HeartbeatKey(instant timeline.Time) string { return HeartbeatDir + string(instant) }
 
 const (
 	// heartbeatInterval is a quarter of the time after which a JVM takes a write for dead.
@@ -35,34 +35,34 @@ func Beats(beat store.Object, now time.Time) bool {
 	return now.Sub(beat.ModTime) < HeartbeatLife && !DatedAhead(beat, now)
 }
 
-// beat dates every heartbeat of a pipeline's instant ahead, so that no writer's takes back that of another's staged rows.
-func (c *Client) beat(ctx context.Context, instant *coordinator.Instant) error {
+// Beat dates every heartbeat of a pipeline's instant ahead, so that no writer's takes back that of another's staged rows.
+func (c *Client) Beat(ctx context.Context, instant *coordinator.Instant) error {
 	if instant.Pipeline == "" {
 		return c.Store.Put(ctx, HeartbeatKey(instant.Time), nil)
 	}
 	return c.Store.PutDated(ctx, HeartbeatKey(instant.Time), c.Now().Add(stagedLead))
 }
 
-// keepBeating renews an instant's heartbeat until stop is called.
-func (c *Client) keepBeating(ctx context.Context, instant *coordinator.Instant) (stop func()) {
+// KeepBeating renews an instant's heartbeat until stop is called.
+func (c *Client) KeepBeating(ctx context.Context, instant *coordinator.Instant) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for parallel.Sleep(ctx, heartbeatInterval) == nil {
 			// A missed beat is made up by the next, and commit finds out if a JVM has acted on it.
-			_ = c.beat(ctx, instant)
+			_ = c.Beat(ctx, instant)
 		}
 	}()
 	return func() { cancel(); <-stopped }
 }
 
-func (s *Snapshot) checkNotBeating(ctx context.Context, instant timeline.Instant) error {
-	beat, err := s.client.Store.Stat(ctx, HeartbeatKey(instant.Time))
+func (p *Planner) CheckNotBeating(ctx context.Context, instant timeline.Instant) error {
+	beat, err := p.Store.Stat(ctx, HeartbeatKey(instant.Time))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
-	if now := s.client.Now(); err == nil && instant.Pending() && Beats(beat, now) {
+	if now := p.Now(); err == nil && instant.Pending() && Beats(beat, now) {
 		return fault.Refused.New("writer_alive", "the writer of instant %s sent a heartbeat %s ago: it counts as alive until it has been silent for %s",
 			instant.Time, max(now.Sub(beat.ModTime), 0).Round(time.Second), HeartbeatLife)
 	}

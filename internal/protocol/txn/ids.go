@@ -15,12 +15,13 @@ import (
 	"github.com/hudictl/hudictl/internal/base/versioned"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // idDir holds an object for each write id that a user chose. It outlives the archiving of the write's commit.
-const idDir = Dir + "ids/"
+const idDir = snapshot.Dir + "ids/"
 
 const idFormat = 1
 
@@ -41,19 +42,19 @@ func idKey(writeID string) string {
 
 // Lookup returns nil unless a write with this id is staged or committed.
 // A record counts only while its commit stands, so whoever rolls a commit back frees its ids.
-func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
-	if instant, entry := s.State.Reported(writeID); instant != nil && instant.Pipeline != "" {
-		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, s.checkStaged(ctx, instant)
+func (p *Planner) Lookup(ctx context.Context, writeID string) (*Done, error) {
+	if instant, entry := p.State.Reported(writeID); instant != nil && instant.Pipeline != "" {
+		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, p.CheckStaged(ctx, instant)
 	}
-	done, _, err := s.client.readID(ctx, writeID)
+	done, _, err := p.readID(ctx, writeID)
 	if err != nil {
 		return nil, err
 	}
 	if done != nil {
-		if _, stands, err := s.findStanding(ctx, done.Instant); err != nil || stands {
+		if _, stands, err := p.findStanding(ctx, done.Instant); err != nil || stands {
 			return done, err
 		}
-		if err := s.checkWasUndone(ctx, done); err != nil {
+		if err := p.checkWasUndone(ctx, done); err != nil {
 			return nil, err
 		}
 	}
@@ -61,11 +62,11 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	if !madeUp {
 		return nil, nil
 	}
-	instant, stands, err := s.findStanding(ctx, first)
+	instant, stands, err := p.findStanding(ctx, first)
 	if err != nil || !stands {
 		return nil, err
 	}
-	origin, err := s.originOf(ctx, instant)
+	origin, err := p.originOf(ctx, instant)
 	if err != nil || !slices.Contains(origin.WriteIDs, writeID) {
 		return nil, err
 	}
@@ -73,11 +74,11 @@ func (s *Snapshot) Lookup(ctx context.Context, writeID string) (*Done, error) {
 }
 
 // checkWasUndone fails unless it is certain that a commit which neither timeline has was rolled back.
-func (s *Snapshot) checkWasUndone(ctx context.Context, done *Done) error {
-	if _, active := s.History.Active.Find(done.Instant); active || s.State.WasUndone(done.Instant) {
+func (p *Planner) checkWasUndone(ctx context.Context, done *Done) error {
+	if _, active := p.History.Active.Find(done.Instant); active || p.State.WasUndone(done.Instant) {
 		return nil
 	}
-	gap, err := s.History.MayHaveLost(ctx, done.Instant)
+	gap, err := p.History.MayHaveLost(ctx, done.Instant)
 	if gap != "" {
 		return fault.HistoryChanged.New("history_cleaned", "write %q was committed as %s, and nothing says whether that has been undone, since %s: "+
 			"if its rows are missing, write them with another --id", done.WriteID, done.Instant, gap)
@@ -85,26 +86,26 @@ func (s *Snapshot) checkWasUndone(ctx context.Context, done *Done) error {
 	return err
 }
 
-// checkStaged fails if another engine has removed the staged rows.
-func (s *Snapshot) checkStaged(ctx context.Context, instant *coordinator.Instant) error {
-	if _, completed := s.History.Active.Completed().Find(instant.Time); completed {
+// CheckStaged fails if another engine has removed the staged rows.
+func (p *Planner) CheckStaged(ctx context.Context, instant *coordinator.Instant) error {
+	if _, completed := p.History.Active.Completed().Find(instant.Time); completed {
 		return nil
 	}
 	// The loss stays on record until a checkpoint or commit has reported it.
-	err := s.checkListed(ctx, instant)
-	if errors.Is(err, errLost) {
+	err := p.CheckListed(ctx, instant)
+	if errors.Is(err, ErrLost) {
 		return fmt.Errorf("%w; `%s` discards it", err, phrase.Command("commit", "--pipeline", instant.Pipeline))
 	}
 	return err
 }
 
 // findStanding returns a completed instant unless it is being rolled back.
-func (s *Snapshot) findStanding(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
-	instant, completed, err := s.History.FindCompleted(ctx, at)
-	if err != nil || !completed || s.State.RollingBack(at) {
+func (p *Planner) findStanding(ctx context.Context, at timeline.Time) (timeline.Instant, bool, error) {
+	instant, completed, err := p.History.FindCompleted(ctx, at)
+	if err != nil || !completed || p.State.RollingBack(at) {
 		return instant, false, err
 	}
-	undoing, found, err := rollback.Pending(ctx, s.History, at)
+	undoing, found, err := rollback.Pending(ctx, p.History, at)
 	if found {
 		err = fault.Refused.New("rollback_pending",
 			"the write is in commit %s, which rollback %s has begun to undo: finish that with `%s`",
@@ -113,8 +114,8 @@ func (s *Snapshot) findStanding(ctx context.Context, at timeline.Time) (timeline
 	return instant, err == nil, err
 }
 
-func (c *Client) readID(ctx context.Context, writeID string) (done *Done, version store.Version, err error) {
-	data, version, err := c.Store.GetVersioned(ctx, idKey(writeID))
+func (p *Planner) readID(ctx context.Context, writeID string) (done *Done, version store.Version, err error) {
+	data, version, err := p.Store.GetVersioned(ctx, idKey(writeID))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, version, nil
 	}
@@ -128,10 +129,10 @@ func (c *Client) readID(ctx context.Context, writeID string) (done *Done, versio
 // idLife is how long an id is remembered at least.
 const idLife = 90 * 24 * time.Hour
 
-func (c *Client) expiredIDs(ctx context.Context) (keys []string, err error) {
-	records, err := c.Store.List(ctx, idDir)
+func (p *Planner) expiredIDs(ctx context.Context) (keys []string, err error) {
+	records, err := p.Store.List(ctx, idDir)
 	for _, record := range records {
-		if c.Now().Sub(record.ModTime) > idLife {
+		if p.Now().Sub(record.ModTime) > idLife {
 			keys = append(keys, record.Key)
 		}
 	}
@@ -149,13 +150,13 @@ func (tx *Tx) rememberIDs(ctx context.Context, instant *coordinator.Instant) err
 		if err != nil {
 			return err
 		}
-		if _, err := tx.client.Store.Create(ctx, idKey(entry.WriteID), data); !errors.Is(err, store.ErrExists) {
+		if _, err := tx.Store.Create(ctx, idKey(entry.WriteID), data); !errors.Is(err, store.ErrExists) {
 			return err
 		}
 		// The id was used by a commit that has been rolled back. A record never goes back to an earlier instant.
-		old, version, err := tx.client.readID(ctx, entry.WriteID)
+		old, version, err := tx.readID(ctx, entry.WriteID)
 		if err == nil && old != nil && old.Instant < instant.Time {
-			_, err = tx.client.Store.Swap(ctx, idKey(entry.WriteID), version, data)
+			_, err = tx.Store.Swap(ctx, idKey(entry.WriteID), version, data)
 		}
 		return err
 	})

@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,9 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
-
-// CheckChangeable refuses a table with an index that our changes would make wrong, or for which no instant can be spelled.
-func (s *Snapshot) CheckChangeable() error {
-	return cmp.Or(metatable.CheckKept(s.Config, s.client.Store.Location()), s.CheckZone(), s.checkOneZone(), s.checkNotMoved())
-}
 
 // withMetadata gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.
 func (tx *Tx) withMetadata(ctx context.Context, decided bool, change func(*metatable.Writer) error) (err error) {
@@ -26,7 +21,7 @@ func (tx *Tx) withMetadata(ctx context.Context, decided bool, change func(*metat
 	}
 	if tx.metadata == nil {
 		data := metatable.Data{
-			Store: tx.client.Store, Config: tx.Config, History: tx.History, Footers: &tx.client.footers, Fence: tx,
+			Store: tx.Store, Config: tx.Config, History: tx.History, Footers: &tx.client.footers, Fence: tx,
 		}
 		if tx.metadata, err = metatable.OpenWriter(ctx, data, decided); err != nil {
 			return adviseOnDamage(err)
@@ -51,7 +46,7 @@ func (tx *Tx) resumeMetadata(ctx context.Context) error {
 	if !tx.Config.HasMetadataTable() || tx.client.sawMetadata.Load() {
 		return nil
 	}
-	_, err := metatable.LoadConfig(ctx, tx.client.Store)
+	_, err := metatable.LoadConfig(ctx, tx.Store)
 	tx.client.sawMetadata.Store(err == nil)
 	return adviseOnDamage(err)
 }
@@ -149,7 +144,7 @@ func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, cont
 	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
 		var commit timeline.Commit
 		if err := timeline.Decode(content, &commit); err != nil {
-			return fault.Damaged(StateKey, err)
+			return fault.Damaged(snapshot.StateKey, err)
 		}
 		return w.Commit(ctx, completed.Time, completed.Completed, &commit)
 	})
@@ -211,8 +206,8 @@ func (tx *Tx) ForgetFiles(ctx context.Context, keys []string) error {
 
 // MetadataBound returns the time from which the metadata table needs the active timeline kept. It reports false if
 // it needs none kept.
-func (s *Snapshot) MetadataBound(ctx context.Context) (timeline.Time, bool, error) {
-	table, err := metatable.Open(ctx, s.client.Store, s.Config, s.History)
+func (p *Planner) MetadataBound(ctx context.Context) (timeline.Time, bool, error) {
+	table, err := metatable.Open(ctx, p.Store, p.Config, p.History)
 	if errors.Is(err, metatable.ErrAbsent) {
 		return "", false, nil
 	}

@@ -24,9 +24,9 @@ type Origin struct {
 }
 
 // originOf returns the zero value for another engine's commit.
-func (s *Snapshot) originOf(ctx context.Context, instant timeline.Instant) (Origin, error) {
+func (p *Planner) originOf(ctx context.Context, instant timeline.Instant) (Origin, error) {
 	var origin Origin
-	commit, err := s.History.Commit(ctx, instant)
+	commit, err := p.History.Commit(ctx, instant)
 	if err != nil || !history.IsOurs(commit) {
 		return origin, err
 	}
@@ -35,15 +35,15 @@ func (s *Snapshot) originOf(ctx context.Context, instant timeline.Instant) (Orig
 }
 
 // Stamp adds to a commit's extra metadata what every commit of ours carries: its origin, and Hudi Streamer's position.
-func (s *Snapshot) Stamp(ctx context.Context, extra map[string]string, origin Origin) error {
+func (p *Planner) Stamp(ctx context.Context, extra map[string]string, origin Origin) error {
 	origin.Format = originFormat
 	encoded, err := json.Marshal(origin)
 	if err != nil {
 		return err
 	}
 	extra[history.OriginKey] = string(encoded)
-	for _, instant := range slices.Backward(s.History.Active.Writes().ByCompletion()) {
-		commit, err := s.History.Commit(ctx, instant)
+	for _, instant := range slices.Backward(p.History.Active.Writes().ByCompletion()) {
+		commit, err := p.History.Commit(ctx, instant)
 		if err != nil {
 			return err
 		}
@@ -58,11 +58,35 @@ func (s *Snapshot) Stamp(ctx context.Context, extra map[string]string, origin Or
 			break
 		}
 	}
-	return s.stampSole(ctx, extra)
+	return p.stampSole(ctx, extra)
 }
 
 // streamerKeys hold Hudi Streamer's source position, which it looks for in the latest commit.
 var streamerKeys = []string{
 	"deltastreamer.checkpoint.key", "deltastreamer.checkpoint.reset_key", "deltastreamer.checkpoint.ignore_key",
 	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2",
+}
+
+// soleKey is in a commit of ours if every write before it has it too. Each commit hands it on, so it outlives archiving.
+const soleKey = "hudictl.sole.writer"
+
+// SoleWriter reports whether no other engine can have written to the table. It reads one commit.
+func SoleWriter(ctx context.Context, h *history.History) (bool, error) {
+	writes := h.Active.Writes().ByCompletion()
+	if len(writes) == 0 {
+		return true, nil
+	}
+	last, err := h.Commit(ctx, writes[len(writes)-1])
+	return err == nil && history.IsOurs(last) && last.Extra[soleKey] != "", err
+}
+
+func (p *Planner) stampSole(ctx context.Context, extra map[string]string) error {
+	sole, err := SoleWriter(ctx, p.History)
+	// Another engine's pending write may yet complete with an earlier time than this commit.
+	foreign := func(i timeline.Instant) bool { return p.State.Instant(i.Time) == nil }
+	delete(extra, soleKey)
+	if sole && !slices.ContainsFunc(p.History.Active.Writes().Pending(), foreign) {
+		extra[soleKey] = "true"
+	}
+	return err
 }

@@ -9,44 +9,19 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // recover finishes what earlier holders decided, and brings the state in line with the timeline.
 func (tx *Tx) recover(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		tx.removeLateInstants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.finishRollbacks, tx.resumeActions,
-		tx.cancelDeadAttempts, tx.sweepDueStragglers, tx.rewindPipelines,
+		tx.removeLateInstants, tx.resumeArchive, tx.resumeMetadata, tx.resumeCommits, tx.FinishRollbacks, tx.resumeActions,
+		tx.cancelDeadAttempts, tx.sweepDueStragglers, tx.RewindPipelines,
 	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// warnOfInterrupted tells a dry run of the work that recover would finish first, and that its plan leaves out.
-func (s *Snapshot) warnOfInterrupted(ctx context.Context) error {
-	var interrupted []timeline.Time
-	for _, undo := range s.State.Rollbacks {
-		interrupted = append(interrupted, undo.Target)
-	}
-	for _, action := range s.State.Actions {
-		interrupted = append(interrupted, action.Time)
-	}
-	attempts := slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() && i.Phase != coordinator.Committing })
-	for _, instant := range attempts {
-		dead, err := s.client.DeadWriters(ctx, instant)
-		if err != nil {
-			return err
-		}
-		if len(dead) == len(instant.Writers) {
-			interrupted = append(interrupted, instant.Time)
-		}
-	}
-	if len(interrupted) > 0 {
-		s.client.Log.Warn(fmt.Sprintf("the real run first finishes or undoes the work on instant %s, which this plan leaves out: "+
-			"for an exact plan, run `hudictl rollback --failed` first", slices.Min(interrupted)), "code", "plan_inexact")
 	}
 	return nil
 }
@@ -60,7 +35,7 @@ func (tx *Tx) removeLateInstants(ctx context.Context) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := tx.client.Store.Delete(ctx, keys...); err != nil {
+	if err := tx.Store.Delete(ctx, keys...); err != nil {
 		return err
 	}
 	return tx.Refresh(ctx)
@@ -97,11 +72,11 @@ func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) er
 	}
 	var commit timeline.Commit
 	if err := timeline.Decode(content, &commit); err != nil {
-		return fault.Damaged(StateKey, err)
+		return fault.Damaged(snapshot.StateKey, err)
 	}
 	err = tx.reconfirm(ctx, instant, commit)
-	if _, rival := errors.AsType[*rivalError](err); rival || errors.Is(err, errLost) || errors.Is(err, errConflict) {
-		tx.client.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
+	if _, rival := errors.AsType[*RivalError](err); rival || errors.Is(err, ErrLost) || errors.Is(err, snapshot.ErrConflict) {
+		tx.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
 		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
 	}
 	if err != nil {
@@ -139,5 +114,5 @@ func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commi
 	if err != nil {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { return plan.decide(tx, s) })
+	return tx.Decide(ctx, func(s *coordinator.State) error { return plan.Decide(tx, s) })
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// rewindPipelines takes a pipeline's position back when its last commit has been rolled back, by us or by anyone.
-func (tx *Tx) rewindPipelines(ctx context.Context) error {
+// RewindPipelines takes a pipeline's position back when its last commit has been rolled back, by us or by anyone.
+func (tx *Tx) RewindPipelines(ctx context.Context) error {
 	next := tx.State.Clone()
-	changed, err := tx.rewind(ctx, next)
+	changed, err := tx.Rewind(ctx, next)
 	if err != nil || !changed {
 		return err
 	}
@@ -19,13 +19,13 @@ func (tx *Tx) rewindPipelines(ctx context.Context) error {
 }
 
 // rewind sets each idle pipeline of state back to its last commit that is still on the timeline.
-func (s *Snapshot) rewind(ctx context.Context, state *coordinator.State) (changed bool, err error) {
+func (p *Planner) Rewind(ctx context.Context, state *coordinator.State) (changed bool, err error) {
 	for _, name := range state.PipelineNames() {
 		pipeline := state.Pipelines[name]
-		if _, active := s.History.Active.Completed().Find(pipeline.LastCommit); active || pipeline.LastCommit == "" {
+		if _, active := p.History.Active.Completed().Find(pipeline.LastCommit); active || pipeline.LastCommit == "" {
 			continue
 		}
-		_, archived, err := s.History.FindCompleted(ctx, pipeline.LastCommit)
+		_, archived, err := p.History.FindCompleted(ctx, pipeline.LastCommit)
 		switch {
 		case err != nil:
 			return false, err
@@ -33,7 +33,7 @@ func (s *Snapshot) rewind(ctx context.Context, state *coordinator.State) (change
 			// An archived commit cannot be undone, so there is nothing more to watch.
 			pipeline.LastCommit, changed = "", true
 		case len(pipeline.Instants) == 0:
-			last, origin, err := s.lastCommitOf(ctx, name)
+			last, origin, err := p.lastCommitOf(ctx, name)
 			if err != nil {
 				return false, err
 			}
@@ -44,15 +44,15 @@ func (s *Snapshot) rewind(ctx context.Context, state *coordinator.State) (change
 	return changed, nil
 }
 
-func (s *Snapshot) lastCommitOf(ctx context.Context, pipeline string) (timeline.Time, Origin, error) {
-	active := func(context.Context) (timeline.Timeline, error) { return s.History.Active, nil }
-	for _, load := range []func(context.Context) (timeline.Timeline, error){active, s.History.Archived} {
+func (p *Planner) lastCommitOf(ctx context.Context, pipeline string) (timeline.Time, Origin, error) {
+	active := func(context.Context) (timeline.Timeline, error) { return p.History.Active, nil }
+	for _, load := range []func(context.Context) (timeline.Timeline, error){active, p.History.Archived} {
 		line, err := load(ctx)
 		if err != nil {
 			return "", Origin{}, err
 		}
 		for _, instant := range slices.Backward(line.Writes().Completed()) {
-			origin, err := s.originOf(ctx, instant)
+			origin, err := p.originOf(ctx, instant)
 			if err != nil || origin.Pipeline == pipeline {
 				return instant.Time, origin, err
 			}

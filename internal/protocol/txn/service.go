@@ -1,189 +1,180 @@
 package txn
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"time"
+	"fmt"
+	"path"
+	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/base/phrase"
-	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// NewService returns the writer of a compaction or clustering. It begins with Schedule or Adopt, and goes on as any other.
-// It waits that long for writers that are changing the plan's partitions, or that may be.
-//
-// A clustering claims its partitions until it ends. A compaction claims none: logs that are written meanwhile
-// go to the slice that it makes.
-func (s *Snapshot) NewService(wait time.Duration) *Writer {
-	w := s.NewWriter(WriteOptions{Wait: wait})
-	w.service = true
-	return w
-}
-
-// planKey marks a plan of ours in its extra metadata.
-const planKey = "hudictl.plan"
-
-// Schedule puts a new plan on the timeline, and reports false if there is none to make. The planner runs under the lease,
-// perhaps more than once, and returns a *timeline.CompactionPlan, a *timeline.ReplacePlan or nil.
-func (w *Writer) Schedule(ctx context.Context, planner func(context.Context, *Snapshot) (any, error)) (planned bool, err error) {
-	err = w.registerWaiting(ctx, "schedule", func(tx *Tx) error {
-		if err := w.prepareAttempt(ctx, tx); err != nil {
-			return err
-		}
-		plan, err := planner(ctx, &tx.Snapshot)
-		planned = plan != nil
-		if err != nil || !planned {
-			return err
-		}
-		req, content, err := w.attemptAt(plan)
-		if err != nil {
-			return err
-		}
-		if err := tx.CheckPlan(ctx, plan); err != nil {
-			return err
-		}
-		return w.attempt(ctx, tx, req, content)
-	})
-	return planned, err
-}
-
-// CheckPlan refuses a new plan that would hide the rows of another engine's pending write, if that completed after all.
-func (s *Snapshot) CheckPlan(ctx context.Context, plan any) error {
-	_, compacts := plan.(*timeline.CompactionPlan)
-	if compacts && s.Config.Version.SharesLogs() {
-		// The log of a pending write is named for the slice that the compaction would supersede.
-		return s.checkRivals(ctx, overlapping)
-	}
-	write, file, err := s.pendingIn(ctx, slicesOf(plan), compacts)
-	if write != "" {
-		return fault.Refused.New("write_pending", "another engine's pending write %s has %s in a file group that is to be rewritten, "+
-			"and its rows would be lost if that job completed it: let it finish, or undo it with `%s`",
-			write, file, phrase.Command("rollback", string(write)))
-	}
-	return err
-}
-
-func slicesOf(plan any) (planned []timeline.PlannedSlice) {
-	switch typed := plan.(type) {
-	case *timeline.CompactionPlan:
-		planned = typed.Operations
-	case *timeline.ReplacePlan:
-		for _, group := range typed.Clustering.Groups {
-			planned = append(planned, group.Slices...)
-		}
-	}
-	return planned
-}
-
-func (w *Writer) attemptAt(plan any) (req coordinator.Attempt, content []byte, err error) {
-	marked := func(extra map[string]string) map[string]string {
-		all := map[string]string{planKey: "1"}
-		maps.Copy(all, extra)
-		return all
-	}
-	switch typed := plan.(type) {
-	case *timeline.CompactionPlan:
-		req.Action, typed.Extra = timeline.ActionCompaction, marked(typed.Extra)
-	case *timeline.ReplacePlan:
-		req.Action, req.Hold, typed.Extra = clusteringAction(w.Config), true, marked(typed.Extra)
-	}
-	req.Process, req.OnAbort, req.Quiet = w.process, coordinator.CancelPlan, claimOn(slicesOf(plan))
-	content, err = w.Config.EncodeRecord(plan)
-	return req, content, err
-}
-
-func clusteringAction(cfg *config.Table) timeline.Action {
-	if !cfg.Version.HasClusteringAction() {
-		return timeline.ActionReplaceCommit
-	}
-	return timeline.ActionClustering
-}
-
-func claimOn(planned []timeline.PlannedSlice) coordinator.Claim {
-	partitions := make([]string, len(planned))
-	for i, slice := range planned {
-		partitions[i] = slice.Partition
-	}
-	return coordinator.ClaimOf(partitions...)
-}
+// PlanKey marks a plan of ours in its extra metadata.
+const PlanKey = "hudictl.plan"
 
 // ErrPlanGone says that a plan was finished or cancelled before it could be adopted.
 var ErrPlanGone = errors.New("the plan is no longer pending")
 
-// Adopt takes a pending plan over, and returns the files of its last attempt, which it deletes. That needs a
-// confirmation if another engine has begun the plan.
-func (w *Writer) Adopt(ctx context.Context, at timeline.Time, confirmed bool) (deleted []string, err error) {
-	err = w.registerWaiting(ctx, "adopt", func(tx *Tx) error {
-		defer func() { deleted = append(deleted, tx.deletedFor(at)...) }()
-		if err := w.prepareAttempt(ctx, tx); err != nil {
-			return err
-		}
-		if running := tx.State.Instant(at); running != nil {
-			return &coordinator.BlockedError{By: running}
-		}
-		plan, err := tx.pendingPlan(ctx, at)
+// PendingPlan is a compaction or clustering that has not completed.
+type PendingPlan struct {
+	timeline.Instant
+	Slices     []timeline.PlannedSlice
+	Clustering bool
+	// Ours says that hudictl made the plan.
+	Ours bool
+	// Live says that a hudictl process is carrying it out, and Doomed that one died at it, so that the next changing
+	// command undoes that attempt.
+	Live, Doomed bool
+}
+
+// Plans returns the pending compactions and clusterings, oldest first.
+func (p *Planner) Plans(ctx context.Context) ([]PendingPlan, error) {
+	var plans []PendingPlan
+	for _, instant := range p.History.Active.Writes().Pending() {
+		planned, isPlan, err := p.History.Planned(ctx, instant)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if plan.State == timeline.Inflight {
-			if err := tx.rollBackAttempt(ctx, plan, coordinator.KeepPlan, confirmed); err != nil {
-				return err
+		if !isPlan {
+			continue
+		}
+		plan := PendingPlan{Instant: instant, Slices: planned}
+		plan.Clustering = instant.Action == timeline.ActionClustering || instant.Action == timeline.ActionReplaceCommit
+		if plan.Ours, err = p.madeByUs(ctx, plan); err != nil {
+			return nil, err
+		}
+		plan.Doomed = p.State.RollingBack(instant.Time)
+		if attempt := p.State.Instant(instant.Time); attempt != nil {
+			dead, err := p.DeadWriters(ctx, attempt)
+			if err != nil {
+				return nil, err
+			}
+			plan.Live = len(dead) < len(attempt.Writers) || attempt.Phase == coordinator.Committing
+			plan.Doomed = !plan.Live
+		}
+		plans = append(plans, plan)
+	}
+	return plans, nil
+}
+
+func (p *Planner) madeByUs(ctx context.Context, plan PendingPlan) (bool, error) {
+	if plan.Clustering {
+		record, err := history.Record[timeline.ReplacePlan](ctx, p.History, plan.Earlier(timeline.Requested))
+		return err == nil && record.Extra[PlanKey] != "", err
+	}
+	record, err := history.Record[timeline.CompactionPlan](ctx, p.History, plan.Earlier(timeline.Requested))
+	return err == nil && record.Extra[PlanKey] != "", err
+}
+
+func (p *Planner) PendingPlan(ctx context.Context, at timeline.Time) (PendingPlan, error) {
+	plans, err := p.Plans(ctx)
+	if err != nil {
+		return PendingPlan{}, err
+	}
+	if i := slices.IndexFunc(plans, func(p PendingPlan) bool { return p.Time == at }); i >= 0 {
+		return plans[i], nil
+	}
+	return PendingPlan{}, fault.Usage.New("no_such_plan", "instant %s is not a pending compaction or clustering (%w): `hudictl timeline` lists the instants", at, ErrPlanGone)
+}
+
+// cancelDeadAttempts undoes the compactions and clusterings whose processes have died.
+func (tx *Tx) cancelDeadAttempts(ctx context.Context) error {
+	attempts := slices.DeleteFunc(tx.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() })
+	return tx.rollBackFailedAmong(ctx, attempts)
+}
+
+// DependsOn says what builds on a plan. On version 6 a log is named for the pending compaction of its file group,
+// and would hide the group's earlier files if that compaction never completed.
+func (p *Planner) DependsOn(ctx context.Context, plan timeline.Instant) (reason string, err error) {
+	if plan.Action != timeline.ActionCompaction || !p.Config.Version.SharesLogs() {
+		return "", nil
+	}
+	if pending := p.History.Active.Of(timeline.ActionDeltaCommit).Pending(); len(pending) > 0 {
+		return fmt.Sprintf("the pending write %s may name its logs for it", pending[0].Time), nil
+	}
+	planned, _, err := p.History.Planned(ctx, plan)
+	if err != nil {
+		return "", err
+	}
+	listed := map[string]bool{}
+	for _, slice := range planned {
+		if listed[slice.Partition] {
+			continue
+		}
+		files, _, err := p.Store.ListDir(ctx, slice.Partition)
+		listed[slice.Partition] = true
+		if err != nil {
+			return "", err
+		}
+		for _, file := range files {
+			if name, isData := filename.Parse(path.Base(file.Key)); isData && name.IsLog() && name.Instant == plan.Time {
+				return fmt.Sprintf("the log %s is named for it", file.Key), nil
 			}
 		}
-		req := coordinator.Attempt{Process: w.process, Plan: at, Action: plan.Action, OnAbort: coordinator.KeepPlan}
-		if plan.Ours {
-			req.OnAbort = coordinator.CancelPlan
-		}
-		if plan.Clustering {
-			req.Quiet, req.Hold = claimOn(plan.Slices), true
-		}
-		return w.attempt(ctx, tx, req, nil)
-	})
-	return deleted, err
+	}
+	return "", nil
 }
 
-func (w *Writer) prepareAttempt(ctx context.Context, tx *Tx) error {
-	if held, _ := tx.State.Registered(w.process); held != nil {
-		// The last hold was overtaken between the swap and the timeline.
-		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Withdraw(w.process); return nil }); err != nil {
-			return err
-		}
-		if err := tx.finishRollbacks(ctx); err != nil {
-			return err
-		}
-	}
-	if err := w.prepare(ctx, tx, coordinator.Claim{Table: true}); err != nil {
+// RollBackAttempt rolls back whatever another engine has made of a plan.
+func (tx *Tx) RollBackAttempt(ctx context.Context, plan PendingPlan, onAbort coordinator.OnAbort, confirmed bool) error {
+	begun := plan.State == timeline.Inflight
+	if err := tx.CheckNotBeating(ctx, plan.Instant); begun && err != nil {
 		return err
 	}
-	return tx.checkRivals(ctx, unchecked)
-}
-
-// attempt registers the writer and makes its plan inflight. The content is nil for a plan that is stored already.
-func (w *Writer) attempt(ctx context.Context, tx *Tx, req coordinator.Attempt, content []byte) error {
-	w.asked = true
-	err := tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Attempt(req, tx.Moment()); return err })
-	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return cmp.Or(tx.askForClaim(ctx, blocked.By), err)
+	if !confirmed && (begun || !plan.Ours) {
+		return coordinator.Unconfirmed("%s %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", plan.Action, plan.Time)
 	}
+	undo := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: onAbort}
+	err := tx.Decide(ctx, func(s *coordinator.State) error {
+		if !begun {
+			s.Rollbacks = append(s.Rollbacks, undo)
+			return nil
+		}
+		if err := s.DecideRollback(undo, tx.Moment()); err != nil {
+			return err
+		}
+		return tx.AdoptRollbacks(ctx, s)
+	})
 	if err != nil {
 		return err
 	}
-	instant, _ := tx.State.Registered(w.process)
-	if err := w.client.beat(ctx, instant); err != nil {
-		return err
+	return tx.FinishRollbacks(ctx)
+}
+
+// settlePlan takes the plan of an attempt that has been undone off the timeline, if that is its fate.
+func (tx *Tx) settlePlan(ctx context.Context, undo coordinator.Rollback) (coordinator.Rollback, error) {
+	requested := timeline.Instant{Time: undo.Target, Action: undo.Action, State: timeline.Requested}
+	if undo.OnAbort == coordinator.CancelPlan {
+		if err := tx.Refresh(ctx); err != nil {
+			return undo, err
+		}
+		if listed, found := tx.History.Active.Find(undo.Target); found {
+			reason, err := tx.DependsOn(ctx, requested)
+			if err != nil || reason != "" || listed.State != timeline.Requested {
+				return undo, err
+			}
+		}
+		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.RemovePlanOf(undo.Target); return nil }); err != nil {
+			return undo, err
+		}
+		undo.OnAbort = coordinator.RemovePlan
 	}
-	if content != nil {
-		if err := tx.putInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Requested}, content); err != nil {
-			return err
+	if undo.OnAbort != coordinator.RemovePlan {
+		return undo, nil
+	}
+	return undo, tx.Store.Delete(ctx, tx.History.Key(requested))
+}
+
+func (tx *Tx) DeletedFor(target timeline.Time) (deleted []string) {
+	for _, plan := range tx.Rollbacks {
+		if plan.Target.Time == target {
+			deleted = append(deleted, plan.Delete...)
 		}
 	}
-	if err := tx.putInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Inflight}, nil); err != nil {
-		return err
-	}
-	return w.takeRegistration(ctx, tx)
+	return deleted
 }

@@ -1,3 +1,9 @@
+// Package txn is the core of every change: it takes the lease, stores the coordinator's decisions by compare-and-swap,
+// and carries them out. Packages writer and admin choose what to decide.
+//
+// The lease keeps operations sequential, but safety does not rest on it. A decision is swapped in against the state
+// that was read before anything was listed, and all that follows a decision may be done twice. So every operation
+// first finishes what an earlier one decided: see Tx.recover.
 package txn
 
 import (
@@ -5,8 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"strconv"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -14,21 +18,17 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/lease"
 	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // Tx is one hold of the lease.
 type Tx struct {
-	Snapshot
-	lease *lease.Lease
-	// published holds the instants that were committed during the hold, whoever decided them.
-	published []*coordinator.Instant
-	// rolledBack holds the plans that were carried out during the hold.
-	rolledBack []rollback.Plan
-	// cleaned and archived hold what went during the hold, whoever decided it.
-	cleaned  Cleaned
-	archived Archived
+	Planner
+	client *Client
+	lease  *lease.Lease
+	Finished
 	// markerKeys holds what the last reconcile listed, until its instant is retired.
 	markerKeys []string
 	// lossDecided says that the state may have forgotten lost rows, so that this hold alone can tell of them.
@@ -37,8 +37,16 @@ type Tx struct {
 	metadata *metatable.Writer
 }
 
-// errOvertaken says that the hold is no longer the only one, so what it knows may be stale.
-var errOvertaken = errors.New("another process took the table's lease over")
+// Finished is the work that was carried out during one hold of the lease, whoever decided it.
+type Finished struct {
+	Commits   []*coordinator.Instant
+	Rollbacks []rollback.Plan
+	Cleaned   Cleaned
+	Archived  Archived
+}
+
+// ErrOvertaken says that the hold is no longer the only one, so what it knows may be stale.
+var ErrOvertaken = errors.New("another process took the table's lease over")
 
 const maxAttempts = 4
 
@@ -60,7 +68,7 @@ func (c *Client) Transact(ctx context.Context, purpose string, change func(*Tx) 
 func (c *Client) TransactUnsettled(ctx context.Context, purpose string, change func(*Tx) error) error {
 	var err error
 	for range maxAttempts {
-		if err = c.hold(ctx, purpose, change); !errors.Is(err, errOvertaken) || ctx.Err() != nil {
+		if err = c.hold(ctx, purpose, change); !errors.Is(err, ErrOvertaken) || ctx.Err() != nil {
 			break
 		}
 	}
@@ -68,7 +76,7 @@ func (c *Client) TransactUnsettled(ctx context.Context, purpose string, change f
 }
 
 func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) error) error {
-	opts := c.leaseOptions(purpose)
+	opts := c.LeaseOptions(purpose)
 	opts.ChangesTimeline = true
 	opts.OnWait = func(holder lease.Holder) {
 		c.Log.Info(fmt.Sprintf("waiting for the table's lease, which is held by %s", holder), "code", "lease_wait")
@@ -77,13 +85,13 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 	if err != nil {
 		return err
 	}
-	defer c.release(ctx, held)
+	defer c.Release(ctx, held)
 
-	tx := &Tx{lease: held}
-	if tx.Snapshot, err = c.readHead(ctx); err != nil {
+	tx := &Tx{client: c, lease: held}
+	if tx.Snapshot, err = c.ReadHead(ctx); err != nil {
 		return err
 	}
-	tx.leased = true
+	tx.Leased = true
 	if held.TookOver() {
 		// The last holder may only be paused. After this swap, its next one fails.
 		if err := tx.Decide(ctx, func(*coordinator.State) error { return nil }); err != nil {
@@ -101,10 +109,10 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 // doubtIfOvertaken keeps a hold that was overtaken from passing on what it made of its successor's work, such as a false loss.
 func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 	if _, blocked := errors.AsType[*coordinator.BlockedError](err); err == nil || blocked || tx.lossDecided ||
-		errors.Is(err, errOvertaken) || errors.Is(err, fault.Busy) || errors.Is(err, context.Canceled) {
+		errors.Is(err, ErrOvertaken) || errors.Is(err, fault.Busy) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if doubt := tx.Confirm(ctx); errors.Is(doubt, errOvertaken) {
+	if doubt := tx.Confirm(ctx); errors.Is(doubt, ErrOvertaken) {
 		return doubt
 	}
 	// The clock has to tell if the store cannot be asked, and of the properties, which may be older than the state.
@@ -115,20 +123,9 @@ func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 func (tx *Tx) Confirm(ctx context.Context) error {
 	outdated, err := tx.Outdated(ctx)
 	if outdated {
-		return fault.Busy.New("lease_lost", "%w; run the command again", errOvertaken)
+		return fault.Busy.New("lease_lost", "%w; run the command again", ErrOvertaken)
 	}
 	return err
-}
-
-// windDown bounds the requests that tidy up after a failure or a signal.
-const windDown = 5 * time.Second
-
-func (c *Client) release(ctx context.Context, held *lease.Lease) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
-	defer cancel()
-	if err := held.Release(ctx); err != nil {
-		c.Log.Debug("the lease was not released, and will expire: "+err.Error(), "code", "lease_not_released")
-	}
 }
 
 func (c *Client) warnIfAhead(at coordinator.Moment) {
@@ -146,14 +143,14 @@ func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error)
 	if err := change(next); err != nil {
 		return err
 	}
-	if place := fingerprint(tx.client.Store.Location()); next.Probed != place {
+	if place := coordinator.Fingerprint(tx.Store.Location()); next.Probed != place {
 		if err := tx.client.probe(ctx); err != nil {
 			return err
 		}
 		next.Probed = place
 	}
-	next.Nonce, next.Zone = tx.client.NewID(), cmp.Or(tx.zone, next.Zone)
-	next.Calendar = cmp.Or(tx.client.Calendar, next.Calendar)
+	next.Nonce, next.Zone = tx.NewID(), cmp.Or(tx.KnownZone, next.Zone)
+	next.Calendar = cmp.Or(tx.Calendar, next.Calendar)
 	data, err := next.Encode()
 	if err != nil {
 		return err
@@ -165,19 +162,19 @@ func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error)
 	if err != nil {
 		return err
 	}
-	tx.State, tx.version, tx.exists = next, version, true
+	tx.State, tx.StateVersion = next, &version
 	return nil
 }
 
 func (tx *Tx) swap(ctx context.Context, data []byte) (version store.Version, err error) {
-	if tx.exists {
-		version, err = tx.client.Store.Swap(ctx, StateKey, tx.version, data)
+	if tx.StateVersion != nil {
+		version, err = tx.Store.Swap(ctx, snapshot.StateKey, *tx.StateVersion, data)
 	} else {
-		version, err = tx.client.Store.Create(ctx, StateKey, data)
+		version, err = tx.Store.Create(ctx, snapshot.StateKey, data)
 	}
 	switch {
 	case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrExists):
-		return version, fault.Busy.New("lease_lost", "%w; run the command again", errOvertaken)
+		return version, fault.Busy.New("lease_lost", "%w; run the command again", ErrOvertaken)
 	case errors.Is(err, fault.Unknown):
 		return version, unknownSwapError{err}
 	case err != nil:
@@ -190,41 +187,28 @@ func (tx *Tx) swap(ctx context.Context, data []byte) (version store.Version, err
 type unknownSwapError struct{ cause error }
 
 func (e unknownSwapError) Error() string   { return "store the coordinator's state: " + e.cause.Error() }
-func (e unknownSwapError) Unwrap() []error { return []error{e.cause, errOvertaken} }
+func (e unknownSwapError) Unwrap() []error { return []error{e.cause, ErrOvertaken} }
+
+// TookOver reports whether the lease was taken from a holder that had not given it back.
+func (tx *Tx) TookOver() bool { return tx.lease.TookOver() }
 
 // CheckLease returns an error once the lease may have passed to another process.
 func (tx *Tx) CheckLease() error {
 	if err := tx.lease.Check(); err != nil {
-		return fault.Busy.New("lease_lost", "%w (%v); run the command again", errOvertaken, err)
+		return fault.Busy.New("lease_lost", "%w (%v); run the command again", ErrOvertaken, err)
 	}
 	return nil
 }
 
-// probe refuses a store that ignores conditional writes.
-func (c *Client) probe(ctx context.Context) error {
-	if c.probed.Load() {
-		return nil
-	}
-	err := c.Store.Probe(ctx)
-	c.probed.Store(err == nil)
-	return err
-}
-
-// putInstant creates the file of an instant's state. One that exists was made for the same decision.
-func (tx *Tx) putInstant(ctx context.Context, instant timeline.Instant, content []byte) error {
+// PutInstant creates the file of an instant's state. One that exists was made for the same decision.
+func (tx *Tx) PutInstant(ctx context.Context, instant timeline.Instant, content []byte) error {
 	if err := tx.CheckLease(); err != nil {
 		return err
 	}
 	instant.Unstamped = instant.State == timeline.Completed && !tx.Config.Version.RecordsCompletion()
-	_, err := tx.client.Store.Create(ctx, tx.History.Key(instant), content)
+	_, err := tx.Store.Create(ctx, tx.History.Key(instant), content)
 	if err != nil && !errors.Is(err, store.ErrExists) {
 		return fmt.Errorf("create %s: %w", tx.History.Key(instant), err)
 	}
 	return nil
-}
-
-func fingerprint(text string) string {
-	hash := fnv.New64a()
-	hash.Write([]byte(text))
-	return strconv.FormatUint(hash.Sum64(), 16)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 )
 
 // How often a follower looks at the timeline. It looks less often at one that is slow to list, down to pollSlowest.
@@ -48,13 +48,13 @@ func (r *reader) await(ctx context.Context) error {
 	}
 }
 
-func (r *reader) differs(now txn.Snapshot) bool {
+func (r *reader) differs(now snapshot.Snapshot) bool {
 	return !slices.Equal(now.History.Active.Writes().Completed(), r.pinned.line.Active.Writes().Completed()) ||
 		r.token.Query.Pipeline != "" && now.State.Nonce != r.pinned.State.Nonce
 }
 
 // explainWait tells, once for each pipeline, of rows that are staged and that this read will not show before their commit.
-func (r *reader) explainWait(now txn.Snapshot) {
+func (r *reader) explainWait(now snapshot.Snapshot) {
 	for _, instant := range now.State.Instants() {
 		if rows, _ := instant.Totals(); rows > 0 && instant.Pipeline != "" && instant.Pipeline != r.token.Query.Pipeline {
 			r.tellOnce("staged "+instant.Pipeline, func() {

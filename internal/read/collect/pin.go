@@ -11,15 +11,15 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // pinned is the table at one moment, as far as one token needs it.
 type pinned struct {
-	txn.Snapshot
+	snapshot.Snapshot
 	line token.Line
 	// These are of the pipeline of an uncommitted read.
 	staged        []reported

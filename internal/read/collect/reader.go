@@ -11,8 +11,8 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 )
 
@@ -26,7 +26,7 @@ type Batch struct {
 
 // Read gives the rows that the options ask for. The first batch has no rows, and tells the columns.
 // Nothing is read further ahead of the caller than a few batches.
-func Read(ctx context.Context, client *txn.Client, options Options) iter.Seq2[Batch, error] {
+func Read(ctx context.Context, client *snapshot.Reader, options Options) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		r := &reader{client: client, options: options, yield: func(b Batch) bool { return yield(b, nil) }}
 		if err := r.run(ctx); err != nil {
@@ -36,7 +36,7 @@ func Read(ctx context.Context, client *txn.Client, options Options) iter.Seq2[Ba
 }
 
 // Count returns how many rows Read would give. It reads only footers where those can tell.
-func Count(ctx context.Context, client *txn.Client, options Options) (int64, error) {
+func Count(ctx context.Context, client *snapshot.Reader, options Options) (int64, error) {
 	if options.Follow {
 		return 0, fault.Usage.New("conflicting_flags", "--follow does not end, so it has no count")
 	}
@@ -49,7 +49,7 @@ func Count(ctx context.Context, client *txn.Client, options Options) (int64, err
 var errEnough = errors.New("the caller has enough rows")
 
 type reader struct {
-	client   *txn.Client
+	client   *snapshot.Reader
 	options  Options
 	counting bool
 	yield    func(Batch) bool

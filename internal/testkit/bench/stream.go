@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/write/ingest"
@@ -62,7 +64,7 @@ func (s slowed) run(ctx context.Context, dir, file string) error {
 	if err != nil {
 		return err
 	}
-	client := txn.New(st, txn.Options{})
+	client := txn.New(st, snapshot.Options{})
 	trips, err := source.Open([]string{file}, source.Options{Input: input.Options{Log: client.Log}})
 	if err != nil {
 		return err
@@ -71,7 +73,7 @@ func (s slowed) run(ctx context.Context, dir, file string) error {
 	s.Writers, s.Interval, s.DuringRecovery = runtime.NumCPU(), time.Second, true
 	s.Write = ingest.Request{
 		Op: "insert", Create: true, Spec: newtable.Spec{Key: []string{"id"}, PartitionBy: []string{"city"}},
-		Memory: 512 << 20, Writer: txn.WriteOptions{Pipeline: "stream"},
+		Memory: 512 << 20, Writer: writer.Options{Pipeline: "stream"},
 	}
 	_, err = stream.Run(ctx, client, trips, s.Options)
 	return err

@@ -20,59 +20,73 @@ type bug struct {
 	edits []edit
 }
 
-// edit replaces text that occurs once in a file.
+// edit replaces text that occurs once in a file below internal/.
 type edit struct{ file, old, new string }
 
 var bugs = []bug{
 	{"no fencing", []edit{{
-		"internal/protocol/txn/tx.go", "version, err = tx.client.Store.Swap(ctx, StateKey, tx.version, data)",
-		"if _, version, err = tx.client.Store.GetVersioned(ctx, StateKey); err == nil { version, " +
-			"err = tx.client.Store.Swap(ctx, StateKey, version, data) }",
+		"protocol/txn/tx.go",
+		"version, err = tx.Store.Swap(ctx, snapshot.StateKey, *tx.StateVersion, data)",
+		`if _, version, err = tx.Store.GetVersioned(ctx, snapshot.StateKey); err == nil {
+			version, err = tx.Store.Swap(ctx, snapshot.StateKey, version, data)
+		}`,
 	}}},
 	{"a data file before its marker", []edit{{
-		"internal/protocol/datafile/marked.go", "if err := t.markers.Mark(ctx, wanted...); " +
-			"err != nil {", "go t.markers.Mark(ctx, wanted...); if err := ctx.Err(); err != nil {",
+		"protocol/datafile/marked.go",
+		"if err := t.markers.Mark(ctx, wanted...); err != nil {",
+		"go t.markers.Mark(ctx, wanted...); if err := ctx.Err(); err != nil {",
 	}}},
-	{"a swallowed close error", []edit{{"internal/store/write.go", "return w.s.request(w.ctx, w.r, w.finish)",
-		"_ = w.s.request(w.ctx, w.r, w.finish); return nil"}}},
+	{"a swallowed close error", []edit{{
+		"store/write.go", "return w.s.request(w.ctx, w.r, w.finish)", "_ = w.s.request(w.ctx, w.r, w.finish); return nil",
+	}}},
 	{"a commit out of order", []edit{
 		{
-			"internal/protocol/txn/commit.go", "if err := tx.commitInstant(ctx, pending[0]); err != nil {",
-			"if last := pending[len(pending)-1]; last.Phase == coordinator.Checkpointed { pending = " +
-				"append([]*coordinator.Instant{last}, pending[1:]...) }\n" +
-				"if err := tx.commitInstant(ctx, pending[0]); err != nil {",
+			"protocol/txn/commit_pipeline.go",
+			"if err := tx.commitInstant(ctx, pending[0]); err != nil {",
+			`if last := pending[len(pending)-1]; last.Phase == coordinator.Checkpointed {
+				pending = append([]*coordinator.Instant{last}, pending[1:]...)
+			}
+			if err := tx.commitInstant(ctx, pending[0]); err != nil {`,
 		},
-		{"internal/protocol/coordinator/commit.go", "s.Pipelines[instant.Pipeline].Instants[0] == instant && ", ""},
-		{"internal/protocol/coordinator/codec.go",
-			" && next.Phase != Committing && phaseRank[i.Phase] >= phaseRank[next.Phase]", ""},
+		{"protocol/coordinator/commit.go", "s.Pipelines[instant.Pipeline].Instants[0] == instant && ", ""},
+		{"protocol/coordinator/codec.go", "next.Phase != Committing", "true"},
+		{"protocol/coordinator/codec.go", "phaseRank[i.Phase] >= phaseRank[next.Phase]", "i != nil"},
 	}},
 	{"recovered records stored twice", []edit{{
-		"internal/write/stream/exchange/exchange.go", "range c.recovered[:at] {", "range slices.Concat(c.recovered[:at], " +
-			"c.recovered[:at]) {",
+		"write/stream/exchange/exchange.go",
+		"range c.recovered[:at] {", "range slices.Concat(c.recovered[:at], c.recovered[:at]) {",
 	}}},
-	{"a token that skips a slow commit", []edit{{"internal/protocol/token/version.go",
-		"commit <= s.High && !slices.Contains(s.Owed, commit)", "commit <= s.High"}}},
-	{"an id that is forgotten at its commit",
-		[]edit{{"internal/protocol/txn/ids.go", "first == instant.Time {", `first == instant.Time || first == "" {`}}},
-	{"a commit that leaves a dead writer's files", []edit{{"internal/protocol/txn/verify.go",
-		"bool { return held[path] })", "bool { return held[path] || len(kept) > 0 })"}}},
+	{"a token that skips a slow commit", []edit{{
+		"protocol/token/version.go", "commit <= s.High && !slices.Contains(s.Owed, commit)", "commit <= s.High",
+	}}},
+	{"an id that is forgotten at its commit", []edit{{
+		"protocol/txn/ids.go", "first == instant.Time {", `first == instant.Time || first == "" {`,
+	}}},
+	{"a commit that leaves a dead writer's files", []edit{{
+		"protocol/txn/commit_verify.go", "bool { return held[path] })", "bool { return held[path] || len(kept) > 0 })",
+	}}},
 	{"a lazy rollback of acknowledged rows", []edit{{
-		"internal/protocol/txn/liveness.go", "return len(i.Reports) > 0 || i.Phase == " +
-			"coordinator.Committing", "return i.Phase != coordinator.Open",
+		"protocol/txn/rollback_failed.go",
+		"return len(i.Reports) > 0 || i.Phase == coordinator.Committing", "return i.Phase != coordinator.Open",
 	}}},
-	{"markers that go while a paused writer may wake",
-		[]edit{{"internal/protocol/coordinator/stragglers.go", "case len(straggler.Processes) > 0:", "case false:"}}},
-	{"a clean that does not spare a consumer", []edit{{"internal/protocol/clean/holders.go",
-		"reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {"}}},
-	{"an archive that uncovers replaced files",
-		[]edit{{"internal/protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false"}}},
-	{"a delete that outlives its commit",
-		[]edit{{"internal/protocol/tombstone/tombstone.go", "return found, err", "return found || true, err"}}},
-	{"an overwrite that replaces those beside it",
-		[]edit{{"internal/write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil"}}},
+	{"markers that go while a paused writer may wake", []edit{{
+		"protocol/coordinator/stragglers.go", "case len(straggler.Processes) > 0:", "case false:",
+	}}},
+	{"a clean that does not spare a consumer", []edit{{
+		"protocol/clean/holders.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {",
+	}}},
+	{"an archive that uncovers replaced files", []edit{{
+		"protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false",
+	}}},
+	{"a delete that outlives its commit", []edit{{
+		"protocol/tombstone/tombstone.go", "return found, err", "return found || true, err",
+	}}},
+	{"an overwrite that replaces those beside it", []edit{{
+		"write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil",
+	}}},
 	{"a late file that passes for an archived commit's", []edit{
-		{"internal/hudi/fileview/cut.go", "return watched && !held[file.Path]", "return false && watched && !held[file.Path]"},
-		{"internal/hudi/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
+		{"hudi/fileview/cut.go", "return watched && !held[file.Path]", "return false && watched && !held[file.Path]"},
+		{"hudi/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
 	}},
 }
 
@@ -81,7 +95,7 @@ func (b bug) overlay(t *testing.T) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	for _, e := range b.edits {
-		path := filepath.Join(testenv.Root(t), e.file)
+		path := filepath.Join(testenv.Root(t), "internal", e.file)
 		stored, err := os.ReadFile(path)
 		text := cmp.Or(files[path], string(stored))
 		if n := strings.Count(text, e.old); err != nil || n != 1 {

@@ -11,7 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/lease"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -128,7 +128,7 @@ func (c *checker) put(by *process, o *object) {
 	}
 	c.bucket.store(o)
 	switch {
-	case o.key == txn.StateKey:
+	case o.key == snapshot.StateKey:
 		c.seeState(by, o)
 	case strings.HasPrefix(o.key, markerDir):
 		c.seeMarkers(o)
@@ -154,7 +154,7 @@ func (c *checker) delete(key string) {
 	}
 	c.bucket.remove(key)
 	switch {
-	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil, key == txn.StateKey,
+	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil, key == snapshot.StateKey,
 		key == lease.Key:
 		c.violate(Planned, "%s is deleted", key)
 	case o.name != nil:

@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/table"
 )
@@ -51,7 +51,7 @@ type process struct {
 // spawn runs a command's process to its end.
 func (w *world) spawn(ctx context.Context, name string, c command, mishaps []Mishap) (*process, error) {
 	p := &process{world: w, write: c.write, born: time.Now()}
-	ctx = txn.WithSources(ctx, txn.Sources{Now: p.now, NewID: p.newID})
+	ctx = snapshot.WithSources(ctx, snapshot.Sources{Now: p.now, NewID: p.newID})
 	ctx, p.signal = context.WithCancel(context.WithValue(ctx, processKey{}, p))
 	defer p.signal()
 	w.locked(func() {

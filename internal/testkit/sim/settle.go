@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/table"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -74,7 +74,7 @@ func (c *checker) expectTidy() {
 		c.violate(Tidy, "%s %s is left pending", pending[0].Action, pending[0].Time)
 	}
 	if len(c.state.Instants())+len(c.state.Rollbacks)+len(c.state.Stragglers) > 0 {
-		c.violate(Tidy, "the coordinator is left with %s", c.bucket.get(txn.StateKey).data)
+		c.violate(Tidy, "the coordinator is left with %s", c.bucket.get(snapshot.StateKey).data)
 	}
 }
 
@@ -85,7 +85,7 @@ func (c *checker) isStray(o *object) bool {
 	case o.instant != nil:
 		return o.late && c.left[o.instant.Time]
 	}
-	return slices.ContainsFunc([]string{markerDir, ".hoodie/.heartbeat/", txn.Dir + "instants/"},
+	return slices.ContainsFunc([]string{markerDir, ".hoodie/.heartbeat/", snapshot.Dir + "instants/"},
 		func(dir string) bool { return strings.HasPrefix(o.key, dir) })
 }
 

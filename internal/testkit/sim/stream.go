@@ -15,7 +15,9 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	cleaning "github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/upkeep"
@@ -123,8 +125,8 @@ func (f feed) run(ctx context.Context, p *process) (_ stream.Result, err error) 
 		return stream.Result{}, err
 	}
 	opts := p.options()
-	client := txn.New(st, txn.Options{Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait,
-		Sources: txn.SourcesOf(ctx)})
+	client := txn.New(st, snapshot.Options{Log: opts.Logger, LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait,
+		Sources: snapshot.SourcesOf(ctx)})
 	in := &producer{feed: f, process: p}
 	if in.Source, err = source.Open(nil,
 		source.Options{Input: input.Options{Stdin: pipe{in}, Format: "jsonl", Log: opts.Logger}}); err != nil {
@@ -132,7 +134,7 @@ func (f feed) run(ctx context.Context, p *process) (_ stream.Result, err error) 
 	}
 	defer in.Close()
 	write := ingest.Request{Op: keyed.Insert, Memory: 64 << 20,
-		Writer: txn.WriteOptions{Pipeline: streamPipeline, Wait: patience}}
+		Writer: writer.Options{Pipeline: streamPipeline, Wait: patience}}
 	if f.upserts {
 		write.Op, write.Missing = keyed.Upsert, keyed.MissingNull
 	}

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/protocol/lease"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 )
 
 // Kind is a kind of table.
@@ -148,7 +148,7 @@ func (t Trace) Struck() string {
 func (t Trace) Changes() Trace {
 	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool {
 		routine := e.What == opGet || e.What == opStat || e.What == opList || e.Key == lease.Key ||
-			strings.HasPrefix(e.Key, txn.Dir+"writers/")
+			strings.HasPrefix(e.Key, snapshot.Dir+"writers/")
 		return routine && (e.How == "" || e.How == errAbsent.Error())
 	})
 }

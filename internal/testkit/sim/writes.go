@@ -12,7 +12,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/table"
 )
 
@@ -160,7 +160,7 @@ func (c change) command() command {
 
 // hearOf holds a write to what it said.
 func (w *world) hearOf(c change, written bool, err error) {
-	unknown, isUnknown := errors.AsType[*txn.UnknownError](err)
+	unknown, isUnknown := errors.AsType[*writer.UnknownError](err)
 	switch id := c.id(); {
 	case isUnknown:
 		w.memory.notes[id] = unknown.WriteID

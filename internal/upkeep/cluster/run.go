@@ -10,7 +10,9 @@ import (
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -43,7 +45,7 @@ func (s service) newJob() *job {
 	return &job{client: s.client, Shape: rewrite.Shape{MaxFileSize: s.opts.maxFileSize()}}
 }
 
-func (s service) Plan(ctx context.Context, snap *txn.Snapshot, t rewrite.Table) (_ rewrite.Job, err error) {
+func (s service) Plan(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table) (_ rewrite.Job, err error) {
 	if bucketed(t) && !s.opts.Due {
 		return nil, errBuckets()
 	}
@@ -70,7 +72,7 @@ func errBuckets() error {
 		"the table has a bucket index, whose writers would not find a key in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
 }
 
-func (s service) Resume(ctx context.Context, snap *txn.Snapshot, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
+func (s service) Resume(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
 	plan, err := readPlan(ctx, snap.History, instant)
 	if err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func (s service) Resume(ctx context.Context, snap *txn.Snapshot, t rewrite.Table
 }
 
 // exactNames spells sort columns as the table does, and refuses those that have no order.
-func exactNames(ctx context.Context, snap *txn.Snapshot, given []string) (names []string, _ error) {
+func exactNames(ctx context.Context, snap *snapshot.Snapshot, given []string) (names []string, _ error) {
 	if len(given) == 0 {
 		return nil, nil
 	}
@@ -127,8 +129,8 @@ type job struct {
 func (j *job) Units() []rewrite.Unit { return j.units }
 
 // Write puts each unit's rows in new groups. One that has no rows left is replaced by none.
-func (j *job) Write(ctx context.Context, copier *rewrite.Copier) (txn.Outcome, error) {
-	outcome := txn.Outcome{Operation: words.Operation, Replaced: map[string][]string{}}
+func (j *job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome, error) {
+	outcome := writer.Outcome{Operation: words.Operation, Replaced: map[string][]string{}}
 	copies := make([]rewrite.Copy, len(j.units))
 	for i, unit := range j.units {
 		next := newGroups(copier.Target(), unit.Partition(), j.client.NewID())

@@ -7,7 +7,9 @@ import (
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -33,11 +35,11 @@ func (service) Clusters() bool { return false }
 
 func (service) Applies(cfg *config.Table) bool { return cfg.Type == config.MergeOnRead }
 
-func (s service) Plan(_ context.Context, _ *txn.Snapshot, t rewrite.Table) (rewrite.Job, error) {
+func (s service) Plan(_ context.Context, _ *snapshot.Snapshot, t rewrite.Table) (rewrite.Job, error) {
 	return job(Plan(t, s.opts)), nil
 }
 
-func (service) Resume(ctx context.Context, snap *txn.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
+func (service) Resume(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
 	units, err := planned(ctx, snap.History, t, plan)
 	return job(units), err
 }
@@ -49,7 +51,7 @@ func (j job) Units() []rewrite.Unit { return j }
 func (j job) Record() any { return record(j) }
 
 // Write gives each group a base file, even an empty one: nothing else would hide its old slice.
-func (j job) Write(ctx context.Context, copier *rewrite.Copier) (txn.Outcome, error) {
+func (j job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome, error) {
 	target, copies := copier.Target(), make([]rewrite.Copy, len(j))
 	for i, unit := range j {
 		slice := unit.Slices[0]
@@ -63,9 +65,9 @@ func (j job) Write(ctx context.Context, copier *rewrite.Copier) (txn.Outcome, er
 	}
 	files, err := copier.Copy(ctx, copies, rewrite.Shape{})
 	if err != nil {
-		return txn.Outcome{}, err
+		return writer.Outcome{}, err
 	}
-	outcome := txn.Outcome{Operation: words.Operation}
+	outcome := writer.Outcome{Operation: words.Operation}
 	for i, unit := range j {
 		slice, stat := unit.Slices[0], files[i][0]
 		if slice.Base != nil {

@@ -13,12 +13,12 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/store"
 )
 
 // Columns returns the table's own columns, which the new files get whatever those of the old ones were.
-func Columns(ctx context.Context, snap *txn.Snapshot) (*schema.Schema, error) {
+func Columns(ctx context.Context, snap *snapshot.Snapshot) (*schema.Schema, error) {
 	columns, err := snap.Schema(ctx, "")
 	if err == nil && columns == nil {
 		err = fault.Refused.New("no_schema", "the table records no schema, so the columns of its new files are not known: write to it first")
@@ -32,7 +32,7 @@ func KeptColumns(own *schema.Schema) *schema.Schema {
 }
 
 // NewCopier returns a copier for those units. Their first file tells whether rows have Flink's operation column.
-func NewCopier(ctx context.Context, st *store.Store, snap *txn.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
+func NewCopier(ctx context.Context, st *store.Store, snap *snapshot.Snapshot, target datafile.Target, units []Unit, opts Options) (*Copier, error) {
 	own, err := Columns(ctx, snap)
 	if err != nil {
 		return nil, err

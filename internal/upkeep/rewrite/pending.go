@@ -8,13 +8,16 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/admin"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // pending returns the service's pending plans that the options choose, oldest first.
 func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
-	plans, err := r.snap.Plans(ctx)
+	plans, err := txn.PlannerOf(r.snap).Plans(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +58,11 @@ func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.
 	if r.Due && len(plans) == 0 || len(state.Instants())+len(state.Rollbacks)+len(state.Stragglers) == 0 {
 		return plans, nil
 	}
-	rollBack := r.client.Rollback
+	rollBack := admin.Rollback
 	if r.DryRun {
-		rollBack = r.client.PlanRollback
+		rollBack = admin.PlanRollback
 	}
-	undone, err := rollBack(ctx, txn.RollbackRequest{})
+	undone, err := rollBack(ctx, r.client, admin.RollbackRequest{})
 	for _, plan := range undone {
 		r.result.Deleted = append(r.result.Deleted, plan.Delete...)
 	}
@@ -73,7 +76,7 @@ func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.
 	for _, plan := range plans {
 		now, listed := r.snap.History.Active.Find(plan.Time)
 		if r.DryRun && plan.Doomed && plan.Ours {
-			_, err := r.client.CancelPlan(ctx, txn.CancelRequest{Instant: plan.Time, DryRun: true})
+			_, err := admin.CancelPlan(ctx, r.client, admin.CancelRequest{Instant: plan.Time, DryRun: true})
 			listed = errors.Is(err, fault.Refused)
 		}
 		if plan.Doomed {
@@ -99,12 +102,12 @@ func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 		return err
 	}
 	if r.DryRun {
-		deleted, err := r.snap.AttemptFiles(ctx, plan)
+		deleted, err := admin.AttemptFiles(ctx, txn.PlannerOf(r.snap), plan)
 		r.result.Plans = append(r.result.Plans, Carried{Instant: plan.Time, Resumed: true, Units: job.Units()})
 		r.result.Deleted = append(r.result.Deleted, deleted...)
 		return err
 	}
-	writer := r.snap.NewService(r.Wait)
+	writer := writer.NewService(r.client, r.snap, r.Wait)
 	defer writer.Close(ctx)
 	deleted, err := writer.Adopt(ctx, plan.Time, r.Confirmed)
 	r.result.Deleted = append(r.result.Deleted, deleted...)
@@ -121,7 +124,7 @@ func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 	return err
 }
 
-func (r *run) resume(ctx context.Context, snap *txn.Snapshot, plan txn.PendingPlan) (Job, error) {
+func (r *run) resume(ctx context.Context, snap *snapshot.Snapshot, plan txn.PendingPlan) (Job, error) {
 	partitions := []string{}
 	for _, slice := range plan.Slices {
 		if slice.Partition != "" && !fs.ValidPath(slice.Partition) {
@@ -154,7 +157,7 @@ func (r *run) cancel(ctx context.Context) error {
 		return err
 	}
 	for _, plan := range plans {
-		deleted, err := r.client.CancelPlan(ctx, txn.CancelRequest{Instant: plan.Time, Confirmed: r.Confirmed, DryRun: r.DryRun})
+		deleted, err := admin.CancelPlan(ctx, r.client, admin.CancelRequest{Instant: plan.Time, Confirmed: r.Confirmed, DryRun: r.DryRun})
 		if err != nil {
 			return err
 		}

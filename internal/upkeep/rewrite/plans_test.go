@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/testkit/clitest"
@@ -40,7 +41,7 @@ func leavePlan[Plan any](t *testing.T, how string, edit func(*Plan)) rig {
 	r.must(errors.Join(err, timeline.Decode(content, &plan)))
 	edit(&plan)
 	content, err = timeline.Encode(&plan, 8)
-	r.must(errors.Join(err, os.WriteFile(paths[0], content, 0o666), os.RemoveAll(filepath.Join(dir, txn.Dir)),
+	r.must(errors.Join(err, os.WriteFile(paths[0], content, 0o666), os.RemoveAll(filepath.Join(dir, snapshot.Dir)),
 		os.RemoveAll(filepath.Join(dir, ".hoodie/.heartbeat"))))
 	return r
 }
@@ -101,7 +102,7 @@ func TestOnlyWhatIsDueAndUnclaimedIsTaken(t *testing.T) {
 		}})
 	r.must(err)
 	defer st.Close()
-	client, due := txn.New(st, txn.Options{}), rewrite.Options{Due: true}
+	client, due := txn.New(st, snapshot.Options{}), rewrite.Options{Due: true}
 	upkeep := func() (partitions []string) {
 		compacted, err := compact.Run(t.Context(), client, due)
 		r.must(err)

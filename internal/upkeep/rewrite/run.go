@@ -12,7 +12,9 @@ import (
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -22,7 +24,7 @@ type run struct {
 	client  *txn.Client
 	service Service
 	// snapshot was taken without the lease, to find out whether there is anything to do.
-	snap   txn.Snapshot
+	snap   snapshot.Snapshot
 	result Result
 }
 
@@ -67,7 +69,7 @@ func (r *run) run(ctx context.Context) error {
 	return r.planAnew(ctx)
 }
 
-func (r *run) survey(ctx context.Context, snap *txn.Snapshot, partitions []string) (Table, error) {
+func (r *run) survey(ctx context.Context, snap *snapshot.Snapshot, partitions []string) (Table, error) {
 	view, err := fileview.Load(ctx, r.client.Store, snap.Config, snap.History, fileview.Options{Partitions: partitions})
 	if err != nil {
 		return Table{}, err
@@ -82,16 +84,16 @@ func (r *run) planAnew(ctx context.Context) error {
 		return err
 	}
 	if r.DryRun {
-		if err := r.snap.CheckPlan(ctx, job.Record()); err != nil {
+		if err := writer.CheckPlan(ctx, txn.PlannerOf(r.snap), job.Record()); err != nil {
 			return err
 		}
 		r.result.Plans = append(r.result.Plans, Carried{Units: job.Units()})
 		return nil
 	}
 	partitions := PartitionsOf(job.Units())
-	writer := r.snap.NewService(r.Wait)
-	defer writer.Close(ctx)
-	planned, err := writer.Schedule(ctx, func(ctx context.Context, snap *txn.Snapshot) (_ any, err error) {
+	w := writer.NewService(r.client, r.snap, r.Wait)
+	defer w.Close(ctx)
+	planned, err := w.Schedule(ctx, func(ctx context.Context, snap *snapshot.Snapshot) (_ any, err error) {
 		if job, err = r.plan(ctx, snap, partitions, false); err != nil || len(job.Units()) == 0 {
 			return nil, err
 		}
@@ -100,11 +102,11 @@ func (r *run) planAnew(ctx context.Context) error {
 	if err != nil || !planned {
 		return err
 	}
-	return r.carryOut(ctx, writer, job, false)
+	return r.carryOut(ctx, w, job, false)
 }
 
 // plan takes partitions that the user named, which must exist, or that an earlier plan found.
-func (r *run) plan(ctx context.Context, snap *txn.Snapshot, partitions []string, named bool) (Job, error) {
+func (r *run) plan(ctx context.Context, snap *snapshot.Snapshot, partitions []string, named bool) (Job, error) {
 	missing := func(partition string) error {
 		return fault.Usage.New("no_such_partition", "the table has no partition %q; `hudictl files` shows their paths", partition)
 	}
@@ -136,18 +138,18 @@ func claimed(state *coordinator.State, partition string) bool {
 	})
 }
 
-func (r *run) carryOut(ctx context.Context, writer *txn.Writer, job Job, resumed bool) error {
-	copier, err := NewCopier(ctx, r.client.Store, &writer.Snapshot, writer.Target(), job.Units(), r.Options)
+func (r *run) carryOut(ctx context.Context, w *writer.Writer, job Job, resumed bool) error {
+	copier, err := NewCopier(ctx, r.client.Store, &w.Snapshot, w.Target(), job.Units(), r.Options)
 	if err != nil {
-		return writer.Blame(ctx, err)
+		return w.Blame(ctx, err)
 	}
 	outcome, err := job.Write(ctx, copier)
 	if err != nil {
-		return writer.Blame(ctx, err)
+		return w.Blame(ctx, err)
 	}
-	if _, err := writer.Finish(ctx, outcome); err != nil {
+	if _, err := w.Finish(ctx, outcome); err != nil {
 		return err
 	}
-	r.result.Plans = append(r.result.Plans, Carried{Instant: writer.Target().Instant(), Resumed: resumed, Units: job.Units(), Files: outcome.Files})
+	r.result.Plans = append(r.result.Plans, Carried{Instant: w.Target().Instant(), Resumed: resumed, Units: job.Units(), Files: outcome.Files})
 	return nil
 }

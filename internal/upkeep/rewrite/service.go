@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -56,9 +57,9 @@ type Service interface {
 	// Applies reports whether a table of that kind can ever need the service.
 	Applies(*config.Table) bool
 	// Plan returns new work, which may have no units.
-	Plan(context.Context, *txn.Snapshot, Table) (Job, error)
+	Plan(context.Context, *snapshot.Snapshot, Table) (Job, error)
 	// Resume returns the work of a pending plan.
-	Resume(context.Context, *txn.Snapshot, Table, timeline.Instant) (Job, error)
+	Resume(context.Context, *snapshot.Snapshot, Table, timeline.Instant) (Job, error)
 }
 
 // Job is the work of one plan.
@@ -66,5 +67,5 @@ type Job interface {
 	Units() []Unit
 	// Record returns the content of the plan's requested file.
 	Record() any
-	Write(context.Context, *Copier) (txn.Outcome, error)
+	Write(context.Context, *Copier) (writer.Outcome, error)
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/write/insert"
@@ -36,7 +38,7 @@ type Change interface {
 	// Preview follows Claim, and sets the Counts that Write would.
 	Preview(ctx context.Context) error
 	// Write takes a writer that has begun with the claim. It sets the outcome's Operation, Schema, Files and Replaced.
-	Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error)
+	Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error)
 	Counts() keyed.Counts
 	Close() error
 }
@@ -89,7 +91,7 @@ func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, er
 }
 
 // NewChange returns the data path for rows of these columns. The snapshot is nil if the table is yet to be created.
-func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *txn.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
+func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
 	if err != nil {
 		return nil, err
@@ -146,7 +148,7 @@ func (r Request) keyedOptions(client *txn.Client) keyed.Options {
 }
 
 // afresh calls look with the snapshot, and with a new one if a commit of the pipeline has taken away its reports.
-func afresh[T any](ctx context.Context, client *txn.Client, snap txn.Snapshot, look func(txn.Snapshot) (T, error)) (T, error) {
+func afresh[T any](ctx context.Context, client *txn.Client, snap snapshot.Snapshot, look func(snapshot.Snapshot) (T, error)) (T, error) {
 	for attempt := 0; ; attempt++ {
 		found, err := look(snap)
 		if !errors.Is(err, report.ErrStale) || attempt == coordinator.MaxPending {
@@ -158,12 +160,12 @@ func afresh[T any](ctx context.Context, client *txn.Client, snap txn.Snapshot, l
 	}
 }
 
-func baseOf(ctx context.Context, client *txn.Client, snap txn.Snapshot, pipeline string) (keyed.Base, error) {
-	return afresh(ctx, client, snap, func(s txn.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
+func baseOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, pipeline string) (keyed.Base, error) {
+	return afresh(ctx, client, snap, func(s snapshot.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
 }
 
 // NewLocator returns the generator that NewChange's data path finds keys and partitions with.
-func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *txn.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
+func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
 	base, err := baseOf(ctx, client, *snap, r.Writer.Pipeline)
 	if err != nil {
 		return nil, err
@@ -210,9 +212,9 @@ func (a appended) Claim(context.Context) (coordinator.Claim, error) { return coo
 
 func (a appended) Preview(context.Context) error { return nil }
 
-func (a appended) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error) {
-	files, err := a.WriteFiles(ctx, writer.Target())
-	return txn.Outcome{Operation: "INSERT", Schema: a.columns, Files: files}, err
+func (a appended) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error) {
+	files, err := a.WriteFiles(ctx, w.Target())
+	return writer.Outcome{Operation: "INSERT", Schema: a.columns, Files: files}, err
 }
 
 func (a appended) Counts() keyed.Counts { return keyed.Counts{Inserted: a.Rows()} }

@@ -8,7 +8,9 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 )
 
@@ -46,8 +48,10 @@ func checkMembers(cfg *config.Table, columns *schema.Schema) error {
 	return nil
 }
 
-func (r Request) checkWidening(ctx context.Context, client *txn.Client, snap txn.Snapshot, columns *schema.Schema) error {
-	_, err := afresh(ctx, client, snap, func(s txn.Snapshot) (any, error) { return nil, s.CheckWidening(ctx, r.Writer.Pipeline, columns) })
+func (r Request) checkWidening(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, columns *schema.Schema) error {
+	_, err := afresh(ctx, client, snap, func(s snapshot.Snapshot) (any, error) {
+		return nil, writer.CheckWidening(ctx, client, s, r.Writer.Pipeline, columns)
+	})
 	return err
 }
 

@@ -15,7 +15,9 @@ import (
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/internal/write/newtable"
@@ -37,7 +39,7 @@ type Request struct {
 	AllowEmpty          bool
 	DryRun              bool
 	Memory, MaxFileSize int64
-	Writer              txn.WriteOptions
+	Writer              writer.Options
 	// Checked is for a stream, whose writes share what they learn of stored rows.
 	Checked *keyed.Checked
 	// Writing is called when the input has been read, and the files are begun.
@@ -52,7 +54,7 @@ type Result struct {
 	// Known is the schema that the table had, or nil.
 	Known      *schema.Schema
 	Partitions int
-	Outcome    txn.Outcome
+	Outcome    writer.Outcome
 	Counts     keyed.Counts
 	Created    bool
 	// Done is set if the write's id had been used, so that nothing was written.
@@ -66,8 +68,8 @@ type run struct {
 	source *input.Source
 
 	// snapshot is nil while there is no table.
-	snap   *txn.Snapshot
-	writer *txn.Writer
+	snap   *snapshot.Snapshot
+	writer *writer.Writer
 	change Change // nil while there are no columns
 	digest string
 	result Result
@@ -164,7 +166,7 @@ func (r *run) lookUpID(ctx context.Context) (*txn.Done, error) {
 	if r.Writer.WriteID == "" {
 		return nil, nil
 	}
-	return r.snap.Lookup(ctx, r.Writer.WriteID)
+	return txn.PlannerOf(*r.snap).Lookup(ctx, r.Writer.WriteID)
 }
 
 func (r *run) look(ctx context.Context) error {
@@ -184,7 +186,7 @@ func (r *run) look(ctx context.Context) error {
 
 func (r *run) begin(ctx context.Context, claim coordinator.Claim) (*txn.Done, error) {
 	if r.writer == nil {
-		r.writer = r.snap.NewWriter(r.Writer)
+		r.writer = writer.New(r.client, *r.snap, r.Writer)
 	}
 	done, err := r.writer.Begin(ctx, claim)
 	r.snap = &r.writer.Snapshot
@@ -232,7 +234,7 @@ func (r *run) columns(ctx context.Context) (columns *schema.Schema, err error) {
 	if r.snap == nil {
 		return r.Spec.Columns()
 	}
-	r.result.Known, err = afresh(ctx, r.client, *r.snap, func(s txn.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
+	r.result.Known, err = afresh(ctx, r.client, *r.snap, func(s snapshot.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
 	return r.result.Known, err
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -35,7 +36,7 @@ type Base struct {
 }
 
 // BaseOf returns the table as a snapshot shows it to a writer of the pipeline. It can fail with report.ErrStale.
-func BaseOf(ctx context.Context, snap txn.Snapshot, pipeline string) (Base, error) {
+func BaseOf(ctx context.Context, snap snapshot.Snapshot, pipeline string) (Base, error) {
 	staged, err := snap.Staged(ctx, pipeline)
 	if err != nil {
 		return Base{}, err
@@ -48,7 +49,7 @@ func BaseOf(ctx context.Context, snap txn.Snapshot, pipeline string) (Base, erro
 }
 
 // passingIn returns the pending instants that may be hudictl's own, in a snapshot that was taken without the lease.
-func passingIn(ctx context.Context, snap txn.Snapshot) (passing []timeline.Time, err error) {
+func passingIn(ctx context.Context, snap snapshot.Snapshot) (passing []timeline.Time, err error) {
 	for _, instant := range snap.State.Instants() {
 		passing = append(passing, instant.Time)
 	}
@@ -71,12 +72,12 @@ func passingIn(ctx context.Context, snap txn.Snapshot) (passing []timeline.Time,
 }
 
 // baseFor returns what a writer builds on, once it has begun with a claim.
-func baseFor(ctx context.Context, writer *txn.Writer) (Base, error) {
-	instant := writer.Target().Instant()
-	return newBase(ctx, writer.Snapshot, writer.Staged, writer.State.Instant(instant).Pipeline, instant)
+func baseFor(ctx context.Context, w *writer.Writer) (Base, error) {
+	instant := w.Target().Instant()
+	return newBase(ctx, w.Snapshot, w.Staged, w.State.Instant(instant).Pipeline, instant)
 }
 
-func newBase(ctx context.Context, snap txn.Snapshot, staged []txn.Staged, pipeline string, instant timeline.Time) (Base, error) {
+func newBase(ctx context.Context, snap snapshot.Snapshot, staged []snapshot.Staged, pipeline string, instant timeline.Time) (Base, error) {
 	base := Base{Config: snap.Config, History: snap.History, Instant: instant}
 	base.overwrites, base.now = overwritesBeside(snap.State.Pipelines[pipeline], snap.State.Instant(instant)), snap.Moment().Now
 	for _, write := range staged {

@@ -19,7 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/write/insert"
 )
 
@@ -133,18 +133,18 @@ func (b *Buffer) Preview(ctx context.Context) error {
 }
 
 // Write makes the files of a writer that has begun with the claim. It uses the rows up.
-func (b *Buffer) Write(ctx context.Context, writer *txn.Writer) (txn.Outcome, error) {
-	table, err := baseFor(ctx, writer)
+func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error) {
+	table, err := baseFor(ctx, w)
 	if err != nil {
-		return txn.Outcome{}, err
+		return writer.Outcome{}, err
 	}
 	j, err := b.plan(ctx, table, false)
 	defer j.Close() //nolint:staticcheck // plan returns its job with an error too
 	b.counts = j.counts
 	if err != nil {
-		return txn.Outcome{}, err
+		return writer.Outcome{}, err
 	}
-	outcome, err := j.write(ctx, writer.Target())
+	outcome, err := j.write(ctx, w.Target())
 	outcome.Operation = hudiOperations[b.opts.Op]
 	if b.opts.Op == Delete {
 		outcome.Schema = table.Columns

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 )
 
 // Erasure deletes the rows that match a condition.
@@ -67,15 +67,15 @@ func (e *Erasure) Preview(ctx context.Context) (Erased, error) {
 }
 
 // Write makes the files of a writer that has begun with the Claim.
-func (e *Erasure) Write(ctx context.Context, writer *txn.Writer) (outcome txn.Outcome, erased Erased, _ error) {
-	table, err := baseFor(ctx, writer)
+func (e *Erasure) Write(ctx context.Context, w *writer.Writer) (outcome writer.Outcome, erased Erased, _ error) {
+	table, err := baseFor(ctx, w)
 	if err != nil {
 		return outcome, erased, err
 	}
 	j := newJob(table.Config, table, e.opts, false)
 	defer j.Close()
 	if erased, err = e.plan(ctx, j); err == nil && !e.Claim.IsZero() {
-		outcome, err = j.write(ctx, writer.Target())
+		outcome, err = j.write(ctx, w.Target())
 	}
 	outcome.Operation = hudiOperations[Delete]
 	if e.Replaces() {

@@ -19,7 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -42,7 +42,7 @@ type writing struct {
 }
 
 // write makes the job's files.
-func (j *job) write(ctx context.Context, target datafile.Target) (outcome txn.Outcome, err error) {
+func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer.Outcome, err error) {
 	w := &writing{
 		job: j, target: target, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: j.numbered},
 		format: basefile.NewFormat(j.cfg, j.columns, basefile.Options{GroupSize: int(min(j.Memory/32, basefile.DefaultGroupSize))}),

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/bucket"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 )
 
@@ -191,7 +192,7 @@ func announce(client *txn.Client, cfg *config.Table) {
 }
 
 // Assert refuses an existing table that is not as the spec says.
-func (s Spec) Assert(ctx context.Context, snap txn.Snapshot) error {
+func (s Spec) Assert(ctx context.Context, snap snapshot.Snapshot) error {
 	given, err := s.Columns()
 	if err != nil {
 		return err

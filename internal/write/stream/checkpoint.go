@@ -130,7 +130,7 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coord
 			return event, err
 		}
 	}
-	writer := c.owner.NewWriter(&c.snap, c.Write.Writer, checkpoint)
+	writer := c.owner.NewWriter(c.snap, c.Write.Writer, checkpoint)
 	defer writer.Close(ctx)
 	if _, err := writer.Begin(ctx, claim); err != nil {
 		return event, err

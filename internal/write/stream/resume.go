@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/hudictl/hudictl/internal/base/versioned"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/write/stream/source"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -40,7 +40,7 @@ const (
 // dirOf returns the prefix of a pipeline's objects. Its name may hold any character, so a hash stands for it.
 func dirOf(pipeline string) string {
 	sum := sha256.Sum256([]byte(pipeline))
-	return fmt.Sprintf("%sstreams/%x/", txn.Dir, sum[:8])
+	return fmt.Sprintf("%sstreams/%x/", snapshot.Dir, sum[:8])
 }
 
 // newKey returns a maker of keys that are never used twice, and sort by age.

@@ -16,7 +16,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/mem"
@@ -145,7 +147,7 @@ func (r *rig) live(l life) bool {
 			return do()
 		}})
 	r.must(err)
-	client, over := txn.New(st, txn.Options{LeaseTTL: 2 * time.Second}), make(chan struct{})
+	client, over := txn.New(st, snapshot.Options{LeaseTTL: 2 * time.Second}), make(chan struct{})
 	defer close(over)
 	durable, _ := r.status()
 	pipe, err := source.Open(nil, source.Options{Input: input.Options{
@@ -164,7 +166,7 @@ func (r *rig) live(l life) bool {
 	}
 	l.Hooks.BeforeFilter = func(context.Context) { pause(l.filter) }
 	l.Hooks.BeforeConsume = func(_ context.Context, writer int) { pause(l.consume * time.Duration(1+writer%2)) }
-	l.Write = ingest.Request{Memory: 64 << 20, Writer: txn.WriteOptions{Pipeline: "stream", Wait: time.Minute}}
+	l.Write = ingest.Request{Memory: 64 << 20, Writer: writer.Options{Pipeline: "stream", Wait: time.Minute}}
 	r.events = nil
 	l.OnEvent = func(event stream.Event) { r.events = append(r.events, event) }
 	ctx, cancel := context.WithTimeout(r.Context(), l.stop)

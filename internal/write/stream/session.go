@@ -14,7 +14,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/write/ingest"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
@@ -32,7 +32,7 @@ type place struct {
 // session is a stream from one checkpoint on, until it ends or fails.
 type session struct {
 	*stream
-	snap    txn.Snapshot
+	snap    snapshot.Snapshot
 	columns *schema.Schema
 	intent  intent
 	// applying is the request that the epochs' changes are made with.

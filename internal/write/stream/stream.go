@@ -19,6 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/write/ingest"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/internal/write/stream/source"
@@ -85,7 +86,7 @@ type Result struct {
 type stream struct {
 	Options
 	client *txn.Client
-	owner  *txn.Stream
+	owner  *writer.Stream
 	source source.Source
 	// stop is closed when the stream is to checkpoint, commit and end.
 	stop <-chan struct{}
@@ -110,7 +111,7 @@ const (
 
 // Run ingests until the input ends or ctx is done. Either way it checkpoints and commits what it has read.
 func Run(ctx context.Context, client *txn.Client, input source.Source, opts Options) (Result, error) {
-	owner := client.NewStream(opts.Write.Writer.Pipeline, opts.Write.Writer.Wait)
+	owner := writer.NewStream(client, opts.Write.Writer.Pipeline, opts.Write.Writer.Wait)
 	s := &stream{Options: opts, client: client, owner: owner, source: input, stop: ctx.Done()}
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -247,7 +248,7 @@ func (s *stream) emit(event Event) {
 	s.OnEvent(event)
 }
 
-func (s *stream) emitCommits(summary txn.Summary) {
+func (s *stream) emitCommits(summary writer.Summary) {
 	for _, instant := range summary.Instants {
 		count, files := instant.Totals()
 		s.emit(Event{Kind: "commit", Checkpoint: instant.Checkpoint, Instants: []timeline.Time{instant.Time}, Rows: count, Files: files})

@@ -1,0 +1,184 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/clean"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/lease"
+	"github.com/hudictl/hudictl/internal/protocol/rollback"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// CleanSurvey returns the means to plan a clean on the snapshot.
+func CleanSurvey(p *txn.Planner) clean.Survey {
+	return clean.Survey{Store: p.Store, Config: p.Config, History: p.History, Now: p.Now()}
+}
+
+// Clean rolls back our failed writes, finishes pending cleans, and deletes the versions that the policy does not keep.
+func Clean(ctx context.Context, c *txn.Client, policy clean.Policy) (txn.Cleaned, error) {
+	var result txn.Cleaned
+	var settled txn.Planner
+	err := c.Transact(ctx, "clean", func(tx *txn.Tx) error {
+		defer func() {
+			result.Merge(tx.Cleaned)
+			for _, plan := range tx.Rollbacks {
+				result.Deleted = append(result.Deleted, plan.Delete...)
+			}
+		}()
+		err := settleForClean(ctx, tx)
+		settled = tx.Planner
+		return err
+	})
+	if err != nil {
+		return result, err
+	}
+	// The table is listed without the lease.
+	plan, err := CleanSurvey(&settled).Plan(ctx, policy)
+	if err != nil {
+		return result, err
+	}
+	done, err := CleanAsPlanned(ctx, c, &settled, plan)
+	done.Merge(result)
+	slices.Sort(done.Deleted)
+	slices.Sort(done.Instants)
+	return done, err
+}
+
+func settleForClean(ctx context.Context, tx *txn.Tx) error {
+	if err := errors.Join(rollback.CheckNoRestore(tx.History), tx.RollBackFailed(ctx)); err != nil {
+		return err
+	}
+	pending, err := tx.PendingCleans(ctx)
+	for _, instant := range pending {
+		if _, ours := tx.State.Action(instant.Time); !ours && err == nil {
+			_, err = tx.DecideAction(ctx, coordinator.PendingAction{Time: instant.Time, Action: instant.Action})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return tx.FinishActions(ctx)
+}
+
+// PlanClean returns what Clean would do, and writes nothing.
+func PlanClean(ctx context.Context, c *txn.Client, policy clean.Policy) (result txn.Cleaned, err error) {
+	snap, err := c.Peek(ctx)
+	if err != nil {
+		return result, err
+	}
+	undone, err := PlanRollback(ctx, c, RollbackRequest{})
+	if err = errors.Join(err, rollback.CheckNoRestore(snap.History)); err != nil {
+		return result, err
+	}
+	survey := CleanSurvey(txn.PlannerOf(snap))
+	for _, plan := range undone {
+		result.Deleted, survey.Failed = append(result.Deleted, plan.Delete...), append(survey.Failed, plan.Target.Time)
+	}
+	plan, err := survey.Plan(ctx, policy)
+	if err != nil {
+		return result, err
+	}
+	pending, err := txn.PlannerOf(snap).PendingCleans(ctx)
+	if err != nil {
+		return result, err
+	}
+	files := plan.Files
+	for _, interrupted := range pending {
+		left, _, err := clean.Remaining(ctx, c.Store, snap.Config, snap.History, interrupted.Plan)
+		if err != nil {
+			return result, err
+		}
+		files = append(files, left...)
+	}
+	seen := map[string]bool{}
+	result.Add("", slices.DeleteFunc(files, func(file fileview.File) (again bool) {
+		again, seen[file.Path] = seen[file.Path], true
+		return again
+	}))
+	result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy
+	slices.Sort(result.Deleted)
+	return result, nil
+}
+
+// deletesUnderLease is the most files that a clean deletes while it keeps writers waiting.
+const deletesUnderLease = 200
+
+// CleanAsPlanned carries out a plan that was made on the snapshot, or one made afresh if that no longer holds.
+func CleanAsPlanned(ctx context.Context, c *txn.Client, p *txn.Planner, plan clean.Plan) (result txn.Cleaned, err error) {
+	result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy
+	if len(plan.Files) == 0 {
+		return result, nil
+	}
+	run := cleaning{Plan: plan, planned: p.History}
+	if len(plan.Files) > deletesUnderLease {
+		run.process = c.NewID()
+		presence, err := lease.Announce(ctx, c.Store, run.process, c.LeaseOptions("clean"))
+		if err != nil {
+			return result, err
+		}
+		defer presence.Close(context.WithoutCancel(ctx))
+	}
+	err = c.Transact(ctx, "clean", func(tx *txn.Tx) error {
+		defer func() { result.Merge(tx.Cleaned) }()
+		return run.begin(ctx, tx)
+	})
+	result.Retain, result.HeldBy = run.Retain.Time, run.HeldBy
+	if err != nil || run.action.Process == "" {
+		return result, err
+	}
+	if err := c.Store.Delete(ctx, clean.Paths(run.record)...); err != nil {
+		return result, fmt.Errorf("delete the files of clean %s: %w", run.action.Time, err)
+	}
+	result.Add(run.action.Time, run.Files)
+	return result, c.Transact(ctx, "clean", func(tx *txn.Tx) error {
+		if _, pending := tx.State.Action(run.action.Time); !pending {
+			return nil
+		}
+		return tx.CompleteClean(ctx, run.action, run.record, clean.Paths(run.record))
+	})
+}
+
+// cleaning is a clean under way.
+type cleaning struct {
+	clean.Plan
+	planned *history.History
+	// process is set if the files are to be deleted without the lease.
+	process string
+	action  coordinator.PendingAction
+	record  *timeline.CleanPlan
+}
+
+func (run *cleaning) begin(ctx context.Context, tx *txn.Tx) error {
+	run.action = coordinator.PendingAction{}
+	if err := errors.Join(tx.FinishActions(ctx), rollback.CheckNoRestore(tx.History)); err != nil {
+		return err
+	}
+	holds, err := run.StillHolds(ctx, tx.Store, run.planned, tx.History)
+	if err == nil && !holds {
+		run.planned = tx.History
+		run.Plan, err = CleanSurvey(&tx.Planner).Plan(ctx, run.Policy)
+	}
+	if err != nil || len(run.Files) == 0 {
+		return err
+	}
+	run.record = run.Record(tx.Store.Location())
+	action, err := tx.ProposeAction(ctx, timeline.ActionClean, run.record)
+	if err != nil {
+		return err
+	}
+	action.Process = run.process
+	if run.action, err = tx.DecideAction(ctx, action); err != nil {
+		return err
+	}
+	if run.process != "" {
+		return tx.BeginClean(ctx, run.action, run.record)
+	}
+	return tx.RunClean(ctx, run.action, run.record, run.Files, nil)
+}

@@ -1,0 +1,207 @@
+package txn
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// CheckBasis refuses a keyed write whose view of the table has been overtaken.
+func (p *Planner) CheckBasis(ctx context.Context, own *coordinator.Instant, body *report.Report) error {
+	if body.Basis == nil {
+		return nil
+	}
+	for _, seen := range body.Basis.Seen {
+		_, completed, err := p.History.FindCompleted(ctx, seen)
+		if err != nil {
+			return err
+		}
+		if !completed && p.State.Instant(seen) == nil {
+			return fault.Busy.New("conflict", "%w: it builds on %s, which has been rolled back; run the write again", snapshot.ErrConflict, seen)
+		}
+	}
+	return p.checkConflicts(ctx, own, body, body.Basis.Unseen(p.History.Active))
+}
+
+// footprint is what a write changes.
+type footprint struct {
+	// groups maps each file group to whether more than a log was added to it.
+	groups map[filename.GroupID]bool
+	// inserted holds the partitions that got new keys.
+	inserted map[string]bool
+}
+
+func footprintOf(files []timeline.WriteStat, replaced map[string][]string) footprint {
+	f := footprint{groups: map[filename.GroupID]bool{}, inserted: map[string]bool{}}
+	for _, file := range files {
+		group := filename.Group(file.Partition, file.FileID)
+		f.groups[group] = f.groups[group] || !filename.IsLog(file.Path)
+		f.inserted[file.Partition] = f.inserted[file.Partition] || file.Inserts > 0
+	}
+	for partition, fileIDs := range replaced {
+		for _, fileID := range fileIDs {
+			f.groups[filename.Group(partition, fileID)] = true
+		}
+	}
+	return f
+}
+
+// checkConflicts compares a write with the completed writes and pending plans among others. Of two pending writes,
+// the first to complete wins.
+func (p *Planner) checkConflicts(ctx context.Context, own *coordinator.Instant, body *report.Report, others timeline.Timeline) error {
+	ours := footprintOf(body.Files, body.Replaced)
+	for _, other := range others.Writes() {
+		if other.Time == own.Time {
+			continue
+		}
+		theirs, operation, err := p.footprintAt(ctx, other)
+		if err != nil {
+			return err
+		}
+		for group := range theirs.groups {
+			rewritten, touched := ours.groups[group]
+			// From version 8 on, a log joins whichever slice is the latest when it completes.
+			if touched && (rewritten || operation != "COMPACT" || p.Config.Version.SharesLogs()) {
+				return fault.Busy.New("conflict", "%w: %s %s changes file group %s of partition %q too; run the write again",
+					snapshot.ErrConflict, other.Action, other.Time, group.FileID, group.Partition)
+			}
+		}
+		// Hudi lets two upserts add one key to different groups. A plain write can simply be run again, so it does not.
+		for partition, inserted := range theirs.inserted {
+			if inserted && ours.inserted[partition] && own.Pipeline == "" && operation == "UPSERT" && body.Operation == "UPSERT" {
+				return fault.Busy.New("conflict", "%w: upsert %s added keys to partition %q too; run the write again",
+					snapshot.ErrConflict, other.Time, partition)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Planner) footprintAt(ctx context.Context, instant timeline.Instant) (f footprint, operation string, err error) {
+	if !instant.Pending() {
+		commit, err := p.History.Commit(ctx, instant)
+		if err != nil {
+			return f, "", err
+		}
+		return footprintOf(commit.Files(), commit.Replaced), commit.Operation, nil
+	}
+	planned, _, err := p.History.Planned(ctx, instant)
+	byPartition := map[string][]string{}
+	for _, slice := range planned {
+		byPartition[slice.Partition] = append(byPartition[slice.Partition], slice.FileID)
+	}
+	if instant.Action == timeline.ActionCompaction {
+		operation = "COMPACT"
+	}
+	return footprintOf(nil, byPartition), operation, err
+}
+
+// Floor returns the greatest time of a write or plan in the claimed partitions, as far as that is after since.
+func (p *Planner) Floor(ctx context.Context, claim coordinator.Claim, since timeline.Time) (timeline.Time, error) {
+	for _, instant := range slices.Backward(p.History.Active.Writes()) {
+		if instant.Time <= since {
+			break
+		}
+		f, _, err := p.footprintAt(ctx, instant)
+		if err != nil {
+			return "", err
+		}
+		for group := range f.groups {
+			if claim.Covers(group.Partition) {
+				return instant.Time, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// checkPlanHolds refuses a compaction or clustering whose commit would hide what another write has put in its file groups.
+func (p *Planner) checkPlanHolds(ctx context.Context, own *coordinator.Instant) error {
+	planned, _, err := p.History.Planned(ctx, timeline.Instant{Time: own.Time, Action: own.Action})
+	if err != nil {
+		return err
+	}
+	groups := map[filename.GroupID]timeline.PlannedSlice{}
+	for _, slice := range planned {
+		groups[filename.Group(slice.Partition, slice.FileID)] = slice
+	}
+	for _, write := range p.History.Active.Writes().Completed() {
+		commit, err := p.History.Commit(ctx, write)
+		if err != nil {
+			return err
+		}
+		replaced := commit.Replaced
+		if own.Action == timeline.ActionCompaction {
+			replaced = nil // its file stays in the group, and is hidden with it
+		}
+		hidden := footprintOf(slices.DeleteFunc(commit.Files(), func(file timeline.WriteStat) bool {
+			slice, inPlan := groups[filename.Group(file.Partition, file.FileID)]
+			return !inPlan || !p.wouldHide(own, slice, write, file)
+		}), replaced)
+		for group := range hidden.groups {
+			if _, inPlan := groups[group]; inPlan {
+				return fault.Busy.New("conflict", "%w: %s %s changed file group %s of partition %q after plan %s was made; run the command again",
+					snapshot.ErrConflict, write.Action, write.Time, group.FileID, group.Partition, own.Time)
+			}
+		}
+	}
+	if own.Action == timeline.ActionCompaction {
+		return nil // a write that began after the plan goes on from the slice that it makes
+	}
+	write, file, err := p.PendingIn(ctx, planned, false)
+	if write != "" {
+		return fault.Busy.New("conflict", "%w: another engine's pending write %s has %s in a file group of plan %s; run the command again once that has ended",
+			snapshot.ErrConflict, write, file, own.Time)
+	}
+	return err
+}
+
+// PendingIn returns another engine's pending write that has marked a file in a planned group, and that file.
+// A lone JVM writer checks for no conflict, and Flink commits its pending write when it restarts.
+func (p *Planner) PendingIn(ctx context.Context, planned []timeline.PlannedSlice, baseOnly bool) (timeline.Time, string, error) {
+	groups := map[filename.GroupID]bool{}
+	for _, slice := range planned {
+		groups[filename.Group(slice.Partition, slice.FileID)] = true
+	}
+	for _, write := range p.History.Active.Writes().Pending() {
+		if p.State.Instant(write.Time) != nil || p.State.RollingBack(write.Time) {
+			continue
+		}
+		paths, _, err := p.marked(ctx, write.Time, false)
+		if err != nil {
+			return "", "", err
+		}
+		for _, key := range paths {
+			partition, bare := filename.Split(key)
+			if name, isData := filename.Parse(bare); isData && groups[filename.Group(partition, name.FileID)] && (!baseOnly || !name.IsLog()) {
+				return write.Time, key, nil
+			}
+		}
+	}
+	return "", "", nil
+}
+
+// wouldHide reports whether a write's file is later than a planned slice's start, not in the plan, and not of the slice that the plan makes.
+func (p *Planner) wouldHide(plan *coordinator.Instant, slice timeline.PlannedSlice, write timeline.Instant, file timeline.WriteStat) bool {
+	bare := path.Base(file.Path)
+	if slices.ContainsFunc(append([]string{slice.BaseFile}, slice.LogFiles...), func(planned string) bool { return path.Base(planned) == bare }) {
+		return false
+	}
+	base, _ := filename.Parse(path.Base(slice.BaseFile))
+	name, isData := filename.Parse(bare)
+	if !isData || !name.IsLog() {
+		return name.Instant > base.Instant
+	}
+	place := name.Instant
+	if !p.Config.Version.SharesLogs() && name.Instant == write.Time {
+		place = write.Completed
+	}
+	return place >= base.Instant && (plan.Action != timeline.ActionCompaction || place < plan.Time)
+}

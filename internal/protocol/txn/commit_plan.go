@@ -1,0 +1,111 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/report"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// CommitPlan is a commit that has passed every check, and awaits its decision.
+type CommitPlan struct {
+	instant timeline.Time
+	content coordinator.Decision
+	// followUp is an empty commit with the new schema. Readers take the schema of the greatest instant,
+	// so without it a late commit's new column would stay hidden.
+	followUp *coordinator.Decision
+}
+
+// PlanCommit checks an instant whose reports are final, and deletes its stray files.
+func (tx *Tx) PlanCommit(ctx context.Context, instant *coordinator.Instant, bodies []*report.Report) (CommitPlan, error) {
+	commit := report.Combine(instant.Action, bodies)
+	var marked, markerKeys []string
+	markersRead := parallel.Start(func() (err error) {
+		marked, markerKeys, err = tx.marked(ctx, instant.Time, instant.IsService())
+		return err
+	})
+	// This only fills the history's cache, for planContent.
+	schemaRead := parallel.Start(func() error { _, err := tx.History.Schema(ctx); return err })
+	defer func() { _, _ = markersRead(), schemaRead() }()
+	if err := tx.checkIntact(ctx, instant, commit.Files()); err != nil {
+		return CommitPlan{}, err
+	}
+	for _, body := range bodies {
+		if err := tx.CheckBasis(ctx, instant, body); err != nil {
+			return CommitPlan{}, err
+		}
+	}
+	if instant.IsService() {
+		if err := tx.checkPlanHolds(ctx, instant); err != nil {
+			return CommitPlan{}, err
+		}
+	}
+	if err := cmp.Or(tx.checkRivalsOf(ctx, instant), schemaRead(), markersRead()); err != nil {
+		return CommitPlan{}, err
+	}
+	plan, err := tx.planContent(ctx, instant, commit, report.Schemas(bodies)...)
+	if err == nil {
+		err = tx.reconcile(ctx, instant, marked, commit.Files())
+	}
+	if err == nil {
+		tx.markerKeys = markerKeys
+		err = tx.beforeCommit(ctx, instant.Time, commit)
+	}
+	return plan, err
+}
+
+// planContent completes a commit's record with what depends on the timeline as it is now.
+func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit, schemas ...string) (CommitPlan, error) {
+	plan := CommitPlan{instant: instant.Time}
+	current, merged, err := tx.SchemaAfter(ctx, schemas...)
+	if err != nil {
+		return plan, err
+	}
+	origin := Origin{Pipeline: instant.Pipeline, Checkpoint: instant.Checkpoint, Progress: instant.After}
+	for _, entry := range instant.Reports {
+		origin.WriteIDs = append(origin.WriteIDs, entry.WriteID)
+	}
+	if plan.content, err = tx.encode(ctx, instant.Time, commit, merged, origin); err != nil {
+		return plan, err
+	}
+	completed := tx.History.Active.Writes().Completed()
+	if merged == current || len(completed) == 0 || completed[len(completed)-1].Time < instant.Time {
+		return plan, nil
+	}
+	followUp, err := tx.encodeEmpty(ctx, merged)
+	plan.followUp = &followUp
+	return plan, err
+}
+
+// maxInline is the largest completed file that is kept in the state itself, which saves a small commit three requests.
+const maxInline = 16 << 10
+
+func (tx *Tx) encode(ctx context.Context, instant timeline.Time, commit timeline.Commit, schema string, origin Origin) (coordinator.Decision, error) {
+	if schema != "" {
+		commit.Extra[timeline.SchemaKey] = schema
+	}
+	if err := tx.Stamp(ctx, commit.Extra, origin); err != nil {
+		return coordinator.Decision{}, err
+	}
+	content, err := tx.Config.EncodeRecord(&commit)
+	if err != nil || len(content) <= maxInline || instant == "" {
+		return coordinator.Decision{Content: content}, err
+	}
+	key := report.Dir(instant) + "commit-" + tx.NewID()
+	return coordinator.Decision{ContentKey: key}, tx.Store.Put(ctx, key, content)
+}
+
+func (tx *Tx) encodeEmpty(ctx context.Context, schema string) (coordinator.Decision, error) {
+	return tx.encode(ctx, "", report.Combine(tx.Config.WriteAction(), nil), schema, Origin{})
+}
+
+// Decide is the part of a swap that makes the plan irrevocable.
+func (p CommitPlan) Decide(tx *Tx, s *coordinator.State) error {
+	if err := s.Commit(p.instant, p.content, tx.Moment()); err != nil || p.followUp == nil {
+		return err
+	}
+	return s.CommitEmpty(tx.Config.WriteAction(), *p.followUp, tx.Moment())
+}

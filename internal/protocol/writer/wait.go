@@ -1,0 +1,87 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
+)
+
+// wait watches the state for another process to do something. The lease is never held meanwhile.
+type wait struct {
+	client   *txn.Client
+	limit    time.Duration
+	deadline time.Time
+	noticed  bool
+}
+
+var errWaitOver = errors.New("the wait is over")
+
+func newWait(c *txn.Client, limit time.Duration) *wait {
+	return &wait{client: c, limit: limit, deadline: c.Now().Add(limit)}
+}
+
+func (w *wait) notice(reason string) {
+	if !w.noticed && w.limit > 0 {
+		w.client.Log.Info(fmt.Sprintf("waiting up to %s: %s", w.limit, reason), "code", "waiting")
+	}
+	w.noticed = true
+}
+
+func (w *wait) until(ctx context.Context, ready func(*coordinator.State) (bool, error)) error {
+	longest := w.client.PollInterval()
+	for pause := longest / 10; ; pause = min(2*pause, longest) {
+		left := w.deadline.Sub(w.client.Now())
+		if left <= 0 {
+			return errWaitOver
+		}
+		if err := parallel.Sleep(ctx, min(pause, left)); err != nil {
+			return err
+		}
+		state, err := w.client.ReadState(ctx)
+		if err != nil {
+			return err
+		}
+		if ok, err := ready(state); ok || err != nil {
+			return err
+		}
+	}
+}
+
+// explain turns the end of the wait into an error that is safe to retry, and leaves any other as it is.
+func (w *wait) explain(err error, code, format string, args ...any) error {
+	if errors.Is(err, errWaitOver) {
+		return fault.Busy.New(code, "gave up after %s: "+format, append([]any{w.limit}, args...)...)
+	}
+	return err
+}
+
+// transact is Transact, run again whenever a rival that stopped it has ended.
+func (w *wait) transact(ctx context.Context, purpose string, change func(*txn.Tx) error) error {
+	for {
+		err := w.client.Transact(ctx, purpose, change)
+		rival, stopped := errors.AsType[*txn.RivalError](err)
+		if !stopped {
+			return err
+		}
+		w.notice(rival.Summary())
+		err = w.until(ctx, func(*coordinator.State) (bool, error) {
+			snap, err := w.client.Peek(ctx)
+			if err == nil {
+				err = txn.PlannerOf(snap).CheckRivals(ctx, rival.Rule)
+			}
+			if errors.Is(err, fault.Busy) {
+				return false, nil
+			}
+			return true, err
+		})
+		if err != nil {
+			return w.explain(err, txn.CodeRival, "%w", rival)
+		}
+	}
+}
