@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -22,8 +23,6 @@ type Decoder struct {
 	*settings
 	plan    *columns.Plan
 	builder *columns.Builder
-	stored  int
-	missing Missing
 
 	scanner *dialect.Scanner
 	targets []int // for each cell or column of a typed file, its column, columns.Skip or unnamed
@@ -42,24 +41,29 @@ type Decoded struct {
 	// Rejects are the bad records in input order. There are none unless Options.Rejects is set.
 	Rejects []Reject
 
-	missing              []int
-	blankKept, blankLost int64
-	headers              int64 // rows that repeat the header
-	totals               int64
+	missing []int // the columns that some record lacked
+	odd     oddRows
+}
+
+// oddRows counts the rows that are no plain records.
+type oddRows struct{ blankKept, blankLost, headers, totals int64 }
+
+func (o oddRows) plus(p oddRows) oddRows {
+	return oddRows{o.blankKept + p.blankKept, o.blankLost + p.blankLost, o.headers + p.headers, o.totals + p.totals}
 }
 
 // unnamed is the target of a cell under no name, which must be blank.
 const unnamed = -2
 
-func (s *settings) newDecoder(plan *columns.Plan, missing Missing, stored int) *Decoder {
-	return &Decoder{settings: s, plan: plan, stored: stored, missing: missing, builder: plan.NewBuilder(missing, stored), gone: map[int]bool{}}
+func (s *settings) newDecoder(plan *columns.Plan) *Decoder {
+	return &Decoder{settings: s, plan: plan, builder: plan.NewBuilder(), gone: map[int]bool{}}
 }
 
 // Schema returns the columns of the decoder's batches.
 func (d *Decoder) Schema() *schema.Schema { return d.plan.Schema }
 
 // Clone returns a decoder like d, for another goroutine.
-func (d *Decoder) Clone() *Decoder { return d.newDecoder(d.plan, d.missing, d.stored) }
+func (d *Decoder) Clone() *Decoder { return d.newDecoder(d.plan) }
 
 // Decode gives the sink one batch, with the chunk's good records.
 func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, error) {
@@ -102,10 +106,10 @@ func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, erro
 func (d *Decoder) endRecord(at span, cause error) error {
 	if cause == nil {
 		cause = d.builder.End()
-		if cause == nil {
-			d.spans = append(d.spans, at)
-			return nil
-		}
+	}
+	if cause == nil {
+		d.spans = append(d.spans, at)
+		return nil
 	}
 	d.builder.Drop()
 	if errors.Is(cause, columns.ErrRevise) {
@@ -114,48 +118,39 @@ func (d *Decoder) endRecord(at span, cause error) error {
 	return d.reject(at, cause)
 }
 
-// bind finds the columns that a header's names mean.
-func (d *Decoder) bind(names []string, optional func(i int) bool) (err error) {
+// bind finds the columns that names mean. A cell that has no name in the header need not have a column.
+func (d *Decoder) bind(names, header []string) error {
 	d.targets = make([]int, len(names))
 	given := map[int]string{}
 	for i, name := range names {
-		if d.targets[i], err = d.plan.Find(name); err != nil && optional(i) {
+		target, err := d.plan.Find(name)
+		if err != nil && header != nil && header[i] == "" {
 			d.targets[i] = unnamed
 			continue
 		}
-		if other, twice := given[d.targets[i]]; err == nil && twice && d.targets[i] != columns.Skip {
-			err = fmt.Errorf("the names %q and %q both give the column %s; rename one", other, name, d.plan.Schema.Fields[d.targets[i]].Name)
+		if other, twice := given[target]; err == nil && twice && target != columns.Skip {
+			column := d.plan.Schema.Fields[target].Name
+			err = fmt.Errorf("the names %q and %q both give the column %s; rename one", other, name, column)
 		}
-		given[d.targets[i]] = name
 		if err != nil {
-			return d.failFile(err)
+			return fault.BadInput.New(codeOf(err), "%s: %w", d.chunk.Name, err)
 		}
+		d.targets[i], given[target] = target, name
 	}
 	return nil
 }
 
-func (d *Decoder) failFile(cause error) error {
-	if errors.Is(cause, columns.ErrRevise) {
-		return columns.ErrRevise
-	}
-	return fault.BadInput.New(codeOf(cause), "%s: %w", d.chunk.Name, cause)
-}
-
 func (d *Decoder) bindImplied() error {
-	d.builder.Implied = nil
+	d.builder.Implied = map[int][]byte{}
 	for _, v := range d.chunk.implied {
 		// A directory's name is no reason to refuse a file that has all the table's columns.
 		i, err := d.plan.Find(v.name)
 		if errors.Is(err, columns.ErrRevise) {
 			return err
 		}
-		if i == columns.Skip {
-			continue
+		if i != columns.Skip {
+			d.builder.Implied[i] = []byte(v.text)
 		}
-		if d.builder.Implied == nil {
-			d.builder.Implied = map[int][]byte{}
-		}
-		d.builder.Implied[i] = []byte(v.text)
 	}
 	return nil
 }
@@ -168,11 +163,7 @@ func (d *Decoder) decodeRows() error {
 		if d.plan.Add && !d.hasRows(c) {
 			return nil
 		}
-		names := make([]string, len(c.Dialect.Names))
-		for i := range names {
-			names[i] = nameAt(c.Dialect, i)
-		}
-		if err := d.bind(names, func(i int) bool { return c.Dialect.Names[i] == "" }); err != nil {
+		if err := d.bind(c.Dialect.Columns(), c.Dialect.Names); err != nil {
 			return err
 		}
 		d.scanner = dialect.NewScanner(c.Dialect)
@@ -182,16 +173,16 @@ func (d *Decoder) decodeRows() error {
 		switch {
 		case kind == dialect.Blank && (!keepBlank || cause != nil):
 			if len(d.scanner.Cells) > 1 && !c.Dialect.Sheet {
-				d.done.blankLost++
+				d.done.odd.blankLost++
 			}
 			return nil
 		case kind == dialect.Blank:
-			d.done.blankKept++
+			d.done.odd.blankKept++
 		case kind == dialect.Header:
-			d.done.headers++
+			d.done.odd.headers++
 			return nil
 		case kind == dialect.Total:
-			d.done.totals++
+			d.done.odd.totals++
 			return nil
 		}
 		if cause == nil {
@@ -213,7 +204,8 @@ func (d *Decoder) checkNulls(at span) error {
 		if d.targets[i] < 0 {
 			continue
 		}
-		if column := &d.plan.Schema.Fields[d.targets[i]]; column.Type.Kind == schema.String || column.Type.Kind == schema.Bytes {
+		column := &d.plan.Schema.Fields[d.targets[i]]
+		if column.Type.Kind == schema.String || column.Type.Kind == schema.Bytes {
 			if err := d.scanner.DoubtNull(cell); err != nil {
 				return &columns.Error{Column: column.Name, Err: err}
 			}
@@ -228,7 +220,7 @@ func (d *Decoder) addCells() (err error) {
 		if target := d.targets[i]; target >= 0 {
 			err = d.builder.AddText(target, cell.Text, cell.Form)
 		} else if target == unnamed && !cell.Blank() {
-			_, err = d.plan.Find(nameAt(d.scanner.Dialect, i))
+			_, err = d.plan.Find(d.scanner.Column(i))
 		}
 		if err != nil {
 			return err
@@ -252,7 +244,7 @@ func (o origin) Reject(row int, column string, cause error) error {
 		at = o.spans[row]
 	}
 	if o.chunk.record == nil && o.KeepBlank == nil && len(bytes.TrimSpace(o.chunk.Data[at.Start:at.End])) == 0 {
-		o.done.blankKept-- // a blank line that cannot be a row was not meant as one
+		o.done.odd.blankKept-- // a blank line that cannot be a row was not meant as one
 		return nil
 	}
 	return o.reject(at, &columns.Error{Column: column, Err: cause})
@@ -260,11 +252,10 @@ func (o origin) Reject(row int, column string, cause error) error {
 
 // reject sets a record aside, or returns the error that ends the read.
 func (d *Decoder) reject(at span, cause error) error {
-	r := Reject{File: d.chunk.Name, Reason: cause.Error(), at: at.Start}
+	r := Reject{File: d.chunk.Name, Reason: cause.Error(), at: at.Start, unit: "line"}
 	if inColumn, ok := errors.AsType[*columns.Error](cause); ok {
 		r.Column, r.Reason = inColumn.Column, inColumn.Err.Error()
 	}
-	r.unit = "line"
 	if d.chunk.record != nil || d.chunk.Dialect.Sheet {
 		r.unit = "row"
 	}
@@ -276,7 +267,10 @@ func (d *Decoder) reject(at span, cause error) error {
 	if d.chunk.record != nil {
 		r.Record = rowText(d.chunk.record, int(at.Start))
 	} else {
-		r.setRecord(d.chunk.Data[at.Start:at.End])
+		r.Record = string(d.chunk.Data[at.Start:at.End])
+	}
+	if !utf8.ValidString(r.Record) {
+		r.Bytes = []byte(r.Record)
 	}
 	d.done.Rejects = append(d.done.Rejects, r)
 	return nil

@@ -49,11 +49,11 @@ func foreignKind(head []byte) string {
 
 // compressionOf returns "gzip", "zstd" or nothing.
 func compressionOf(head []byte) string {
-	const zstdFrame, zstdSkippable = 0xFD2FB528, 0x184D2A5
-	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+	const zstdFrame, zstdSkippable = "\x28\xb5\x2f\xfd", 0x184D2A5
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		return "gzip"
-	}
-	if len(head) >= 4 && (binary.LittleEndian.Uint32(head) == zstdFrame || binary.LittleEndian.Uint32(head)>>4 == zstdSkippable) {
+	case len(head) >= 4 && (string(head[:4]) == zstdFrame || binary.LittleEndian.Uint32(head)>>4 == zstdSkippable):
 		return "zstd"
 	}
 	return ""
@@ -96,8 +96,9 @@ func (s *settings) encodingOf(head []byte) string {
 func checkText(text []byte, encoding string) error {
 	switch {
 	case !utf8.Valid(text):
-		return errors.New("it is not UTF-8 text; name the file's encoding. For a CSV from Excel add --encoding windows-1252 " +
-			"(Western; Central European is windows-1250, Turkish windows-1254, an old Mac's macintosh), or save it as CSV UTF-8")
+		return errors.New("it is not UTF-8 text; name the file's encoding. For a CSV from Excel add " +
+			"--encoding windows-1252 (Western; Central European is windows-1250, Turkish windows-1254, " +
+			"an old Mac's macintosh), or save it as CSV UTF-8")
 	case encoding != "" && !strings.HasPrefix(encoding, "utf-") && bytes.Contains(text, []byte("\ufffd")):
 		return fmt.Errorf("it has bytes that are not %s; check --encoding", encoding)
 	}
@@ -115,7 +116,8 @@ func decompress(r *bufio.Reader, info *FileInfo) (_ *bufio.Reader, done func(), 
 		z, err := gzip.NewReader(bufio.NewReaderSize(r, 1<<20))
 		return bufio.NewReader(unpacker{z}), func() {}, err
 	case "zstd":
-		z, err := zstd.NewReader(bufio.NewReaderSize(r, 1<<20), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		z, err := zstd.NewReader(bufio.NewReaderSize(r, 1<<20),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		return bufio.NewReader(unpacker{z}), z.Close, err
 	}
 	return r, func() {}, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path"
@@ -52,7 +53,7 @@ func (s *Source) find(ctx context.Context, name string) (err error) {
 }
 
 func (s *Source) addStream(name string, r io.Reader) {
-	kept := &spool{stream: r, tempDir: s.TempDir}
+	kept := &pipe{spool: spool{tempDir: s.TempDir}, stream: r}
 	s.files, s.closers = append(s.files, &file{name: name, size: -1, open: kept.open}), append(s.closers, kept)
 }
 
@@ -81,6 +82,9 @@ func (s *Source) findLocal(name string) error {
 	if err == nil {
 		keys, err = s.selectKeys(root, keys, pattern)
 	}
+	if err != nil {
+		return notFound(name, err)
+	}
 	for _, key := range keys {
 		full := filepath.Join(root, key)
 		info, err := os.Stat(full)
@@ -93,9 +97,6 @@ func (s *Source) findLocal(name string) error {
 		if err := s.addLocal(full, info, impliedBy(key)); err != nil {
 			return err
 		}
-	}
-	if err != nil {
-		return notFound(name, err)
 	}
 	return nil
 }
@@ -128,18 +129,19 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 
 func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue) error {
 	if rejects, err := os.Stat(s.Rejects); err == nil && os.SameFile(info, rejects) {
-		return fault.Usage.New("bad_flag_value", "--rejects %s is one of the inputs; name another file", phrase.Word(s.Rejects))
+		return fault.Usage.New("bad_flag_value", "--rejects %s is one of the inputs; name another file",
+			phrase.Word(s.Rejects))
 	}
 	if !info.Mode().IsRegular() {
 		if s.listing {
 			return nil
 		}
-		pipe, err := os.Open(name)
+		stream, err := os.Open(name)
 		if err != nil {
 			return notFound(name, errors.Unwrap(err))
 		}
-		s.addStream(name, pipe)
-		s.closers = append(s.closers, pipe)
+		s.addStream(name, stream)
+		s.closers = append(s.closers, stream)
 		return nil
 	}
 	s.files = append(s.files, localFile(name, info.Size(), implied))
@@ -147,7 +149,7 @@ func (s *Source) addLocal(name string, info fs.FileInfo, implied []impliedValue)
 }
 
 func localFile(name string, size int64, implied []impliedValue) *file {
-	return &file{name: name, size: size, implied: implied, open: func(context.Context) (content, error) {
+	return &file{name: name, size: size, implied: implied, open: func(context.Context) (Content, error) {
 		f, err := os.Open(name)
 		if err != nil {
 			return nil, notFound(name, errors.Unwrap(err))
@@ -167,9 +169,8 @@ func (s *Source) findInStore(ctx context.Context, name string) error {
 	}
 	s.closers = append(s.closers, st)
 	add := func(o store.Object, implied []impliedValue) {
-		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, modified: o.ModTime, implied: implied, open: func(ctx context.Context) (content, error) {
-			return st.NewReader(ctx, o.Key, o.Size)
-		}})
+		open := func(ctx context.Context) (Content, error) { return st.NewReader(ctx, o.Key, o.Size) }
+		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, modified: o.ModTime, implied: implied, open: open})
 	}
 	if pattern != "" && !strings.Contains(pattern, "*") {
 		if o, err := st.Stat(ctx, pattern); err == nil {
@@ -184,11 +185,11 @@ func (s *Source) findInStore(ctx context.Context, name string) error {
 		return err
 	}
 	byKey := map[string]store.Object{}
-	var keys []string
 	for _, o := range objects {
-		byKey[o.Key], keys = o, append(keys, o.Key)
+		byKey[o.Key] = o
 	}
-	if keys, err = s.selectKeys(root, keys, pattern); err != nil {
+	keys, err := s.selectKeys(root, slices.Sorted(maps.Keys(byKey)), pattern)
+	if err != nil {
 		return notFound(location, err)
 	}
 	for _, key := range keys {
@@ -211,7 +212,7 @@ func matches(pattern, parts []string) bool {
 	return ok && matches(pattern[1:], parts[1:])
 }
 
-// impliedBy reads the column values in a path such as city=lima/part-0.parquet, where Spark and Hive put them and nowhere else.
+// impliedBy reads the column values in a path such as city=lima/part-0.parquet. Spark and Hive put them only there.
 func impliedBy(key string) (implied []impliedValue) {
 	for part := range strings.SplitSeq(path.Dir(key), "/") {
 		name, text, ok := strings.Cut(part, "=")

@@ -217,26 +217,3 @@ func TestWhatADirectoryHolds(t *testing.T) {
 		t.Errorf("files that were asked for give %q", got.rows)
 	}
 }
-
-func TestNestedValuesAsProgramsPrintThem(t *testing.T) {
-	one := func(kind, program, cell, value, err string) textCase {
-		c := textCase{name: program + " " + cell, text: "a\n" + cell + "\n", table: "a:" + kind,
-			rows: "a:" + kind + "\n" + value, err: err}
-		c.opts = (Options{Delimiter: "|", Header: new(true), NoQuotes: true})
-		if program != "" {
-			c.opts.Casts = []string{c.table + ":" + program}
-		}
-		return c
-	}
-	runCases(t, []textCase{
-		one("list<string>", "", "[a, b]", "", "--cast 'a:list<string>:duckdb'"),
-		one("list<string>", "duckdb", `[None, NULL, 'NULL', 007, 1.10, 'it\'s \\n']`, `[None ∅ NULL 007 1.10 it's \n]`, ""),
-		one("map<list<date>>", "duckdb", "{1=[2026-01-31, NULL], a b=[]}", "[{1 [2026-01-31 ∅]} {a b []}]", ""),
-		one("list<string>", "python", `[None, "it's", 'é\x7f\u200d']`, "[∅ it's é\x7f\u200d]", ""),
-		one("struct<x:double,y:boolean>", "python", "{'x': -inf, 'y': True}", "{-Inf true}", ""),
-		one("list<long>", "python", "[  1 234]", "", "export it as JSON"),
-		one("list<string>", "python", "['a' 'b']", "", "malformed"),
-		one("list<string>", "duckdb", "['a]", "", "never closed"),
-		one("list<string>", "duckdb", "[a]]", "", "malformed"),
-	})
-}

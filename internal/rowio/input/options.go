@@ -35,8 +35,10 @@ const MaxRecord = 64 << 20
 // XLSX is the format of a workbook.
 const XLSX = "xlsx"
 
-// Formats are the values of Options.Format.
-var Formats = []string{dialect.CSV, dialect.TSV, dialect.JSONLines, dialect.JSON, typed.Parquet, typed.Arrow, typed.Avro, XLSX}
+// formats are the values of Options.Format.
+var formats = []string{
+	dialect.CSV, dialect.TSV, dialect.JSONLines, dialect.JSON, typed.Parquet, typed.Arrow, typed.Avro, XLSX,
+}
 
 // Options say how to read an input. Whatever is left at its zero value is found out.
 type Options struct {
@@ -97,7 +99,7 @@ type Want struct {
 	AddColumns bool
 	// Promote widens the table's number types where the values need it.
 	Promote bool
-	// Keys are the columns by which a record is found. None is inferred as a type in which two spellings could be one value.
+	// Keys are the columns by which a record is found. None is inferred as a type that makes two spellings one value.
 	Keys []string
 	// Ordering are the columns by which a record wins. None is inferred as text that would sort wrongly.
 	Ordering []string
@@ -106,7 +108,7 @@ type Want struct {
 	Missing Missing
 }
 
-// Columns returns the columns of the batches that a want gives, unless the input adds some. They are nil if it infers all.
+// Columns returns the columns of a want's batches, unless the input adds some. They are nil if all are inferred.
 func (w Want) Columns() (*schema.Schema, error) {
 	if w.Table == nil {
 		return nil, nil
@@ -116,22 +118,26 @@ func (w Want) Columns() (*schema.Schema, error) {
 }
 
 func (w Want) goal() (columns.Goal, error) {
-	g := columns.Goal{Known: cmp.Or(w.Table, &schema.Schema{}), Promote: w.Promote, Keys: w.Keys, Ordering: w.Ordering}
-	g.Add = w.AddColumns || len(g.Known.Fields) == 0
+	known := cmp.Or(w.Table, &schema.Schema{})
 	if w.Only == nil {
-		return g, nil
+		return columns.Goal{
+			Known: known, Stored: len(known.Fields), Add: w.AddColumns || len(known.Fields) == 0,
+			Promote: w.Promote, Keys: w.Keys, Ordering: w.Ordering, Missing: w.Missing,
+		}, nil
 	}
 	var picked []int
 	for _, name := range w.Only {
-		i, err := g.Known.Resolve(name)
+		i, err := known.Resolve(name)
 		if err != nil {
-			return g, err
+			return columns.Goal{}, err
 		}
 		if !slices.Contains(picked, i) {
 			picked = append(picked, i)
 		}
 	}
-	return columns.Goal{Known: g.Known.Select(picked), Ignore: true, Keys: w.Keys}, nil
+	return columns.Goal{
+		Known: known.Select(picked), Stored: len(picked), Ignore: true, Keys: w.Keys, Missing: w.Missing,
+	}, nil
 }
 
 // Sink takes a batch of rows. It is called from several goroutines, and copies what it keeps.
@@ -163,6 +169,7 @@ type FileInfo struct {
 // settings are Options, checked.
 type settings struct {
 	Options
+	*notices
 	rules     columns.Rules
 	delimiter byte
 	encoding  encoding.Encoding
@@ -174,40 +181,37 @@ func badOption(flag, value string, advice any) error {
 
 func (o Options) check() (s *settings, err error) {
 	o.Log, o.chunkSize = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.chunkSize, 1<<20)
-	s = &settings{Options: o, rules: columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes}}
-	if o.Format != "" && !slices.Contains(Formats, o.Format) {
-		return nil, badOption("--format", o.Format, "use one of "+strings.Join(Formats, ", "))
-	}
+	s = &settings{Options: o, notices: &notices{log: o.Log}}
+	s.rules = columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes}
 	if o.MaxRejects != nil && o.Rejects == "" {
 		return nil, fault.Usage.New("bad_flag_value", "--max-rejects needs --rejects FILE, so that no record is lost")
 	}
-	if err := checkRejects(o.Rejects); err != nil {
-		return nil, err
-	}
-	named := map[string]string{"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " "}
-	if d := cmp.Or(named[o.Delimiter], o.Delimiter); len(d) > 1 || strings.ContainsAny(d, "\"\r\n\x00") {
-		return nil, badOption("--delimiter", o.Delimiter, "give one ASCII character other than a quote, or the word tab")
-	} else if d != "" {
-		s.delimiter = d[0]
-	}
-	name := strings.Replace(strings.ToLower(cmp.Or(o.Encoding, plainEncoding)), "latin-", "latin", 1)
-	if s.encoding, err = htmlindex.Get(name); err != nil {
-		return nil, badOption("--encoding", o.Encoding, "use a name such as utf-8, utf-16, windows-1252, iso-8859-2 or shift_jis")
-	}
-	if err := s.checkLayout(); err != nil {
-		return nil, err
-	}
-	return s, s.checkValues()
+	return s, cmp.Or(checkRejects(o.Rejects), s.checkLayout(), s.checkValues())
 }
 
-func (s *settings) checkLayout() error {
-	if s.Escape != "" && !slices.Contains(dialect.Escapes, s.Escape) {
+var delimiterNames = map[string]string{
+	"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "bar": "|", "pipe": "|", "space": " ",
+}
+
+func (s *settings) checkLayout() (err error) {
+	delimiter := cmp.Or(delimiterNames[s.Delimiter], s.Delimiter)
+	encodingName := strings.Replace(strings.ToLower(cmp.Or(s.Encoding, plainEncoding)), "latin-", "latin", 1)
+	s.encoding, err = htmlindex.Get(encodingName)
+	switch choices := []string{"", dialect.Skip, dialect.Keep}; {
+	case s.Format != "" && !slices.Contains(formats, s.Format):
+		return badOption("--format", s.Format, "use one of "+strings.Join(formats, ", "))
+	case len(delimiter) > 1 || strings.ContainsAny(delimiter, "\"\r\n\x00"):
+		return badOption("--delimiter", s.Delimiter, "give one ASCII character other than a quote, or the word tab")
+	case err != nil:
+		return badOption("--encoding", s.Encoding, "use a name such as utf-8, utf-16, windows-1252, iso-8859-2 or shift_jis")
+	case s.Escape != "" && !slices.Contains(dialect.Escapes, s.Escape):
 		return badOption("--escape", s.Escape, "use one of "+strings.Join(dialect.Escapes, ", "))
-	}
-	for flag, value := range map[string]string{"--total-rows": s.TotalRows, "--unit-row": s.UnitRow} {
-		if value != "" && value != dialect.Skip && value != dialect.Keep {
-			return badOption(flag, value, "give skip or keep")
-		}
+	case !slices.Contains(choices, s.TotalRows):
+		return badOption("--total-rows", s.TotalRows, "give skip or keep")
+	case !slices.Contains(choices, s.UnitRow):
+		return badOption("--unit-row", s.UnitRow, "give skip or keep")
+	case delimiter != "":
+		s.delimiter = delimiter[0]
 	}
 	return nil
 }
@@ -220,8 +224,8 @@ func (s *settings) checkValues() (err error) {
 	if s.rules.Times, err = literal.ParseTimeFormat(s.DateFormat); err != nil {
 		return badOption("--date-format", s.DateFormat, err)
 	}
-	if err := s.checkZone(); err != nil {
-		return err
+	if s.rules.Times.Zone, err = parseZone(s.Timezone); err != nil {
+		return badOption("--timezone", s.Timezone, "give a zone such as Europe/Berlin, an offset such as +05:30, or Local")
 	}
 	for _, cast := range s.Casts {
 		if err := s.rules.AddCast(cast); err != nil {
@@ -231,22 +235,22 @@ func (s *settings) checkValues() (err error) {
 	return nil
 }
 
-func (s *settings) checkZone() error {
-	if s.Timezone == "" || strings.EqualFold(s.Timezone, "utc") {
-		return nil
+// parseZone returns nil for UTC.
+func parseZone(name string) (*time.Location, error) {
+	if name == "" || strings.EqualFold(name, "utc") {
+		return nil, nil
 	}
-	if t, err := time.Parse("-07:00", s.Timezone); err == nil {
+	if t, err := time.Parse("-07:00", name); err == nil {
 		_, offset := t.Zone()
-		s.rules.Times.Zone = time.FixedZone(s.Timezone, offset)
-	} else if s.rules.Times.Zone, err = time.LoadLocation(s.Timezone); err != nil {
-		return badOption("--timezone", s.Timezone, "give a zone such as Europe/Berlin, an offset such as +05:30, or Local")
+		return time.FixedZone(name, offset), nil
 	}
-	return nil
+	return time.LoadLocation(name)
 }
 
 func (s *settings) hints(name string, table *schema.Schema) dialect.Hints {
 	return dialect.Hints{
-		Format: s.Format, Extension: formatOfName(name), Delimiter: s.delimiter, NoQuotes: s.NoQuotes, Quotes: s.Quotes,
-		Escape: s.Escape, Nulls: s.Nulls, SkipRows: s.SkipRows, Header: s.Header, TotalRows: s.TotalRows, UnitRow: s.UnitRow, Table: table,
+		Format: s.Format, Extension: formatOfName(name), Table: table,
+		Delimiter: s.delimiter, NoQuotes: s.NoQuotes, Quotes: s.Quotes, Escape: s.Escape, Nulls: s.Nulls,
+		SkipRows: s.SkipRows, Header: s.Header, TotalRows: s.TotalRows, UnitRow: s.UnitRow,
 	}
 }

@@ -2,12 +2,16 @@ package input
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
 	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
@@ -17,40 +21,30 @@ import (
 // a dialect from a text's head, cuts whole records with Dialect.Cut, and hands them to a Decoder.
 type Parser struct {
 	*settings
-	// notices warns once, however often a growing text is looked at.
-	notices *Source
-	// skipped does the same for the files that listings pass over, which must not crowd out the other notices.
-	skipped *Source
+	// skipped warns of the files that listings pass over, which must not crowd out the other notices.
+	skipped *notices
 }
 
 // NewParser checks the options.
 func NewParser(opts Options) (*Parser, error) {
 	s, err := opts.check()
-	return &Parser{
-		settings: s, notices: &Source{settings: s, said: map[string]bool{}}, skipped: &Source{settings: s, said: map[string]bool{}},
-	}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Parser{settings: s, skipped: &notices{log: s.Log}}, nil
 }
 
-// Text returns a stream unpacked and as UTF-8, and a function that frees it. It reads ahead, so it suits complete files.
+// Text returns a stream unpacked and as UTF-8, and a function that frees it. It reads ahead, so it suits whole files.
 func (p *Parser) Text(name string, raw io.Reader) (io.Reader, func(), error) {
 	r, done, err := p.openText(raw, &FileInfo{Name: name})
-	return r, done, (&file{name: name}).fail(err)
+	return r, done, inFile(name, err)
 }
 
 // Detect decides a text's dialect from its head. whole says that nothing follows for now; without it
 // the error may be dialect.ErrShort. table, which may be nil, helps to find a header.
 func (p *Parser) Detect(name string, head []byte, whole bool, table *schema.Schema) (*dialect.Dialect, error) {
-	d, err := dialect.Detect(head, whole, p.hints(name, table))
-	if err != nil {
-		return nil, (&file{name: name}).fail(err)
-	}
-	if err := checkHeader(d, p.encodingOf(head)); err != nil {
-		return nil, (&file{name: name}).fail(err)
-	}
-	for _, remark := range d.Remarks {
-		p.notices.warn("%s: %s", name, remark)
-	}
-	return d, nil
+	d, err := p.detect(name, head, whole, p.hints(name, table), p.encodingOf(head))
+	return d, inFile(name, err)
 }
 
 // NewDecoder returns a decoder whose schema and spellings are settled for good by the samples, which are
@@ -62,25 +56,25 @@ func (p *Parser) NewDecoder(want Want, samples ...Chunk) (*Decoder, error) {
 	}
 	goal.Final, goal.OneFile = true, true
 	goal.Sparse = slices.ContainsFunc(samples, func(c Chunk) bool { return c.record == nil && c.Dialect.IsJSON() })
-	all, source := columns.NewSurvey(goal, &p.rules), &file{name: "the input"}
+	all, name := columns.NewSurvey(goal, &p.rules), "the input"
 	for _, c := range samples {
 		e, err := p.observe(&c)
-		source.name = c.Name
+		name = c.Name
 		if err == nil {
-			err = all.Add(c.Name, e)
+			err = all.Add(name, e)
 		}
 		if err != nil {
-			return nil, source.fail(err)
+			return nil, inFile(name, err)
 		}
 	}
 	plan, err := all.Plan()
 	if err != nil {
-		return nil, source.fail(err)
+		return nil, inFile(name, err)
 	}
 	for _, remark := range plan.Remarks {
-		p.notices.warn("%s", remark)
+		p.warn("%s", remark)
 	}
-	d := p.newDecoder(plan, want.Missing, len(goal.Known.Fields))
+	d := p.newDecoder(plan)
 	for i := 0; plan.OrdersByText && i < len(samples); i++ {
 		if _, err := d.Decode(context.Background(), samples[i], discard); err != nil {
 			return nil, err
@@ -104,7 +98,7 @@ func (p *Parser) InPlace(head []byte) bool {
 	return compressionOf(head) == "" && foreignKind(head) == ""
 }
 
-// UTF8 returns a chunk that was cut from such a text's own bytes in UTF-8. One without a dialect begins its text.
+// UTF8 decodes a chunk that was cut from such a text's own bytes. A chunk without a dialect is the text's head.
 func (p *Parser) UTF8(c Chunk) (_ Chunk, err error) {
 	if c.Dialect == nil {
 		c.encoding = p.encodingOf(c.Data)
@@ -114,7 +108,7 @@ func (p *Parser) UTF8(c Chunk) (_ Chunk, err error) {
 	if c.encoding != "" && c.encoding != plainEncoding {
 		c.Data, err = p.encoding.NewDecoder().Bytes(c.Data)
 	}
-	return c, (&file{name: c.Name}).fail(err)
+	return c, inFile(c.Name, err)
 }
 
 // Unfinished fails for the end of a text that holds no whole record, and is too long to wait for one.
@@ -122,5 +116,89 @@ func Unfinished(name string, line int64, pending []byte) error {
 	if len(pending) <= MaxRecord {
 		return nil
 	}
-	return (&textFile{file: &file{name: name}, line: line}).errTooLong()
+	return errTooLong(name, line)
+}
+
+// Listed is a regular file or an object as a listing found it, for a caller that keeps its own place in each.
+type Listed struct {
+	// Name is a path or a URL.
+	Name string
+	Size int64
+	// Modified is zero for a local file.
+	Modified time.Time
+
+	found *file
+}
+
+// List finds the files that a name means, as Open does, but no pipes. They can be read until done is called.
+func (p *Parser) List(ctx context.Context, name string) (files []Listed, done func() error, err error) {
+	found := &Source{settings: p.settings, listing: true}
+	err = found.find(ctx, name)
+	p.skipped.warnOfPassedOver(found.passedOver)
+	if err != nil {
+		return nil, nil, errors.Join(err, found.Close())
+	}
+	for _, f := range found.files {
+		files = append(files, Listed{Name: f.name, Size: f.size, Modified: f.modified, found: f})
+	}
+	return files, found.Close, nil
+}
+
+// IsAbsent reports whether List failed only because nothing is there.
+func IsAbsent(err error) bool {
+	return fault.CodeOf(err) == "input_not_found" && (errors.Is(err, errNoFile) || errors.Is(err, fs.ErrNotExist))
+}
+
+// Open returns the file's bytes.
+func (l Listed) Open(ctx context.Context) (Content, error) { return l.found.open(ctx) }
+
+// Sibling returns another file of a local file's directory. Its size is not known.
+func (l Listed) Sibling(path string) Listed {
+	return Listed{Name: path, found: localFile(path, 0, l.found.implied)}
+}
+
+// Adopt gives a chunk that was cut from the file the column values that the file's directories imply.
+func (l Listed) Adopt(c Chunk) Chunk {
+	c.implied = l.found.implied
+	return c
+}
+
+// lent is content that its owner closes.
+type lent struct{ *io.SectionReader }
+
+func (lent) Close() error { return nil }
+
+// Chunks reads a complete file of any format from its start, through bytes that the caller has opened, since the name
+// may pass to another file. It gives start the want with the columns that the file declares, and then gives emit
+// chunks that own their memory.
+func (p *Parser) Chunks(
+	ctx context.Context, l Listed, opened *io.SectionReader, want Want, start func(Want), emit func(Chunk) error,
+) error {
+	goal, err := want.goal()
+	if err != nil {
+		return err
+	}
+	own := *p.settings
+	own.notices = &notices{log: p.Log}
+	alone := &Source{settings: &own, files: []*file{{
+		name: l.Name, size: opened.Size(), modified: l.Modified, implied: l.found.implied,
+		open: func(context.Context) (Content, error) { return lent{opened}, nil },
+	}}}
+	defer alone.Close()
+	if err := alone.identify(ctx, &goal, want.Table); err != nil {
+		return err
+	}
+	table := want.Table
+	if want.Only == nil && len(goal.Known.Fields) > 0 {
+		want.Table = goal.Known
+	}
+	start(want)
+	var emitErr error
+	err = pass{Source: alone, table: table, width: max(1, len(goal.Known.Fields))}.chunks(ctx, func(c Chunk) error {
+		if emitErr = emit(c); emitErr != nil {
+			return errEnough
+		}
+		return nil
+	})
+	return errors.Join(emitErr, err)
 }

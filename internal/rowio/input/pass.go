@@ -26,14 +26,16 @@ type pass struct {
 	sample bool
 	// skim gives one empty chunk for a typed file, whose types need no evidence.
 	skim bool
+	// spare holds the memory of finished chunks, unless it is nil.
+	spare chan []byte
 }
 
 const sampleFiles = 32
 
 var errEnough = errors.New("no more chunks are wanted")
 
-// chunks reads the files in order. buffer supplies the memory of each chunk.
-func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk) error) error {
+// chunks reads the files in order.
+func (p pass) chunks(ctx context.Context, emit func(Chunk) error) error {
 	var seq, before int64
 	for _, f := range p.files {
 		next := func(c Chunk) error {
@@ -51,57 +53,38 @@ func (p pass) chunks(ctx context.Context, buffer func() []byte, emit func(Chunk)
 		case typed.Reads(f.info.Format):
 			err = p.typedChunks(ctx, f, next)
 		case f.sheets != nil:
-			err = p.sheetChunks(ctx, f, buffer, next)
+			err = p.sheetChunks(ctx, f, next)
 		default:
-			err = p.textChunks(ctx, f, buffer, next)
+			err = p.textChunks(ctx, f, next)
 		}
 		if errors.Is(err, errEnough) {
 			return nil
 		} else if err != nil {
-			return f.fail(err)
+			return inFile(f.name, err)
 		}
 		before += max(f.size, 0)
 	}
 	return nil
 }
 
-func (p pass) textChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
-	t, err := p.openTextFile(ctx, f, p.table)
-	if err != nil {
-		return err
-	}
-	defer t.close()
-	for {
-		c, err := t.next(buffer(), p.chunkSize, p.width)
-		if err != nil {
-			return err
-		}
-		c.bytes = t.raw.offset
-		if err := emit(c); err != nil {
-			return err
-		}
-		if c.last {
-			return nil
-		}
-	}
-}
-
 // sheetChunks counts each sheet as an equal share of its workbook's bytes.
-func (p pass) sheetChunks(ctx context.Context, f *file, buffer func() []byte, emit func(Chunk) error) error {
+func (p pass) sheetChunks(ctx context.Context, f *file, emit func(Chunk) error) error {
 	for i, sheet := range f.sheets {
-		err := p.textChunks(ctx, sheet, buffer, func(c Chunk) error {
-			c.bytes = int64(float64(f.size) * (float64(i) + float64(c.bytes)/float64(max(sheet.size, 1))) / float64(len(f.sheets)))
+		err := p.textChunks(ctx, sheet, func(c Chunk) error {
+			sheetsDone := float64(i) + float64(c.bytes)/float64(max(sheet.size, 1))
+			c.bytes = int64(float64(f.size) * sheetsDone / float64(len(f.sheets)))
 			return emit(c)
 		})
 		f.info.TitleRows, f.info.NoHeader = f.sheets[0].info.TitleRows, f.sheets[0].info.NoHeader
-		if errors.Is(err, errEnough) {
-			return err
-		} else if err != nil {
-			return sheet.fail(err)
+		if err != nil {
+			return inFile(sheet.name, err)
 		}
 	}
 	return nil
 }
+
+// worker is one goroutine's way to turn a chunk into a result.
+type worker[T any] = func(context.Context, Chunk) (T, error)
 
 // task is a chunk on its way through a worker.
 type task[T any] struct {
@@ -113,27 +96,20 @@ type task[T any] struct {
 
 // run works on the chunks in parallel, and gathers the results, without the chunks' content, in input order. So of
 // several errors it returns the earliest, and the outcome does not depend on timing.
-func run[T any](ctx context.Context, p pass, newWorker func() func(context.Context, Chunk) (T, error), gather func(Chunk, T) error) error {
+func run[T any](ctx context.Context, p pass, newWorker func() worker[T], gather func(Chunk, T) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
 
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	todo, ordered, spare := make(chan *task[T], 1), make(chan *task[T], workers+maxLead), make(chan []byte, workers+4)
-	recycle := func(data []byte) {
-		if data != nil && cap(data) <= 2*p.chunkSize {
-			select {
-			case spare <- data:
-			default:
-			}
-		}
-	}
+	todo, ordered := make(chan *task[T], 1), make(chan *task[T], workers+maxLead)
+	p.spare = make(chan []byte, workers+4)
 	var readErr error
 	running.Go(func() {
 		defer close(todo)
 		defer close(ordered)
-		readErr = p.chunks(ctx, func() []byte { return takeSpare(spare) }, func(c Chunk) error {
+		readErr = p.chunks(ctx, func(c Chunk) error {
 			t := &task[T]{Chunk: c, done: make(chan struct{})}
 			select {
 			case ordered <- t:
@@ -145,7 +121,7 @@ func run[T any](ctx context.Context, p pass, newWorker func() func(context.Conte
 		})
 	})
 	for range workers {
-		running.Go(func() { work(ctx, todo, sync.OnceValue(newWorker), recycle) })
+		running.Go(func() { work(ctx, p, todo, sync.OnceValue(newWorker)) })
 	}
 	for t := range ordered {
 		<-t.done
@@ -159,22 +135,18 @@ func run[T any](ctx context.Context, p pass, newWorker func() func(context.Conte
 	return readErr
 }
 
-func work[T any](ctx context.Context, todo <-chan *task[T], worker func() func(context.Context, Chunk) (T, error), recycle func([]byte)) {
+func work[T any](ctx context.Context, p pass, todo <-chan *task[T], own func() worker[T]) {
 	for t := range todo {
 		if t.err = ctx.Err(); t.err == nil {
-			t.result, t.err = worker()(ctx, t.Chunk)
+			t.result, t.err = own()(ctx, t.Chunk)
 		}
-		recycle(t.Data)
+		if t.Data != nil && cap(t.Data) <= 2*p.chunkSize {
+			select {
+			case p.spare <- t.Data:
+			default:
+			}
+		}
 		t.Data, t.record = nil, nil
 		close(t.done)
-	}
-}
-
-func takeSpare(spare <-chan []byte) []byte {
-	select {
-	case b := <-spare:
-		return b
-	default:
-		return nil
 	}
 }

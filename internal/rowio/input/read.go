@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema)
 	if err != nil {
 		return Summary{}, err
 	}
-	r := reading{Source: s, want: want, start: start, stored: len(goal.Known.Fields)}
+	r := reading{Source: s, want: want, start: start, total: s.totalSize()}
 	if err := s.identify(ctx, &goal, want.Table); err != nil {
 		return Summary{}, err
 	}
@@ -48,13 +49,13 @@ func (s *Source) Read(ctx context.Context, want Want, start func(*schema.Schema)
 	return r.deliver(ctx, plan)
 }
 
-// identify tells the files that are not text, and adds the columns that typed files declare to the goal.
+// identify finds which files are not text, and adds the columns that typed files declare to the goal.
 func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema.Schema) error {
-	declared := declarations{settings: s.settings, goal: goal, stored: len(goal.Known.Fields), untyped: map[int]bool{}}
+	declared := declarations{settings: s.settings, goal: goal, untyped: map[int]bool{}}
 	for _, f := range s.files {
 		c, err := f.open(ctx)
 		if err != nil {
-			return f.fail(err)
+			return inFile(f.name, err)
 		}
 		f.info.Name = f.name
 		magic := make([]byte, typed.HeadBytes)
@@ -68,7 +69,7 @@ func (s *Source) identify(ctx context.Context, goal *columns.Goal, table *schema
 			err = s.convertSheets(ctx, f, c, table)
 		}
 		if err = errors.Join(err, c.Close()); err != nil {
-			return f.fail(err)
+			return inFile(f.name, err)
 		}
 	}
 	goal.Known = s.rules.Recast(goal.Known, table)
@@ -80,35 +81,32 @@ type reading struct {
 	*Source
 	want   Want
 	start  func(*schema.Schema) (Sink, error)
-	stored int            // how many of the wanted columns the table has
+	total  int64          // bytes, or 0 if that is unknown
 	header *schema.Schema // of the first file that has one
 }
 
 // survey draws up a plan from the first rows, or from all of them if it is to be final.
 func (r *reading) survey(ctx context.Context, goal columns.Goal) (*columns.Plan, error) {
 	all := columns.NewSurvey(goal, &r.rules)
-	worker := func(_ context.Context, c Chunk) (*columns.Evidence, error) {
-		e, err := r.observe(&c)
-		return e, (&file{name: c.Name}).fail(err)
-	}
+	observe := func(_ context.Context, c Chunk) (*columns.Evidence, error) { return r.observe(&c) }
 	p := pass{Source: r.Source, table: r.want.Table, width: 1, sample: !goal.Final, skim: true}
-	err := run(ctx, p, func() func(context.Context, Chunk) (*columns.Evidence, error) { return worker }, func(c Chunk, e *columns.Evidence) error {
+	err := run(ctx, p, func() worker[*columns.Evidence] { return observe }, func(c Chunk, e *columns.Evidence) error {
 		if goal.Final {
 			r.progress(0, c)
 		}
 		if r.header == nil && c.Dialect != nil && c.Dialect.HasHeader {
 			r.header = new(schema.Schema)
-			for i := range c.Dialect.Names {
-				r.header.Fields = append(r.header.Fields, schema.Column(nameAt(c.Dialect, i), schema.Of(schema.String)))
+			for _, name := range c.Dialect.Columns() {
+				r.header.Fields = append(r.header.Fields, schema.Column(name, schema.Of(schema.String)))
 			}
 		}
-		return (&file{name: c.Name}).fail(all.Add(c.Name, e))
+		return inFile(c.Name, all.Add(c.Name, e))
 	})
 	if err != nil {
 		return nil, err
 	}
 	plan, err := all.Plan()
-	return plan, (&file{name: r.title()}).fail(err)
+	return plan, inFile(r.title(), err)
 }
 
 // title names the input as a whole.
@@ -121,28 +119,24 @@ func (s *Source) title() string {
 
 func (r *reading) progress(rows int64, c Chunk) {
 	if r.Progress != nil {
-		r.Progress(rows, c.bytes, r.totalSize())
+		r.Progress(rows, c.bytes, r.total)
 	}
 }
 
-func (s *Source) totalSize() int64 {
-	if s.total == nil {
-		s.total = new(int64)
-		for _, f := range s.files {
-			*s.total += f.size
-			if f.size < 0 {
-				*s.total = 0
-				break
-			}
+func (s *Source) totalSize() (total int64) {
+	for _, f := range s.files {
+		if f.size < 0 {
+			return 0
 		}
+		total += f.size
 	}
-	return *s.total
+	return total
 }
 
 // explainNoColumns returns the fault of the first record, or else says that there is none. A header alone is no fault.
 func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) error {
 	r.start = func(*schema.Schema) (Sink, error) { return discard, nil }
-	if _, err := r.decode(ctx, plan, nil); err != nil {
+	if _, err := r.decode(ctx, plan, &RejectsFile{}); err != nil {
 		return err
 	}
 	if r.header != nil {
@@ -157,32 +151,24 @@ func (r *reading) explainNoColumns(ctx context.Context, plan *columns.Plan) erro
 }
 
 func (r *reading) deliver(ctx context.Context, plan *columns.Plan) (Summary, error) {
-	var rejects *RejectsFile
-	var err error
-	if r.Rejects != "" {
-		if rejects, err = OpenRejects(r.Options); err != nil {
-			return Summary{}, err
-		}
+	rejects, err := OpenRejects(r.Options)
+	if err != nil {
+		return Summary{}, err
 	}
 	summary, err := r.decode(ctx, plan, rejects)
-	if rejects != nil {
-		// A reading that starts again finds its own bad records.
-		if !errors.Is(err, columns.ErrRevise) {
-			err = errors.Join(rejects.Keep(), err)
-		}
-		if closeErr := rejects.Close(); err == nil {
-			err = closeErr
-		}
-		summary.Rejected = rejects.Count
+	// A reading that starts again finds its own bad records.
+	if !errors.Is(err, columns.ErrRevise) {
+		err = errors.Join(rejects.Keep(), err)
 	}
+	err, summary.Rejected = cmp.Or(err, rejects.Close()), rejects.Count
 	switch {
 	case err != nil:
 		return Summary{}, err
 	case summary.Rejected > 0 && summary.Rows == 0:
 		return Summary{}, fault.BadInput.New("no_good_record",
-			"all %d record(s) are bad; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first)
+			"all %d record(s) are bad; %s", rejects.Count, rejects.report())
 	case summary.Rejected > 0:
-		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out; %s. The first: %s", summary.Rejected, rejects.fate(), rejects.first))
+		r.Log.Warn(fmt.Sprintf("%d bad record(s) were left out; %s", rejects.Count, rejects.report()))
 	case summary.Rows == 0:
 		r.warn("%s has no rows", r.title())
 	}
@@ -201,53 +187,55 @@ func (r *reading) decode(ctx context.Context, plan *columns.Plan, rejects *Rejec
 	if err != nil {
 		return Summary{}, err
 	}
-	newWorker := func() func(context.Context, Chunk) (Decoded, error) {
-		d := r.newDecoder(plan, r.want.Missing, r.stored)
+	newWorker := func() worker[Decoded] {
+		d := r.newDecoder(plan)
 		return func(ctx context.Context, c Chunk) (Decoded, error) { return d.Decode(ctx, c, sink) }
 	}
-	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, r.stored)
-	var blankKept, blankLost, headers, totals int64
-	err = run(ctx, pass{Source: r.Source, table: r.want.Table, width: plan.Width()}, newWorker, func(c Chunk, d Decoded) error {
-		summary.Rows, blankKept, blankLost = summary.Rows+d.Rows, blankKept+d.blankKept, blankLost+d.blankLost
-		headers, totals = headers+d.headers, totals+d.totals
+	summary, lacked := Summary{Schema: plan.Schema}, make([]bool, plan.Stored)
+	var odd oddRows
+	p := pass{Source: r.Source, table: r.want.Table, width: plan.Width()}
+	err = run(ctx, p, newWorker, func(c Chunk, d Decoded) error {
+		summary.Rows, odd = summary.Rows+d.Rows, odd.plus(d.odd)
 		for _, i := range d.missing {
 			lacked[i] = true
 		}
 		r.progress(summary.Rows, c)
-		if rejects == nil {
-			return nil
-		}
 		return rejects.Add(d.Rejects)
 	})
-	for i, name := range plan.Schema.Names()[:r.stored] {
+	if err != nil {
+		return Summary{}, err
+	}
+	for i, name := range plan.Schema.Names()[:plan.Stored] {
 		if lacked[i] {
 			summary.Missing = append(summary.Missing, name)
 		}
 	}
-	if err == nil && r.KeepBlank == nil && blankKept > 0 {
-		r.warn("%d blank line(s) of a one-column file are read as nulls; --blank-rows skip leaves them out", blankKept)
+	if r.KeepBlank == nil && odd.blankKept > 0 {
+		r.warn("%d blank line(s) of a one-column file are read as nulls; --blank-rows skip leaves them out", odd.blankKept)
 	}
-	if err == nil && r.KeepBlank == nil && blankLost > 0 {
-		r.warn("%d row(s) with no value are left out; --blank-rows keep reads them as nulls", blankLost)
+	if r.KeepBlank == nil && odd.blankLost > 0 {
+		r.warn("%d row(s) with no value are left out; --blank-rows keep reads them as nulls", odd.blankLost)
 	}
-	if err == nil && headers > 0 {
-		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", headers)
+	if odd.headers > 0 {
+		r.warn("%d row(s) that repeat the header are left out; --no-header --skip-rows 1 reads them as data", odd.headers)
 	}
-	if err == nil && totals > 0 {
-		r.Log.Info(fmt.Sprintf("%d row(s) of totals, footnotes or comments are left out", totals))
+	if odd.totals > 0 {
+		r.Log.Info(fmt.Sprintf("%d row(s) of totals, footnotes or comments are left out", odd.totals))
 	}
-	return summary, err
+	return summary, nil
 }
 
 // remark tells the user of the decisions that they may not expect.
 func (r *reading) remark(plan *columns.Plan, rows int64) {
 	var renamed []string
-	for _, f := range plan.Schema.Fields[r.stored:] {
+	for _, f := range plan.Schema.Fields[plan.Stored:] {
 		if f.Original != "" {
 			renamed = append(renamed, fmt.Sprintf("%q is %s", f.Original, f.Name))
 		}
-		if rows == 1 && r.stored == 0 && f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct && !typed.Reads(r.files[0].info.Format) {
-			r.warn("%s is one record, with a list of objects in %s; if those are the rows, take the list out first, as jq does", r.title(), f.Name)
+		holdsObjects := f.Type.Kind == schema.List && f.Type.Elem.Kind == schema.Struct
+		if rows == 1 && plan.Stored == 0 && holdsObjects && !typed.Reads(r.files[0].info.Format) {
+			r.warn("%s is one record, with a list of objects in %s; if those are the rows, take the list out first, as jq does",
+				r.title(), f.Name)
 		}
 	}
 	if len(renamed) > 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
 	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
@@ -16,7 +15,7 @@ type span = grid.Span
 
 // eachRow calls visit for each row of cells in a chunk, with what it is, and what is wrong with its shape, if anything.
 // Before each row it lets ahead take some, unless that is nil.
-func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at span, kind dialect.Kind, fault error) error) error {
+func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(span, dialect.Kind, error) error) error {
 	valid := checkText(c.Data, c.encoding) == nil
 	for i := 0; i < len(c.Data); {
 		if valid && ahead != nil {
@@ -40,7 +39,7 @@ func eachRow(c *Chunk, scanner *dialect.Scanner, ahead shortcut, visit func(at s
 
 // eachObject calls read for each JSON record of a chunk, then done with what was wrong with it, if anything.
 // Before each line it lets ahead take some, unless that is nil.
-func eachObject(c *Chunk, ahead shortcut, read func(b []byte, i int) (int, error), done func(at span, fault error) error) error {
+func eachObject(c *Chunk, ahead shortcut, read func([]byte, int) (int, error), done func(span, error) error) error {
 	valid, lines := checkText(c.Data, c.encoding) == nil, c.Dialect.Format == dialect.JSONLines
 	for next := 0; next < len(c.Data); {
 		if valid && ahead != nil {
@@ -79,7 +78,8 @@ func eachObject(c *Chunk, ahead shortcut, read func(b []byte, i int) (int, error
 // passOver returns where a faulty record ends, and what is wrong with it first.
 func passOver(b []byte, i int, lines bool, fault error) (int, error) {
 	// Whatever else seems wrong with a malformed record may only follow from that.
-	fault = cmp.Or(columns.CheckJSON(b, i), fault)
+	_, malformed := columns.SkipValue(b, i, 0)
+	fault = cmp.Or(malformed, fault)
 	if end := dialect.ValueEnd(b, i); end >= 0 && (!lines || b[i] == '{' && !errors.Is(fault, columns.ErrSyntax)) {
 		return end, fault
 	}
@@ -97,15 +97,7 @@ func nextRecord(b []byte, i int, lines bool) int {
 	return i
 }
 
-// nameAt returns the name of a column, which is made up where the header has none.
-func nameAt(d *dialect.Dialect, i int) string {
-	if d.Names[i] != "" {
-		return d.Names[i]
-	}
-	return "column_" + strconv.Itoa(i+1)
-}
-
-// delimiter returns what parts a chunk's cells, or 0.
+// delimiter returns 0 for a chunk that has no cells.
 func (c *Chunk) delimiter() byte {
 	if c.record != nil || c.Dialect.IsJSON() {
 		return 0
@@ -145,7 +137,7 @@ func (s *settings) observe(c *Chunk) (*columns.Evidence, error) {
 			f.Observe(rules, []byte(v.text), columns.Bare)
 		}
 	}
-	return e, err
+	return e, inFile(c.Name, err)
 }
 
 func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error) {
@@ -154,7 +146,7 @@ func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error
 	fields := make([]*columns.Evidence, len(d.Names))
 	for i, name := range d.Names {
 		if name != "" || !d.HasHeader && i < d.MinCells {
-			if fields[i], err = e.Field(nameAt(d, i)); err != nil {
+			if fields[i], err = e.Field(d.Column(i)); err != nil {
 				return err
 			}
 		}
@@ -166,7 +158,7 @@ func observeRows(c *Chunk, rules *columns.Rules, e *columns.Evidence) (err error
 		}
 		for i, cell := range scanner.Cells {
 			if fields[i] == nil && !cell.Blank() {
-				if fields[i], err = e.Field(nameAt(d, i)); err != nil {
+				if fields[i], err = e.Field(d.Column(i)); err != nil {
 					return err
 				}
 			}

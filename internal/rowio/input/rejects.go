@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"unicode/utf8"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/localfile"
@@ -30,13 +29,6 @@ type Reject struct {
 
 	at   int32
 	unit string
-}
-
-func (r *Reject) setRecord(text []byte) {
-	r.Record = string(text)
-	if !utf8.Valid(text) {
-		r.Bytes = []byte(r.Record)
-	}
 }
 
 func (r Reject) String() string {
@@ -60,10 +52,10 @@ type RejectsFile struct {
 	held spool
 }
 
-// OpenRejects opens the file of Options.Rejects. A dry run writes only to a pipe or a device.
+// OpenRejects opens the file of Options.Rejects, if there is one. A dry run writes only to a pipe or a device.
 func OpenRejects(opts Options) (_ *RejectsFile, err error) {
 	f := &RejectsFile{most: opts.MaxRejects, held: spool{tempDir: opts.TempDir}}
-	if opts.DryRun && !localfile.Special(opts.Rejects) {
+	if opts.Rejects == "" || opts.DryRun && !localfile.Special(opts.Rejects) {
 		return f, nil
 	}
 	if f.file, err = os.OpenFile(opts.Rejects, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
@@ -141,12 +133,12 @@ func errRejects(err error) error {
 	return fault.Failed.New("rejects_failed", "cannot keep the rejected records: %w", err)
 }
 
-// fate says what becomes of the records.
-func (f *RejectsFile) fate() string {
+// report says what becomes of the records, and shows the first.
+func (f *RejectsFile) report() string {
 	if f.file == nil {
-		return "a dry run does not keep them"
+		return "a dry run does not keep them. The first: " + f.first.String()
 	}
-	return "they are added to " + f.file.Name()
+	return "they are added to " + f.file.Name() + ". The first: " + f.first.String()
 }
 
 // Add holds records for Keep. It returns bad input once there are more than Options.MaxRejects.
@@ -165,7 +157,7 @@ func (f *RejectsFile) Add(rejects []Reject) error {
 		}
 		if f.most != nil && f.Count > *f.most {
 			return fault.BadInput.New("too_many_rejects",
-				"more than %d record(s) are bad, which is the most that --max-rejects allows; %s. The first: %s", *f.most, f.fate(), f.first)
+				"more than %d record(s) are bad, which is the most that --max-rejects allows; %s", *f.most, f.report())
 		}
 	}
 	return nil
@@ -191,8 +183,7 @@ func (f *RejectsFile) appendHeld() error {
 	if f.torn {
 		block, f.torn = []byte("\n"), false
 	}
-	f.held.err = io.EOF
-	lines := bufio.NewReader(io.NewSectionReader(spoolReader{spool: &f.held}, 0, f.held.size))
+	lines := bufio.NewReader(io.NewSectionReader(&f.held, 0, f.held.size))
 	for {
 		line, ended := lines.ReadBytes('\n')
 		block = append(block, line...)

@@ -9,33 +9,37 @@ import (
 	"strings"
 )
 
-// isHidden reports whether a name is one of those that tools leave beside data: _SUCCESS, .DS_Store, Excel's ~$ locks.
+// isHidden reports whether a name is one that tools leave beside data: _SUCCESS, .DS_Store, Excel's ~$ locks.
 func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") || strings.HasPrefix(name, "~$")
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") ||
+		strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 }
 
 // isToolDir reports whether a directory is one in which nobody keeps data by mistake.
 func isToolDir(name string) bool {
-	return strings.HasPrefix(name, ".") || slices.Contains([]string{"_delta_log", "_temporary", "_spark_metadata", "__MACOSX"}, name)
+	known := []string{"_delta_log", "_temporary", "_spark_metadata", "__MACOSX"}
+	return strings.HasPrefix(name, ".") || slices.Contains(known, name)
 }
 
 var (
 	// copyName is that of an editor's backup, or of a download that is not complete.
 	copyName = regexp.MustCompile(`(?i)^#.*#$|~$|\.(bak|backup|orig|old|swp|tmp|part|partial|crdownload)$`)
 	// noteName is that of a file about the data.
-	noteName = regexp.MustCompile(`(?i)^((readme|licen[sc]e)(\.txt)?|thumbs\.db|desktop\.ini)$|\.(md|crc|md5|sha1|sha256)$|_\$folder\$$`)
+	noteName = regexp.MustCompile(`(?i)^((readme|licen[sc]e)(\.txt)?|thumbs\.db|desktop\.ini)$|` +
+		`\.(md|crc|md5|sha1|sha256)$|_\$folder\$$`)
 	// dataName has the extension of a format that is read.
 	dataName = regexp.MustCompile(`(?i)\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|xlsx|avro|arrows?|feather|gz|zstd?)$`)
 )
+
+func marksTable(name string) bool { return strings.HasPrefix(name, ".hoodie") || name == "_delta_log" }
 
 func isNoData(name string) bool {
 	return isHidden(name) || copyName.MatchString(name) || noteName.MatchString(name)
 }
 
 // looksLikeData reports whether someone may have meant a file to be read that is passed over.
-func looksLikeData(parts []string) bool {
-	name := parts[len(parts)-1]
-	if slices.ContainsFunc(parts[:len(parts)-1], isToolDir) || strings.HasPrefix(name, "._") || strings.HasPrefix(name, "~$") {
+func looksLikeData(dirs []string, name string) bool {
+	if slices.ContainsFunc(dirs, isToolDir) || strings.HasPrefix(name, "._") || strings.HasPrefix(name, "~$") {
 		return false
 	}
 	return copyName.MatchString(name) || dataName.MatchString(name) && !noteName.MatchString(name)
@@ -49,22 +53,22 @@ func (s *Source) selectKeys(root string, keys []string, pattern string) (selecte
 	asked := strings.ContainsAny(pattern, "*?[") && isNoData(wanted[len(wanted)-1]) // as by *.bak
 	for _, key := range keys {
 		parts := strings.Split(key, "/")
-		if i := slices.IndexFunc(parts, func(p string) bool { return strings.HasPrefix(p, ".hoodie") || p == "_delta_log" }); i >= 0 {
-			if dir := path.Join(parts[:i]...); !slices.Contains(tables, dir) {
-				tables = append(tables, dir)
-			}
+		if i := slices.IndexFunc(parts, marksTable); i >= 0 && !slices.Contains(tables, path.Join(parts[:i]...)) {
+			tables = append(tables, path.Join(parts[:i]...))
 		}
 		switch dirs, name := parts[:len(parts)-1], parts[len(parts)-1]; {
 		case name == "" || !matches(wanted, parts):
 		case !slices.ContainsFunc(dirs, isHidden) && (asked || !isNoData(name)):
 			selected = append(selected, key)
-		case looksLikeData(parts):
+		case looksLikeData(dirs, name):
 			passedOver = append(passedOver, strings.TrimPrefix(strings.TrimSuffix(cmp.Or(root, "."), "/")+"/"+key, "./"))
 		}
 	}
 	for _, dir := range tables {
-		if i := slices.IndexFunc(selected, func(key string) bool { return dir == "" || strings.HasPrefix(key, dir+"/") }); i >= 0 {
-			return nil, fmt.Errorf("%s belongs to a table, whose files hold old rows too; export the table and write that", selected[i])
+		inTable := func(key string) bool { return dir == "" || strings.HasPrefix(key, dir+"/") }
+		if i := slices.IndexFunc(selected, inTable); i >= 0 {
+			return nil, fmt.Errorf("%s belongs to a table, whose files hold old rows too; export the table and write that",
+				selected[i])
 		}
 	}
 	s.passedOver = append(s.passedOver, passedOver...)
@@ -72,9 +76,10 @@ func (s *Source) selectKeys(root string, keys []string, pattern string) (selecte
 	return selected, nil
 }
 
-func (s *Source) warnOfPassedOver(names []string) {
+func (n *notices) warnOfPassedOver(names []string) {
 	if len(names) > 0 {
-		s.warn("these files are hidden, backups or unfinished, and are passed over: %s; name one to have it read", listed(names))
+		n.warn("these files are hidden, backups or unfinished, and are passed over: %s; name one to have it read",
+			listed(names))
 	}
 }
 

@@ -18,7 +18,11 @@ import (
 )
 
 func sharedFiles(t *testing.T, dir, pattern string) []string {
-	return must.Get(filepath.Glob(filepath.Join(testenv.Shared(t, "inputs", dir), pattern)))
+	paths := must.Get(filepath.Glob(filepath.Join(testenv.Shared(t, "inputs", dir), pattern)))
+	if len(paths) == 0 {
+		t.Fatalf("no shared input is %s/%s", dir, pattern)
+	}
+	return paths
 }
 
 // cellsOf reads a file with the standard library.

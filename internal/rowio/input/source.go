@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,15 +21,11 @@ type Source struct {
 	*settings
 	files   []*file
 	closers []io.Closer
-	total   *int64 // bytes, once counted
 	sheets  *spool // the text of all workbooks
 	// listing passes over pipes, which would block when opened, and files that go while they are listed.
 	listing bool
 	// passedOver are the files that were left out, though they look like data.
 	passedOver []string
-
-	mu   sync.Mutex
-	said map[string]bool
 }
 
 // file is one input.
@@ -37,7 +35,7 @@ type file struct {
 	// modified is set for an object in a bucket.
 	modified time.Time
 	// open returns the bytes. What a file gains after it was found is not read, so every pass sees the same.
-	open func(context.Context) (content, error)
+	open func(context.Context) (Content, error)
 	// implied are the columns that the file's directories give, as in city=lima/.
 	implied []impliedValue
 
@@ -49,7 +47,8 @@ type file struct {
 
 type impliedValue struct{ name, text string }
 
-type content interface {
+// Content is the bytes of an open file.
+type Content interface {
 	io.ReaderAt
 	io.Closer
 }
@@ -61,7 +60,7 @@ func Open(ctx context.Context, names []string, opts Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{settings: settings, said: map[string]bool{}}
+	s := &Source{settings: settings}
 	if len(names) == 0 {
 		names = []string{"-"}
 	}
@@ -89,53 +88,57 @@ func (s *Source) Digest(ctx context.Context) (string, error) {
 	for _, f := range s.files {
 		c, err := f.open(ctx)
 		if err != nil {
-			return "", f.fail(err)
+			return "", inFile(f.name, err)
 		}
 		one := sha256.New()
-		_, err = io.CopyBuffer(one, &fileReader{ctx: ctx, content: c, size: f.size}, make([]byte, 1<<20))
+		_, err = io.CopyBuffer(one, &fileReader{ctx: ctx, Content: c, size: f.size}, make([]byte, 1<<20))
 		if err = errors.Join(err, c.Close()); err != nil {
-			return "", f.fail(err)
+			return "", inFile(f.name, err)
 		}
 		_, _ = fmt.Fprintf(all, "%x %q\n", one.Sum(nil), f.implied)
 	}
 	return hex.EncodeToString(all.Sum(nil)), nil
 }
 
-// fail names the file in an error. It is bad input unless it has a kind already.
-func (f *file) fail(err error) error {
-	if _, sorted := errors.AsType[*fault.Error](err); err == nil || sorted || isCancel(err) {
+// inFile names a file in an error, which is bad input unless it has a kind already or only ends a pass.
+func inFile(name string, err error) error {
+	_, sorted := errors.AsType[*fault.Error](err)
+	ended := errors.Is(err, errEnough) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if err == nil || sorted || ended {
 		return err
 	}
 	if at, ok := errors.AsType[*dialect.LineError](err); ok {
-		return fault.BadInput.New("bad_input", "%s, %w", f.name, at)
+		return fault.BadInput.New("bad_input", "%s, %w", name, at)
 	}
-	return fault.BadInput.New("bad_input", "%s: %w", f.name, err)
+	return fault.BadInput.New("bad_input", "%s: %w", name, err)
 }
 
-func isCancel(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+// notices tells the user each thing once, however many passes and files give cause.
+type notices struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	said []string
 }
 
-// warn tells the user something once, however many passes and files give cause.
-func (s *Source) warn(format string, args ...any) {
+func (n *notices) warn(format string, args ...any) {
 	const most = 50
 	message := fmt.Sprintf(format, args...)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.said[message] || len(s.said) > most {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.said) > most || slices.Contains(n.said, message) {
 		return
 	}
-	s.said[message] = true
-	if len(s.said) > most {
+	n.said = append(n.said, message)
+	if len(n.said) > most {
 		message = "further notices about the input are not shown"
 	}
-	s.Log.Warn(message)
+	n.log.Warn(message)
 }
 
 // fileReader reads a file from its start to the size that it had when it was found.
 type fileReader struct {
 	ctx context.Context
-	content
+	Content
 	size, offset int64
 }
 

@@ -13,16 +13,12 @@ import (
 // spoolMemory is how much of a stream is kept in memory, so that small inputs need no temporary file.
 const spoolMemory = 4 << 20
 
-// spool keeps what a stream has given, so that it can be read again. It reads no further than it is asked to.
+// spool keeps bytes that may not fit in memory.
 type spool struct {
-	stream  io.Reader
 	tempDir string
-	err     error // that ended the stream
-
-	head   []byte
-	rest   *os.File
-	size   int64
-	buffer []byte
+	head    []byte
+	rest    *os.File
+	size    int64
 }
 
 // Write adds to what is kept.
@@ -45,8 +41,36 @@ func (s *spool) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (s *spool) Close() error {
+	if s.rest == nil {
+		return nil
+	}
+	defer os.Remove(s.rest.Name()) //nolint:errcheck // mostly it is gone already
+	return s.rest.Close()
+}
+
+func (s *spool) ReadAt(p []byte, offset int64) (n int, err error) {
+	n = copy(p, s.head[min(offset, int64(len(s.head))):])
+	if n == len(p) {
+		return n, nil
+	}
+	if s.rest == nil {
+		return n, io.EOF
+	}
+	more, err := s.rest.ReadAt(p[n:], offset+int64(n)-spoolMemory)
+	return n + more, err
+}
+
+// pipe keeps what a stream has given, so that it can be read again. It reads no further than it is asked to.
+type pipe struct {
+	spool
+	stream io.Reader
+	err    error // that ended the stream
+	buffer []byte
+}
+
 // fill reads the stream until size bytes are kept or it ends. A read that blocks does not hold up a cancelled caller.
-func (s *spool) fill(ctx context.Context, size int64) error {
+func (s *pipe) fill(ctx context.Context, size int64) error {
 	for s.err == nil && s.size < size {
 		if s.buffer == nil {
 			s.buffer = make([]byte, 256<<10)
@@ -77,41 +101,25 @@ func (s *spool) fill(ctx context.Context, size int64) error {
 	return s.err
 }
 
-func (s *spool) Close() error {
-	if s.rest == nil {
-		return nil
-	}
-	defer os.Remove(s.rest.Name()) //nolint:errcheck // mostly it is gone already
-	return s.rest.Close()
-}
+func (s *pipe) open(ctx context.Context) (Content, error) { return pipeReader{ctx, s}, nil }
 
-func (s *spool) open(ctx context.Context) (content, error) { return spoolReader{ctx, s}, nil }
-
-type spoolReader struct {
+type pipeReader struct {
 	ctx context.Context
-	*spool
+	*pipe
 }
 
-func (r spoolReader) ReadAt(p []byte, offset int64) (n int, err error) {
+func (r pipeReader) ReadAt(p []byte, offset int64) (int, error) {
 	if err := r.fill(r.ctx, offset+int64(len(p))); err != nil {
 		return 0, err
 	}
-	n = copy(p, r.head[min(offset, int64(len(r.head))):])
-	if n == len(p) {
-		return n, nil
-	}
-	if r.rest == nil {
-		return n, io.EOF
-	}
-	more, err := r.rest.ReadAt(p[n:], offset+int64(n)-spoolMemory)
-	return n + more, err
+	return r.spool.ReadAt(p, offset)
 }
 
-func (spoolReader) Close() error { return nil }
+func (pipeReader) Close() error { return nil }
 
 // sizeOf returns a file's size, which for a stream means reading it to its end.
-func sizeOf(f *file, c content) (int64, error) {
-	if r, ok := c.(spoolReader); ok {
+func sizeOf(f *file, c Content) (int64, error) {
+	if r, ok := c.(pipeReader); ok {
 		err := r.fill(r.ctx, math.MaxInt64)
 		return r.size, err
 	}

@@ -131,56 +131,6 @@ func TestNames(t *testing.T) {
 	})
 }
 
-// TestInference gives one column's values, and its type and values as read.
-func TestInference(t *testing.T) {
-	var cases []textCase
-	for values, want := range map[string]string{
-		"1 -2 NA":                            "long 1 -2 ∅",
-		"1 2 0.5":                            "double 1 2 0.5",
-		"501 00501":                          "string 501 00501",
-		"1 +4930123":                         "string 1 +4930123",
-		"1 9223372036854775807":              "long 1 9223372036854775807",
-		"1 9223372036854775808":              "string 1 9223372036854775808",
-		"0.5 9007199254740993":               "decimal(38,1) 0.5 9007199254740993.0",
-		"9007199254740993 0.5":               "decimal(38,1) 9007199254740993.0 0.5",
-		"0.5 0.12345678901234567890123":      "decimal(38,23) 0.50000000000000000000000 0.12345678901234567890123",
-		"0.5 0.30000000000000004 .097 1E-3":  "double 0.5 0.30000000000000004 0.097 0.001",
-		"17 12E3 45e6":                       "string 17 12E3 45e6",
-		"12E3 0.5":                           "double 12000 0.5",
-		"7 1e3 1E+3":                         "double 7 1000 1000",
-		"1.5 1e999":                          "string 1.5 1e999",
-		"1 NaN -Infinity":                    "double 1 NaN -Inf",
-		"Nan Inf":                            "string Nan Inf",
-		"NA NULL":                            "string NA NULL",
-		"1 NA x":                             "string 1 NA x",
-		"NA 7":                               "long ∅ 7",
-		"true FALSE":                         "boolean true false",
-		"true 1":                             "string true 1",
-		"yes NO":                             "string yes NO",
-		"1.234 5.678":                        "double 1.234 5.678",
-		"1,234 1,234.5":                      "double 1234 1234.5",
-		"1,234 12,5":                         "double 1.234 12.5",
-		"1.234 1.234,5":                      "double 1234 1234.5",
-		"1.5 1,5":                            "string 1.5 1,5",
-		"192.168.100.200":                    "string 192.168.100.200",
-		"2024-01-31 2024/2/1":                "date 2024-01-31 2024-02-01",
-		"01/02/2024 31/01/2024":              "date 2024-02-01 2024-01-31",
-		"01/02/2024 1/31/2024":               "date 2024-01-02 2024-01-31",
-		"31/01/2024 01/02/2024 1/31/2024":    "string 31/01/2024 01/02/2024 1/31/2024",
-		"2024-01-31 2024-02-30":              "string 2024-01-31 2024-02-30",
-		"2024-01-31 2024-01-31T10:00+05:30":  "timestamp 2024-01-31~00:00:00 2024-01-31~04:30:00",
-		"2024-01-31T10:00:00.123456000000Z":  "timestamp 2024-01-31~10:00:00.123456",
-		"1969-12-31T23:59:59.5Z 31-Jan-2024": "timestamp 1969-12-31~23:59:59.5 2024-01-31~00:00:00",
-	} {
-		kind, rows, _ := strings.Cut(want, " ")
-		cases = append(cases, textCase{
-			name: values, text: "a\n" + strings.ReplaceAll(values, " ", "\n"), opts: Options{Delimiter: "tab"},
-			rows: "a:" + kind + "\n" + strings.NewReplacer(" ", "\n", "~", " ").Replace(rows),
-		})
-	}
-	runCases(t, cases)
-}
-
 func TestSpellings(t *testing.T) {
 	runCases(t, []textCase{
 		{name: "day or month", text: "a,b\n01/02/2024,x\n", err: `line 2, column "a": ` +

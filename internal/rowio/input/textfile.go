@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
 	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
 )
@@ -25,9 +24,7 @@ const (
 type textFile struct {
 	*file
 	dialect *dialect.Dialect
-	raw     *fileReader
 	r       io.Reader
-	close   func()
 
 	pending []byte
 	line    int64
@@ -35,51 +32,52 @@ type textFile struct {
 	arrays  int // JSON arrays that are open
 }
 
-func (s *Source) openTextFile(ctx context.Context, f *file, table *schema.Schema) (t *textFile, err error) {
-	t = &textFile{file: f}
-	hints := s.hints(f.name, table)
-	hints.SheetWidth = f.sheetWidth
-	c, err := f.open(ctx)
+func (p pass) textChunks(ctx context.Context, f *file, emit func(Chunk) error) error {
+	opened, err := f.open(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	t.raw = &fileReader{ctx: ctx, content: c, size: f.size}
-	done := func() {}
-	t.r = t.raw
+	defer opened.Close()
+	raw := &fileReader{ctx: ctx, Content: opened, size: f.size}
+	t := &textFile{file: f, r: raw}
 	if f.sheetWidth == 0 {
-		if t.r, done, err = s.openText(t.raw, &f.info); err != nil {
-			return nil, errors.Join(err, c.Close())
+		var done func()
+		if t.r, done, err = p.openText(raw, &f.info); err != nil {
+			return err
+		}
+		defer done()
+	}
+	if err := t.start(p); err != nil {
+		return err
+	}
+	for {
+		c, err := t.next(p)
+		if err != nil {
+			return err
+		}
+		c.bytes = raw.offset
+		if err := emit(c); err != nil || c.last {
+			return err
 		}
 	}
-	t.close = func() { done(); _ = c.Close() }
-	if err := t.detect(hints); err != nil {
-		t.close()
-		return nil, err
-	}
-	for _, remark := range t.dialect.Remarks {
-		s.warn("%s: %s", f.name, remark)
-	}
-	return t, nil
 }
 
-func (t *textFile) detect(hints dialect.Hints) (err error) {
+// start reads as much of the text as it takes to detect its dialect, and goes to its first record.
+func (t *textFile) start(p pass) (err error) {
+	hints := p.hints(t.name, p.table)
+	hints.SheetWidth = t.sheetWidth
 	for size := headSize; t.dialect == nil; size *= 4 {
 		if t.pending, err = t.fill(t.pending, size); err != nil {
 			return err
 		}
-		t.dialect, err = dialect.Detect(t.pending, t.ended, hints)
-		if short := errors.Is(err, dialect.ErrShort); short && size >= MaxRecord {
-			return t.errTooLong()
-		} else if short {
-			t.dialect = nil
-		} else if err != nil {
+		t.dialect, err = p.detect(t.name, t.pending, t.ended, hints, t.info.Encoding)
+		if err != nil && !errors.Is(err, dialect.ErrShort) {
 			return err
+		} else if err != nil && size >= MaxRecord {
+			return errTooLong(t.name, t.line)
 		}
 	}
 	d := t.dialect
-	if err := checkHeader(d, t.info.Encoding); err != nil {
-		return err
-	}
 	t.pending, t.line = t.pending[d.Start:], d.StartLine
 	t.info.Format, t.info.TitleRows, t.info.NoHeader = d.Format, d.TitleRows, d.Names != nil && !d.HasHeader
 	if !d.IsJSON() {
@@ -88,11 +86,21 @@ func (t *textFile) detect(hints dialect.Hints) (err error) {
 	return nil
 }
 
-func checkHeader(d *dialect.Dialect, encoding string) error {
-	if err := checkText([]byte(strings.Join(d.Names, ",")), encoding); err != nil {
-		return &dialect.LineError{Line: d.HeaderLine, Err: err}
+// detect decides the dialect of a text that was decoded from an encoding, and warns of what it assumed.
+func (s *settings) detect(
+	name string, head []byte, whole bool, h dialect.Hints, encoding string,
+) (*dialect.Dialect, error) {
+	d, err := dialect.Detect(head, whole, h)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if err := checkText([]byte(strings.Join(d.Names, ",")), encoding); err != nil {
+		return nil, &dialect.LineError{Line: d.HeaderLine, Err: err}
+	}
+	for _, remark := range d.Remarks {
+		s.warn("%s: %s", name, remark)
+	}
+	return d, nil
 }
 
 // fill reads until b has size bytes or the text ends.
@@ -113,16 +121,21 @@ func (t *textFile) fill(b []byte, size int) ([]byte, error) {
 	return b, nil
 }
 
-func (t *textFile) errTooLong() error {
+func errTooLong(name string, line int64) error {
 	return fault.BadInput.New("record_too_large", "%s, line %d: a record is longer than %d MiB, which is the limit; "+
-		"look there for a quote or brace that is never closed", t.name, max(t.line, 1), MaxRecord>>20)
+		"look there for a quote or brace that is never closed", name, max(line, 1), MaxRecord>>20)
 }
 
-// next returns the next chunk, of about size bytes, in b's memory. width is how many values a record becomes.
-func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
+// next returns the next chunk, in the memory of a finished one if there is any.
+func (t *textFile) next(p pass) (c Chunk, err error) {
+	var b []byte
+	select {
+	case b = <-p.spare:
+	default:
+	}
 	b = append(b[:0], t.pending...)
 	cut := 0
-	for want := size; cut == 0; want = min(2*want, MaxRecord+2) {
+	for want := p.chunkSize; cut == 0; want = min(2*want, MaxRecord+2) {
 		if b, err = t.fill(b, want); err != nil {
 			return c, err
 		}
@@ -132,11 +145,11 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 		}
 		cut = t.dialect.Cut(b[:want])
 		if cut == 0 && want > MaxRecord {
-			return c, t.errTooLong()
+			return c, errTooLong(t.name, t.line)
 		}
 	}
 	lines := t.dialect.Lines(b[:cut])
-	for cut*width > maxCells && t.records(b[:cut], lines)*int64(width) > maxCells {
+	for cut*p.width > maxCells && t.records(b[:cut], lines)*int64(p.width) > maxCells {
 		half := t.dialect.Cut(b[:cut/2])
 		if half == 0 {
 			break
@@ -144,13 +157,13 @@ func (t *textFile) next(b []byte, size, width int) (c Chunk, err error) {
 		cut, lines = half, t.dialect.Lines(b[:half])
 	}
 	t.pending = append(t.pending[:0], b[cut:]...)
-	c = Chunk{Name: t.name, Dialect: t.dialect, Line: t.line, Data: b[:cut], implied: t.implied, last: t.ended && cut == len(b)}
-	c.encoding = t.info.Encoding
+	c = Chunk{Name: t.name, Dialect: t.dialect, Line: t.line, Data: b[:cut], implied: t.implied}
+	c.encoding, c.last = t.info.Encoding, t.ended && cut == len(b)
 	t.line += lines
 	return c, t.checkArrays(c)
 }
 
-// records returns an upper bound.
+// records returns how many records b, which has that many lines, can hold at most.
 func (t *textFile) records(b []byte, lines int64) int64 {
 	if t.dialect.IsJSON() {
 		return int64(bytes.Count(b, []byte("{")))

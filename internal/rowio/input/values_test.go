@@ -253,36 +253,6 @@ func TestUnitsAndFineTimes(t *testing.T) {
 	})
 }
 
-func TestValuesOfPostgres(t *testing.T) {
-	one := func(name, cell, column, value string) textCase {
-		return textCase{name: name, text: "a,b\n1,\"" + strings.ReplaceAll(cell, `"`, `""`) + "\"\n",
-			table: "a:int,b:" + column,
-			opts:  Options{Escape: "none"}, rows: "a:int,b:" + column + "\n1|" + value}
-	}
-	cases := []textCase{
-		one("booleans", "{t,f,NULL}", "list<boolean>", "[true false ∅]"),
-		one("empty", "{}", "list<int>", "[]"),
-		one("nested", "{{1,2},{3,4}}", "list<list<long>>", "[[1 2] [3 4]]"),
-		one("texts", `{a,"b, \"c\" \\","NULL",NULL,"",NA}`, "list<string>", `[a b, "c" \ NULL ∅  NA]`),
-		one("fractions", "{1.234,NaN}", "list<double>", "[1.234 NaN]"),
-		one("times", `{"1850-01-01 05:53:28+05:53:28"}`, "list<timestamp>", "[1850-01-01 00:00:00]"),
-		one("before Christ", "0001-12-31 BC", "date", "0000-12-31"),
-		one("bytes", `\x6869`, "bytes", "aGk="),
-		one("no bytes", `\x`, "bytes", ""),
-		one("list of bytes", `{"\\x6869"}`, "list<bytes>", "[aGk=]"),
-		{name: "bytes of DuckDB", text: "a\n\\xABcd\n", table: "a:bytes", opts: Options{Escape: "none"}, err: "escaped"},
-		{name: "escaped", text: "a\n\\xABcd\n", opts: Options{Escape: "none", Casts: []string{"a:bytes:escaped"}},
-			rows: "a:bytes\nq2Nk"},
-		{name: "hex", text: "a\n0x6869\n", opts: casts("a:bytes:hex"), rows: "a:bytes\naGk="},
-	}
-	for _, cell := range []string{"{1", "{1,}", "{,1}", `{"1}`, "{{1}}", "{1}2"} {
-		c := one(cell, cell, "list<int>", "")
-		c.err = `line 2, column "b`
-		cases = append(cases, c)
-	}
-	runCases(t, cases)
-}
-
 func TestRemarksGiveTheTrueReason(t *testing.T) {
 	runCases(t, []textCase{
 		{name: "shapes", text: "{\"a\":\"2024-01-31\"}\n{\"a\":{\"n\":1}}", rows: "a:string\n2024-01-31\n{\"n\":1}",

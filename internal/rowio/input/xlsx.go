@@ -20,24 +20,24 @@ import (
 const allSheets = "*"
 
 // convertSheets spells the sheets of a workbook that hold the table as text. Those of all workbooks share one spool.
-func (s *Source) convertSheets(ctx context.Context, f *file, c content, table *schema.Schema) error {
+func (s *Source) convertSheets(ctx context.Context, f *file, c Content, table *schema.Schema) error {
 	size, err := sizeOf(f, c)
 	if err != nil {
 		return err
 	}
-	text, ends := s.newScratch(), s.newScratch()
+	text, ends := &spool{tempDir: s.TempDir}, &spool{tempDir: s.TempDir}
 	defer text.Close()
 	defer ends.Close()
-	book, err := workbook.Open(ctx, c, size, spoolReader{ctx, text}, spoolReader{ctx, ends})
+	book, err := workbook.Open(ctx, c, size, text, ends)
 	if err != nil {
 		return err
 	}
-	sheets, err := s.chooseSheets(ctx, f, book, table)
+	sheets, err := s.chooseSheets(ctx, f.name, book, table)
 	if err != nil {
 		return err
 	}
 	if s.sheets == nil {
-		s.sheets = s.newScratch()
+		s.sheets = &spool{tempDir: s.TempDir}
 		s.closers = append(s.closers, s.sheets)
 	}
 	var texts []*file
@@ -48,46 +48,42 @@ func (s *Source) convertSheets(ctx context.Context, f *file, c content, table *s
 			return err
 		}
 		one := &file{name: f.name, size: s.sheets.size - start, implied: f.implied, sheetWidth: max(width, 1)}
-		one.open = func(ctx context.Context) (content, error) {
-			return lent{io.NewSectionReader(spoolReader{ctx, s.sheets}, start, one.size)}, nil
+		one.open = func(context.Context) (Content, error) {
+			return lent{io.NewSectionReader(s.sheets, start, one.size)}, nil
 		}
 		if len(sheets) > 1 {
 			one.name = fmt.Sprintf("%s, sheet %q", f.name, sheet.Name)
 		}
 		texts = append(texts, one)
 	}
-	f.sheets, f.info.Sheet = texts, strings.Join(sheetNames(sheets), ", ")
+	f.sheets, f.info.Sheet = texts, strings.Join(sheetNames("%s", sheets), ", ")
 	return nil
 }
 
-func (s *Source) newScratch() *spool { return &spool{tempDir: s.TempDir, err: io.EOF} }
-
-func sheetNames(sheets []workbook.Sheet) (names []string) {
+// sheetNames spells the name of each sheet by a format.
+func sheetNames(format string, sheets []workbook.Sheet) (names []string) {
 	for _, sheet := range sheets {
-		names = append(names, sheet.Name)
+		names = append(names, fmt.Sprintf(format, sheet.Name))
 	}
 	return names
 }
 
-func quotedNames(sheets []workbook.Sheet) string {
-	names := sheetNames(sheets)
-	for i, name := range names {
-		names[i] = strconv.Quote(name)
-	}
-	return listed(names)
-}
+func quotedNames(sheets []workbook.Sheet) string { return listed(sheetNames("%q", sheets)) }
 
-// chooseSheets takes the user's sheet, or else the one that holds the table. It refuses to leave out another that holds it too.
-func (s *Source) chooseSheets(ctx context.Context, f *file, book *workbook.Book, table *schema.Schema) ([]workbook.Sheet, error) {
+// chooseSheets takes the user's sheet, or else the one that holds the table. It refuses if another holds it too.
+func (s *Source) chooseSheets(
+	ctx context.Context, file string, book *workbook.Book, table *schema.Schema,
+) ([]workbook.Sheet, error) {
 	if s.Sheet != "" && s.Sheet != allSheets {
-		names := sheetNames(book.Sheets)
-		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, s.Sheet) }); i >= 0 {
+		named := func(sheet workbook.Sheet) bool { return strings.EqualFold(sheet.Name, s.Sheet) }
+		if i := slices.IndexFunc(book.Sheets, named); i >= 0 {
 			return book.Sheets[i : i+1], nil
 		}
-		if n, err := strconv.Atoi(s.Sheet); err == nil && n >= 1 && n <= len(names) {
+		if n, err := strconv.Atoi(s.Sheet); err == nil && n >= 1 && n <= len(book.Sheets) {
 			return book.Sheets[n-1 : n], nil
 		}
-		return nil, fault.Usage.New("no_such_sheet", "%s has no sheet %q; its sheets are %s", f.name, s.Sheet, quotedNames(book.Sheets))
+		return nil, fault.Usage.New("no_such_sheet", "%s has no sheet %q; its sheets are %s",
+			file, s.Sheet, quotedNames(book.Sheets))
 	}
 	if len(book.Sheets) == 1 {
 		return book.Sheets, nil
@@ -115,10 +111,12 @@ func (s *Source) chooseSheets(ctx context.Context, f *file, book *workbook.Book,
 		}
 	}
 	if len(same) > 1 && s.Sheet == "" {
-		return nil, fmt.Errorf("its sheets %s hold the same table; read them all with --sheet '*', or name one with --sheet", quotedNames(same))
+		return nil, fmt.Errorf("its sheets %s hold the same table; read them all with --sheet '*', or name one with --sheet",
+			quotedNames(same))
 	}
 	if len(others) > 0 {
-		s.warn("%s: only %s is read, and not %s, whose columns are others; --sheet names another", f.name, quotedNames(same), quotedNames(others))
+		s.warn("%s: only %s is read, and not %s, whose columns are others; --sheet names another",
+			file, quotedNames(same), quotedNames(others))
 	}
 	return same, nil
 }
@@ -126,7 +124,8 @@ func (s *Source) chooseSheets(ctx context.Context, f *file, book *workbook.Book,
 // sheetHead is what the first rows of a sheet show.
 type sheetHead struct {
 	workbook.Sheet
-	// rank is 0 for a hidden or empty sheet, 1 for one column, 2 for more, 3 if they have records, and 4 if most are the table's.
+	// rank is how likely it is the table: 0 if hidden or empty, 1 with one column, 2 with more, 3 if they have
+	// records, and 4 if most are the table's.
 	rank    int
 	names   []string // or none, unless it surely has a header
 	width   int
@@ -135,7 +134,9 @@ type sheetHead struct {
 	known   bool // most of its names are the table's
 }
 
-func (s *Source) readSheetHead(ctx context.Context, book *workbook.Book, sheet workbook.Sheet, table *schema.Schema) (sheetHead, error) {
+func (s *Source) readSheetHead(
+	ctx context.Context, book *workbook.Book, sheet workbook.Sheet, table *schema.Schema,
+) (sheetHead, error) {
 	var text limitedBuffer
 	width, err := book.Write(ctx, sheet, workbook.Text{Rows: 200}, &text)
 	if width == 0 || err != nil && !errors.Is(err, errEnough) {
@@ -143,7 +144,8 @@ func (s *Source) readSheetHead(ctx context.Context, book *workbook.Book, sheet w
 	}
 	head, hints := text.Bytes(), s.hints("", table)
 	hints.SheetWidth, hints.UnitRow = width, dialect.Keep
-	h := sheetHead{Sheet: sheet, width: width, cells: bytes.Count(head, []byte(",")) + bytes.Count(head, []byte("\n")), records: true}
+	h := sheetHead{Sheet: sheet, width: width, records: true}
+	h.cells = bytes.Count(head, []byte(",")) + bytes.Count(head, []byte("\n"))
 	// A head that is refused is refused again if its sheet is read.
 	if d, err := dialect.Detect(head, true, hints); err == nil {
 		h.records = d.HasRows(head[d.Start:])
@@ -167,7 +169,7 @@ func (s *Source) readSheetHead(ctx context.Context, book *workbook.Book, sheet w
 	return h, nil
 }
 
-// continues reports whether a sheet has more records of the table in another: under most of its names, or as wide and under none.
+// continues reports whether a sheet has more records of first's table: under most of its names, or else as wide.
 func (h *sheetHead) continues(first *sheetHead) bool {
 	if h.names == nil || first.names == nil {
 		return h.records && h.width == first.width
@@ -175,7 +177,8 @@ func (h *sheetHead) continues(first *sheetHead) bool {
 	shared := countFunc(h.names, func(name string) bool {
 		return slices.ContainsFunc(first.names, func(other string) bool { return strings.EqualFold(name, other) })
 	})
-	return h.records && (2*shared > max(len(h.names), len(first.names)) || h.known && first.known && 2*len(h.names) > len(first.names))
+	bothKnown := h.known && first.known && 2*len(h.names) > len(first.names)
+	return h.records && (bothKnown || 2*shared > max(len(h.names), len(first.names)))
 }
 
 func countFunc(names []string, counts func(string) bool) (n int) {

@@ -30,7 +30,8 @@ const (
 func ParseFormat(name string) (Format, error) {
 	format := Format(strings.ToLower(name))
 	if !slices.Contains([]Format{Table, JSONL, CSV, Parquet, Arrow}, format) {
-		return "", fault.Usage.New("unknown_format", "there is no output format %q: use table, jsonl, csv, parquet or arrow", name)
+		return "", fault.Usage.New("unknown_format",
+			"there is no output format %q: use table, jsonl, csv, parquet or arrow", name)
 	}
 	return format, nil
 }
@@ -47,7 +48,8 @@ func FormatOfFile(name string) (Format, error) {
 		return Arrow, nil
 	case ".gz", ".zst", ".bz2", ".xz", ".zip", ".tsv", ".xlsx", ".xls", ".avro", ".orc":
 		return "", fault.Usage.New("unknown_format",
-			"%s: collect writes no %s files; use .jsonl, .csv, .parquet or .arrow, or pipe the rows to a program that does", name, extension)
+			"%s: collect writes no %s files; use .jsonl, .csv, .parquet or .arrow, or pipe the rows to a program that does",
+			name, extension)
 	default:
 		return JSONL, nil
 	}

@@ -139,7 +139,8 @@ func jsonObjects(fields []arrow.Field, column func(int) arrow.Array, from, to in
 func jsonMaps(column *array.Map, from, to int) appender {
 	first, last := childRange(column, from, to)
 	key, item := jsonValues(column.Keys(), first, last), jsonValues(column.Items(), first, last)
-	return jsonSequences(column, '{', func(dst []byte, row int) []byte { return item(append(key(dst, row), ':'), row) }, '}')
+	entry := func(dst []byte, row int) []byte { return item(append(key(dst, row), ':'), row) }
+	return jsonSequences(column, '{', entry, '}')
 }
 
 func jsonSequences(column array.ListLike, opening byte, element appender, closing byte) appender {

@@ -76,20 +76,27 @@ func everyType(t testing.TB) arrow.RecordBatch {
 	return record(t, "b:boolean,i:int,l:long,f:float,d:double,m:decimal(38,4),day:date,at:timestamp,s:string,y:bytes,"+
 		"list:list<string>,map:map<long>,rec:struct<x:int,y:list<double>>", `[
 		{"s":"dropped by the slice","list":["no"],"map":[{"key":"no","value":0}],"rec":{"x":0,"y":[0]}},
-		{"b":true,"i":-1,"l":9223372036854775807,"f":0.1,"d":3,"m":"-1234567890123456789012345678901234.5670","day":"1969-12-31",
-		 "at":"2026-01-02T03:04:05.12Z","s":"a,\"b\"\n","y":"AP8=","list":["x",null],"map":[{"key":"k","value":1}],"rec":{"x":1,"y":[1.5]}},
+		{"b":true,"i":-1,"l":9223372036854775807,"f":0.1,"d":3,"m":"-1234567890123456789012345678901234.5670",
+		 "day":"1969-12-31","at":"2026-01-02T03:04:05.12Z","s":"a,\"b\"\n","y":"AP8=","list":["x",null],
+		 "map":[{"key":"k","value":1}],"rec":{"x":1,"y":[1.5]}},
 		{},
-		{"b":false,"f":"NaN","d":"-Inf","m":"0.05","at":"1969-12-31T23:59:59.999999Z","s":"","y":"","list":[],"map":[],"rec":{}}]`).NewSlice(1, 4)
+		{"b":false,"f":"NaN","d":"-Inf","m":"0.05","at":"1969-12-31T23:59:59.999999Z",
+		 "s":"","y":"","list":[],"map":[],"rec":{}}]`).NewSlice(1, 4)
 }
 
 func TestEveryTypeAsText(t *testing.T) {
 	for format, want := range map[Format]string{
-		JSONL: `{"b":true,"i":-1,"l":9223372036854775807,"f":0.1,"d":3.0,"m":-1234567890123456789012345678901234.5670,"day":"1969-12-31","at":"2026-01-02T03:04:05.120Z","s":"a,\"b\"\n","y":"AP8=","list":["x",null],"map":{"k":1},"rec":{"x":1,"y":[1.5]}}
-{"b":null,"i":null,"l":null,"f":null,"d":null,"m":null,"day":null,"at":null,"s":null,"y":null,"list":null,"map":null,"rec":null}
-{"b":false,"i":null,"l":null,"f":"NaN","d":"-Infinity","m":0.0500,"day":null,"at":"1969-12-31T23:59:59.999999Z","s":"","y":"","list":[],"map":{},"rec":{"x":null,"y":null}}
+		JSONL: `{"b":true,"i":-1,"l":9223372036854775807,"f":0.1,"d":3.0,"m":-1234567890123456789012345678901234.5670,` +
+			`"day":"1969-12-31","at":"2026-01-02T03:04:05.120Z","s":"a,\"b\"\n","y":"AP8=","list":["x",null],` +
+			`"map":{"k":1},"rec":{"x":1,"y":[1.5]}}
+{"b":null,"i":null,"l":null,"f":null,"d":null,"m":null,"day":null,"at":null,` +
+			`"s":null,"y":null,"list":null,"map":null,"rec":null}
+{"b":false,"i":null,"l":null,"f":"NaN","d":"-Infinity","m":0.0500,"day":null,` +
+			`"at":"1969-12-31T23:59:59.999999Z","s":"","y":"","list":[],"map":{},"rec":{"x":null,"y":null}}
 `,
 		CSV: `b,i,l,f,d,m,day,at,s,y,list,map,rec
-true,-1,9223372036854775807,0.1,3.0,-1234567890123456789012345678901234.5670,1969-12-31,2026-01-02T03:04:05.120Z,"a,""b""
+true,-1,9223372036854775807,0.1,3.0,-1234567890123456789012345678901234.5670,1969-12-31,` +
+			`2026-01-02T03:04:05.120Z,"a,""b""
 ",AP8=,"[""x"",null]","{""k"":1}","{""x"":1,""y"":[1.5]}"
 ,,,,,,,,,,,,
 false,,,NaN,-Infinity,0.0500,,1969-12-31T23:59:59.999999Z,"","",[],{},"{""x"":null,""y"":null}"
@@ -103,7 +110,8 @@ false,,,NaN,-Infinity,0.0500,,1969-12-31T23:59:59.999999Z,"","",[],{},"{""x"":nu
 
 func TestBinaryFormatsReadBack(t *testing.T) {
 	local := record(t,
-		`{"type":"record","name":"r","fields":[{"name":"at","type":{"type":"array","items":{"type":"long","logicalType":"local-timestamp-micros"}}}]}`,
+		`{"type":"record","name":"r","fields":[{"name":"at","type":{"type":"array",`+
+			`"items":{"type":"long","logicalType":"local-timestamp-micros"}}}]}`,
 		`[{"at":[1]}]`)
 	for _, rows := range []arrow.RecordBatch{everyType(t), local,
 		texts(slices.Repeat([]string{"a", "b"}, rowGroupRows/2)...)} {
@@ -302,7 +310,8 @@ func BenchmarkTrips(b *testing.B) {
 					i*100_000, rand.IntN(500000), rand.IntN(5000), rand.Float64()*100, rand.Float64()*40))
 	}
 	trips := record(b,
-		"id:string,ts:timestamp,city:string,rider:string,driver:string,fare:double,distance_km:double,passengers:long,paid:boolean,note:string",
+		"id:string,ts:timestamp,city:string,rider:string,driver:string,fare:double,distance_km:double,"+
+			"passengers:long,paid:boolean,note:string",
 		"["+strings.Join(rows, ",")+"]")
 	for _, format := range []Format{JSONL, CSV, Parquet, Arrow} {
 		b.Run(string(format), func(b *testing.B) {

@@ -83,7 +83,8 @@ func appendMillionths(dst []byte, negative bool, n uint64) []byte {
 		dst, zeros = append(dst, '0'+byte(n/1e14)), 0
 	}
 	dst = binary.LittleEndian.AppendUint64(dst, (whole|zeroDigits)>>(8*zeros))[:len(dst)+8-zeros]
-	return binary.LittleEndian.AppendUint64(dst, (fraction|zeroDigits)^('0'^'.'))[:len(dst)+(bits.Len64(fraction|1<<8)+7)/8]
+	end := len(dst) + (bits.Len64(fraction|1<<8)+7)/8
+	return binary.LittleEndian.AppendUint64(dst, (fraction|zeroDigits)^('0'^'.'))[:end]
 }
 
 const zeroDigits = 0x3030303030303030

@@ -154,7 +154,8 @@ func (e *tableEncoder) closeTable() error {
 	}
 	err := e.open.Close()
 	if hidden := len(e.columns) - len(e.widths); hidden > 0 {
-		note := fmt.Sprintf("%d of %d columns shown: choose with --columns, or use --format jsonl", len(e.widths), len(e.columns))
+		note := fmt.Sprintf("%d of %d columns shown: choose with --columns, or use --format jsonl",
+			len(e.widths), len(e.columns))
 		fmt.Fprintln(e.out, shorten(note, e.terminal))
 	}
 	e.open = nil
@@ -213,7 +214,8 @@ func visible(text []byte) []byte {
 	start := 0
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRune(text[i:])
-		if unicode.IsControl(r) || r >= utf8.RuneSelf && (size == 1 || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) {
+		obeyed := r >= utf8.RuneSelf && (size == 1 || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+		if obeyed || unicode.IsControl(r) {
 			shown, start = appendEscape(append(shown, text[start:i]...), r), i+size
 		}
 		i += size

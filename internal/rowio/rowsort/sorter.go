@@ -64,8 +64,8 @@ func (s *Sorter) Add(record arrow.RecordBatch) error {
 		keys.Append(key)
 	}
 	record = array.NewRecordBatch(s.withKey, append(slices.Clone(record.Columns()), keys.NewArray()), record.NumRows())
-	s.held, s.heldRows, s.heldBytes = append(s.held, record), s.heldRows+record.NumRows(), s.heldBytes+entryBytes*record.NumRows()
-	s.heldBytes += arrays.Size(record) + arrayBytes*record.NumCols()
+	s.held, s.heldRows = append(s.held, record), s.heldRows+record.NumRows()
+	s.heldBytes += arrays.Size(record) + entryBytes*record.NumRows() + arrayBytes*record.NumCols()
 	if s.heldBytes < s.memory {
 		return nil
 	}
@@ -129,7 +129,8 @@ func (s *Sorter) sortHeld(emit emitter) error {
 		for row := range keys[i].Len() {
 			var start [16]byte
 			copy(start[:], keys[i].Value(row))
-			entries = append(entries, entry{binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint64(start[8:]), int32(i), int32(row)})
+			high, low := binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint64(start[8:])
+			entries = append(entries, entry{high, low, int32(i), int32(row)})
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {

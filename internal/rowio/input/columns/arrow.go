@@ -66,13 +66,10 @@ func (c *column) errArrow(a arrow.Array) error {
 
 func (c *column) addArrowBytes(b []byte, raw bool) error {
 	if c.kind == schema.Bytes {
-		if err := c.addRaw(b); err != nil {
-			return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
-		}
-		return nil
+		return c.refuse(b, c.addRaw(b))
 	}
 	if !utf8.Valid(b) || raw && c.kind != schema.String {
-		return c.fail(fmt.Errorf("%s is not UTF-8 text; a bytes column would hold it", Excerpt(b)))
+		return c.refuse(b, errors.New("is not UTF-8 text; a bytes column would hold it"))
 	}
 	return c.addText(b, JSONString)
 }
@@ -117,7 +114,7 @@ func (c *column) addArrowStruct(a *array.Struct, i int) error {
 			return err
 		}
 		if c.kids[k].n > c.n {
-			return c.kids[k].fail(errors.New("the record gives it twice"))
+			return c.kids[k].fail(errTwice)
 		}
 		if err := c.kids[k].addArrow(a.Field(j), i); err != nil {
 			return err

@@ -22,7 +22,7 @@ func (b *Builder) AddBlock(block *grid.Block, targets []int, json bool) error {
 			continue
 		}
 		for ; json && values.at < len(values.spans); values.at += values.step {
-			if err := values.readJSON(func(b []byte, i int) (int, error) { return skipValue(b, i, 1) }); err != nil {
+			if err := values.readJSON(func(b []byte, i int) (int, error) { return SkipValue(b, i, 1) }); err != nil {
 				return err
 			}
 		}
@@ -181,7 +181,7 @@ func (c *column) addTimes(r *run) {
 	data, at := c.data, r.at
 	for ; at < len(r.spans); at += r.step {
 		s := r.spans[at]
-		v, _, ok := times.Read(r.text[s.Start:s.End])
+		v, ok := times.Read(r.text[s.Start:s.End])
 		if !ok || r.json && !r.quoted(s) {
 			break
 		}
@@ -207,7 +207,7 @@ func (b *Builder) Layout(line []byte) (gaps []string, targets []int) {
 			given[target] = true
 		}
 		gaps, targets = append(gaps, string(line[last:i])), append(targets, target)
-		last, err = skipValue(line, i, 1)
+		last, err = SkipValue(line, i, 1)
 		return last, err
 	})
 	if err != nil || end < len(line) || len(targets) == 0 {

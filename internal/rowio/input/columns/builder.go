@@ -19,23 +19,21 @@ const (
 // Builder fills one batch of columns at a time, a record at a time: values are added, and then the record
 // is ended or dropped. It serves one goroutine.
 type Builder struct {
-	root    *column
-	schema  *arrow.Schema
-	missing Missing
-	stored  int       // how many of the first columns are the table's
-	absent  [][]int32 // for each of those, the rows that lacked it
-	file    string
-	begun   bool
+	root   *column
+	schema *arrow.Schema
+	absent [][]int32 // for each of the table's columns, the rows that lacked it
+	file   string
+	begun  bool
 	// Implied gives the text of the columns that a record takes from outside itself, unless it has them.
 	Implied map[int][]byte
 }
 
-// NewBuilder returns an empty builder. The first stored columns are those that the table already has.
-func (p *Plan) NewBuilder(missing Missing, stored int) *Builder {
-	return &Builder{root: newColumn(p, p.root), schema: p.Schema.Arrow(), missing: missing, stored: stored, absent: make([][]int32, stored)}
+// NewBuilder returns an empty builder.
+func (p *Plan) NewBuilder() *Builder {
+	return &Builder{root: newColumn(p, p.root), schema: p.Schema.Arrow(), absent: make([][]int32, p.Stored)}
 }
 
-// Begin says which file the next records are from, and what parts its cells, if anything.
+// Begin says which file the next records are from, and its delimiter, if it has one.
 func (b *Builder) Begin(file string, delimiter byte) {
 	if b.root.plan.OneFile {
 		file = ""
@@ -53,7 +51,7 @@ func (b *Builder) AddText(column int, text []byte, form Form) error {
 	return b.root.kids[column].addText(text, form)
 }
 
-// AddJSON adds the members of the object at text[i] to the open record. It returns where the object ends, or where it is at fault.
+// AddJSON adds the members of the object at text[i] to the open record. It returns where it ends, or is at fault.
 func (b *Builder) AddJSON(text []byte, i int) (int, error) {
 	if text[i] != '{' {
 		return i, errNotObject
@@ -78,11 +76,11 @@ func (b *Builder) fill(i int, c *column) error {
 	if text, ok := b.Implied[i]; ok {
 		return c.addText(text, Bare)
 	}
-	if i >= b.stored {
+	if i >= c.plan.Stored {
 		return c.addAbsent()
 	}
 	b.absent[i] = append(b.absent[i], int32(c.n))
-	if b.missing == MissingTrack {
+	if c.plan.Missing == MissingTrack {
 		c.forceNull()
 		return nil
 	}

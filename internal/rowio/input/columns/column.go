@@ -3,6 +3,7 @@ package columns
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -10,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
@@ -89,9 +91,20 @@ func (c *column) endElements() {
 	c.n++
 }
 
-var errRequired = errors.New("it needs a value, and has none")
+var (
+	errRequired = errors.New("it needs a value, and has none")
+	errTwice    = errors.New("the record gives it twice")
+)
 
 func (c *column) fail(err error) error { return &Error{Column: c.path, Err: err} }
+
+// refuse returns nil, or an error that shows the value before what is wrong with it.
+func (c *column) refuse(value []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.fail(fmt.Errorf("%s %w", Excerpt(value), err))
+}
 
 func (c *column) addNull() error {
 	if !c.Nullable {
@@ -162,7 +175,7 @@ func (c *column) finish(dt arrow.DataType) arrow.ArrayData {
 		buffers[0] = memory.NewBufferBytes(c.valid)
 	}
 	if c.offsets != nil {
-		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets)))
+		buffers = append(buffers, arrays.Buffer(c.offsets))
 	}
 	var children []arrow.ArrayData
 	switch dt := dt.(type) {

@@ -14,7 +14,9 @@ var textReading = reading{kind: schema.String}
 
 func isNumber(k schema.Kind) bool { return k >= schema.Int && k <= schema.Decimal }
 
-// decide returns how to read a column, given the settled evidence s.
+func isTime(k schema.Kind) bool { return k == schema.Date || k == schema.Timestamp }
+
+// decide returns how to read a column, given evidence that Rules.settle has returned.
 func (p *Plan) decide(s *scalars, n *node) reading {
 	if n.declared == nil {
 		r := infer(s)

@@ -2,7 +2,6 @@ package columns
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
@@ -72,7 +71,7 @@ func (c *column) addNested(b []byte, i int) (end int, err error) {
 		end, err = eachElement(b, i, func(i int) (int, error) { return c.kids[0].addJSON(b, i) })
 		c.endElements()
 	default:
-		if end, err = skipValue(b, i, 1); err == nil {
+		if end, err = SkipValue(b, i, 1); err == nil {
 			err = c.addJSONText(b[i:end])
 		}
 	}
@@ -81,12 +80,14 @@ func (c *column) addNested(b []byte, i int) (end int, err error) {
 
 // addJSONText keeps an array or object as text, where a column holds text.
 func (c *column) addJSONText(b []byte) error {
-	settled := c.kind == schema.String && (c.seen == nil || (c.seen.traits | c.node.seen.traits).any(hasValue))
-	if c.declared == nil && !c.plan.Final && !settled && (c.kind != schema.String || len(b) > 2 || !c.node.seen.any(nested) || b[0] == '[') {
+	hasText := c.seen == nil || (c.seen.traits | c.node.seen.traits).any(hasValue)
+	// One more {} does not make a struct of the column.
+	emptyAgain := len(b) <= 2 && b[0] != '[' && c.node.seen.any(nested)
+	if c.declared == nil && !c.plan.Final && (c.kind != schema.String || !hasText && !emptyAgain) {
 		return ErrRevise
 	}
 	if c.kind != schema.String || c.Type.Symbols != nil {
-		return c.fail(fmt.Errorf("%s %w", Excerpt(b), c.errType()))
+		return c.refuse(b, c.errType())
 	}
 	// White space goes, so that a pretty-printed file gives the same table.
 	for i := 0; i < len(b); i = SkipSpace(b, i) {
@@ -104,7 +105,8 @@ func (c *column) addJSONText(b []byte) error {
 func (c *column) addMembers(b []byte, i int) (_ int, err error) {
 	i, done := firstItem(b, i, '}')
 	for k := 0; !done; k++ {
-		if last := c.members.last; k >= len(last) || len(b)-i < len(last[k].text) || string(b[i:i+len(last[k].text)]) != last[k].text {
+		last := c.members.last
+		if k >= len(last) || len(b)-i < len(last[k].text) || string(b[i:i+len(last[k].text)]) != last[k].text {
 			if i, err = c.learnMember(b, i, k); err != nil {
 				return i, err
 			}
@@ -113,9 +115,9 @@ func (c *column) addMembers(b []byte, i int) (_ int, err error) {
 		i = SkipSpace(b, i+len(m.text))
 		switch {
 		case m.kid == Skip:
-			i, err = skipValue(b, i, 1)
+			i, err = SkipValue(b, i, 1)
 		case c.kids[m.kid].n > c.n:
-			err = c.kids[m.kid].fail(errors.New("the record gives it twice"))
+			err = c.kids[m.kid].fail(errTwice)
 		default:
 			i, err = c.kids[m.kid].addJSON(b, i)
 		}

@@ -101,14 +101,16 @@ func readEscape(b []byte) (r rune, size int) {
 		}
 	}
 	r = readHex(b)
-	if r < 0 {
+	switch {
+	case r < 0:
 		return 0, 0
-	} else if !utf16.IsSurrogate(r) {
+	case !utf16.IsSurrogate(r):
 		return r, 6
-	} else if r = utf16.DecodeRune(r, readHex(b[6:])); r == utf8.RuneError {
-		return 0, 0
 	}
-	return r, 12
+	if pair := utf16.DecodeRune(r, readHex(b[6:])); pair != utf8.RuneError {
+		return pair, 12
+	}
+	return 0, 0
 }
 
 func readHex(b []byte) rune {
@@ -222,14 +224,8 @@ func eachElement(b []byte, i int, visit func(i int) (int, error)) (_ int, err er
 	return i, err
 }
 
-// CheckJSON returns what is malformed about the value at b[i], if anything.
-func CheckJSON(b []byte, i int) error {
-	_, err := skipValue(b, i, 0)
-	return err
-}
-
-// skipValue checks a value that lies inside depth others.
-func skipValue(b []byte, i, depth int) (end int, err error) {
+// SkipValue checks a value that lies inside depth others.
+func SkipValue(b []byte, i, depth int) (end int, err error) {
 	var scratch []byte
 	switch {
 	case i >= len(b):
@@ -241,9 +237,9 @@ func skipValue(b []byte, i, depth int) (end int, err error) {
 	case depth >= schema.MaxDepth:
 		return i, errTooDeep
 	case b[i] == '{':
-		return eachMember(b, i, &scratch, func(_ []byte, i int) (int, error) { return skipValue(b, i, depth+1) })
+		return eachMember(b, i, &scratch, func(_ []byte, i int) (int, error) { return SkipValue(b, i, depth+1) })
 	default:
-		return eachElement(b, i, func(i int) (int, error) { return skipValue(b, i, depth+1) })
+		return eachElement(b, i, func(i int) (int, error) { return SkipValue(b, i, depth+1) })
 	}
 	return end, err
 }

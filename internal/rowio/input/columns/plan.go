@@ -14,6 +14,9 @@ import (
 type Goal struct {
 	// Known are the columns whose types are given.
 	Known *schema.Schema
+	// Stored is how many of them, from the first, the table has. Missing applies to those.
+	Stored  int
+	Missing Missing
 	// Add infers the columns that are not known. Without it they are errors, or with Ignore are passed over.
 	Add, Ignore bool
 	// Promote widens the known number types where values need it.
@@ -22,7 +25,7 @@ type Goal struct {
 	Keys, Ordering []string
 	// Final says that no more evidence will come.
 	Final bool
-	// OneFile says that all chunks are of one file, whatever their names, and Sparse that its later records may bring columns.
+	// OneFile says that all chunks are of one file, whatever their names, and Sparse that later ones may add columns.
 	OneFile, Sparse bool
 }
 
@@ -126,7 +129,7 @@ func (p *Plan) plan(above *node, f schema.Field, e *Evidence) (*node, error) {
 		n.seen.traits |= nested
 	}
 	n.reading = p.decide(&n.seen, n)
-	p.HasTimes = p.HasTimes || n.kind == schema.Date || n.kind == schema.Timestamp
+	p.HasTimes = p.HasTimes || isTime(n.kind)
 	if n.Type.Kind != n.kind || n.Type.Precision != n.precision {
 		n.Type = schema.Type{Kind: n.kind, Precision: n.precision, Scale: n.scale}
 	}

@@ -20,10 +20,11 @@ var (
 func (p *Plan) remark(n *node) string {
 	s, inferred := &n.seen, n.declared == nil
 	markUnsaid := isNumber(n.kind) && p.Decimal == 0 && n.cast.decimal == 0
-	orderUnsaid := (n.kind == schema.Date || n.kind == schema.Timestamp) && p.Times.Order == literal.UnknownOrder && n.cast.times == nil
+	orderUnsaid := isTime(n.kind) && p.Times.Order == literal.UnknownOrder && n.cast.times == nil
 	switch {
 	case n.dropsZeros:
-		return fmt.Sprintf("is of type %s, so values such as 007 lose their leading zeros; only a string column keeps them", n.Type)
+		return fmt.Sprintf("is of type %s, so values such as 007 lose their leading zeros; only a string column keeps them",
+			n.Type)
 	case markUnsaid && s.any(readsComma):
 		return "is read with a decimal comma, so 1.234,5 is 1234.5; --decimal says otherwise"
 	case markUnsaid && s.any(readsThousands):
@@ -38,7 +39,8 @@ func (p *Plan) remark(n *node) string {
 	case n.key && isNumber(infer(s).kind):
 		return "is text, because it is a key or partition, and as numbers 1.1 and 1.10 would be the same" + castAdvice
 	case amount.MatchString(s.examples[textClass]):
-		return fmt.Sprintf("is text, because values such as %s have a unit; remove it to store numbers", s.examples[textClass])
+		return fmt.Sprintf("is text, because values such as %s have a unit; remove it to store numbers",
+			s.examples[textClass])
 	case s.traits == hasBlank:
 		return `is text, because it holds only empty text or words such as NA` + castAdvice
 	default:
@@ -80,7 +82,8 @@ func textRemark(s scalars) string {
 	case s.mayBeCodes():
 		return "is text, because values such as 12E3 may be codes" + castAdvice
 	case s.any(onlyComma):
-		return fmt.Sprintf("is text, because values such as %s may not be numbers; --decimal , reads them as such", s.examples[most])
+		return fmt.Sprintf("is text, because values such as %s may not be numbers; --decimal , reads them as such",
+			s.examples[most])
 	}
 	return ""
 }

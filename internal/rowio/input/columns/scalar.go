@@ -95,7 +95,7 @@ const (
 	classes
 )
 
-// facts are the evidence that decisions rest on. Once it is settled, point has the numbers as they are read.
+// facts are the evidence that decisions rest on. After Rules.settle, point has the numbers with their file's mark.
 type facts struct {
 	signs
 	point, comma numbers
@@ -115,20 +115,19 @@ func (s *scalars) merge(o *scalars) {
 	s.comma.merge(o.comma)
 	for c := range classes {
 		s.counts[c] += o.counts[c]
-		if s.examples[c] == "" {
-			s.examples[c] = o.examples[c]
-		}
+		s.examples[c] = cmp.Or(s.examples[c], o.examples[c])
 	}
 }
 
-func (s *scalars) observe(r *Rules, b []byte, form Form) {
+// Observe adds a plain value.
+func (s *scalars) Observe(r *Rules, b []byte, form Form) {
 	// Past this many texts with nothing else among them, no decision or notice can change.
 	const plenty = 200
 	if s.counts[textClass] > plenty+4*(s.counts[numberClass]+s.counts[timeClass]) {
 		return
 	}
 	length := len(b)
-	b = literal.Trim(b)
+	b = bytes.TrimSpace(b)
 	if literal.IsNull(b) || r.namedNull(b) {
 		s.setIf(hasBlank, form == Quoted || form == JSONString || form == Bare && length > 0 && !r.namedNull(b))
 		return
@@ -140,27 +139,22 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 		}
 	}
 	s.traits |= hasValue
-	if !s.any(notYearLast) && !yearLast.Match(b) {
-		s.traits |= notYearLast
-	}
-	if form != JSONString {
-		s.traits |= hasUnquoted
-	}
+	s.setIf(notYearLast, !s.any(notYearLast) && !yearLast.Match(b))
+	s.setIf(hasUnquoted, form != JSONString)
+	_, asBool := literal.TrueOrFalse(b)
+	asNumber := s.observeNumber(r, b, form)
+	asTime := (!asNumber || r.Times.HasPattern()) && s.observeTime(r, b)
+	s.setIf(notBool, !asBool)
+	s.setIf(notNumber, !asNumber)
+	s.setIf(notTime, !asTime)
 	c := textClass
-	if _, ok := literal.TrueOrFalse(b); ok {
-		c = boolClass
-	} else {
-		s.traits |= notBool
-	}
-	if s.observeNumber(r, b, form) {
-		c = numberClass
-	} else {
-		s.traits |= notNumber
-	}
-	if (c != numberClass || r.Times.HasPattern()) && s.observeTime(r, b) {
+	switch {
+	case asTime:
 		c = timeClass
-	} else {
-		s.traits |= notTime
+	case asNumber:
+		c = numberClass
+	case asBool:
+		c = boolClass
 	}
 	s.counts[c]++
 	if s.examples[c] == "" {
@@ -170,34 +164,25 @@ func (s *scalars) observe(r *Rules, b []byte, form Form) {
 
 func (s *scalars) observeNumber(r *Rules, b []byte, form Form) bool {
 	var p, c literal.Number
-	asPoint := p.Scan(b, '.')
-	hasPoint := bytes.IndexByte(b, '.') >= 0
+	asPoint, hasPoint := p.Scan(b, '.'), bytes.IndexByte(b, '.') >= 0
 	asComma := asPoint
-	if marked := form != Native && (hasPoint || bytes.IndexByte(b, ',') >= 0); !marked {
+	if form != Native && (hasPoint || bytes.IndexByte(b, ',') >= 0) {
+		asComma = c.Scan(b, ',')
+		s.setIf(unclearPoint, asPoint && asComma && hasPoint)
+		s.setIf(unclearComma, asPoint && asComma && !hasPoint)
+	} else {
 		c = p
-	} else if asComma = c.Scan(b, ','); asPoint && asComma && hasPoint {
-		s.traits |= unclearPoint
-	} else if asPoint && asComma {
-		s.traits |= unclearComma
 	}
-	if asPoint {
-		s.point.observe(&p)
-	} else if asComma {
-		s.traits |= onlyComma
-	}
+	s.setIf(onlyPoint, asPoint && !asComma)
+	s.setIf(onlyComma, asComma && !asPoint)
+	s.setIf(hasCode, asPoint && p.Code || asComma && c.Code)
+	s.setIf(hasDigits, (asPoint || asComma) && !p.Special)
 	if asComma {
 		s.comma.observe(&c)
 		s.setIf(commaFraction, !c.Whole())
-	} else if asPoint {
-		s.traits |= onlyPoint
-	}
-	if asPoint && p.Code || asComma && c.Code {
-		s.traits |= hasCode
-	}
-	if (asPoint || asComma) && !p.Special {
-		s.traits |= hasDigits
 	}
 	if asPoint {
+		s.point.observe(&p)
 		s.traits |= spellingOf(&p, b, form)
 		s.setIf(likelyCount, r.Times.Counts() && likelyYear(r.Times.Year(&p)))
 	} else if asComma {
@@ -234,9 +219,7 @@ func (s *scalars) observeTime(r *Rules, b []byte) bool {
 		return false
 	}
 	s.setIf(notTime, b[len(b)-1] == ']') // only text keeps the name of a zone
-	if t.Clock {
-		s.traits |= hasClock
-	}
+	s.setIf(hasClock, t.Clock)
 	_, dayFirst := t.Days(literal.DayFirst)
 	_, monthFirst := t.Days(literal.MonthFirst)
 	switch {

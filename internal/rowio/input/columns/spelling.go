@@ -26,7 +26,7 @@ func (s signs) with(more signs) signs {
 	return signs{s.traits | more.traits, s.orders.with(more.orders)}
 }
 
-// habits are what a file's columns show between them.
+// habits are what a file's columns, taken together, show of how it spells numbers and dates.
 type habits struct {
 	delimiter    byte
 	point, comma bool // as a decimal mark
@@ -44,7 +44,7 @@ func (h *habits) add(s signs) {
 	}
 }
 
-// upsets reports whether a column's signs, having grown from before to after, speak against what others have relied on.
+// upsets reports whether a column's new signs contradict the habits by which other columns have been read.
 func (h habits) upsets(before, after signs, surveyed bool) bool {
 	var was, is habits
 	was.add(before)
@@ -61,14 +61,14 @@ func (h habits) leavesOpen() bool { return h.delimiter != ',' && h.delimiter != 
 // spelling is how one file's values of a column are read. What it leaves unknown is taken only if it reads one way.
 type spelling struct {
 	mark byte
-	// groups says that the other of point and comma is known to part thousands.
+	// groups says that the other of point and comma is known to separate thousands.
 	groups bool
 	orders
 	// counts says that counts since 1970 are known to be in the unit that was given.
 	counts bool
 }
 
-// spell takes the mark that the user gave, or 0. whole says that the column holds no fractions.
+// spell decides how a column is read. given is the user's decimal mark or 0, and whole says that it holds no fractions.
 func (h habits) spell(s signs, given byte, whole bool) (sp spelling) {
 	own := s.dayFirst | s.monthFirst
 	sp.orders, sp.counts = s.orders.with(orders{h.dayFirst &^ own, h.monthFirst &^ own}), s.any(likelyCount)
@@ -93,7 +93,8 @@ func (h habits) spell(s signs, given byte, whole bool) (sp spelling) {
 	return sp
 }
 
-// settle returns what a file's values say of their column's type, given how they are read. Only that may join other files' evidence.
+// settle decides how one file spells a column, and returns what its values then say of the type. Only such evidence
+// may be merged with that of other files.
 func (r *Rules) settle(s scalars, h habits) scalars {
 	sp := h.spell(s.signs, r.Decimal, false)
 	// Beside numbers with a decimal point, 1,2 is more likely a list.
@@ -112,12 +113,11 @@ func (r *Rules) settle(s scalars, h habits) scalars {
 
 // spell returns how the column's values are read in its present file, given these signs.
 func (c *column) spell(s signs) spelling {
-	sp := c.habits.spell(s, c.givenMark(), c.declared != nil && (c.declared.Kind == schema.Int || c.declared.Kind == schema.Long))
+	whole := c.declared != nil && (c.declared.Kind == schema.Int || c.declared.Kind == schema.Long)
+	sp := c.habits.spell(s, cmp.Or(c.cast.decimal, c.plan.Decimal), whole)
 	sp.counts = sp.counts || c.cast.times != nil
 	return sp
 }
-
-func (c *column) givenMark() byte { return cmp.Or(c.cast.decimal, c.plan.Decimal) }
 
 func (c *column) times() *literal.TimeFormat { return cmp.Or(c.cast.times, &c.plan.Times) }
 
@@ -148,7 +148,7 @@ func (c *column) begin(file string, h habits, surveyed bool) {
 // weigh adds a value to the evidence, and reports whether that calls for another plan.
 func (c *column) weigh(b []byte, form Form) (revise bool) {
 	before := c.seen.facts
-	c.seen.observe(c.plan.Rules, b, form)
+	c.seen.Observe(c.plan.Rules, b, form)
 	if c.seen.facts == before {
 		return false
 	}

@@ -2,7 +2,6 @@ package columns
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -18,11 +17,12 @@ func (c *column) chooseQuick() {
 		c.seen = nil
 	}
 	c.quick = c.kind
+	markOpen := c.habits.leavesOpen() && !c.habits.point && !c.groups
 	switch {
 	case c.kind == schema.String && (c.seen != nil || c.Type.Symbols != nil),
 		c.kind == schema.Timestamp && (c.Type.Millis || c.times().Zone != nil),
 		c.kind == schema.Double && c.key && c.guessed(),
-		c.kind == schema.Double && c.seen != nil && c.habits.leavesOpen() && !c.habits.point && !c.groups && !c.seen.any(onlyPoint),
+		c.kind == schema.Double && c.seen != nil && markOpen && !c.seen.any(onlyPoint),
 		c.kind == schema.Long && c.key && c.declared == nil && c.seen != nil && !c.node.seen.any(bareWhole),
 		c.kind != schema.String && c.times().HasPattern(),
 		c.watched(), len(c.plan.Nulls) > 0:
@@ -59,7 +59,7 @@ func (c *column) addText(b []byte, form Form) error {
 			return nil
 		}
 	case schema.Timestamp:
-		if v, _, ok := literal.PlainTime(b); ok {
+		if v, ok := literal.PlainTime(b); ok {
 			c.add64(uint64(v))
 			return nil
 		}
@@ -84,8 +84,9 @@ func (c *column) addUnusual(b []byte, form Form) error {
 		return ErrRevise
 	}
 	var err error
-	trimmed, isText := literal.Trim(b), c.kind == schema.String || c.kind == schema.Bytes
-	if isText && form != Quoted && form != JSONString && c.plan.namedNull(b) || !isText && (literal.IsNull(trimmed) || c.plan.namedNull(trimmed)) {
+	trimmed, isText := bytes.TrimSpace(b), c.kind == schema.String || c.kind == schema.Bytes
+	if isText && form != Quoted && form != JSONString && c.plan.namedNull(b) ||
+		!isText && (literal.IsNull(trimmed) || c.plan.namedNull(trimmed)) {
 		return c.addNull()
 	}
 	if c.watched() {
@@ -100,10 +101,7 @@ func (c *column) addUnusual(b []byte, form Form) error {
 	default:
 		err = c.addTyped(trimmed, form)
 	}
-	if err != nil {
-		return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
-	}
-	return nil
+	return c.refuse(b, err)
 }
 
 // addLongDouble takes the 17 digits and exponents that programs print, without weighing them as evidence.
@@ -124,8 +122,8 @@ func (c *column) addString(b []byte) (err error) {
 		// b may lie in c.scratch, so the spare end of c.data takes the result.
 		c.data = slices.Grow(c.data, len(b))
 		if b, err = literal.AppendBytes(c.data[len(c.data):], b, c.cast.bytes); err != nil && c.cast.bytes == "" {
-			kind := c.holder.Type.String()
-			return fmt.Errorf("%w; %s reads it as DuckDB writes it, and %s as hex digits", err, c.castFlag(kind+":escaped"), c.castFlag(kind+":hex"))
+			return fmt.Errorf("%w; %s reads it as DuckDB writes it, and %s as hex digits",
+				err, c.formatFlag("escaped"), c.formatFlag("hex"))
 		} else if err != nil {
 			return err
 		}
@@ -142,33 +140,6 @@ func (c *column) addRaw(b []byte) error {
 }
 
 func (c *column) errType() error { return fmt.Errorf("does not fit the column's type, %s", c.Type) }
-
-// addEmbedded adds a nested value that stands inside text: as JSON, as an array of PostgreSQL, or as a cast says.
-func (c *column) addEmbedded(b []byte) (err error) {
-	if b[0] != '[' && b[0] != '{' {
-		return c.fail(fmt.Errorf("%s is not the JSON of a %s", Excerpt(b), c.Type))
-	}
-	add, text := c.addJSON, bytes.Clone(b)
-	if printer := c.cast.printer; printer != "" {
-		if text, err = literal.PrintedToJSON(b, printer); err != nil {
-			return c.fail(fmt.Errorf("%s %w", Excerpt(b), err))
-		}
-	} else if b[0] == '{' && c.kind == schema.List {
-		add = c.addArray
-	}
-	end, err := add(text, 0)
-	if err == nil && end < len(text) {
-		err = syntaxError(text, end, "the end of the value")
-	}
-	if err != nil && c.cast.printer == "" && !json.Valid(text) && (text[0] == '[' || c.kind != schema.List) && !errors.Is(err, ErrRevise) {
-		return c.fail(fmt.Errorf("%s is not JSON; %s reads it as DuckDB writes it, and %s as pandas does", Excerpt(text),
-			c.castFlag(c.holder.Type.String()+":"+literal.DuckDB), c.castFlag(c.holder.Type.String()+":"+literal.Python)))
-	}
-	if _, named := errors.AsType[*Error](err); err != nil && !named {
-		return c.fail(err)
-	}
-	return err
-}
 
 func (c *column) addTyped(b []byte, form Form) error {
 	switch c.kind {
@@ -193,7 +164,11 @@ func (c *column) addTyped(b []byte, form Form) error {
 	}
 }
 
-var errNotNumber = errors.New("is not a number")
+var (
+	errNotNumber   = errors.New("is not a number")
+	errUnclearMark = errors.New("may be a fraction or be in the thousands; " +
+		"give the decimal mark with --decimal . or --decimal ,")
+)
 
 func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
 	mark := c.mark
@@ -211,7 +186,7 @@ func (c *column) scanNumber(n *literal.Number, b []byte, form Form) error {
 	case mark == '.' && !asPoint, mark == ',' && !asComma:
 		return fmt.Errorf("is not a number whose decimal mark is %q; check --decimal", mark)
 	case asComma && asPoint && n.Mark != other.Mark:
-		return c.unsettled(errors.New("may be a fraction or be in the thousands; give the decimal mark with --decimal . or --decimal ,"))
+		return c.unsettled(errUnclearMark)
 	case asComma:
 		*n = other
 	}

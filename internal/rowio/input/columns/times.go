@@ -35,7 +35,8 @@ func (c *column) addTime(b []byte) error {
 		finer = s.Nanos % 1e6
 	}
 	if finer != 0 && !c.plan.TruncateTimes {
-		return fmt.Errorf("is finer than a %s holds; --truncate-times drops the last digits, and a string column keeps them", c.Type)
+		return fmt.Errorf("is finer than a %s holds; --truncate-times drops the last digits, and a string column keeps them",
+			c.Type)
 	}
 	s.Nanos, s.Zoned = s.Nanos-finer, s.Zoned || c.Type.Local
 	micros, err := format.Instant(&s, days)
@@ -51,15 +52,17 @@ func (c *column) scanCount(s *literal.Stamp, b []byte) error {
 	format := c.times()
 	numeric := n.Scan(b, '.')
 	if numeric && n.Special {
-		return fmt.Errorf("is no day of the calendar, as a %s needs; --null %s stores null, and a string column keeps it", c.kind, phrase.Word(string(b)))
+		return fmt.Errorf("is no day of the calendar, as a %s needs; --null %s stores null, and a string column keeps it",
+			c.kind, phrase.Word(string(b)))
 	}
 	// Zero is the same in every unit.
 	if numeric && format.Counts() && !c.counts && format.Year(&n) != 1970 && !likelyYear(format.Year(&n)) {
-		return c.unsettled(fmt.Errorf("is in the year %.0f by --date-format, and no count of this column is likelier; give the column's unit, as in %s",
-			math.Floor(format.Year(&n)), c.castFlag(c.holder.Type.String()+":epoch-millis")))
+		return c.unsettled(fmt.Errorf("is in the year %.0f by --date-format, and no count of this column is likelier; "+
+			"give the column's unit, as in %s", math.Floor(format.Year(&n)), c.formatFlag("epoch-millis")))
 	}
 	if !numeric || !format.ScanNumeric(s, b) {
-		return fmt.Errorf("is not a %s in a known spelling; describe it with --date-format, or with %s", c.kind, c.castFlag(c.holder.Type.String()+":FORMAT"))
+		return fmt.Errorf("is not a %s in a known spelling; describe it with --date-format, or with %s",
+			c.kind, c.formatFlag("FORMAT"))
 	}
 	return nil
 }
@@ -72,7 +75,8 @@ func (c *column) days(s *literal.Stamp) (int64, error) {
 	canMonthFirst = canMonthFirst && order != literal.DayFirst
 	switch {
 	case canDayFirst && canMonthFirst && s.Swappable:
-		return 0, c.unsettled(errors.New("may have the day first or the month; say which with --date-format dmy or --date-format mdy"))
+		return 0, c.unsettled(errors.New("may have the day first or the month; " +
+			"say which with --date-format dmy or --date-format mdy"))
 	case canDayFirst:
 		return dayFirst, nil
 	case canMonthFirst:

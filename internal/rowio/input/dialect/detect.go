@@ -2,14 +2,9 @@ package dialect
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
@@ -38,7 +33,8 @@ var ErrShort = errors.New("the first record is not complete")
 
 // Detect decides the dialect from the head of a text. whole says that nothing follows the head.
 func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
-	d := &Dialect{Format: h.Format, Delimiter: h.Delimiter, NoQuotes: h.NoQuotes, TotalRows: h.TotalRows, sureQuotes: h.Quotes}
+	d := &Dialect{Format: h.Format, Delimiter: h.Delimiter, NoQuotes: h.NoQuotes, sureQuotes: h.Quotes}
+	d.TotalRows = h.TotalRows
 	if h.SheetWidth > 0 {
 		d.Format, d.Delimiter, d.NoQuotes, d.Sheet, d.sheetWidth, d.sureQuotes = CSV, ',', false, true, h.SheetWidth, true
 		h.Format, h.Escape = CSV, NoEscapes
@@ -51,7 +47,7 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 	if !d.Sheet && (h.Format == "" || h.Format == CSV) {
 		d.readSepLine(head)
 	}
-	if h.SkipRows != nil && *h.SkipRows > 0 {
+	if h.skipsRows() {
 		d.Start = first
 		for n := 0; n < *h.SkipRows && d.Start < len(head); n++ {
 			if d.Sheet {
@@ -74,14 +70,7 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 	}
 	var err error
 	if d.IsJSON() {
-		if h.Format == "" && isLines(head[d.Start:], whole) || h.Format == JSONLines && !isArray(head[d.Start:]) {
-			d.Format = JSONLines
-		} else {
-			d.Format = JSON
-		}
-		if h.Format == "" {
-			err = cmp.Or(d.checkByColumns(head, whole), d.checkWrapper(head, whole, h))
-		}
+		err = d.detectJSON(head, whole, h)
 	} else {
 		err = d.detectCells(head, whole, h)
 	}
@@ -92,13 +81,18 @@ func Detect(head []byte, whole bool, h Hints) (*Dialect, error) {
 // isDump reports whether a database wrote the text, which has then no title and no padding, and by default no header.
 func (h Hints) isDump() bool { return h.Escape == Postgres || h.Escape == MySQL }
 
+func (h Hints) skipsRows() bool { return h.SkipRows != nil && *h.SkipRows > 0 }
+
+func (h Hints) noHeader() bool { return h.Header != nil && !*h.Header }
+
 func (d *Dialect) checkFirstLine(head []byte, h Hints) error {
 	start := len(head) - len(bytes.TrimLeft(head[d.Start:], " \t\r\n"))
 	switch end, _ := LineEnd(head, start); {
 	case bytes.IndexByte(head[start:end], 0) >= 0:
-		return d.errAt(head, start, errors.New("it is not UTF-8 text; for UTF-16 without a byte order mark, add --encoding utf-16le or utf-16be"))
+		return d.errAt(head, start, errors.New("it is not UTF-8 text; "+
+			"for UTF-16 without a byte order mark, add --encoding utf-16le or utf-16be"))
 	case isFence(head[start:end]) && !h.isDump():
-		return d.errAt(head, start, ErrFence)
+		return d.errAt(head, start, errFence)
 	}
 	return nil
 }
@@ -118,89 +112,6 @@ func (d *Dialect) readSepLine(head []byte) {
 			d.Delimiter = line[4]
 		}
 	}
-}
-
-func looksLikeJSON(b []byte, extension string) bool {
-	b = bytes.TrimSpace(b)
-	if len(b) < 2 || extension == JSON || extension == JSONLines {
-		return extension == JSON || extension == JSONLines
-	}
-	second := bytes.TrimSpace(b[1:])[0]
-	return b[0] == '{' && strings.IndexByte(`"}'`, second) >= 0 || b[0] == '[' && strings.IndexByte(`{][`, second) >= 0
-}
-
-// numberedRows matches the start of {"id":{"0":7,"1":8}}.
-var numberedRows = regexp.MustCompile(`^\s*\{\s*"[^"]*":\s*\{\s*"\d+":`)
-
-// checkByColumns refuses a text that is one object with an object of numbered rows for each column. It would make one record.
-func (d *Dialect) checkByColumns(head []byte, whole bool) error {
-	text := bytes.TrimSpace(head[d.Start:])
-	if !numberedRows.Match(text) {
-		return nil
-	}
-	if !whole && ValueEnd(text, 0) < 0 {
-		return ErrShort
-	}
-	var table map[string]map[string]json.RawMessage
-	byColumns, rows := json.Unmarshal(text, &table) == nil, 0
-	for _, column := range table {
-		rows = cmp.Or(rows, len(column))
-		byColumns = byColumns && rows > 1 && len(column) == rows
-	}
-	if !byColumns {
-		return nil
-	}
-	return d.errAt(head, d.Start, errors.New(`it holds a table by columns, as pandas writes by default; `+
-		`export it with orient="records", or pass --format json if it is one record`))
-}
-
-// rowsName is what services call the list that holds their answer.
-var rowsName = regexp.MustCompile(`(?i)^(data|rows|records|results?|features|value)$`)
-
-// checkWrapper refuses a text that is one object around a list of records. An order with its items is a record itself.
-func (d *Dialect) checkWrapper(head []byte, whole bool, h Hints) error {
-	text := bytes.TrimSpace(head[d.Start:])
-	if !bytes.HasPrefix(text, []byte("{")) || h.Extension == JSONLines || h.Table != nil && len(h.Table.Fields) > 0 {
-		return nil
-	}
-	if !whole && d.Format == JSON && ValueEnd(text, 0) < 0 {
-		return ErrShort
-	}
-	var members map[string]json.RawMessage
-	alone := whole && json.Unmarshal(text, &members) == nil
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		var records []struct{}
-		if alone && (len(members) == 1 || rowsName.MatchString(name)) && json.Unmarshal(members[name], &records) == nil && len(records) > 1 {
-			return d.errAt(head, d.Start, fmt.Errorf("it is one object, whose %q may be the rows; "+
-				"take that list out, as jq does, or pass --format json if it is one record", name))
-		}
-	}
-	return nil
-}
-
-func isArray(b []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(b), []byte("[")) }
-
-// isLines reports whether no object seems to span lines. A damaged line then costs only itself.
-func isLines(b []byte, whole bool) bool {
-	if isArray(b) {
-		return false
-	}
-	lines := 0
-	for i := 0; i < len(b); {
-		end, next := LineEnd(b, i)
-		if end == len(b) && !whole {
-			return lines > 0
-		}
-		line := bytes.TrimSpace(b[i:end])
-		if bytes.HasPrefix(line, []byte("{")) && ValueEnd(line, 0) < 0 {
-			following := bytes.TrimSpace(b[next:])
-			if len(following) > 0 && (following[0] != '{' || bytes.HasSuffix(line, []byte("["))) {
-				return false
-			}
-		}
-		i, lines = next, lines+min(len(line), 1)
-	}
-	return true
 }
 
 // sampleRows is how many rows detection looks at.
@@ -234,9 +145,9 @@ func takeSample(d Dialect, head []byte, whole bool) sample {
 		if end == len(head) && !whole {
 			break
 		}
-		r := row{cells: cells.Cells, start: i, next: next, malformed: err != nil && !d.Sheet, comment: head[i] == '#' && !d.escapesAll() && !d.Sheet}
-		r.fault = err
-		r.prose, cells = bytes.Contains(head[i:end], []byte(", ")), &Scanner{Dialect: &d, Cells: make([]Cell, 0, len(r.cells))}
+		r := row{cells: cells.Cells, start: i, next: next, fault: err, malformed: err != nil && !d.Sheet}
+		r.comment, r.prose = head[i] == '#' && !d.escapesAll() && !d.Sheet, bytes.Contains(head[i:end], []byte(", "))
+		cells = &Scanner{Dialect: &d, Cells: make([]Cell, 0, len(r.cells))} // the row keeps the last one's memory
 		for _, c := range r.cells {
 			if !c.Blank() || c.null || c.Form == columns.Quoted && d.escapesAll() {
 				r.filled++
@@ -294,8 +205,9 @@ func (d *Dialect) detectCells(head []byte, whole bool, h Hints) error {
 		var doubt byte
 		if d.Delimiter, doubt = d.chooseDelimiter(head, whole, h); doubt != 0 && (h.Header == nil || !*h.Header) {
 			start := len(head) - len(bytes.TrimLeft(head[d.Start:], " \r\n"))
-			return d.errAt(head, start, fmt.Errorf("it may be a title or the name of the only column, since the rows below it hold %q; "+
-				"pass --skip-rows %d if it is a title, or else --header", doubt, 1+d.Lines(head[:start])))
+			return d.errAt(head, start, fmt.Errorf("it may be a title or the name of the only column, "+
+				"since the rows below it hold %q; pass --skip-rows %d if it is a title, or else --header",
+				doubt, 1+d.Lines(head[:start])))
 		}
 	}
 	d.Format = CSV
@@ -361,7 +273,8 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) (chosen, unu
 	// One column, or rows too uneven to tell: the first row decides, and an uneven one is an error later.
 	text := bytes.TrimSpace(head[d.Start:])
 	end, _ := LineEnd(text, 0)
-	if i := slices.IndexFunc(candidates, func(c byte) bool { return bytes.IndexByte(text[:end], c) >= 0 }); i >= 0 && text[0] != '"' {
+	inFirstRow := func(c byte) bool { return bytes.IndexByte(text[:end], c) >= 0 }
+	if i := slices.IndexFunc(candidates, inFirstRow); i >= 0 && text[0] != '"' {
 		return candidates[i], unused
 	}
 	if h.Extension == TSV {
@@ -377,7 +290,7 @@ func (d *Dialect) chooseDelimiter(head []byte, whole bool, h Hints) (chosen, unu
 	return ',', unused
 }
 
-// underOneName reports whether the text is rather one named column whose values hold the delimiter, such as 1,5 or "Doe, Jane".
+// underOneName reports whether the text is one named column whose values hold the delimiter, as 1,5 or "Doe, Jane".
 func (s *sample) underOneName(h Hints) bool {
 	first := s.firstFilled(0)
 	h.Header = nil // the delimiter is told alike, whatever the first row is said to be

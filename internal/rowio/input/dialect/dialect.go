@@ -3,10 +3,10 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
-
-	"github.com/hudictl/hudictl/internal/rowio/input/columns"
+	"strconv"
 )
 
 // The formats of text.
@@ -29,7 +29,7 @@ type Dialect struct {
 	NoQuotes  bool
 	Padded    bool // spaces after a delimiter are not data
 	Sheet     bool // made from a worksheet: a line is a row, and cells without quotes are typed
-	// Names has an entry a cell. It is empty where the header gives none.
+	// Names has an entry for each cell. It is empty where the header gives none.
 	Names      []string
 	HasHeader  bool
 	HeaderLine int64
@@ -66,7 +66,19 @@ func (e *LineError) Unwrap() error { return e.Err }
 
 // Regular reports whether a row without a special backslash is its cells between delimiters, and no more.
 func (d *Dialect) Regular() bool {
-	return !d.Padded && !d.Sheet && d.Delimiter != '"' && d.Delimiter != '\\' && !d.doubtEmpty && !d.escapesAll() && d.sumRow == ""
+	special := d.Delimiter == '"' || d.Delimiter == '\\' || d.doubtEmpty || d.escapesAll()
+	return !special && !d.Padded && !d.Sheet && d.sumRow == ""
+}
+
+// Column returns the name of a cell's column, which is made up where the header has none.
+func (d *Dialect) Column(i int) string { return cmp.Or(d.Names[i], "column_"+strconv.Itoa(i+1)) }
+
+// Columns returns all those names.
+func (d *Dialect) Columns() (names []string) {
+	for i := range d.Names {
+		names = append(names, d.Column(i))
+	}
+	return names
 }
 
 // IsJSON reports whether records are JSON objects, not rows of cells.
@@ -195,40 +207,4 @@ func afterLineEnd(b []byte, i int) int {
 		return i + 2
 	}
 	return min(i+1, len(b))
-}
-
-// NextObject steps over the white space, commas and brackets between JSON records.
-func NextObject(b []byte, i int) int {
-	for i = columns.SkipSpace(b, i); i < len(b) && (b[i] == ',' || b[i] == '[' || b[i] == ']'); {
-		i = columns.SkipSpace(b, i+1)
-	}
-	return i
-}
-
-// ValueEnd returns where the JSON record at b[i] ends, going by its braces and quotes alone, or -1 if it does not.
-// Anything but an object ends before the next object or line.
-func ValueEnd(b []byte, i int) int {
-	if i < len(b) && b[i] != '{' {
-		if n := bytes.IndexAny(b[i:], "{\r\n"); n >= 0 {
-			return i + n
-		}
-		return -1
-	}
-	for depth := 0; i < len(b); i++ {
-		switch b[i] {
-		case '"':
-			i = columns.StringEnd(b, i) - 1
-			if i < 0 {
-				return -1
-			}
-		case '{':
-			depth++
-		case '}':
-			depth--
-			if depth == 0 {
-				return i + 1
-			}
-		}
-	}
-	return -1
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
 )
 
-// The ways with backslashes, named for who writes them.
+// The meanings of a backslash, named for who writes them.
 const (
 	NoEscapes = "none"
 	Spark     = "spark"    // \" and \\ inside quotes; outside them a backslash is text
@@ -142,14 +142,15 @@ func backslashes(text []byte, letters string) (escapes, stray bool) {
 	return escapes, stray
 }
 
-// weighBackslashes notes which escapes the head rules out. It takes Spark's only for a head that is malformed without them,
-// and sound with them. It returns the sample as it then reads.
+// weighBackslashes notes which escapes the head rules out. It takes Spark's only for a head that is malformed without
+// them, and sound with them. It returns the sample as it then reads.
 func (d *Dialect) weighBackslashes(s sample, whole bool, h Hints) sample {
 	malformed := func(r row) bool { return r.malformed }
 	if !d.NoQuotes && slices.ContainsFunc(s.rows, malformed) && bytes.Contains(s.head, []byte(`\"`)) {
 		trial := *d
 		trial.escape = Spark
-		if escaped := takeSample(trial, s.head, whole); len(escaped.rows) > 0 && !slices.ContainsFunc(escaped.rows, malformed) {
+		escaped := takeSample(trial, s.head, whole)
+		if len(escaped.rows) > 0 && !slices.ContainsFunc(escaped.rows, malformed) {
 			d.escape, d.doubtMark = Spark, !slices.Contains(h.Nulls, nullMark)
 			return escaped
 		}
@@ -174,7 +175,7 @@ func (d *Dialect) weighBackslashes(s sample, whole bool, h Hints) sample {
 	return s
 }
 
-// mayBeSparks reports whether what stood between quotes has a backslash before nothing but itself and quotes that may end a cell.
+// mayBeSparks reports whether Spark may have written a quoted cell: it has no stray backslash and no doubled quote.
 func (d *Dialect) mayBeSparks(text []byte) bool {
 	_, stray := backslashes(text, quotedLetters)
 	return !stray && !d.doublesQuotes(text)
@@ -190,7 +191,8 @@ func (d *Dialect) doublesQuotes(text []byte) bool {
 	return false
 }
 
-const escapeAdvice = "say which with --escape postgres (COPY's text format), --escape mysql, --escape spark, or --escape none if it is text"
+const escapeAdvice = "say which with --escape postgres (COPY's text format), --escape mysql, --escape spark, " +
+	"or --escape none if it is text"
 
 // doubtEscapes fails for a row that would have other values if its backslashes were escapes.
 func (s *Scanner) doubtEscapes() error {
@@ -224,11 +226,13 @@ func (d *Dialect) DoubtNull(c Cell) error {
 	switch {
 	case c.Form != columns.Bare:
 	case d.doubtMark && string(c.Text) == nullMark && d.Delimiter != '\t':
-		return errors.New(`\N may be null or text; pass --null '\N' or --escape mysql if it is null, or else --escape none or --escape spark`)
+		return errors.New(`\N may be null or text; pass --null '\N' or --escape mysql if it is null, ` +
+			`or else --escape none or --escape spark`)
 	case d.doubtMark && string(c.Text) == nullMark:
 		return errors.New(`\N may be null or text; ` + escapeAdvice)
 	case d.doubtEmpty && len(c.Text) == 0:
-		return errors.New(`an empty cell may be null or empty text, since the file has \N as a database's dump does; ` + escapeAdvice)
+		return errors.New(`an empty cell may be null or empty text, ` +
+			`since the file has \N as a database's dump does; ` + escapeAdvice)
 	}
 	return nil
 }

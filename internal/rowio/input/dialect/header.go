@@ -27,7 +27,7 @@ const (
 func lookOf(c Cell) look {
 	var n literal.Number
 	var t literal.Stamp
-	b := literal.Trim(c.Text)
+	b := bytes.TrimSpace(c.Text)
 	_, isBool := literal.TrueOrFalse(b)
 	switch {
 	case literal.IsNull(b):
@@ -38,29 +38,32 @@ func lookOf(c Cell) look {
 	return words
 }
 
+// looksIn counts the cells of a column by their look.
+func looksIn(rows []row, column int) (looks [3]int) {
+	for _, r := range rows {
+		if column < len(r.cells) {
+			looks[lookOf(r.cells[column])]++
+		}
+	}
+	return looks
+}
+
+// fills reports whether some row has a cell in a column that is not blank.
+func fills(rows []row, column int) bool {
+	return slices.ContainsFunc(rows, func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() })
+}
+
 // contrast compares row i with the rows below it. Among the columns that hold values there,
 // it counts those where the row has words and those where it has a value too.
 func (s *sample) contrast(i int) (named, alike int) {
 	below := s.rows[i+1 : min(i+21, len(s.rows))]
+	var above [3]int
 	for column, cell := range s.rows[i].cells {
-		var looks [3]int
-		for _, r := range below {
-			if column < len(r.cells) {
-				looks[lookOf(r.cells[column])]++
-			}
-		}
-		if looks[value] <= looks[words] {
-			continue
-		}
-		switch lookOf(cell) {
-		case words:
-			named++
-		case value:
-			alike++
-		default:
+		if looks := looksIn(below, column); looks[value] > looks[words] {
+			above[lookOf(cell)]++
 		}
 	}
-	return named, alike
+	return above[words], above[value]
 }
 
 // known counts the cells of row i that name a column of the table.
@@ -86,7 +89,7 @@ func (s *sample) findHeader(h Hints) int {
 	if h.SkipRows != nil || h.isDump() || s.known(first, h.Table)*2 > s.width {
 		return first
 	}
-	if h.Header != nil && !*h.Header {
+	if h.noHeader() {
 		return s.findData(first)
 	}
 	widest, apart := 0, true // of the rows above; whether they are comments or end in a blank row
@@ -119,10 +122,11 @@ func (s *sample) findHeader(h Hints) int {
 // isTitleOver reports whether a row with one value is a title above row i, and not the name of
 // a single column whose values hold the delimiter, as "Doe, Jane" and a;b do.
 func (s *sample) isTitleOver(title, i int, table *schema.Schema) bool {
-	if s.rows[title].filled != 1 || s.rows[title].cells[0].Blank() || s.known(title, table) > 0 || s.firstFilled(i+1) == len(s.rows) {
+	r := s.rows[title]
+	if r.filled != 1 || r.cells[0].Blank() || s.known(title, table) > 0 || s.firstFilled(i+1) == len(s.rows) {
 		return false
 	}
-	return len(s.rows[title].cells) > 1 || s.delimiter == '\t' || s.delimiter == ',' && !s.rows[i].prose
+	return len(r.cells) > 1 || s.delimiter == '\t' || s.delimiter == ',' && !s.rows[i].prose
 }
 
 // isComment reports whether a row is a remark. Where there is one column, #fff is as likely a value.
@@ -152,7 +156,7 @@ func (s *sample) findData(first int) int {
 // usedColumns counts the columns that hold something from row i on.
 func (s *sample) usedColumns(i int) (n int) {
 	for column := range s.width {
-		if slices.ContainsFunc(s.rows[i:], func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }) {
+		if fills(s.rows[i:], column) {
 			n++
 		}
 	}
@@ -168,7 +172,7 @@ func (s *sample) isGroupRow(i int) bool {
 	return named > 0 && alike == 0
 }
 
-// doubtHeader returns what the row at which the table begins is more likely to be, and why that is not sure, if it is not.
+// doubtHeader reports whether row i, where the table begins, is more likely a header, and any reason to doubt that.
 func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 	r, first := s.rows[i], s.firstFilled(0)
 	values := r.count(value)
@@ -186,7 +190,7 @@ func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 		return values == 0, ""
 	case named > 0 || alike > 0 && (s.isSeries(i) || s.isCrossTable(i)):
 		return true, "it has both names and values"
-	case alike > 0 && slices.ContainsFunc(s.rows[:i], func(above row) bool { return above.filled > 1 && !s.isComment(above) }):
+	case alike > 0 && slices.ContainsFunc(s.rows[:i], func(r row) bool { return r.filled > 1 && !s.isComment(r) }):
 		return false, "it has values, but a row above it has several cells too"
 	case alike > 0:
 		return false, ""
@@ -202,7 +206,8 @@ func (s *sample) doubtHeader(i int, h Hints) (isHeader bool, doubt string) {
 
 // mayBeSparseHeader reports whether a row that was taken for a title has a cell for each column.
 func (s *sample) mayBeSparseHeader(r row, width int) bool {
-	return r.filled > 0 && !s.isComment(r) && len(r.cells) >= width && !slices.ContainsFunc(r.cells, func(c Cell) bool { return c.merged })
+	merged := slices.ContainsFunc(r.cells, func(c Cell) bool { return c.merged })
+	return r.filled > 0 && !s.isComment(r) && len(r.cells) >= width && !merged
 }
 
 // count counts the cells that have a look.
@@ -236,7 +241,7 @@ func countFrom(first int, cells []Cell) bool {
 // isCrossTable reports whether row i, which is not the last, has a name and then what heads the columns
 // of a pivot table: months or other numbers from 0 or 1 on, or both booleans above something else.
 func (s *sample) isCrossTable(i int) bool {
-	isBool := func(c Cell) bool { _, ok := literal.TrueOrFalse(literal.Trim(c.Text)); return ok }
+	isBool := func(c Cell) bool { _, ok := literal.TrueOrFalse(bytes.TrimSpace(c.Text)); return ok }
 	cells := s.rows[i].cells[1:]
 	if lookOf(s.rows[i].cells[0]) != words {
 		return false
@@ -251,8 +256,7 @@ func (s *sample) isCrossTable(i int) bool {
 // since programs leave their row numbers unnamed.
 func (s *sample) hasGap(i int) bool {
 	for column, cell := range s.rows[i].cells {
-		filled := func(r row) bool { return column < len(r.cells) && !r.cells[column].Blank() }
-		if column > 0 && lookOf(cell) == nothing && slices.ContainsFunc(s.rows[i+1:], filled) {
+		if column > 0 && lookOf(cell) == nothing && fills(s.rows[i+1:], column) {
 			return true
 		}
 	}
@@ -273,7 +277,7 @@ func (s *sample) recursBelow(i int) bool {
 	})
 }
 
-// isSeries reports whether the values of row i are years or dates in order, and those below are not: the header of a wide table.
+// isSeries reports whether the values of row i are distinct years or dates, and those below are not: a wide table.
 func (s *sample) isSeries(i int) bool {
 	series := func(r row) bool {
 		var points []int64
@@ -281,8 +285,8 @@ func (s *sample) isSeries(i int) bool {
 			if lookOf(c) != value {
 				continue
 			}
-			day, isDate := literal.PlainDate(literal.Trim(c.Text))
-			year, isInt := literal.PlainInt(literal.Trim(c.Text))
+			day, isDate := literal.PlainDate(bytes.TrimSpace(c.Text))
+			year, isInt := literal.PlainInt(bytes.TrimSpace(c.Text))
 			if !isDate && (!isInt || year < 1800 || year > 2200) {
 				return false
 			}
@@ -343,15 +347,17 @@ func (d *Dialect) decideHeader(s *sample, at int, h Hints) error {
 	}
 	if r, next := s.rows[at], s.firstFilled(at+1); h.SkipRows == nil && s.known(at, h.Table) == 0 && next < len(s.rows) &&
 		r.comment && commentStart.Match(r.cells[0].Text) && r.prose && !s.rows[next].prose && s.rows[next].count(value) == 0 {
-		return fmt.Errorf("it may be the header or a comment; pass --header if it is the header, or else --skip-rows %d", d.Lines(s.head[:r.next]))
+		return fmt.Errorf("it may be the header or a comment; pass --header if it is the header, or else --skip-rows %d",
+			d.Lines(s.head[:r.next]))
 	}
 	var doubt string
-	if d.HasHeader, doubt = s.doubtHeader(at, h); doubt == "" || d.HasHeader && h.SkipRows != nil && *h.SkipRows > 0 {
+	if d.HasHeader, doubt = s.doubtHeader(at, h); doubt == "" || d.HasHeader && h.skipsRows() {
 		return nil
 	}
 	if at > s.firstFilled(0) {
 		return fmt.Errorf("it may be the header or a record, since %s; pass --skip-rows %d --header if it is the header "+
-			"(--no-header if it is the first record), or --skip-rows 0 --header if the first row is", doubt, d.Lines(s.head[:s.rows[at].start]))
+			"(--no-header if it is the first record), or --skip-rows 0 --header if the first row is",
+			doubt, d.Lines(s.head[:s.rows[at].start]))
 	}
 	return fmt.Errorf("it may be the header or a record, since %s; say which with --header or --no-header", doubt)
 }

@@ -18,13 +18,13 @@ var (
 	ErrReordered = errors.New("it is the header again with its columns in another order, as where files were joined; " +
 		"give each part as a file of its own, or pass --no-header --skip-rows 1 if it is data")
 
-	errComment = errors.New("it looks like a comment; pass --total-rows skip to leave out comments, footnotes and totals, " +
-		"or --total-rows keep if it is data")
+	errComment = errors.New("it looks like a comment; " +
+		"pass --total-rows skip to leave out comments, footnotes and totals, or --total-rows keep if it is data")
 
 	commentStart = regexp.MustCompile(`^#+\s+\D`)
 )
 
-// joins is what tells those lines from records.
+// joins holds what tells such a header or comment from a record.
 type joins struct {
 	// nameSizes has, for each first byte that a name may have in any case, a bit for its length.
 	nameSizes [256]uint64
@@ -32,7 +32,7 @@ type joins struct {
 	numbered, hashed bool
 }
 
-// noteNames leaves out a header of one name, which cannot be told from a value.
+// noteNames fills nameSizes, but not for a header of one name, which cannot be told from a value.
 func (d *Dialect) noteNames() {
 	for _, name := range d.Names {
 		if name == "" || d.MinCells < 2 {
@@ -61,8 +61,8 @@ func (d *Dialect) noteFirstColumn(rows []row) {
 // MayBeName reports whether a trimmed value may be one of the header's names. One look-up rules out nearly every other.
 func (d *Dialect) MayBeName(text []byte) bool { return d.nameSizes[text[0]]>>(len(text)%64)&1 != 0 }
 
-// RepeatsHeader reports whether a row has the header's names, in any case, and whether they are in another order.
-func (d *Dialect) RepeatsHeader(cells []Cell) (repeats, reordered bool) {
+// repeatsHeader reports whether a row has the header's names, in any case, and whether they are in another order.
+func (d *Dialect) repeatsHeader(cells []Cell) (repeats, reordered bool) {
 	if len(cells) < d.MinCells || len(cells) > len(d.Names) {
 		return false, false
 	}
@@ -85,7 +85,7 @@ func (d *Dialect) RepeatsHeader(cells []Cell) (repeats, reordered bool) {
 	return repeats, repeats && reordered
 }
 
-// unmarked returns a name without its outer spaces, and without the byte order mark of a file that was joined to another.
+// unmarked returns a name without its outer spaces, and without the byte order mark of a file that was appended.
 func unmarked(name []byte) []byte {
 	name, marked := bytes.CutPrefix(name, []byte("\ufeff"))
 	if marked {
@@ -96,7 +96,8 @@ func unmarked(name []byte) []byte {
 
 // isLateComment reports whether a line among the records begins with # and is unlike them. "# of users,5" is a record.
 func (d *Dialect) isLateComment(line []byte, cells []Cell) bool {
-	if len(line) == 0 || line[0] != '#' || d.Sheet || d.escapesAll() || literal.IsNull(cells[0].Text) || bytes.ContainsAny(line, "\r\n") {
+	if len(line) == 0 || line[0] != '#' || d.Sheet || d.escapesAll() ||
+		literal.IsNull(cells[0].Text) || bytes.ContainsAny(line, "\r\n") {
 		return false
 	}
 	prose := len(cells) > 1 && cells[1].Form == columns.Bare && bytes.HasPrefix(cells[1].Text, []byte(" "))

@@ -11,11 +11,13 @@ import (
 )
 
 var (
-	errTotal = errors.New("it looks like a row of totals; pass --total-rows skip to leave those out, or --total-rows keep if it is data")
-	errNote  = errors.New("it looks like a footnote; pass --total-rows skip to leave out footnotes and totals, or --total-rows keep if it is data")
+	errTotal = errors.New("it looks like a row of totals; " +
+		"pass --total-rows skip to leave those out, or --total-rows keep if it is data")
+	errNote = errors.New("it looks like a footnote; " +
+		"pass --total-rows skip to leave out footnotes and totals, or --total-rows keep if it is data")
 
-	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es| g[eé]n[eé]ral| geral)?|sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a)` +
-		`\s*(\(.*\))?:?\s*$`)
+	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-? ?)?total(s|e|es| g[eé]n[eé]ral| geral)?|` +
+		`sum|summe|gesamt(summe|ergebnis)?|totaal|summ?a)\s*(\(.*\))?:?\s*$`)
 	alsoName  = regexp.MustCompile(`(?i)^(total|sum|summ?a)$`)
 	noteLabel = regexp.MustCompile(`(?i)^(sources?|notes?|quellen?|fuentes?) ?:`)
 	// rowCount is how a database's shell ends a result.
@@ -32,7 +34,7 @@ func (d *Dialect) MayHaveTotals() bool {
 	return d.TotalRows == Skip || d.TotalRows == "" && !d.escapesAll()
 }
 
-// IsTotalLabel reports whether the first value of a row may announce totals or a footnote. Three bytes rule out nearly every other.
+// IsTotalLabel reports whether a row's first value may announce totals or a footnote. Three bytes rule out most others.
 func IsTotalLabel(text []byte) bool {
 	if len(text) < 3 {
 		return false
@@ -55,7 +57,7 @@ func IsTotalLabel(text []byte) bool {
 	return bytes.HasSuffix(text, []byte(" Total")) || text[0] == '(' && rowCount.Match(text)
 }
 
-// summary returns errTotal, errNote or errComment for a row, with that text, that speaks of the records and is none.
+// summary returns errTotal, errNote or errComment for a row, with that text, that is one of those and no record.
 func (d *Dialect) summary(text []byte, cells []Cell) error {
 	if cells[0].sum || d.sumRow != "" && d.sumRow == string(text) {
 		return errTotal
@@ -81,7 +83,7 @@ func (d *Dialect) summary(text []byte, cells []Cell) error {
 
 func isFilled(c Cell) bool { return !c.Blank() }
 
-// holdsTotals reports whether a figure follows a label. Totals leave gaps where records have names, which a firm called Total does not.
+// holdsTotals reports whether figures follow a label. Totals leave gaps where records, as of a firm Total, have names.
 func holdsTotals(cells []Cell, label int) bool {
 	figures, gaps, names := 0, label, 0
 	for _, c := range cells[label+1:] {
@@ -127,11 +129,12 @@ func (d *Dialect) findSumRow(head []byte, whole bool) string {
 	return ""
 }
 
-// addsUp reports whether each value after a row's first is the sum of its column in some rows. Two terms are too few, as 1, 2, 3 shows.
+// addsUp reports whether each value after a row's first is the sum of its column in rows. It takes three terms to
+// tell, since 1, 2, 3 is no sum.
 func (d *Dialect) addsUp(rows []byte, row []Cell, mark byte) bool {
 	number := func(c Cell) (float64, bool) {
 		var n literal.Number
-		if !n.Scan(literal.Trim(c.Text), mark) {
+		if !n.Scan(bytes.TrimSpace(c.Text), mark) {
 			return 0, false
 		}
 		return n.Float(64)

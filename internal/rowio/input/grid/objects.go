@@ -39,7 +39,8 @@ func (o *Objects) line(i int, values []Span) int {
 	text, marks := o.block.Text, o.marks
 	for k := range o.gaps {
 		g, head := &o.gaps[k], (*[16]byte)(text[i:])
-		if (binary.LittleEndian.Uint64(head[:])^g.words[0])&g.masks[0]|(binary.LittleEndian.Uint64(head[8:])^g.words[1])&g.masks[1] != 0 {
+		low, high := binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(head[8:])
+		if (low^g.words[0])&g.masks[0]|(high^g.words[1])&g.masks[1] != 0 {
 			return -1
 		}
 		start := i + len(g.text)
@@ -68,7 +69,7 @@ func (o *Objects) line(i int, values []Span) int {
 	return -1
 }
 
-// unusualString goes on from a mark inside a string, and returns where the string ends, or the limit if not in its line.
+// unusualString goes on from a mark inside a string. It returns where the string ends, or the limit if its line does.
 func (o *Objects) unusualString(start, i int) (Span, int) {
 	for escaped := false; i < o.limit; i = nextMark(o.marks, i+1) {
 		switch text := o.block.Text; text[i] {

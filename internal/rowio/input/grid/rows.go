@@ -19,7 +19,7 @@ func (r *Rows) Load(text []byte, delimiter byte, quotes, backslashes bool) {
 	r.load(text, s)
 }
 
-// Block returns the rows from i on that have that many cells, no special backslash, and no quotes but those around a whole cell.
+// Block returns the rows from i on that have width cells, no special backslash, and quotes only around whole cells.
 func (r *Rows) Block(i, width int) *Block { return r.gather(i, width, r.row) }
 
 func (r *Rows) row(i int, cells []Span) int {

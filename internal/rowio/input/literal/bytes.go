@@ -10,7 +10,7 @@ import (
 // ByteFormats are the ways that text holds bytes. Escaped is DuckDB's: characters, and \xFF for a byte that is none.
 var ByteFormats = []string{"base64", "hex", "escaped"}
 
-// AppendBytes decodes text in one of ByteFormats. With none it is PostgreSQL's \x00ff, Python's b'\x00', or else base64.
+// AppendBytes decodes text in one of ByteFormats. With none it is PostgreSQL's \x00ff, Python's b'\x00', or base64.
 func AppendBytes(dst, b []byte, format string) (_ []byte, err error) {
 	digits, marked := bytes.CutPrefix(b, []byte(`\x`))
 	switch {

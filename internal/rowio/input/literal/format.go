@@ -40,7 +40,7 @@ var (
 	epochDigits     = map[string]int{"epoch-seconds": 6, "%s": 6, "epoch-millis": 3, "epoch-micros": 0, "epoch-nanos": -3}
 )
 
-// ParseTimeFormat reads dmy, mdy, epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
+// ParseTimeFormat reads dmy, mdy, epoch-seconds or a finer unit, excel, or a pattern such as %d/%m/%y or DD/MM/YY.
 func ParseTimeFormat(text string) (TimeFormat, error) {
 	if digits, ok := epochDigits[text]; ok {
 		return TimeFormat{epoch: true, epochDigits: digits}, nil

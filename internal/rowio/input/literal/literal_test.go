@@ -47,7 +47,7 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 	var format TimeFormat
 	for range 20_000 {
 		want := time.Date(1000+rng.IntN(8990), 1, 1+rng.IntN(366), 0, 0, rng.IntN(86400), 1000*rng.IntN(1e6), time.UTC)
-		if got, _, ok := PlainTime([]byte(want.Format(time.RFC3339Nano))); !ok || got != want.UnixMicro() {
+		if got, ok := PlainTime([]byte(want.Format(time.RFC3339Nano))); !ok || got != want.UnixMicro() {
 			t.Fatalf("%v is quickly %d, %v", want, got, ok)
 		}
 		zoned := want.In(time.FixedZone("", 900*(rng.IntN(96)-48)))

@@ -242,7 +242,8 @@ func (n *Number) cut(scale int) (lost int) {
 
 // powersOfTen are those that a double holds exactly, so that one division rounds correctly.
 var powersOfTen = [...]float64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11,
+	1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 }
 
 // PlainInt reads the commonest integers quickly: up to 18 digits after an optional minus, with no leading zero.

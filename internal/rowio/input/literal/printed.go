@@ -14,9 +14,11 @@ const (
 	Python = "python"
 )
 
-var pythonWords = map[string]string{"None": "null", "True": "true", "False": "false", "nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+var pythonWords = map[string]string{
+	"None": "null", "True": "true", "False": "false", "nan": "NaN", "inf": "Infinity", "-inf": "-Infinity",
+}
 
-// PrintedToJSON respells the keys and values of what a program printed, and keeps the brackets for a reader of JSON to check.
+// PrintedToJSON respells the keys and values that a program printed. The brackets are left for a JSON reader to check.
 func PrintedToJSON(b []byte, program string) (out []byte, err error) {
 	isKey, open := false, []byte(nil)
 	for b = bytes.TrimLeft(b, " "); len(b) > 0; b = bytes.TrimLeft(b, " ") {

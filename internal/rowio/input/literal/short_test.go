@@ -38,14 +38,14 @@ func TestPlainTimesAreThoseThatScanReads(t *testing.T) {
 		for range rng.IntN(3) {
 			text[rng.IntN(len(text))] = characters[rng.IntN(len(characters))]
 		}
-		got, zoned, ok := times.Read(text)
+		got, ok := times.Read(text)
 		if !ok {
 			continue
 		}
 		accepted++
 		var s Stamp
 		scanned := s.Scan(text)
-		if days, _ := s.Days(UnknownOrder); !scanned || got != days*secondsADay*1e6+s.Nanos/1000 || zoned != s.Zoned {
+		if days, _ := s.Days(UnknownOrder); !scanned || got != days*secondsADay*1e6+s.Nanos/1000 || s.Offset != 0 {
 			t.Fatalf("%q gives %d, and Scan %+v, %t", text, got, s, scanned)
 		}
 	}

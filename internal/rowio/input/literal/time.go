@@ -17,7 +17,7 @@ const (
 	MonthFirst
 )
 
-// Separators is a set of the characters that may part the numbers of a date.
+// Separators is a set of the characters that may separate the numbers of a date.
 type Separators uint8
 
 const separators = "-/. "
@@ -138,7 +138,7 @@ func (s *Stamp) Scan(b []byte) bool {
 	b, bc := bytes.CutSuffix(b, []byte(" BC"))
 	c := cursor{b: b}
 	if len(b) > 5 && b[3] == ',' && oneOf(b[:3], "mon", "tue", "wed", "thu", "fri", "sat", "sun") {
-		c.b = Trim(b[4:])
+		c.b = bytes.TrimSpace(b[4:])
 	}
 	if word := c.word(); len(word) > 0 {
 		s.month = monthNamed(word)
@@ -216,7 +216,7 @@ func (s *Stamp) scanClock(c *cursor) {
 			}
 		}
 	}
-	after := cursor{b: Trim(c.b)}
+	after := cursor{b: bytes.TrimSpace(c.b)}
 	if half := after.word(); oneOf(half, "am", "pm") {
 		c.need(hour >= 1 && hour <= 12)
 		c.b, hour = after.b, hour%12
@@ -277,7 +277,7 @@ func PlainDate(b []byte) (int64, bool) {
 
 // PlainTime reads 2024-01-31T13:05:09 quickly, as microseconds since 1970. A space may stand
 // for the T, and up to six decimals and a Z may follow.
-func PlainTime(b []byte) (micros int64, zoned, ok bool) { return new(PlainTimes).Read(b) }
+func PlainTime(b []byte) (micros int64, ok bool) { return new(PlainTimes).Read(b) }
 
 // PlainTimes reads one time after another, and a date only when it differs from the last.
 type PlainTimes struct {
@@ -287,9 +287,9 @@ type PlainTimes struct {
 }
 
 // Read is PlainTime.
-func (p *PlainTimes) Read(b []byte) (micros int64, zoned, ok bool) {
+func (p *PlainTimes) Read(b []byte) (micros int64, ok bool) {
 	if len(b) < 19 || b[10] != 'T' && b[10] != ' ' {
-		return 0, false, false
+		return 0, false
 	}
 	if date := [10]byte(b); date != p.date {
 		p.date = date
@@ -300,25 +300,24 @@ func (p *PlainTimes) Read(b []byte) (micros int64, zoned, ok bool) {
 	pairs := clock*10 + clock>>8
 	hour, minute, second := pairs&0xFF, pairs>>24&0xFF, pairs>>48&0xFF
 	if !p.dated || (clock+(0x7F*eachByte-0x0905000905000902)|clock)&(0x80*eachByte) != 0 || hour > 23 {
-		return 0, false, false
+		return 0, false
 	}
-	micros, zoned = (p.days*secondsADay+int64(hour*3600+minute*60+second))*1e6, b[len(b)-1] == 'Z'
-	b = b[19:]
-	if zoned {
+	micros, b = (p.days*secondsADay+int64(hour*3600+minute*60+second))*1e6, b[19:]
+	if len(b) > 0 && b[len(b)-1] == 'Z' {
 		b = b[:len(b)-1]
 	}
 	if len(b) == 0 {
-		return micros, zoned, true
+		return micros, true
 	}
 	if b[0] != '.' || len(b) < 2 || len(b) > 7 {
-		return 0, false, false
+		return 0, false
 	}
 	fraction := int64(0)
 	for _, c := range b[1:] {
 		if !isDigit(c) {
-			return 0, false, false
+			return 0, false
 		}
 		fraction = fraction*10 + int64(c-'0')
 	}
-	return micros + fraction*int64(powersOfTen[7-len(b)]), zoned, true
+	return micros + fraction*int64(powersOfTen[7-len(b)]), true
 }

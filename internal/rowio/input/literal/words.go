@@ -1,11 +1,6 @@
 // Package literal reads the ways that people and programs spell single values: numbers, times, booleans and nulls.
 package literal
 
-import "bytes"
-
-// Trim removes outer white space, no-break spaces included.
-func Trim(b []byte) []byte { return bytes.TrimSpace(b) }
-
 // oneOf reports whether b is one of the lower-case words, in any letter case.
 func oneOf(b []byte, words ...string) bool {
 next:

@@ -28,7 +28,8 @@ func openArrow(source Source) (*File, error) {
 		return nil, err
 	}
 	// A compressed buffer gives its own size.
-	allocator := ipc.WithAllocator(boundedAllocator{memory.DefaultAllocator, min(64<<20+source.Size()<<10, 4<<30+source.Size())})
+	most := min(64<<20+source.Size()<<10, 4<<30+source.Size())
+	allocator := ipc.WithAllocator(boundedAllocator{memory.DefaultAllocator, most})
 	open := openArrowStream
 	if string(head) == arrowMagic {
 		open = openArrowFile
@@ -85,7 +86,8 @@ func openArrowFile(source Source, allocator ipc.Option) (*File, error) {
 			if err != nil {
 				return err
 			}
-			if more, err := emitSlices(record, float64(i)/float64(len(batches)), float64(i+1)/float64(len(batches)), emit); !more {
+			from, to := float64(i)/float64(len(batches)), float64(i+1)/float64(len(batches))
+			if more, err := emitSlices(record, from, to, emit); !more {
 				return err
 			}
 		}
@@ -110,7 +112,7 @@ func openArrowStream(source Source, allocator ipc.Option) (*File, error) {
 	}}, nil
 }
 
-// emitSlices cuts a record, which is often the whole file, into batches. It lies between two shares of the file.
+// emitSlices cuts a record, which is often the whole file, into batches. from and to are its Batch.Done.
 func emitSlices(record arrow.RecordBatch, from, to float64, emit func(Batch) bool) (more bool, err error) {
 	for _, column := range record.Columns() {
 		mendNulls(column.Data())
@@ -162,17 +164,11 @@ func (m *messages) take(size int64) ([]byte, error) {
 	}
 	m.left -= size
 	data := make([]byte, size)
-	if _, err := io.ReadFull(m.in, data); err != nil {
-		return nil, noEOF(err)
-	}
-	return data, nil
-}
-
-func noEOF(err error) error {
+	_, err := io.ReadFull(m.in, data)
 	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
+		err = io.ErrUnexpectedEOF
 	}
-	return err
+	return data, err
 }
 
 func (m *messages) Message() (*ipc.Message, error) {

@@ -13,7 +13,8 @@ import (
 
 func openParquet(source Source) (*File, error) {
 	file, err := pqread.Open(pqread.Source{
-		ReaderAt: source, Name: "it", Size: source.Size(), Remote: source.Remote, Foreign: true, KeepNanos: !source.TruncateTimes,
+		ReaderAt: source, Name: "it", Size: source.Size(), Remote: source.Remote,
+		Foreign: true, KeepNanos: !source.TruncateTimes,
 	})
 	if err != nil {
 		return nil, inputError(err)

@@ -87,10 +87,11 @@ type shown struct {
 	value []byte
 }
 
-// fillMerged gives the cells of the present row what they show. A value goes down its column, and only marks those to its right.
+// fillMerged gives the present row what its merged cells show: the value in its column, and a mark to its right.
 func (w *sheetWriter) fillMerged() {
 	for ; len(w.merges) > 0 && w.merges[0].first.row <= w.at.row; w.merges = w.merges[1:] {
-		if m := w.merges[0]; m.first.row == w.at.row && int(m.first.column) <= len(w.cells) && len(w.cells[m.first.column-1]) > 0 {
+		m := w.merges[0]
+		if m.first.row == w.at.row && int(m.first.column) <= len(w.cells) && len(w.cells[m.first.column-1]) > 0 {
 			w.shown = append(w.shown, shown{m, slices.Clone(w.cells[m.first.column-1])})
 		}
 	}

@@ -199,11 +199,12 @@ func (w *sheetWriter) appendValue(line []byte, kind, style string) (_ []byte, er
 			return append(append(line, dialect.SheetError), errorName.Find(w.value)...), nil
 		}
 	case "", "n":
-		if v, err := strconv.ParseFloat(string(bytes.TrimSpace(w.value)), 64); err == nil && !math.IsInf(v, 0) && !math.IsNaN(v) {
+		stored := bytes.TrimSpace(w.value)
+		if v, err := strconv.ParseFloat(string(stored), 64); err == nil && !math.IsInf(v, 0) && !math.IsNaN(v) {
 			if w.sumsAbove() {
 				line = append(line, dialect.SheetSum)
 			}
-			return w.appendNumber(line, bytes.TrimSpace(w.value), v, w.formatOfStyle(style)), nil
+			return w.appendNumber(line, stored, v, w.formatOfStyle(style)), nil
 		}
 	}
 	if len(w.value) == 0 {

@@ -1,17 +1,21 @@
-// Package workbook spells the sheets of an xlsx file as text, a line a row, so that they are read by the same rules as CSV.
+// Package workbook spells the sheets of an xlsx file as text, a line for each row, so that they are read like CSV.
 //
-// It reads the XML itself because the libraries tell a cell's type, formula and merging only with its whole sheet in memory.
+// It reads the XML itself, since libraries tell a cell's type, formula and merging only with its whole sheet in memory.
 package workbook
 
 import (
 	"archive/zip"
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -82,7 +86,7 @@ func partKey(name string) string {
 	return strings.ToLower(strings.TrimPrefix(strings.ReplaceAll(name, `\`, "/"), "/"))
 }
 
-// maxListed bounds each list of a workbook that is held in memory: links, sheets, formats and styles. Excel allows fewer.
+// maxListed bounds each list that is held in memory: links, sheets, formats and styles. Excel allows fewer.
 const maxListed = 1 << 17
 
 var errTooMany = fmt.Errorf("it has more than %d sheets or styles", maxListed)
@@ -117,12 +121,58 @@ func (b *Book) readSheetList(ctx context.Context, main string, links map[string]
 		case "calcPr":
 			b.stale = isTrue(attr(tag, "fullCalcOnLoad"))
 		case "sheet":
-			b.Sheets = append(b.Sheets, Sheet{
-				Name: attr(tag, "name"), Hidden: cmp.Or(attr(tag, "state"), "visible") != "visible", part: links["#"+attr(tag, "id")],
-			})
+			hidden := cmp.Or(attr(tag, "state"), "visible") != "visible"
+			b.Sheets = append(b.Sheets, Sheet{Name: attr(tag, "name"), Hidden: hidden, part: links["#"+attr(tag, "id")]})
 		}
 		return checkListed(len(b.Sheets))
 	})
 }
 
 func isTrue(text string) bool { return text == "1" || text == "true" }
+
+// sharedStrings are the texts that cells name by number. ends has 0 and then where each ends in text, in 8 bytes each.
+type sharedStrings struct {
+	text, ends Scratch
+	count      int64
+}
+
+func (b *Book) readSharedStrings(ctx context.Context, part string) error {
+	if b.parts[partKey(part)] == nil {
+		return nil
+	}
+	text, ends := bufio.NewWriter(b.shared.text), bufio.NewWriter(b.shared.ends)
+	var one []byte
+	var end [8]byte
+	_, _ = ends.Write(end[:]) // Flush reports the errors
+	err := b.walk(ctx, part, func(r *reader, tag xml.StartElement) (err error) {
+		if tag.Name.Local != "si" {
+			return nil
+		}
+		one, err = r.appendString(one[:0])
+		binary.LittleEndian.PutUint64(end[:], binary.LittleEndian.Uint64(end[:])+uint64(len(one)))
+		_, _ = text.Write(one)
+		_, _ = ends.Write(end[:])
+		b.shared.count++
+		return err
+	})
+	return cmp.Or(err, text.Flush(), ends.Flush())
+}
+
+// get returns the string with a number, in the number's memory.
+func (s *sharedStrings) get(number []byte) ([]byte, error) {
+	i, err := strconv.ParseInt(string(number), 10, 64)
+	if err != nil || i < 0 || i >= s.count {
+		return nil, damaged(fmt.Errorf("it lacks the string %.20q", number))
+	}
+	var ends [16]byte
+	if n, err := s.ends.ReadAt(ends[:], 8*i); n < len(ends) {
+		return nil, err
+	}
+	start := binary.LittleEndian.Uint64(ends[:])
+	size := int(binary.LittleEndian.Uint64(ends[8:]) - start)
+	text := slices.Grow(number[:0], size)[:size]
+	if n, err := s.text.ReadAt(text, int64(start)); n < size {
+		return nil, err
+	}
+	return text, nil
+}

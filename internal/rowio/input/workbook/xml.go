@@ -88,7 +88,7 @@ func (b *Book) walk(ctx context.Context, name string, visit func(*reader, xml.St
 	}
 }
 
-// children visits each opening tag inside the element that has just opened, at any depth, but for those that visit reads itself.
+// children visits each opening tag, at any depth, in the element that has just opened, unless visit reads it itself.
 func (r *reader) children(visit func(xml.StartElement) error) error {
 	for depth := r.depth; r.depth >= depth; {
 		token, err := r.next()

@@ -1,7 +1,9 @@
 package input
 
 import (
+	"context"
 	"encoding/json"
+	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/rowio/input/typed"
 )
 
 // decodeArrow returns the batch of a typed file as it is if that loses nothing and breaks no rule.
@@ -20,7 +23,7 @@ func (d *Decoder) decodeArrow() (arrow.RecordBatch, error) {
 		names[i] = in.ColumnName(i)
 	}
 	d.scanner = nil
-	if err := d.bind(names, func(int) bool { return false }); err != nil {
+	if err := d.bind(names, nil); err != nil {
 		return nil, err
 	}
 	if record := d.passThrough(in); record != nil {
@@ -40,6 +43,7 @@ func (d *Decoder) decodeArrow() (arrow.RecordBatch, error) {
 	return nil, nil // the builder has the rows
 }
 
+// passThrough returns a batch in the plan's columns, or nil if its values have to be checked one by one.
 func (d *Decoder) passThrough(in arrow.RecordBatch) arrow.RecordBatch {
 	if len(d.Nulls) > 0 { // they are spellings, so each value has to be spelled
 		return nil
@@ -49,15 +53,17 @@ func (d *Decoder) passThrough(in arrow.RecordBatch) arrow.RecordBatch {
 		if target < 0 {
 			continue
 		}
-		f := d.plan.Schema.Fields[target]
-		natural, err := schema.TypeFromArrow(in.Column(i).DataType())
-		if err != nil || d.plan.Watches(target) || natural.Kind.Nested() || !natural.Equal(f.Type) && (natural.Kind != schema.Int || f.Type.Kind != schema.Long) {
+		f, values := d.plan.Schema.Fields[target], in.Column(i)
+		natural, err := schema.TypeFromArrow(values.DataType())
+		fits := natural.Equal(f.Type) || natural.Kind == schema.Int && f.Type.Kind == schema.Long
+		if err != nil || !fits || natural.Kind.Nested() || d.plan.Watches(target) {
 			return nil
 		}
-		if stamp, ok := in.Column(i).DataType().(*arrow.TimestampType); ok && stamp.TimeZone == "" && d.rules.Times.Zone != nil {
+		if stamp, ok := values.DataType().(*arrow.TimestampType); ok && stamp.TimeZone == "" && d.rules.Times.Zone != nil {
 			return nil
 		}
-		if out[target], err = schema.Conform(in.Column(i), f.Type); err != nil || !f.Nullable && out[target].NullN() > 0 || !isText(out[target]) {
+		out[target], err = schema.Conform(values, f.Type)
+		if err != nil || !f.Nullable && out[target].NullN() > 0 || !isText(out[target]) {
 			return nil
 		}
 	}
@@ -90,4 +96,52 @@ func rowText(record arrow.RecordBatch, row int) string {
 	}
 	text, _ := json.Marshal(values) // strings and nulls always encode
 	return string(text)
+}
+
+// typedFormat returns the format of a file that declares its types, and nothing for any other.
+func (s *settings) typedFormat(head []byte) string {
+	if typed.Reads(s.Format) {
+		return s.Format
+	} else if s.Format != "" {
+		return ""
+	}
+	return typed.Detect(head)
+}
+
+func (s *settings) openTyped(f *file, c Content) (*typed.File, error) {
+	size, err := sizeOf(f, c)
+	if err != nil {
+		return nil, err
+	}
+	return typed.Open(f.info.Format, typed.Source{
+		SectionReader: io.NewSectionReader(c, 0, size), Remote: !f.modified.IsZero(), TruncateTimes: s.TruncateTimes,
+	})
+}
+
+func (p pass) typedChunks(ctx context.Context, f *file, emit func(Chunk) error) error {
+	if p.skim {
+		return emit(Chunk{Name: f.name, record: array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0), implied: f.implied})
+	}
+	c, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	opened, err := p.openTyped(f, c)
+	if err != nil {
+		return err
+	}
+	line := int64(1)
+	for batch, err := range opened.Batches() {
+		if err != nil {
+			return err
+		}
+		chunk := Chunk{Name: f.name, Line: line, record: batch.RecordBatch, implied: f.implied}
+		chunk.bytes = int64(float64(max(f.size, 0)) * batch.Done)
+		if err := emit(chunk); err != nil {
+			return err
+		}
+		line += batch.NumRows()
+	}
+	return nil
 }

@@ -2,11 +2,41 @@ package columns
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/literal"
 )
+
+// addEmbedded adds a nested value that stands inside text: as JSON, as an array of PostgreSQL, or as a cast says.
+func (c *column) addEmbedded(b []byte) (err error) {
+	if b[0] != '[' && b[0] != '{' {
+		return c.fail(fmt.Errorf("%s is not the JSON of a %s", Excerpt(b), c.Type))
+	}
+	add, text := c.addJSON, bytes.Clone(b)
+	if printer := c.cast.printer; printer != "" {
+		if text, err = literal.PrintedToJSON(b, printer); err != nil {
+			return c.refuse(b, err)
+		}
+	} else if b[0] == '{' && c.kind == schema.List {
+		add = c.addArray
+	}
+	end, err := add(text, 0)
+	if err == nil && end < len(text) {
+		err = syntaxError(text, end, "the end of the value")
+	}
+	readAsJSON := c.cast.printer == "" && (text[0] == '[' || c.kind != schema.List)
+	if err != nil && readAsJSON && !json.Valid(text) && !errors.Is(err, ErrRevise) {
+		return c.fail(fmt.Errorf("%s is not JSON; %s reads it as DuckDB writes it, and %s as pandas does", Excerpt(text),
+			c.formatFlag(literal.DuckDB), c.formatFlag(literal.Python)))
+	}
+	if _, named := errors.AsType[*Error](err); err != nil && !named {
+		return c.fail(err)
+	}
+	return err
+}
 
 var errArray = errors.New("it is neither a JSON array nor a well-formed array of PostgreSQL")
 
