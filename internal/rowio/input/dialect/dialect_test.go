@@ -117,6 +117,8 @@ func TestHeaders(t *testing.T) {
 		{"1,x,u\n2,y,v\n", table, "!3 cells for the table's 2 columns"},
 		{"1,x\n2,y\n", Hints{Header: new(true)}, "1|x / 2|y"},
 		{"a,b\nc,d\n", Hints{Header: new(false)}, "column_1|column_2 / a|b / c|d"},
+		{"\n\"\"\nx\n", Hints{Header: new(false)}, "column_1 / <> / x"},
+		{"\"\",\"\"\na,b\n1,x\n", none, clean},
 		{",a\n0,x\n1,y\n", Hints{Header: new(true)}, "column_1|a / 0|x / 1|y"},
 		{"land,2019,2020\nPeru,5,6\n", none, "land|2019|2020 / Peru|5|6"},
 		{"ann,NA\nbob,3\n", none, doubt},

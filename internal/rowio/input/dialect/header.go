@@ -318,6 +318,11 @@ func (d *Dialect) readHeader(s *sample, h Hints) error {
 	d.noteFirstColumn(s.rows[at+1:])
 	if !d.HasHeader {
 		d.Start = header.start
+		// A row of empty texts is passed over in the search for a header, but without one it is a record.
+		isRecord := func(r row) bool { return len(r.cells) == len(header.cells) && d.HasRows(s.head[r.start:r.next]) }
+		if i := slices.IndexFunc(s.rows[:at], isRecord); i >= 0 && d.TitleRows == 0 {
+			d.Start = s.rows[i].start
+		}
 		return d.nameByPosition(header, h)
 	}
 	if header.fault != nil {
