@@ -92,8 +92,11 @@ func (tx *Tx) finishMetadataCompaction(ctx context.Context) error {
 // ReadAhead reads the statistics of a write that is about to be committed, if that would keep the lease for long.
 // It reports no failure: the commit reads what is left, and finds out what is wrong.
 func (c *Client) ReadAhead(ctx context.Context, bodies ...*report.Report) {
-	commit := report.Combine(timeline.ActionCommit, bodies)
-	if !c.keepsStatistics() || !metatable.SlowToRead(commit.Files()) {
+	if !c.keepsStatistics() {
+		return
+	}
+	commit := report.Combine(timeline.ActionReplaceCommit, bodies) // the one action that takes any report
+	if !metatable.SlowToRead(commit.Files()) {
 		return
 	}
 	snap, err := c.Peek(ctx)
