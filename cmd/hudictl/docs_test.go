@@ -1,14 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/hudictl/hudictl/internal/testkit/must"
 	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
@@ -48,4 +52,29 @@ func runPage(t *testing.T, script string) {
 	if out, err := bash.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
+}
+
+var (
+	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	// notInAnchor is what a heading loses when it becomes the target of a link.
+	notInAnchor = regexp.MustCompile(`[^a-z0-9 _-]`)
+)
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	for _, page := range testenv.Pages(t) {
+		for _, parts := range link.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(parts[1], filepath.Base(page)))
+			if _, err := os.Stat(target); err != nil || parts[2] != "" && !hasHeading(target, parts[2]) {
+				t.Errorf("%s: %s leads nowhere", page, parts[0][1:])
+			}
+		}
+	}
+}
+
+func hasHeading(page, anchor string) bool {
+	headings := heading.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1)
+	return slices.ContainsFunc(headings, func(parts []string) bool {
+		return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(parts[1]), ""), " ", "-") == anchor
+	})
 }

@@ -1,4 +1,4 @@
-// Command bench times hudictl beside its peers, on input that it makes itself. docs/benchmarks.md gives the method.
+// Command bench times hudictl beside its peers, on input that it makes itself. docs/dev/benchmarks.md has the method.
 package main
 
 import (

@@ -31,7 +31,7 @@ func storyOf(ts *testscript.TestScript) *story {
 	return s
 }
 
-// RunStories runs each .txtar file in dir as a subtest. docs/testing.md lists the commands that they can use.
+// RunStories runs each .txtar file in dir as a subtest. docs/dev/testing.md lists the commands that they can use.
 func RunStories(t *testing.T, dir string) {
 	t.Helper()
 	root := testenv.Root(t)

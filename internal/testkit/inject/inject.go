@@ -1,6 +1,6 @@
 // Package inject makes chosen store requests fail, lose their reply, pause or kill the process. Only tests import it.
 //
-// A plan is rules parted by semicolons, each "ACTION OPS GLOB [n=N|n=N+] [gate=PATH]". See docs/testing.md.
+// A plan is rules parted by semicolons, each "ACTION OPS GLOB [n=N|n=N+] [gate=PATH]". See docs/dev/testing.md.
 package inject
 
 import (

@@ -16,18 +16,25 @@ type Block struct {
 
 var fenced = regexp.MustCompile("(?ms)^( *<!-- not run: [^\n]+ -->\n)? *```(\\w*)\n(.*?)^ *```$")
 
-// Docs returns the fenced blocks of the README and of each page in docs, by file name.
+// Pages returns the paths of the README, the changelog and the manual.
+func Pages(t testing.TB) (pages []string) {
+	t.Helper()
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/dev/*.md"} {
+		pages = append(pages, Glob(t, filepath.Join(Root(t), pattern))...)
+	}
+	return pages
+}
+
+// Docs returns the fenced blocks of each page, by its path in the project.
 func Docs(t testing.TB) map[string][]Block {
 	t.Helper()
-	pages, _ := filepath.Glob(filepath.Join(Root(t), "docs", "*.md"))
-	front, _ := filepath.Glob(filepath.Join(Root(t), "*.md"))
 	blocks := map[string][]Block{}
-	for _, page := range append(pages, front...) {
+	for _, page := range Pages(t) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		name := filepath.Base(page)
+		name, _ := filepath.Rel(Root(t), page)
 		for _, parts := range fenced.FindAllStringSubmatch(string(text), -1) {
 			blocks[name] = append(blocks[name], Block{Language: parts[2], Text: parts[3], NotRun: parts[1] != ""})
 		}

@@ -119,3 +119,13 @@ func extract(entry *tar.Header, content io.Reader, path string) error {
 		os.Chtimes(path, entry.ModTime, entry.ModTime),
 	)
 }
+
+// Glob returns the paths that match, and fails if there are none: a loop over them would check nothing.
+func Glob(t testing.TB, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(pattern)
+	if len(paths) == 0 {
+		t.Fatalf("nothing matches %s (%v)", pattern, err)
+	}
+	return paths
+}
