@@ -7,14 +7,18 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-const (
-	failedAttempts    = 3
-	throttledAttempts = 10 // about 10 s, for GCS takes one write a second to an object
-	readBackTime      = 10 * time.Second
-)
+// attempts says how often a request is sent, by the cause of its failure. Any other cause ends it at once.
+var attempts = map[backend.Cause]int{
+	backend.Interrupted: 3,
+	backend.Unreachable: 3,
+	backend.Throttled:   10, // about 10 s, since GCS takes one write a second to an object
+}
+
+const readBackTime = 10 * time.Second
 
 // Create writes an object only if there is none, or else fails with ErrExists.
 //
@@ -48,7 +52,7 @@ func (s *Store) putIf(ctx context.Context, r Request, old Version, data []byte) 
 		if settled {
 			return version, err
 		}
-		if attempt < attemptsAfter(err) && backOff(ctx, causeOf(err), attempt) {
+		if waitToRetry(ctx, causeOf(err), attempt) {
 			continue
 		}
 		if w.mayLand {
@@ -67,7 +71,7 @@ type conditionalWrite struct {
 	mayLand bool // and it could still be on its way to the store
 }
 
-// try makes one attempt. Unless that settles the matter, the object was unchanged when last seen.
+// try makes one attempt, and reports whether its outcome is final. If not, the object was unchanged when last seen.
 func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bool, err error) {
 	err = w.s.request(ctx, w.r, func() (err error) {
 		version, err = w.s.driver.PutIf(ctx, w.s.prefix+w.r.Key, w.old, w.data)
@@ -92,6 +96,7 @@ func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bo
 	return w.readBack(ctx, err, refused)
 }
 
+// readBack reads the object, to tell whether a write that was refused or not answered has been applied.
 func (w *conditionalWrite) readBack(ctx context.Context, writeErr error, refused bool) (Version, bool, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
 	defer cancel()
@@ -116,23 +121,7 @@ func (w *conditionalWrite) unknown(cause error) error {
 	return fault.Unknown.New("outcome_unknown", "cannot tell whether %s was written: %s", w.s.name(w.r.Key), cause.Error())
 }
 
-func attemptsAfter(err error) int {
-	switch causeOf(err) {
-	case backend.Throttled:
-		return throttledAttempts
-	case backend.Interrupted, backend.Unreachable:
-		return failedAttempts
-	default:
-		return 1
-	}
-}
-
-// backOff waits before the next attempt, and reports false if ctx ended first.
-func backOff(ctx context.Context, cause backend.Cause, attempt int) bool {
-	select {
-	case <-time.After(backend.Pause(cause, attempt)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// waitToRetry pauses after a failed attempt, and reports whether to make another.
+func waitToRetry(ctx context.Context, cause backend.Cause, attempt int) bool {
+	return attempt < attempts[cause] && parallel.Sleep(ctx, backend.Pause(cause, attempt)) == nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/store/local"
 )
 
-// What only a directory has. In a bucket these cost no request.
+// This file holds what only a directory can do.
 
 // IgnoresCase reports whether keys that differ only in case name one object.
 func (s *Store) IgnoresCase() bool { return s.dir != nil && s.dir.IgnoresCase() }
@@ -37,7 +37,8 @@ func (s *Store) DeleteIf(ctx context.Context, key string, version Version) error
 	if s.dir == nil {
 		return errors.ErrUnsupported
 	}
-	return s.request(ctx, Request{Op: OpDelete, Key: key}, func() error { return s.dir.DeleteIf(ctx, s.prefix+key, version) })
+	r := Request{Op: OpDelete, Key: key}
+	return s.request(ctx, r, func() error { return s.dir.DeleteIf(ctx, s.prefix+key, version) })
 }
 
 // PutDated writes an empty object with that modification time. A bucket gives it the present time instead.

@@ -51,13 +51,16 @@ var explanations = map[backend.Cause]struct {
 	kind               fault.Kind
 	code, what, advice string
 }{
-	backend.Denied:      {fault.Failed, "access_denied", "access is denied", "check the permissions and credentials"},
-	backend.BadIdentity: {fault.Failed, "bad_credentials", "the credentials are missing or not accepted", "set or renew them"},
-	backend.NoBucket:    {fault.Failed, "no_bucket", "the bucket does not exist", "check its name, or create it"},
-	backend.Full:        {fault.Failed, "disk_full", "there is no space left", "free some and run the command again"},
-	backend.Unsupported: {fault.Refused, "unsafe_store", "the store has no conditional writes", "keep the table in one that has"},
-	backend.Unreachable: {fault.Busy, "store_unreachable", "the store is unreachable", "check the endpoint and the network, then try again"},
-	backend.Throttled:   {fault.Busy, "store_throttled", "the store is throttling requests", "try again later"},
+	backend.Denied:    {fault.Failed, "access_denied", "access is denied", "check the permissions and credentials"},
+	backend.NoBucket:  {fault.Failed, "no_bucket", "the bucket does not exist", "check its name, or create it"},
+	backend.Full:      {fault.Failed, "disk_full", "there is no space left", "free some and run the command again"},
+	backend.Throttled: {fault.Busy, "store_throttled", "the store is throttling requests", "try again later"},
+	backend.BadIdentity: {fault.Failed, "bad_credentials", "the credentials are missing or not accepted",
+		"set or renew them"},
+	backend.Unsupported: {fault.Refused, "unsafe_store", "the store has no conditional writes",
+		"keep the table in one that has"},
+	backend.Unreachable: {fault.Busy, "store_unreachable", "the store is unreachable",
+		"check the endpoint and the network, then try again"},
 	backend.Interrupted: {fault.Busy, "store_unavailable", "the store failed to answer", "try again"},
 }
 
@@ -92,10 +95,6 @@ func (s *Store) conflict(r Request) error {
 		return fmt.Errorf("%s %w", s.name(r.Key), ErrExists)
 	}
 	return fmt.Errorf("%s %w", s.name(r.Key), ErrChanged)
-}
-
-func (s *Store) badKey(key string) error {
-	return fault.Refused.New("bad_key", "%q is not a path inside the table %s", key, s.location)
 }
 
 func (s *Store) name(key string) string {

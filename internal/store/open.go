@@ -30,7 +30,8 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 		return nil, err
 	}
 	if backend.IsCredentialsError(err) {
-		return nil, fault.Failed.New("bad_credentials", "cannot open %q: %w; correct the credentials", phrase.Location(location), err)
+		return nil, fault.Failed.New("bad_credentials", "cannot open %q: %w; correct the credentials",
+			phrase.Location(location), err)
 	}
 	if err != nil {
 		return nil, fault.Usage.New("bad_location", "cannot open %q: %s", phrase.Location(location), err.Error())
@@ -57,11 +58,11 @@ func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 	if u.Scheme == "file" {
 		return mountFileURL(u)
 	}
-	if strings.Contains(u.User.Username()+u.Host, ":") && backend.Lookup(u.Scheme) != nil {
-		return backend.Mount{}, errors.New("a bucket's name has no colon; credentials go in the environment, and a server's address in ?endpoint=")
-	}
 	open := backend.Lookup(u.Scheme)
-	switch prefix := backend.NewMount(nil, "", u).Prefix; {
+	switch {
+	case open != nil && strings.Contains(u.User.Username()+u.Host, ":"):
+		return backend.Mount{}, errors.New(
+			"a bucket's name has no colon; credentials go in the environment, and a server's address in ?endpoint=")
 	case open == nil && backend.Lookup("s3") == nil:
 		return backend.Mount{}, fault.Usage.New("unsupported_store",
 			"this program cannot open %s://; for buckets it must import github.com/hudictl/hudictl/table/stores", u.Scheme)
@@ -70,7 +71,7 @@ func mountAt(ctx context.Context, location string) (backend.Mount, error) {
 			"%s:// is not a store that hudictl knows; use a path, or a file://, s3://, gs:// or azblob:// URL", u.Scheme)
 	case u.Host == "" && u.Scheme != "mem":
 		return backend.Mount{}, errors.New("the URL names no bucket; write it as " + u.Scheme + "://BUCKET/PATH")
-	case !fs.ValidPath(prefix + "x"):
+	case !fs.ValidPath(backend.NewMount(nil, "", u).Prefix + "x"):
 		return backend.Mount{}, errors.New(`a path in a bucket cannot contain "." or ".."`)
 	}
 	return open(ctx, u)
@@ -94,15 +95,15 @@ func parseURL(scheme, rest string) (*url.URL, error) {
 	return u, nil
 }
 
-// checkQuery refuses a server's address whose password does not parse as one, since drivers would quote its pieces.
+// checkQuery refuses a server's address with a malformed password, which the drivers' errors would show in pieces.
 func checkQuery(raw string) error {
 	query, err := url.ParseQuery(raw)
 	for name, values := range query {
-		astray := func(value string) bool {
+		malformed := func(value string) bool {
 			server, err := url.Parse(value)
 			return strings.Contains(value, "@") && (name == "domain" || name == "endpoint" && (err != nil || server.User == nil))
 		}
-		if strings.Contains(name, "@") || slices.ContainsFunc(values, astray) {
+		if strings.Contains(name, "@") || slices.ContainsFunc(values, malformed) {
 			return errors.New("the server's address is not a valid URL; credentials go in the environment")
 		}
 	}
@@ -133,4 +134,19 @@ func mountDir(path string) (backend.Mount, error) {
 		return backend.Mount{}, err
 	}
 	return backend.Mount{Driver: dir, Location: dir.Root()}, nil
+}
+
+// Sub returns the store of a table that lies in a directory of this one, as a metadata table does.
+// The two share their connections, so only the outer one is closed. Intercept sees the outer one's keys.
+func (s *Store) Sub(dir string) *Store {
+	prefix := dirPrefix(dir)
+	sub := *s
+	sub.prefix, sub.location = s.prefix+prefix, s.name(prefix[:len(prefix)-1])
+	if intercept := s.opts.Intercept; intercept != nil {
+		sub.opts.Intercept = func(ctx context.Context, r Request, do func() error) error {
+			r.Key = prefix + r.Key
+			return intercept(ctx, r, do)
+		}
+	}
+	return &sub
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-// ProbePrefix starts the key of a probe. One that was killed is swept with the writers beside it.
+// ProbePrefix starts the key that Probe writes. If a killed process leaves one, the sweep of dead writers removes it.
 const ProbePrefix = ".hoodie/.aux/hudictl/writers/probe-"
 
 // Probe refuses a store that accepts conditional writes without honouring them, as some that
@@ -41,7 +41,7 @@ func (s *Store) probeConditions(ctx context.Context, key string, first Version) 
 	return s.mustRefuse(ctx, Request{Op: OpSwap, Key: key}, first)
 }
 
-// mustRefuse needs no read-back: the write cannot rightly have been applied.
+// mustRefuse sends a write whose condition does not hold, and fails if the store takes it. It needs no read-back.
 func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
 	for attempt := 1; ; attempt++ {
 		err := s.request(ctx, r, func() error {
@@ -53,7 +53,7 @@ func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
 			return s.unsafe("ignores the conditions on writes")
 		case errors.Is(err, ErrExists), errors.Is(err, ErrChanged):
 			return nil
-		case attempt >= attemptsAfter(err) || !backOff(ctx, causeOf(err), attempt):
+		case !waitToRetry(ctx, causeOf(err), attempt):
 			return err
 		}
 	}
@@ -61,5 +61,6 @@ func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
 
 func (s *Store) unsafe(what string) error {
 	return fault.Refused.New("unsafe_store",
-		"the store of %s %s, so two writers could overwrite each other's commits; upgrade it, or only read from it", s.location, what)
+		"the store of %s %s, so two writers could overwrite each other's commits; upgrade it, or only read from it",
+		s.location, what)
 }

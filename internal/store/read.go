@@ -55,7 +55,7 @@ func (s *Store) read(ctx context.Context, r Request, offset, length int64, consu
 			}
 			err = consume(body)
 			_ = body.Close()
-			if err == nil || s.driver.Cause(err) != backend.Interrupted || attempt == failedAttempts || !backOff(ctx, backend.Interrupted, attempt) {
+			if err == nil || s.driver.Cause(err) != backend.Interrupted || !waitToRetry(ctx, backend.Interrupted, attempt) {
 				return err
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 )
@@ -67,7 +68,7 @@ type Store struct {
 	location string
 	opts     Options
 
-	ownConditions bool // our driver compares, not a server
+	ownConditions bool // our own driver checks the conditions on writes, so Probe has nothing to test
 }
 
 const parallelDeletes = 16
@@ -81,7 +82,7 @@ func (s *Store) IsLocal() bool { return s.dir != nil }
 // Close frees the store's connections.
 func (s *Store) Close() error { return s.driver.Close() }
 
-// request is the one way to the driver.
+// request checks the key, calls the driver through the interceptor, and explains its error. Every request passes here.
 func (s *Store) request(ctx context.Context, r Request, do func() error) error {
 	if err := s.checkKey(r); err != nil {
 		return err
@@ -109,7 +110,7 @@ func (s *Store) checkKey(r Request) error {
 	default:
 	}
 	if !fs.ValidPath(key) || key == "." || strings.ContainsRune(key, 0) {
-		return s.badKey(r.Key)
+		return fault.Refused.New("bad_key", "%q is not a path inside the table %s", r.Key, s.location)
 	}
 	return nil
 }
@@ -175,7 +176,7 @@ func (s *Store) ListDir(ctx context.Context, dir string) (files []Object, dirs [
 	return files, dirs, err
 }
 
-// isDir also knows the empty objects with which Hadoop's connectors stand in for directories.
+// isDir reports whether a listed key is a directory, or the empty object that Hadoop's connectors store for one.
 func isDir(o Object) bool { return o.Key == "" || strings.HasSuffix(o.Key, "/") }
 
 func (s *Store) list(ctx context.Context, q backend.Query) (objects []Object, err error) {

@@ -3,6 +3,7 @@ package arrays
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -44,7 +45,7 @@ func Gather(dataType arrow.DataType, sources []arrow.Array, runs []Run) (arrow.A
 	return Copy(dataType, sources, runs)
 }
 
-// Copy is Gather for sources that are lent: its result is never one of them.
+// Copy is Gather whose result is never one of the sources, so their memory may be used again.
 func Copy(dataType arrow.DataType, sources []arrow.Array, runs []Run) (arrow.Array, error) {
 	data := make([]arrow.ArrayData, len(sources))
 	for i, source := range sources {
@@ -113,12 +114,7 @@ func gather(dataType arrow.DataType, sources []arrow.ArrayData, runs []Run) (arr
 }
 
 func hasNulls(sources []arrow.ArrayData) bool {
-	for _, source := range sources {
-		if source != nil && source.NullN() != 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(sources, func(source arrow.ArrayData) bool { return source != nil && source.NullN() != 0 })
 }
 
 // buffersOf returns one of the buffers of each source.

@@ -5,8 +5,8 @@ import "os"
 // aheadBytes is how much of a file is handed to the disk at a time.
 const aheadBytes = 4 << 20
 
-// Ahead has the disk begin on a file while it is written from its start, so that its sync finds little
-// left to wait for. It makes nothing durable.
+// Ahead starts a file's bytes on their way to the disk while more are written, so that its sync has little left to
+// wait for. The file must be written from its start. Ahead makes nothing durable.
 type Ahead struct{ written, sent int64 }
 
 // Write writes to the file.

@@ -27,10 +27,11 @@ func (f *File) Write(p []byte) (int, error) { return f.ahead.Write(f.File, p) }
 // Special reports whether a path is a device or a pipe, which can be written to but not replaced.
 func Special(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/"))
+	stream := strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/")
+	return err == nil && !info.IsDir() && (stream || !info.Mode().IsRegular())
 }
 
-// Create starts a file that Commit puts at path. It follows a symbolic link, and keeps the permissions of a file that is there.
+// Create starts a file that Commit puts at path. It follows a symbolic link, and keeps an old file's permissions.
 func Create(path string) (*File, error) {
 	target, mode := resolve(path), fs.FileMode(0o666)
 	old, statErr := os.Stat(target)

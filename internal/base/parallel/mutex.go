@@ -43,12 +43,3 @@ func OnceValues[A, B any](load func() (A, B)) func() (A, B) {
 		return once()
 	}
 }
-
-// OnceValue is sync.OnceValue for a function that waits.
-func OnceValue[A any](load func() A) func() A {
-	once := OnceValues(func() (A, struct{}) { return load(), struct{}{} })
-	return func() A {
-		value, _ := once()
-		return value
-	}
-}

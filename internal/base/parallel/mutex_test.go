@@ -12,12 +12,12 @@ import (
 func TestHoldersTakeTurnsWhileTimePasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, loads := time.Now(), 0
-		load := parallel.OnceValue(func() int { loads++; time.Sleep(time.Minute); return 7 })
+		load := parallel.OnceValues(func() (int, error) { loads++; time.Sleep(time.Minute); return 7, nil })
 		var lock parallel.IOMutex
 		var all sync.WaitGroup
 		for range 5 {
 			all.Go(func() {
-				if got := load(); got != 7 {
+				if got, _ := load(); got != 7 {
 					t.Errorf("loaded %d", got)
 				}
 				lock.Lock()

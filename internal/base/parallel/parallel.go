@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -42,7 +43,9 @@ type Limits struct {
 }
 
 // Weighted starts work on items in order, each once the limits have room for it. One that is too heavy runs alone.
-func Weighted[T any](ctx context.Context, items []T, limits Limits, weight func(T) int64, do func(context.Context, T) error) error {
+func Weighted[T any](
+	ctx context.Context, items []T, limits Limits, weight func(T) int64, do func(context.Context, T) error,
+) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(limits.Width)
 	room := semaphore.NewWeighted(limits.Weight)
@@ -62,9 +65,19 @@ func Weighted[T any](ctx context.Context, items []T, limits Limits, weight func(
 	return context.Cause(ctx)
 }
 
-// Start begins requests that those which follow need not wait for. The caller must wait, and may do so often.
+// Start runs do in the background. The caller must call wait, and may do so more than once.
 func Start(do func() error) (wait func() error) {
 	var group errgroup.Group
 	group.Go(do)
 	return group.Wait
+}
+
+// Sleep returns nil after d, or the context's error if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -99,7 +99,7 @@ func (s *Store) evict() error {
 	return nil
 }
 
-// writeExtent takes records after room for the link.
+// writeExtent writes a block to the file. Its first linkSize bytes get the place of the list's previous extent.
 func (l *List) writeExtent(block []byte) error {
 	file, offset, err := l.store.reserve(int64(len(block)))
 	if err != nil {
@@ -127,7 +127,7 @@ func (l *List) Drop() {
 	l.size, l.last = 0, extent{}
 }
 
-// Drain reads the list for the last time. Its memory goes to other lists, which then need none that is fresh.
+// Drain reads the list for the last time. Its memory is kept for other lists to use.
 func (l *List) Drain(use func(records []byte) error) error {
 	err := l.Read(use)
 	s := l.store
@@ -170,7 +170,7 @@ func (s *Store) Trim() {
 	s.spare, s.idle = nil, 0
 }
 
-// Read passes on the records in order, several whole ones end to end at a time. The bytes are lent.
+// Read passes on the records in order, several whole ones at a time. They are valid only during the call.
 func (l *List) Read(use func(records []byte) error) error {
 	s := l.store
 	s.mu.Lock()

@@ -5,6 +5,7 @@ package spill
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -35,10 +36,7 @@ type Store struct {
 
 // New returns a store that keeps about memory bytes, and the rest in dir, or if that is "" in the system's directory.
 func New(memory int64, dir string) *Store {
-	if dir == "" {
-		dir = os.TempDir()
-	}
-	return &Store{dir: dir, budget: memory, resident: map[*List]struct{}{}}
+	return &Store{dir: cmp.Or(dir, os.TempDir()), budget: memory, resident: map[*List]struct{}{}}
 }
 
 // Close frees the file. What the store holds must not be used afterwards.
@@ -91,6 +89,6 @@ func (s *Store) failure(err error) error {
 	if path, ok := errors.AsType[*os.PathError](err); ok {
 		err = path.Err
 	}
-	return fault.Failed.New("temp_space", "the rows do not fit in memory, and the temporary directory %s cannot hold them: %w; "+
-		"set TMPDIR to a directory with room, or raise --memory", s.dir, err)
+	return fault.Failed.New("temp_space", "the rows do not fit in memory, and the temporary directory %s "+
+		"cannot hold them: %w; set TMPDIR to a directory with room, or raise --memory", s.dir, err)
 }

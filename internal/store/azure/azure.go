@@ -55,7 +55,7 @@ func (d *driver) Stat(ctx context.Context, key string) (backend.Object, error) {
 	return backend.Object{Size: value(reply.ContentLength), ModTime: value(reply.LastModified)}, err
 }
 
-// isFolder knows the empty blobs that stand for directories in Data Lake accounts and for Hadoop.
+// isFolder reports whether a blob stands for a directory, as Data Lake accounts and Hadoop store them.
 func isFolder(metadata map[string]*string) bool {
 	for name, v := range metadata {
 		if strings.EqualFold(name, "hdi_isfolder") && value(v) == "true" {
@@ -69,7 +69,8 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 	var found []backend.Object
 	include := container.ListBlobsInclude{Metadata: true}
 	if !q.Shallow {
-		for pages := d.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &q.Prefix, Include: include}); pages.More(); {
+		pages := d.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &q.Prefix, Include: include})
+		for pages.More() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
 				return nil, err
@@ -78,7 +79,8 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 		}
 		return found, nil
 	}
-	for pages := d.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &q.Prefix, Include: include}); pages.More(); {
+	options := &container.ListBlobsHierarchyOptions{Prefix: &q.Prefix, Include: include}
+	for pages := d.client.NewListBlobsHierarchyPager("/", options); pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
@@ -93,8 +95,8 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 
 func appendBlobs(found []backend.Object, items []*container.BlobItem) []backend.Object {
 	for _, item := range items {
-		properties := value(item.Properties)
-		object := backend.Object{Key: value(item.Name), Size: value(properties.ContentLength), ModTime: value(properties.LastModified)}
+		p := value(item.Properties)
+		object := backend.Object{Key: value(item.Name), Size: value(p.ContentLength), ModTime: value(p.LastModified)}
 		if isFolder(item.Metadata) {
 			object.Key += "/"
 		}
@@ -105,16 +107,20 @@ func appendBlobs(found []backend.Object, items []*container.BlobItem) []backend.
 
 func checkName(key string) error {
 	if strings.Contains(key, `\`) {
-		return fault.Refused.New("bad_key", "Azure cannot store %q, as it takes a backslash for a slash; use URL-encoded partition paths", key)
+		return fault.Refused.New("bad_key",
+			"Azure cannot store %q, as it takes a backslash for a slash; use URL-encoded partition paths", key)
 	}
 	return nil
 }
 
-func (d *driver) write(ctx context.Context, key string, data []byte, condition *blob.ModifiedAccessConditions) (backend.Version, error) {
+type conditions = blob.ModifiedAccessConditions
+
+func (d *driver) write(ctx context.Context, key string, data []byte, condition *conditions) (backend.Version, error) {
 	if err := checkName(key); err != nil {
 		return backend.Absent, err
 	}
-	reply, err := d.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{
+	body := streaming.NopCloser(bytes.NewReader(data))
+	reply, err := d.client.NewBlockBlobClient(key).Upload(ctx, body, &blockblob.UploadOptions{
 		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: condition},
 	})
 	return versionOf(reply.ETag), err
@@ -126,20 +132,18 @@ func (d *driver) Put(ctx context.Context, key string, data []byte) error {
 }
 
 func (d *driver) PutIf(ctx context.Context, key string, old backend.Version, data []byte) (backend.Version, error) {
-	condition := &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(old))}
+	condition := &conditions{IfMatch: new(azcore.ETag(old))}
 	if old == backend.Absent {
-		condition = &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}
+		condition = &conditions{IfNoneMatch: new(azcore.ETagAny)}
 	}
 	return d.write(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), key, data, condition)
 }
 
 func (d *driver) Upload(ctx context.Context, key string) (io.WriteCloser, error) {
-	return backend.NewSpool(ctx,
-		func(data []byte) error { return d.Put(ctx, key, data) },
-		func() (io.WriteCloser, error) { return d.stream(ctx, key), nil }), checkName(key)
+	return backend.NewSpool(ctx, d, key, d.stream), checkName(key)
 }
 
-func (d *driver) stream(ctx context.Context, key string) io.WriteCloser {
+func (d *driver) stream(ctx context.Context, key string) (io.WriteCloser, error) {
 	r, w := io.Pipe()
 	s := &stream{PipeWriter: w, ctx: ctx, done: make(chan error, 1)}
 	go func() {
@@ -149,7 +153,7 @@ func (d *driver) stream(ctx context.Context, key string) io.WriteCloser {
 		r.CloseWithError(err)
 		s.done <- err
 	}()
-	return s
+	return s, nil
 }
 
 type stream struct {

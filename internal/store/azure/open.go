@@ -79,13 +79,15 @@ func applyQuery(service *azureblob.ServiceURLOptions, query url.Values) (err err
 func newClient(service *azureblob.ServiceURLOptions, name string) (*container.Client, error) {
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
 		Transport: &http.Client{Transport: backend.NewTransport()},
-		Retry:     policy.RetryOptions{MaxRetries: 4, RetryDelay: 50 * time.Millisecond, MaxRetryDelay: 5 * time.Second, ShouldRetry: shouldRetry},
+		Retry: policy.RetryOptions{
+			MaxRetries: 4, RetryDelay: 50 * time.Millisecond, MaxRetryDelay: 5 * time.Second, ShouldRetry: shouldRetry,
+		},
 	}}
 	account, key := service.AccountName, os.Getenv("AZURE_STORAGE_KEY")
 	hasKey := key != "" && cmp.Or(os.Getenv("AZURE_STORAGE_ACCOUNT"), account) == account
 	connection := cmp.Or(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), os.Getenv("AZURE_STORAGEBLOB_CONNECTIONSTRING"))
-	hasConnection := connection != "" && (account == "" || slices.Contains(strings.Split(connection, ";"), "AccountName="+account))
-	if hasConnection && !hasKey && service.SASToken == "" {
+	sameAccount := account == "" || slices.Contains(strings.Split(connection, ";"), "AccountName="+account)
+	if connection != "" && sameAccount && !hasKey && service.SASToken == "" {
 		return container.NewClientFromConnectionString(connection, name, options)
 	}
 	if account == "" {

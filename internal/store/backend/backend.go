@@ -1,5 +1,5 @@
-// Package backend is what package store asks of each kind of store: a gocloud bucket, and the
-// operations that the portable API lacks or gets wrong.
+// Package backend defines the Driver that each kind of store implements, and holds what the drivers share. Most embed
+// Portable, a gocloud bucket, and add the operations that gocloud lacks or gets wrong.
 package backend
 
 import (
@@ -62,7 +62,7 @@ type Driver interface {
 	// Delete removes at most DeleteLimit keys. Absent keys are no error.
 	Delete(ctx context.Context, keys []string) error
 	DeleteLimit() int
-	// Cause sorts an error of this driver.
+	// Cause sorts an error of this driver, other than ErrConflict.
 	Cause(err error) Cause
 	Close() error
 }

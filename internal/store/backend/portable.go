@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
 )
 
 // As is gocloud's way to reach the request or reply of the SDK underneath.
@@ -23,8 +24,6 @@ type Portable struct {
 	ListedKey func(object As) string
 	// VersionOf returns the version that a read saw.
 	VersionOf func(reply As) Version
-	// PartSize and Parallel bound the memory of one upload.
-	PartSize, Parallel int
 }
 
 func (p *Portable) verbatim(key string) func(As) error {
@@ -102,8 +101,8 @@ func (p *Portable) Put(ctx context.Context, key string, data []byte) error {
 func (p *Portable) Upload(ctx context.Context, key string) (io.WriteCloser, error) {
 	return p.Bucket.NewWriter(ctx, key, &blob.WriterOptions{
 		ContentType:    ContentType,
-		BufferSize:     p.PartSize,
-		MaxConcurrency: p.Parallel,
+		BufferSize:     PartSize,
+		MaxConcurrency: ParallelParts,
 		BeforeWrite:    p.verbatim(key),
 	})
 }
@@ -114,8 +113,8 @@ func (p *Portable) Close() error { return p.Bucket.Close() }
 // ContentType is that of every object.
 const ContentType = "application/octet-stream"
 
-// Describe gives the gist of a driver's error, without what the caller says anyway, and without
-// the request's URL, which may hold a secret.
+// Describe gives the gist of a driver's error. It leaves out the key, which the caller names, and the request's URL,
+// which may hold a secret.
 func Describe(d Driver, err error) string {
 	if inner, ok := errors.AsType[*CredentialsError](err); ok {
 		return inner.Error()
@@ -126,8 +125,10 @@ func Describe(d Driver, err error) string {
 	if inner, ok := errors.AsType[*url.Error](err); ok {
 		return inner.Err.Error()
 	}
-	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "blob (") {
-		return inner.Error()
+	// gocloud wraps a driver's error together with its own code, and its text repeats the key.
+	coded := gcerrors.Code(err) != gcerrors.Unknown || errors.Is(err, gcerrors.ErrUnknown)
+	if outer, ok := err.(interface{ Unwrap() []error }); ok && coded && outer.Unwrap()[0] != nil {
+		return outer.Unwrap()[0].Error()
 	}
 	return err.Error()
 }

@@ -16,8 +16,6 @@ import (
 	"time"
 )
 
-// What the drivers of remote stores share.
-
 // One upload holds at most a few parts in memory.
 const (
 	PartSize      = 8 << 20
@@ -136,27 +134,31 @@ type Describer interface {
 	Describe(err error) string
 }
 
-// Spool is an upload that holds its first part back. Most files end there, and then cost one Put
+// spool is an upload that holds its first part back. Most files end there, and then cost one Put
 // and no more memory than their size.
-type Spool struct {
+type spool struct {
 	ctx    context.Context
-	put    func(data []byte) error
-	begin  func() (io.WriteCloser, error)
+	key    string
+	driver Driver
+	begin  Uploader
 	head   bytes.Buffer
 	upload io.WriteCloser
 }
 
-// NewSpool returns an upload that ends in put if it stays small, and otherwise goes through begin.
-func NewSpool(ctx context.Context, put func(data []byte) error, begin func() (io.WriteCloser, error)) *Spool {
-	return &Spool{ctx: ctx, put: put, begin: begin}
+// Uploader has the form of Driver.Upload.
+type Uploader = func(ctx context.Context, key string) (io.WriteCloser, error)
+
+// NewSpool returns an upload that ends in the driver's Put if it stays small, and otherwise goes through begin.
+func NewSpool(ctx context.Context, d Driver, key string, begin Uploader) io.WriteCloser {
+	return &spool{ctx: ctx, key: key, driver: d, begin: begin}
 }
 
-func (s *Spool) Write(p []byte) (int, error) {
+func (s *spool) Write(p []byte) (int, error) {
 	if s.upload == nil {
 		if s.head.Len()+len(p) <= PartSize {
 			return s.head.Write(p)
 		}
-		upload, err := s.begin()
+		upload, err := s.begin(s.ctx, s.key)
 		if err != nil {
 			return 0, err
 		}
@@ -170,12 +172,12 @@ func (s *Spool) Write(p []byte) (int, error) {
 }
 
 // Close publishes the object, unless the context has been cancelled.
-func (s *Spool) Close() error {
+func (s *spool) Close() error {
 	if s.upload != nil {
 		return s.upload.Close()
 	}
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	return s.put(s.head.Bytes())
+	return s.driver.Put(s.ctx, s.key, s.head.Bytes())
 }

@@ -62,7 +62,7 @@ func versionOf(reply backend.As) backend.Version {
 
 func generation(n int64) backend.Version { return backend.Version(strconv.FormatInt(n, 10)) }
 
-// checked asks after the bucket once, since a missing one and a missing object get the same answer.
+// checked tells a missing bucket from a missing object, which get the same answer, by listing the bucket once.
 func (d *driver) checked(ctx context.Context, key string, err error) error {
 	if err == nil {
 		d.bucketSeen.Store(true)
@@ -72,7 +72,8 @@ func (d *driver) checked(ctx context.Context, key string, err error) error {
 	}
 	objects := d.objects(ctx, &storage.Query{Prefix: key})
 	objects.PageInfo().MaxSize = 1
-	if _, listErr := objects.Next(); listErr != nil && !errors.Is(listErr, iterator.Done) && d.Cause(listErr) != backend.Denied {
+	_, listErr := objects.Next()
+	if listErr != nil && !errors.Is(listErr, iterator.Done) && d.Cause(listErr) != backend.Denied {
 		return listErr
 	}
 	d.bucketSeen.Store(true)
@@ -152,9 +153,7 @@ func (d *driver) PutIf(ctx context.Context, key string, old backend.Version, dat
 }
 
 func (d *driver) Upload(ctx context.Context, key string) (io.WriteCloser, error) {
-	return backend.NewSpool(ctx,
-		func(data []byte) error { return d.Put(ctx, key, data) },
-		func() (io.WriteCloser, error) { return d.Portable.Upload(ctx, key) }), nil
+	return backend.NewSpool(ctx, d, key, d.Portable.Upload), nil
 }
 
 func (d *driver) Delete(ctx context.Context, keys []string) error {

@@ -41,14 +41,16 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 		return backend.Mount{}, err
 	}
 	d := &driver{client: client, name: u.Host}
-	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, VersionOf: versionOf, PartSize: backend.PartSize}
+	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, VersionOf: versionOf}
 	return backend.NewMount(d, "gs://"+u.Host, u), nil
 }
 
 func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
 	client := &http.Client{Transport: backend.NewTransport()}
 	// Our client carries the credentials. Unless told so, the SDK looks for its own, and asks the metadata service.
-	options := []option.ClientOption{option.WithHTTPClient(client), option.WithoutAuthentication(), storage.WithJSONReads()}
+	options := []option.ClientOption{
+		option.WithHTTPClient(client), option.WithoutAuthentication(), storage.WithJSONReads(),
+	}
 	anonymous := os.Getenv("STORAGE_EMULATOR_HOST") != ""
 	for name := range query {
 		switch value := query.Get(name); name {
@@ -70,8 +72,9 @@ func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption
 	}
 	credentials, err := gcp.DefaultCredentials(ctx)
 	if err != nil {
-		return nil, fault.Failed.New("bad_credentials", "found no Google credentials (%s); set GOOGLE_APPLICATION_CREDENTIALS, "+
-			"run `gcloud auth application-default login`, or add ?anonymous=true for a public bucket", err.Error())
+		return nil, fault.Failed.New("bad_credentials",
+			"found no Google credentials (%s); set GOOGLE_APPLICATION_CREDENTIALS, "+
+				"run `gcloud auth application-default login`, or add ?anonymous=true for a public bucket", err.Error())
 	}
 	client.Transport = &oauth2.Transport{Base: client.Transport, Source: markedTokens{credentials.TokenSource}}
 	return options, nil

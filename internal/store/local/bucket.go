@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
 
 	"gocloud.dev/blob/driver"
 	"gocloud.dev/gcerrors"
@@ -15,7 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-// bucket is a Dir as gocloud sees it.
+// bucket is the gocloud driver through which a Dir reads and writes files. Dir lists and deletes them by itself.
 type bucket struct{ dir *Dir }
 
 func (b bucket) Attributes(_ context.Context, key string) (*driver.Attributes, error) {
@@ -38,7 +36,9 @@ func regular(info fs.FileInfo, err error) (fs.FileInfo, error) {
 	return info, err
 }
 
-func (b bucket) NewRangeReader(_ context.Context, key string, offset, length int64, _ *driver.ReaderOptions) (driver.Reader, error) {
+func (b bucket) NewRangeReader(
+	_ context.Context, key string, offset, length int64, _ *driver.ReaderOptions,
+) (driver.Reader, error) {
 	path, err := b.dir.path(key)
 	if err != nil {
 		return nil, err
@@ -69,18 +69,17 @@ func (r *reader) Attributes() *driver.ReaderAttributes { return &r.attrs }
 
 func (*reader) As(any) bool { return false }
 
-func (b bucket) NewTypedWriter(ctx context.Context, key, _ string, opts *driver.WriterOptions) (driver.Writer, error) {
+func (b bucket) NewTypedWriter(ctx context.Context, key, _ string, _ *driver.WriterOptions) (driver.Writer, error) {
 	file, err := b.dir.stage(key)
 	if err != nil {
 		return nil, err
 	}
-	return &writer{staged: file, ctx: ctx, exclusive: opts.IfNotExist}, nil
+	return &writer{staged: file, ctx: ctx}, nil
 }
 
 type writer struct {
 	*staged
-	ctx       context.Context
-	exclusive bool
+	ctx context.Context
 }
 
 func (w *writer) Close() error {
@@ -91,56 +90,18 @@ func (w *writer) Close() error {
 	if err := w.sync(); err != nil {
 		return err
 	}
-	if w.exclusive {
-		return w.create()
-	}
 	return w.overwrite()
 }
 
-// ListPaged gives everything in one page unless asked otherwise, since each page costs a whole walk.
-func (b bucket) ListPaged(ctx context.Context, opts *driver.ListOptions) (*driver.ListPage, error) {
-	if opts.Delimiter != "" && opts.Delimiter != "/" {
-		return nil, errors.ErrUnsupported
-	}
-	objects, err := b.dir.List(ctx, backend.Query{Prefix: opts.Prefix, Shallow: opts.Delimiter != ""})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(objects, func(a, b backend.Object) int { return strings.Compare(a.Key, b.Key) })
-	page := &driver.ListPage{}
-	for _, o := range objects {
-		if o.Key <= string(opts.PageToken) {
-			continue
-		}
-		if n := len(page.Objects); n > 0 && n == opts.PageSize {
-			page.NextPageToken = []byte(page.Objects[n-1].Key)
-			break
-		}
-		page.Objects = append(page.Objects, &driver.ListObject{
-			Key: o.Key, Size: o.Size, ModTime: o.ModTime, IsDir: strings.HasSuffix(o.Key, "/"),
-		})
-	}
-	return page, nil
+// ErrorCode has nothing to tell, since errors are sorted by Dir.Cause.
+func (bucket) ErrorCode(error) gcerrors.ErrorCode { return gcerrors.Unknown }
+
+func (bucket) ListPaged(context.Context, *driver.ListOptions) (*driver.ListPage, error) {
+	return nil, errors.ErrUnsupported
 }
 
-func (b bucket) Delete(ctx context.Context, key string, _ *driver.DeleteOptions) error {
-	if _, err := b.Attributes(ctx, key); err != nil {
-		return err
-	}
-	return b.dir.Delete(ctx, []string{key})
-}
-
-func (b bucket) ErrorCode(err error) gcerrors.ErrorCode {
-	switch b.dir.Cause(err) {
-	case backend.NotFound:
-		return gcerrors.NotFound
-	case backend.Conflict:
-		return gcerrors.FailedPrecondition
-	case backend.Denied:
-		return gcerrors.PermissionDenied
-	default:
-		return gcerrors.Unknown
-	}
+func (bucket) Delete(context.Context, string, *driver.DeleteOptions) error {
+	return errors.ErrUnsupported
 }
 
 func (bucket) Copy(context.Context, string, string, *driver.CopyOptions) error {

@@ -18,24 +18,20 @@ func (d *Dir) IgnoresCase() bool {
 }
 
 func ignoresCase(dir string) (ignores, told bool) {
-	exists := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	}
-	if exists(".hoodie") {
-		return exists(".HOODIE"), true
+	if exists(filepath.Join(dir, ".hoodie")) {
+		return exists(filepath.Join(dir, ".HOODIE")), true
 	}
 	entries, _ := os.ReadDir(dir) // one that cannot be read tells nothing
 	for _, entry := range entries {
 		other := strings.Map(otherCase, entry.Name())
 		if !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == other }) {
-			return exists(other), true
+			return exists(filepath.Join(dir, other)), true
 		}
 	}
 	return false, false
 }
 
-// otherCase leaves alone all but ASCII, on which alone file systems agree.
+// otherCase flips the case of ASCII letters only, since file systems disagree about the others.
 func otherCase(r rune) rune {
 	if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 		return r ^ ('a' - 'A')

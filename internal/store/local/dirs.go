@@ -48,7 +48,7 @@ func makeDirs(path string) error {
 	return err
 }
 
-// syncAncestors makes the way to a directory durable. Whoever made it may not have got that far.
+// syncAncestors syncs each directory above dir, since the process that made them may have died before it did.
 func (d *Dir) syncAncestors(dir string) error {
 	parent := filepath.Dir(dir)
 	if _, known := d.durable.Load(dir); known || parent == dir {

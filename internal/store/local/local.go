@@ -106,8 +106,6 @@ func (*Dir) DeleteLimit() int { return 1000 }
 // Cause implements backend.Driver.
 func (*Dir) Cause(err error) backend.Cause {
 	switch {
-	case errors.Is(err, backend.ErrConflict):
-		return backend.Conflict
 	case errors.Is(err, errNoLinks):
 		return backend.Unsupported
 	case isAbsent(err):
@@ -132,10 +130,7 @@ func removeChecksum(path string) error {
 	if _, err := os.Lstat(checksum); isAbsent(err) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return nil
 	}
-	if err := os.Remove(checksum); !isAbsent(err) {
-		return err
-	}
-	return nil
+	return unlessAbsent(os.Remove(checksum))
 }
 
 func isChecksum(name string) bool {

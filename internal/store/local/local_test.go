@@ -12,7 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"gocloud.dev/blob"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/store/backend"
@@ -171,23 +170,12 @@ func TestStoppedSwapNeitherBlocksNorOverwrites(t *testing.T) {
 	})
 }
 
-func TestServesGocloudsPortableAPI(t *testing.T) {
-	bucket, ctx := open(t, t.TempDir()).Bucket, t.Context()
-	want := []string{"a-b/f", "a/f", "b"}
-	for _, key := range want {
-		must.Do(t, bucket.WriteAll(ctx, key, nil, &blob.WriterOptions{IfNotExist: true}))
-	}
-	if bucket.WriteAll(ctx, "b", nil, &blob.WriterOptions{IfNotExist: true}) == nil {
-		t.Error("created twice")
-	}
-	var got []string
-	for token := blob.FirstPageToken; token != nil; {
-		page, next, err := bucket.ListPage(ctx, token, 1, nil)
-		must.Do(t, err)
-		got, token = append(got, page[0].Key), next
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("listed %q", got)
+func TestAnErrorIsDescribedWithoutGocloudsWrapping(t *testing.T) {
+	d := open(t, t.TempDir())
+	must.Do(t, os.Symlink("loop", filepath.Join(d.root, "loop")))
+	_, err := d.Stat(t.Context(), "loop")
+	if got, want := backend.Describe(d, err), "stat "+d.root+"/loop: too many levels of symbolic links"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

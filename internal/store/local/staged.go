@@ -1,12 +1,14 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/localfile"
@@ -101,13 +103,18 @@ func (s *staged) overwrite() error {
 	if err := s.moveToTemp(tempName("part")); err != nil {
 		return err
 	}
+	return s.publishTemp()
+}
+
+// publishTemp renames the file from its temporary name to its final one, durably.
+func (s *staged) publishTemp() error {
 	if err := s.inTargetDir(s.replace); err != nil {
 		return err
 	}
 	return s.syncName()
 }
 
-// inTargetDir forgets that a directory was durable once it has had to be made again.
+// inTargetDir runs an action that needs the target's directory. One that has to be made again is no longer durable.
 func (s *staged) inTargetDir(action func() error) error {
 	dir := filepath.Dir(s.target)
 	return inDir(dir, func() error {
@@ -160,7 +167,29 @@ func (s *staged) syncName() error {
 		err = s.dir.syncAncestors(dir)
 	}
 	if unlessAbsent(err) != nil {
-		return fault.Unknown.New("not_durable", "%s was written but may not survive a power cut: %w; check the disk", s.target, err)
+		return fault.Unknown.New("not_durable",
+			"%s was written but may not survive a power cut: %w; check the disk", s.target, err)
 	}
 	return nil
+}
+
+// PutDated writes an empty file that has that modification time from the moment it appears.
+func (d *Dir) PutDated(_ context.Context, key string, at time.Time) error {
+	return d.untilNotOvertaken(key, func() error {
+		s, err := d.stage(key)
+		if err != nil {
+			return err
+		}
+		defer s.discard()
+		if s.temp == "" {
+			if err := s.moveToTemp(tempName("part")); err != nil {
+				return err
+			}
+		}
+		_ = os.Chtimes(s.temp, at, at) // a mount that sets no times is as a bucket
+		if err := s.sync(); err != nil {
+			return err
+		}
+		return s.publishTemp()
+	})
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// turnPatience is how long a swap waits for the one before it. That takes microseconds unless its process is stopped.
+	// turnPatience is how long a swap waits for the one before it, which takes microseconds unless it is stopped.
 	turnPatience = 250 * time.Millisecond
 	swapAttempts = 50
 )
@@ -25,7 +25,7 @@ var errOvertaken = errors.New("overtaken by another swap")
 
 // PutIf implements backend.Driver.
 func (d *Dir) PutIf(ctx context.Context, key string, old backend.Version, data []byte) (backend.Version, error) {
-	err := d.persist(key, func() error {
+	err := d.untilNotOvertaken(key, func() error {
 		s, err := d.stage(key)
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (d *Dir) DeleteIf(ctx context.Context, key string, old backend.Version) err
 	if err != nil {
 		return err
 	}
-	return d.persist(key, func() error {
+	return d.untilNotOvertaken(key, func() error {
 		var bin string
 		defer func() { _ = os.RemoveAll(bin) }()
 		err := d.renameIf(ctx, key, old, func(name string) error {
@@ -73,7 +73,8 @@ func (d *Dir) DeleteIf(ctx context.Context, key string, old backend.Version) err
 	})
 }
 
-func (d *Dir) persist(key string, attempt func() error) error {
+// untilNotOvertaken repeats an attempt for as long as rival swaps cancel it, up to swapAttempts times.
+func (d *Dir) untilNotOvertaken(key string, attempt func() error) error {
 	for n := range swapAttempts {
 		if err := attempt(); !errors.Is(err, errOvertaken) {
 			return err
@@ -89,7 +90,9 @@ func (d *Dir) persist(key string, attempt func() error) error {
 // in tempDir that rivals recognise and that rename cannot do without. Then theirs are removed, and
 // only then is the key compared. Of two that overlap, at least one sees the other, whose rename
 // then fails. The lock merely saves them from undoing each other's work.
-func (d *Dir) renameIf(ctx context.Context, key string, old backend.Version, declare func(name string) error, rename func() error) error {
+func (d *Dir) renameIf(
+	ctx context.Context, key string, old backend.Version, declare func(name string) error, rename func() error,
+) error {
 	target, err := d.path(key)
 	if err != nil {
 		return err
@@ -137,6 +140,7 @@ func (d *Dir) removeRivals(kind, ours string) error {
 	return nil
 }
 
+// takeTurn waits for the lock that swaps share, but goes on without it once d.patience has passed.
 func (d *Dir) takeTurn(ctx context.Context) (end func(), err error) {
 	guard, err := os.Open(d.tempPath(""))
 	if err != nil {

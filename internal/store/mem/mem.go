@@ -4,7 +4,6 @@ package mem
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/url"
 	"sync"
@@ -84,10 +83,7 @@ func (b *bucket) Delete(ctx context.Context, keys []string) error {
 func (*bucket) DeleteLimit() int { return 1 }
 
 func (*bucket) Cause(err error) backend.Cause {
-	switch {
-	case errors.Is(err, backend.ErrConflict):
-		return backend.Conflict
-	case gcerrors.Code(err) == gcerrors.NotFound:
+	if gcerrors.Code(err) == gcerrors.NotFound {
 		return backend.NotFound
 	}
 	return backend.Other

@@ -62,7 +62,8 @@ func (*driver) Describe(err error) string {
 
 // statusOf returns 0 for an error that came with no reply.
 func statusOf(err error) int {
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
+	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if ok && response.Response != nil && response.Response.Response != nil {
 		return response.HTTPStatusCode()
 	}
 	return 0

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -33,8 +33,10 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 	query.Del("prefix")
 	opener := &s3blob.URLOpener{}
 	plain, err := opener.OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: u.Host, RawQuery: query.Encode()})
-	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "open bucket") {
-		err = inner // the outer text repeats the query
+	// gocloud's outer error repeats the query, unless it names a parameter that is neither true nor false.
+	inner := errors.Unwrap(err)
+	if _, badSwitch := inner.(*strconv.NumError); inner != nil && !badSwitch { //nolint:errorlint // only the next counts
+		err = inner
 	}
 	if err != nil {
 		return backend.Mount{}, err
@@ -49,10 +51,7 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 	if err != nil {
 		return backend.Mount{}, err
 	}
-	d.Portable = backend.Portable{
-		Bucket: bucket, Rename: d.rename, ListedKey: listedKey, VersionOf: versionOf,
-		PartSize: backend.PartSize, Parallel: backend.ParallelParts,
-	}
+	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, ListedKey: listedKey, VersionOf: versionOf}
 	return backend.NewMount(d, u.Scheme+"://"+u.Host, u), nil
 }
 
@@ -72,9 +71,8 @@ func (d *driver) tune(o *s3.Options) {
 		r.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
 			return backend.Pause(d.Cause(err), attempt), nil
 		})
-		r.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-			return aws.BoolTernary(backend.WorthRetrying(d.Cause(err), err))
-		})}
+		worthIt := func(err error) aws.Ternary { return aws.BoolTernary(backend.WorthRetrying(d.Cause(err), err)) }
+		r.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.IsErrorRetryableFunc(worthIt)}
 	})
 }
 
@@ -97,7 +95,8 @@ type markedCredentials struct{ aws.CredentialsProvider }
 func (m markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	credentials, err := m.CredentialsProvider.Retrieve(ctx)
 	if err != nil {
-		err = &backend.CredentialsError{Err: fmt.Errorf("none in AWS_ACCESS_KEY_ID, the AWS profile or the machine's role: %w", err)}
+		err = fmt.Errorf("none in AWS_ACCESS_KEY_ID, the AWS profile or the machine's role: %w", err)
+		err = &backend.CredentialsError{Err: err}
 	}
 	return credentials, err
 }

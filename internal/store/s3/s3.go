@@ -44,7 +44,8 @@ func (d *driver) rename(request backend.As, key string) {
 		upload.Key = &key
 		*manager = *transfermanager.New(d.client, func(o *transfermanager.Options) {
 			o.RequestChecksumCalculation = d.options.RequestChecksumCalculation
-			o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = backend.PartSize, backend.PartSize, backend.ParallelParts
+			o.PartSizeBytes, o.MultipartUploadThreshold = backend.PartSize, backend.PartSize
+			o.Concurrency = backend.ParallelParts
 			o.FailTimeout = 10 * time.Second // without one, a cancelled upload leaves its parts behind
 		})
 	}
@@ -130,9 +131,7 @@ func (d *driver) PutIf(ctx context.Context, key string, old backend.Version, dat
 }
 
 func (d *driver) Upload(ctx context.Context, key string) (io.WriteCloser, error) {
-	return backend.NewSpool(ctx,
-		func(data []byte) error { return d.Put(ctx, key, data) },
-		func() (io.WriteCloser, error) { return d.Portable.Upload(ctx, key) }), nil
+	return backend.NewSpool(ctx, d, key, d.Portable.Upload), nil
 }
 
 func (d *driver) Delete(ctx context.Context, keys []string) error {
