@@ -3,41 +3,36 @@ package commands
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 func archiveCommand() *command {
 	return &command{
-		name:    "archive",
-		heading: upkeep,
-		args:    "TABLE",
-		summary: "move old instants to the archived timeline",
-		about: "A short active timeline keeps every command quick. No data is deleted, and archived commits can still be read. " +
-			"It stops at the first instant that must stay, and names the cause. On a table that hudictl created, commits do this by themselves.",
-		examples: []string{"hudictl archive ./trips", "hudictl archive ./trips --keep-commits 50 --dry-run"},
-		flags:    []cli.Flag{countFlag("keep-commits", 20, "keep the newest `N` commits active"), dryRunFlag()},
-		run:      onTable(runArchive),
+		Name:    "archive",
+		Args:    "TABLE",
+		Summary: "move old instants to the archived timeline",
+		About: "A short active timeline keeps every command quick. No data is deleted, and archived commits can still be " +
+			"read. It stops at the first instant that must stay, and names the cause. On a table that hudictl created, " +
+			"commits do this by themselves.",
+		Examples: []string{"hudictl archive ./trips", "hudictl archive ./trips --keep-commits 50 --dry-run"},
+		Flags:    []cli.Flag{cli.Count("keep-commits", 20, "keep the newest `N` commits active"), dryRunFlag()},
+		Run:      onTable(runArchive),
 	}
 }
 
 func runArchive(ctx context.Context, s *session, t *table.Table) error {
-	keep, err := s.positive("keep-commits")
+	keep, err := s.flags.Positive("keep-commits")
 	if err != nil {
 		return err
 	}
-	dryRun := s.flags.Bool("dry-run")
-	done, err := t.Archive(ctx, table.ArchiveOptions{KeepCommits: keep, DryRun: dryRun})
+	done, err := t.Archive(ctx, table.ArchiveOptions{KeepCommits: keep, DryRun: s.dryRun})
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(struct {
-			DryRun bool `json:"dry_run"`
-			table.ArchiveResult
-		}{dryRun, done})
+		return s.printJoinedJSON(s.dryRunField(), done)
 	case len(done.Instants) == 0:
 		s.say("Nothing to archive.")
 	default:

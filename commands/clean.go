@@ -2,61 +2,48 @@ package commands
 
 import (
 	"context"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
-	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 func cleanCommand() *command {
 	return &command{
-		name:    "clean",
-		heading: upkeep,
-		args:    "TABLE",
-		summary: "delete old versions of the table's files",
-		about: "The current rows never change. Files that a savepoint, a consumer or a pending instant needs are kept. " +
+		Name:    "clean",
+		Args:    "TABLE",
+		Summary: "delete old versions of the table's files",
+		About: "The current rows never change. Files that a savepoint, a consumer or a pending instant needs are kept. " +
 			"It first rolls back hudictl's failed writes, and finishes a clean that was interrupted.",
-		examples: []string{
+		Examples: []string{
 			"hudictl clean ./trips --dry-run",
 			"hudictl clean ./trips --keep-commits 10",
 			"# Keep nothing but the current rows",
 			"hudictl clean ./trips --keep-versions 1",
 		},
-		flags: append(retentionFlags(), dryRunFlag()),
-		run:   onTable(runClean),
+		Flags: append(retentionFlags(), dryRunFlag()),
+		Run:   onTable(runClean),
 	}
 }
 
 func retentionFlags() []cli.Flag {
 	return []cli.Flag{
-		durationFlag("keep-for", 7*day, "keep the history of this much `TIME`"),
-		countFlag("keep-commits", 0, "keep the history of the newest `N` commits instead"),
-		countFlag("keep-versions", 0, "keep `N` versions of each file instead"),
+		cli.Duration("keep-for", 7*24*time.Hour, "keep the history of this much `TIME`"),
+		cli.Count("keep-commits", 0, "keep the history of the newest `N` commits instead"),
+		cli.Count("keep-versions", 0, "keep `N` versions of each file instead"),
 	}
 }
 
 func (s *session) retention() (keep table.Retention, err error) {
-	if s.flags.IsSet("keep-for") {
-		keep.For = new(s.flags.Duration("keep-for"))
-	}
-	if keep.Commits, err = s.positive("keep-commits"); err == nil {
-		keep.Versions, err = s.positive("keep-versions")
+	keep.For = cli.IfSet(s.flags, "keep-for", s.flags.Duration)
+	if keep.Commits, err = s.flags.Positive("keep-commits"); err == nil {
+		keep.Versions, err = s.flags.Positive("keep-versions")
 	}
 	if err == nil {
-		// Before a checkpoint or a stream has changed anything.
-		err = keep.Validate()
+		err = keep.Validate() // here, before a checkpoint or a stream has changed anything
 	}
 	return keep, err
-}
-
-// positive reads a count that, where it is given, cannot be 0.
-func (s *session) positive(name string) (int, error) {
-	if s.flags.IsSet(name) && s.flags.Int(name) == 0 {
-		return 0, fault.Usage.New("bad_flag_value", "%s is 0; give 1 or more", dashed(name))
-	}
-	return s.flags.Int(name), nil
 }
 
 func runClean(ctx context.Context, s *session, t *table.Table) error {
@@ -64,16 +51,12 @@ func runClean(ctx context.Context, s *session, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	dryRun := s.flags.Bool("dry-run")
-	done, err := t.Clean(ctx, table.CleanOptions{Keep: keep, DryRun: dryRun})
+	done, err := t.Clean(ctx, table.CleanOptions{Keep: keep, DryRun: s.dryRun})
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(struct {
-			DryRun bool `json:"dry_run"`
-			table.CleanResult
-		}{dryRun, done})
+		return s.printJoinedJSON(s.dryRunField(), done)
 	case len(done.Deleted) == 0 && done.HeldBy != "":
 		s.say("No old version can go yet, because of %s.", done.HeldBy)
 		return nil
@@ -81,7 +64,8 @@ func runClean(ctx context.Context, s *session, t *table.Table) error {
 		s.say("Nothing to clean.")
 	default:
 		s.sayPlan("delete", done.Deleted)
-		s.say("%s %s, %s.", s.tense("Cleaned", "Would clean"), phrase.Plural(len(done.Deleted), "file"), phrase.Bytes(done.Bytes))
+		s.say("%s %s, %s.", s.tense("Cleaned", "Would clean"), phrase.Plural(len(done.Deleted), "file"),
+			phrase.Bytes(done.Bytes))
 	}
 	s.sayHeld(done.HeldBy)
 	return nil

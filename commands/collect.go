@@ -2,67 +2,57 @@ package commands
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
-	"github.com/urfave/cli/v2"
-
-	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 func collectCommand() *command {
 	return &command{
-		name: "collect", heading: reading, args: "TABLE", summary: "print the rows of a table",
-		about: "Prints the latest snapshot: as a table on a terminal, and otherwise as JSON Lines. " +
+		Name: "collect", Args: "TABLE", Summary: "print the rows of a table",
+		About: "Prints the latest snapshot: as a table on a terminal, and otherwise as JSON Lines. " +
 			"--as-of and --since take an instant, meaning its completion, or an RFC 3339 time.\n\n" +
 			"A read ends with a token, from which a later one goes on: through the rest of the snapshot, and then through " +
 			"each commit made since. --cursor and --consumer keep the token for you. With -o, they put each row " +
 			"in a jsonl or csv file exactly once, even across kill -9.",
-		examples: []string{
+		Examples: []string{
 			`hudictl collect ./trips --where "city = 'lima' and fare > 20" --columns id,fare --limit 10`,
 			"hudictl collect ./trips --as-of 2026-01-31T08:00:00Z -o trips.parquet",
 			"# keep a file in step with the table",
 			"hudictl collect ./trips --follow --changes --cursor trips.cursor -o trips.jsonl",
 		},
-		flags: slices.Concat(collectOutputFlags(), collectQueryFlags(), collectResumeFlags()),
-		run:   onTable(runCollect),
+		Flags: collectFlags(),
+		Run:   onTable(runCollect),
 	}
 }
 
-func collectOutputFlags() []cli.Flag {
+func collectFlags() []cli.Flag {
 	return []cli.Flag{
-		choiceFlag("format", "", "print as `FORMAT`: table, jsonl, csv, parquet or arrow; with -o the extension decides",
+		cli.Choice("format", "", "print as `FORMAT`: table, jsonl, csv, parquet or arrow; with -o the extension decides",
 			"table", "jsonl", "csv", "parquet", "arrow"),
-		textFlag("output", "", "write to `FILE`, which is replaced only by a whole result", "o"),
-		&cli.BoolFlag{Name: "escape-formulas", Value: true, Usage: "put a ' before CSV text that a spreadsheet would run; =false leaves it"},
-		boolFlag("count", "print only the number of rows"),
-		countFlag("limit", 0, "stop after `N` rows"),
-	}
-}
+		cli.Text("output", "", "write to `FILE`, which is replaced only by a whole result", "o"),
+		cli.BoolOn("escape-formulas", "put a ' before CSV text that a spreadsheet would run; =false leaves it"),
+		cli.Bool("count", "print only the number of rows"),
+		cli.Count("limit", 0, "stop after `N` rows"),
 
-func collectQueryFlags() []cli.Flag {
-	return []cli.Flag{
-		listFlag("columns", "read only these `COLUMNS`, in this order"),
-		boolFlag("meta", "add Hudi's meta columns"),
-		textFlag("where", "", "keep the rows for which this SQL `CONDITION` holds"),
-		textFlag("as-of", "", "read the table as it was at this `POINT`"),
-		textFlag("since", "", "read the rows that were inserted or updated after this `POINT`"),
-		boolFlag("changes", "also read deleted rows, and add a column _op: upsert or delete"),
-		boolFlag("read-optimized", "read base files without their logs"),
-		boolFlag("uncommitted", "also read a pipeline's staged rows, and not again when they are committed"),
-		textFlag("pipeline", "default", "the `NAME` of the pipeline for --uncommitted"),
-	}
-}
+		cli.List("columns", "read only these `COLUMNS`, in this order"),
+		cli.Bool("meta", "add Hudi's meta columns"),
+		cli.Text("where", "", "keep the rows for which this SQL `CONDITION` holds"),
+		cli.Text("as-of", "", "read the table as it was at this `POINT`"),
+		cli.Text("since", "", "read the rows that were inserted or updated after this `POINT`"),
+		cli.Bool("changes", "also read deleted rows, and add a column _op: upsert or delete"),
+		cli.Bool("read-optimized", "read base files without their logs"),
+		cli.Bool("uncommitted", "also read a pipeline's staged rows, and not again when they are committed"),
+		cli.Text("pipeline", "default", "the `NAME` of the pipeline for --uncommitted"),
 
-func collectResumeFlags() []cli.Flag {
-	return []cli.Flag{
-		boolFlag("follow", "wait for new commits, and print their rows", "f"),
-		textFlag("token", "", "go on from this `TOKEN`"),
-		textFlag("token-out", "", "put the next token in `FILE`, not on stderr"),
-		textFlag("cursor", "", "go on from the token in `FILE`, and save the next there"),
-		textFlag("consumer", "", "keep the cursor in the table under this `NAME`, so that clean and archive spare what it has not read"),
+		cli.Bool("follow", "wait for new commits, and print their rows", "f"),
+		cli.Text("token", "", "go on from this `TOKEN`"),
+		cli.Text("token-out", "", "put the next token in `FILE`, not on stderr"),
+		cli.Text("cursor", "", "go on from the token in `FILE`, and save the next there"),
+		cli.Text("consumer", "",
+			"keep the cursor in the table under this `NAME`, so that clean and archive spare what it has not read"),
 	}
 }
 
@@ -75,12 +65,12 @@ func runCollect(ctx context.Context, s *session, t *table.Table) error {
 		return s.printCount(ctx, t, opts.CollectOptions)
 	}
 	done, err := t.Export(ctx, s.stdout, opts)
-	s.meter.stop()
+	s.meter.Stop()
 	if err == nil && opts.Path != "" {
 		s.log.Info("wrote "+phrase.Plural(done.Rows, "row")+" to "+opts.Path, "code", "written", "rows", done.Rows)
 	}
 	// Someone who only looks at a table on a terminal has no use for a token.
-	looking := s.screen.terminal && opts.Limit == 0 && opts.Token+opts.Since == "" && !opts.Follow
+	looking := s.screen.Terminal && opts.Limit == 0 && opts.Token+opts.Since == "" && !opts.Follow
 	if done.Token != "" && opts.TokenPath+opts.Cursor+opts.Consumer == "" && !looking && (err == nil || ctx.Err() != nil) {
 		s.log.Info("next token: "+done.Token, "code", "next_token", "token", done.Token)
 	}
@@ -102,12 +92,14 @@ func (s *session) exportOptions() (table.ExportOptions, error) {
 	f := s.flags
 	opts := table.ExportOptions{
 		CollectOptions: table.CollectOptions{
-			Columns: s.list("columns"), Meta: f.Bool("meta"), Where: f.String("where"), AsOf: f.String("as-of"), Since: f.String("since"),
-			Changes: f.Bool("changes"), ReadOptimized: f.Bool("read-optimized"), Uncommitted: f.Bool("uncommitted"),
-			Pipeline: f.String("pipeline"), Token: f.String("token"), Limit: f.Int64("limit"), Follow: f.Bool("follow"),
+			Columns: f.List("columns"), Meta: f.Bool("meta"), Where: f.String("where"), Limit: f.Int64("limit"),
+			AsOf: f.String("as-of"), Since: f.String("since"), Token: f.String("token"), Follow: f.Bool("follow"),
+			Changes: f.Bool("changes"), ReadOptimized: f.Bool("read-optimized"),
+			Uncommitted: f.Bool("uncommitted"), Pipeline: f.String("pipeline"),
 		},
-		Format: f.String("format"), EscapeFormulas: f.IsSet("escape-formulas") && f.Bool("escape-formulas"), KeepFormulas: !f.Bool("escape-formulas"),
-		Cursor: f.String("cursor"), Consumer: f.String("consumer"), TokenPath: f.String("token-out"),
+		Format: f.String("format"), KeepFormulas: !f.Bool("escape-formulas"),
+		EscapeFormulas: f.IsSet("escape-formulas") && f.Bool("escape-formulas"),
+		Cursor:         f.String("cursor"), Consumer: f.String("consumer"), TokenPath: f.String("token-out"),
 	}
 	if f.IsSet("limit") && opts.Limit == 0 {
 		opts.Limit = -1
@@ -116,7 +108,7 @@ func (s *session) exportOptions() (table.ExportOptions, error) {
 		opts.Path = path
 	}
 	if opts.Path == "" {
-		opts.TerminalWidth = s.screen.width
+		opts.TerminalWidth = s.screen.Width
 	}
 	if opts.Format == "" && opts.TerminalWidth > 0 && !s.json {
 		opts.Format = "table"
@@ -126,15 +118,16 @@ func (s *session) exportOptions() (table.ExportOptions, error) {
 
 func (s *session) checkCollectFlags(opts table.ExportOptions) error {
 	for _, name := range []string{"output", "follow", "cursor", "consumer", "token-out"} {
-		if err := s.exclusive("count", name); err != nil {
+		if err := s.flags.Exclusive("count", name); err != nil {
 			return err
 		}
 	}
 	switch {
 	case s.json && opts.Path == "" && opts.Format != "" && opts.Format != "jsonl":
-		return fault.Usage.New("conflicting_flags", "--json prints JSON Lines, and --format asks for %s; give one of them, or add -o FILE", opts.Format)
+		return cli.Conflict("--json prints JSON Lines, and --format asks for %s; give one of them, or add -o FILE",
+			opts.Format)
 	case s.flags.IsSet("pipeline") && !opts.Uncommitted:
-		return fault.Usage.New("conflicting_flags", "--pipeline says whose staged rows --uncommitted shows; add that flag, or leave this one out")
+		return cli.Conflict("--pipeline says whose staged rows --uncommitted shows; add that flag, or leave this one out")
 	}
 	return nil
 }

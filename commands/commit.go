@@ -4,33 +4,31 @@ import (
 	"context"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/table"
 )
 
 func commitCommand() *command {
 	return &command{
-		name:    "commit",
-		heading: writing,
-		args:    "TABLE",
-		summary: "publish a pipeline's checkpointed rows",
-		about: "Completes the pipeline's checkpointed instants, oldest first. Rows that no checkpoint holds stay staged, " +
+		Name:    "commit",
+		Args:    "TABLE",
+		Summary: "publish a pipeline's checkpointed rows",
+		About: "Completes the pipeline's checkpointed instants, oldest first. Rows that no checkpoint holds stay staged, " +
 			"with a warning, unless --flush is given. It is safe to run again after any failure.",
-		examples: []string{
+		Examples: []string{
 			"hudictl commit ./trips",
 			"# Publish all that 'write --no-commit' has staged",
 			"hudictl commit ./trips --flush",
 		},
-		flags: append([]cli.Flag{
+		Flags: append([]cli.Flag{
 			pipelineFlag(table.DefaultPipeline),
-			countFlag("checkpoint", 0, "stop at checkpoint `N`; with --flush, also the new checkpoint's id"),
-			boolFlag("flush", "take a checkpoint first"),
-			textFlag("position", "", "with --flush, `TEXT` that says how far the source has been read"),
-			durationFlag("wait", time.Minute, "wait this `TIME` for another engine's write, and with --flush for live writers"),
+			cli.Count("checkpoint", 0, "stop at checkpoint `N`; with --flush, also the new checkpoint's id"),
+			cli.Bool("flush", "take a checkpoint first"),
+			cli.Text("position", "", "with --flush, `TEXT` that says how far the source has been read"),
+			cli.Duration("wait", time.Minute, "wait this `TIME` for another engine's write, and with --flush for live writers"),
 			yesFlag(),
 		}, upkeepFlags()...),
-		run: onTable(runCommit),
+		Run: onTable(runCommit),
 	}
 }
 
@@ -46,7 +44,7 @@ func runCommit(ctx context.Context, s *session, t *table.Table) error {
 	if s.flags.Bool("flush") {
 		_, err = s.checkpoint(ctx, t, s.flags.String("pipeline"))
 	} else {
-		err = s.onlyWith("--flush", "position")
+		err = s.flags.OnlyWith("--flush", "position")
 	}
 	if err != nil {
 		return err

@@ -2,32 +2,29 @@ package commands
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 func deleteCommand() *command {
 	return &command{
-		name:    "delete",
-		heading: writing,
-		args:    "TABLE",
-		summary: "delete the rows that match a condition",
-		about: "A condition that holds for whole partitions, and for no other row, drops them without reading them. " +
+		Name:    "delete",
+		Args:    "TABLE",
+		Summary: "delete the rows that match a condition",
+		About: "A condition that holds for whole partitions, and for no other row, drops them without reading them. " +
 			"To delete by key, use `hudictl write --op delete`.",
-		examples: []string{
+		Examples: []string{
 			`hudictl delete ./trips --where "fare < 0" --dry-run`,
 			`hudictl delete ./trips --where "city = 'lima'"`,
 		},
-		flags: slices.Concat([]cli.Flag{
-			textFlag("where", "", "delete the rows that match this SQL `CONDITION`"),
-			boolFlag("dry-run", "count the rows, and change nothing"),
+		Flags: slices.Concat([]cli.Flag{
+			cli.Text("where", "", "delete the rows that match this SQL `CONDITION`"),
+			cli.Bool("dry-run", "count the rows, and change nothing"),
 		}, stagingFlags(), markerFlags()),
-		run: onTable(runDelete),
+		Run: onTable(runDelete),
 	}
 }
 
@@ -41,16 +38,14 @@ func runDelete(ctx context.Context, s *session, t *table.Table) error {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(struct {
-			table.DeleteResult
-			DryRun bool `json:"dry_run"`
-		}{done, write.DryRun})
+		return s.printJoinedJSON(done, s.dryRunField())
 	case done.AlreadyDone:
 		s.say("Already done: the delete %q is in %s.", write.ID, describeInstants(done.Instants))
 	case done.Deleted == 0 && len(done.DroppedPartitions) == 0:
 		s.say("No row matches.")
 	default:
-		s.sayPlan("drop", slices.DeleteFunc(slices.Clone(done.DroppedPartitions), func(path string) bool { return path == "" }))
+		isTop := func(path string) bool { return path == "" }
+		s.sayPlan("drop", slices.DeleteFunc(slices.Clone(done.DroppedPartitions), isTop))
 		s.say("%s.", describeDelete(done))
 	}
 	return nil
@@ -70,7 +65,7 @@ func describeDelete(done table.DeleteResult) string {
 	case len(done.Instants) == 0:
 		return "Would delete " + what
 	case done.Pipeline != "":
-		return fmt.Sprintf("Staged the deletion of %s in %s of pipeline %s", what, describeInstants(done.Instants), done.Pipeline)
+		return "Staged the deletion of " + what + " in " + describeInstants(done.Instants) + " of pipeline " + done.Pipeline
 	}
-	return fmt.Sprintf("Deleted %s in %s", what, describeInstants(done.Instants))
+	return "Deleted " + what + " in " + describeInstants(done.Instants)
 }

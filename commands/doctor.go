@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
@@ -15,30 +15,30 @@ import (
 
 func doctorCommand() *command {
 	return &command{
-		name:    "doctor",
-		heading: upkeep,
-		args:    "TABLE",
-		summary: "say what is wrong with a table, and which command fixes it",
-		about: "Checks the properties, locks, timeline, markers and files of any engine's table, also one that no other command can open. " +
-			"It writes nothing and takes no lease. It exits 4 if it finds a problem; work that is under way is only a note.",
-		examples: []string{
+		Name:    "doctor",
+		Args:    "TABLE",
+		Summary: "say what is wrong with a table, and which command fixes it",
+		About: "Checks the properties, locks, timeline, markers and files of any engine's table, also one that no other " +
+			"command can open. It writes nothing and takes no lease. It exits 4 if it finds a problem; work that is under way " +
+			"is only a note.",
+		Examples: []string{
 			"hudictl doctor ./trips",
 			"hudictl doctor ./trips --deep",
 			"# For a monitor",
 			"hudictl doctor ./trips --max-age 2h --json",
 		},
-		flags: []cli.Flag{
-			boolFlag("deep", "also read every row, to find damaged files and duplicate keys"),
-			durationFlag("max-age", 0, "report a table whose last write is older than this `TIME`"),
+		Flags: []cli.Flag{
+			cli.Bool("deep", "also read every row, to find damaged files and duplicate keys"),
+			cli.Duration("max-age", 0, "report a table whose last write is older than this `TIME`"),
 		},
-		run: runDoctor,
+		Run: runDoctor,
 	}
 }
 
 func runDoctor(ctx context.Context, s *session) error {
 	how := table.DoctorOptions{Deep: s.flags.Bool("deep"), MaxAge: s.flags.Duration("max-age")}
 	if s.flags.IsSet("max-age") && how.MaxAge == 0 {
-		return fault.Usage.New("bad_flag_value", "--max-age is 0, which no table meets; give a time such as 2h")
+		return cli.BadValue("--max-age is 0, which no table meets; give a time such as 2h")
 	}
 	found, err := table.Doctor(ctx, s.arg(0), s.tableOptions(), how)
 	if err != nil {
@@ -47,7 +47,8 @@ func runDoctor(ctx context.Context, s *session) error {
 	switch {
 	case s.json:
 		err = s.printJSON(map[string]any{
-			"healthy": len(found.Findings) == 0, "deep": how.Deep, "findings": s.spellFindings(found.Findings), "notes": s.spellFindings(found.Notes),
+			"healthy": len(found.Findings) == 0, "deep": how.Deep,
+			"findings": s.spellFindings(found.Findings), "notes": s.spellFindings(found.Notes),
 		})
 	case s.flags.Bool("quiet"):
 		err = s.printFindings(found.Findings)
@@ -96,7 +97,8 @@ func (s *session) spellFindings(findings []table.Finding) []spelledFinding {
 	spelled := make([]spelledFinding, len(findings))
 	for i, f := range findings {
 		spelled[i] = spelledFinding{
-			Code: f.Code, Severity: string(f.Severity), Summary: phrase.WithoutSecrets(f.Summary), Instant: string(f.Instant), Evidence: []string{},
+			Code: f.Code, Severity: string(f.Severity), Summary: phrase.WithoutSecrets(f.Summary),
+			Instant: string(f.Instant), Evidence: []string{},
 		}
 		for _, line := range f.Evidence {
 			spelled[i].Evidence = append(spelled[i].Evidence, phrase.WithoutSecrets(line))
@@ -116,21 +118,22 @@ func (s *session) spellFindings(findings []table.Finding) []spelledFinding {
 const shownEvidence = 12
 
 func (s *session) printFindings(findings []table.Finding) error {
-	styles := map[string]style{"error": red, "warning": yellow, "note": green}
+	styles := map[string]tty.Style{"error": tty.Red, "warning": tty.Yellow, "note": tty.Green}
 	var lines []string
 	for _, f := range findings {
-		lines = append(lines, fmt.Sprintf("%s: %s [%s]", s.screen.paint(styles[string(f.Severity)], string(f.Severity)), message(f.Summary), f.Code))
+		severity := s.screen.Paint(styles[string(f.Severity)], string(f.Severity))
+		lines = append(lines, fmt.Sprintf("%s: %s [%s]", severity, tty.Message(f.Summary), f.Code))
 		for _, line := range f.Evidence[:min(len(f.Evidence), shownEvidence)] {
-			lines = append(lines, "  - "+message(line))
+			lines = append(lines, "  - "+tty.Message(line))
 		}
 		if more := len(f.Evidence) - shownEvidence; more > 0 {
 			lines = append(lines, fmt.Sprintf("  - and %s more, which --json lists", phrase.Count(more)))
 		}
 		for _, remedy := range f.Remedies {
 			spelled := s.spellRemedy(remedy)
-			lines = append(lines, "  "+printable(spelled.Advice))
+			lines = append(lines, "  "+tty.Printable(spelled.Advice))
 			if spelled.Command != "" {
-				lines = append(lines, "    "+printable(spelled.Command))
+				lines = append(lines, "    "+tty.Printable(spelled.Command))
 			}
 		}
 		lines = append(lines, "")
@@ -138,15 +141,16 @@ func (s *session) printFindings(findings []table.Finding) error {
 	return s.printLines(lines)
 }
 
-// sickCodes are those of the errors that come from the table's state, rather than from the call.
-var sickCodes = []string{fault.CodeDamaged, "missing_file", "future_instant", "restore_pending", "pending_compaction", "pending_clustering"}
+// doctorCodes are those of the errors that come from the table's state, rather than from the call.
+var doctorCodes = []string{
+	fault.CodeDamaged, "missing_file", "future_instant", "restore_pending", "pending_compaction", "pending_clustering",
+	"lease_held",
+}
 
-// withDoctor returns an error's message, which for a sick table ends by naming doctor.
+// withDoctor returns an error's message, which ends by naming doctor if that can say more.
 func (s *session) withDoctor(err error) string {
-	text := err.Error()
-	stuck := fault.KindOf(err) == fault.Busy && strings.Contains(text, "another engine (")
-	if s.arg(0) == "" || strings.Contains(text, "hudictl doctor") || !stuck && !slices.Contains(sickCodes, fault.CodeOf(err)) {
-		return text
+	if s.arg(0) == "" || !slices.Contains(doctorCodes, fault.CodeOf(err)) {
+		return err.Error()
 	}
-	return text + "; `" + s.nextCommand("doctor") + "` says more"
+	return err.Error() + "; `" + s.nextCommand("doctor") + "` says more"
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
@@ -17,30 +17,29 @@ import (
 
 func filesCommand() *command {
 	return &command{
-		name:    "files",
-		heading: reading,
-		args:    "TABLE",
-		summary: "list the data files of the latest snapshot",
-		about: "With --format paths it prints the whole path of each base file, for a program that reads plain Parquet. " +
+		Name:    "files",
+		Args:    "TABLE",
+		Summary: "list the data files of the latest snapshot",
+		About: "With --format paths it prints the whole path of each base file, for a program that reads plain Parquet. " +
 			"That is refused while logs hold changes that the base files lack.",
-		examples: []string{
+		Examples: []string{
 			"hudictl files ./trips",
 			"hudictl files ./trips --partitions",
 			"hudictl files ./trips --format paths | xargs ls -l",
 		},
-		flags: []cli.Flag{
-			choiceFlag("format", "table", "the `FORMAT`", "table", "paths"),
-			boolFlag("partitions", "list each partition with the number and size of its files"),
-			boolFlag("read-optimized", "leave out the logs of a merge-on-read table"),
+		Flags: []cli.Flag{
+			cli.Choice("format", "table", "the `FORMAT`", "table", "paths"),
+			cli.Bool("partitions", "list each partition with the number and size of its files"),
+			cli.Bool("read-optimized", "leave out the logs of a merge-on-read table"),
 		},
-		run: onTable(runFiles),
+		Run: onTable(runFiles),
 	}
 }
 
 func isLog(f table.File) bool { return f.Type == "log" }
 
 func runFiles(ctx context.Context, s *session, t *table.Table) error {
-	if err := s.exclusive("partitions", "format"); err != nil {
+	if err := s.flags.Exclusive("partitions", "format"); err != nil {
 		return err
 	}
 	files, err := t.Files(ctx)
@@ -70,7 +69,8 @@ func runFiles(ctx context.Context, s *session, t *table.Table) error {
 	} else {
 		err = s.printFiles(files, partitions)
 	}
-	s.log.Info(fmt.Sprintf("%s in %s, %s", phrase.Plural(len(files), "file"), phrase.Plural(len(partitions), "partition"), phrase.Bytes(bytes)))
+	s.log.Info(fmt.Sprintf("%s in %s, %s", phrase.Plural(len(files), "file"), phrase.Plural(len(partitions), "partition"),
+		phrase.Bytes(bytes)))
 	return err
 }
 
@@ -82,11 +82,13 @@ func (s *session) printFiles(files []table.File, partitions []partition) error {
 	for i, f := range files {
 		rows[i] = []string{phrase.Bytes(f.Bytes), formatAge(f.Written), f.Type, f.Path}
 	}
-	err := s.printTable([]column{{title: "SIZE", right: true}, {title: "WRITTEN", right: true}, {title: "TYPE"}, {title: "PATH", shrink: true}}, rows)
+	err := s.printTable(rows, tty.Right("SIZE"), tty.Right("WRITTEN"), tty.Left("TYPE"), tty.Shrink("PATH"))
 	if err != nil || partitions[0].Path == "" {
 		return err
 	}
-	largest := slices.SortedStableFunc(slices.Values(partitions), func(a, b partition) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	largest := slices.SortedStableFunc(slices.Values(partitions), func(a, b partition) int {
+		return cmp.Compare(b.Bytes, a.Bytes)
+	})
 	for _, p := range largest[:min(len(largest), shownPartitions)] {
 		s.log.Info(fmt.Sprintf("%s: %s, %s", p.Path, phrase.Plural(p.BaseFiles+p.Logs, "file"), phrase.Bytes(p.Bytes)))
 	}
@@ -100,13 +102,13 @@ func (s *session) printPartitions(partitions []partition) error {
 	rows := make([][]string, len(partitions))
 	for i, p := range partitions {
 		rows[i] = []string{
-			phrase.Bytes(p.Bytes), phrase.Count(p.BaseFiles), phrase.Count(p.Logs), phrase.Bytes(p.LogBytes), formatAge(p.Written), cmp.Or(p.Path, "."),
+			phrase.Bytes(p.Bytes), phrase.Count(p.BaseFiles), phrase.Count(p.Logs), phrase.Bytes(p.LogBytes),
+			formatAge(p.Written), cmp.Or(p.Path, "."),
 		}
 	}
-	return s.printTable([]column{
-		{title: "SIZE", right: true}, {title: "BASE FILES", right: true}, {title: "LOGS", right: true}, {title: "IN LOGS", right: true},
-		{title: "WRITTEN", right: true}, {title: "PARTITION", shrink: true},
-	}, rows)
+	return s.printTable(rows,
+		tty.Right("SIZE"), tty.Right("BASE FILES"), tty.Right("LOGS"), tty.Right("IN LOGS"),
+		tty.Right("WRITTEN"), tty.Shrink("PARTITION"))
 }
 
 func (s *session) printPaths(location string, files []table.File) error {
@@ -117,8 +119,8 @@ func (s *session) printPaths(location string, files []table.File) error {
 	paths := make([]string, len(files))
 	for i, f := range files {
 		paths[i] = strings.TrimSuffix(location, "/") + "/" + f.Path
-		if s.screen.terminal && !s.json {
-			paths[i] = printable(paths[i])
+		if s.screen.Terminal && !s.json {
+			paths[i] = tty.Printable(paths[i])
 		}
 	}
 	if s.json {

@@ -3,32 +3,31 @@ package commands
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/table"
 )
 
 func leaseCommand() *command {
 	return &command{
-		name:    "lease",
-		heading: upkeep,
-		summary: "show who holds the table's lease, or break it",
-		about:   "A command holds the lease for moments, while it changes the timeline. The lease of one that has died frees itself.",
-		subcommands: []*command{{
-			name:     "show",
-			args:     "TABLE",
-			summary:  "show who holds the lease",
-			examples: []string{"hudictl lease show ./trips"},
-			run:      onTable(runLeaseShow),
+		Name:    "lease",
+		Summary: "show who holds the table's lease, or break it",
+		About: "A command holds the lease for moments, while it changes the timeline. The lease of one that has died frees " +
+			"itself.",
+		Subcommands: []*command{{
+			Name:     "show",
+			Args:     "TABLE",
+			Summary:  "show who holds the lease",
+			Examples: []string{"hudictl lease show ./trips"},
+			Run:      onTable(runLeaseShow),
 		}, {
-			name:    "break",
-			args:    "TABLE",
-			summary: "take the lease from a holder that is gone",
-			about: "A hudictl that loses its lease can decide nothing more. Another engine would not notice, " +
+			Name:    "break",
+			Args:    "TABLE",
+			Summary: "take the lease from a holder that is gone",
+			About: "A hudictl that loses its lease can decide nothing more. Another engine would not notice, " +
 				"so for its lock the command asks, and away from a terminal needs --yes. It also removes a damaged lease.",
-			examples: []string{"hudictl lease break ./trips"},
-			flags:    []cli.Flag{dryRunFlag(), yesFlag()},
-			run:      onTable(runLeaseBreak),
+			Examples: []string{"hudictl lease break ./trips"},
+			Flags:    []cli.Flag{dryRunFlag(), yesFlag()},
+			Run:      onTable(runLeaseBreak),
 		}},
 	}
 }
@@ -50,24 +49,19 @@ func runLeaseShow(ctx context.Context, s *session, t *table.Table) error {
 	case holder == nil:
 		return s.printLines([]string{"The lease is free."})
 	}
-	facts := []entry{{"Holder", holder.Description}, {"State", leaseStates[holder.State]}}
-	if !holder.Since.IsZero() {
-		facts = append(facts, entry{"Taken", formatAge(holder.Since)})
-	}
-	if !holder.ValidUntil.IsZero() {
-		facts = append(facts, entry{"Expiry", formatAge(holder.ValidUntil)})
-	}
-	return s.printFacts(facts)
+	return s.printFacts([]fact{
+		{"Holder", holder.Description}, {"State", leaseStates[holder.State]},
+		{"Taken", formatAge(holder.Since)}, {"Expiry", formatAge(holder.ValidUntil)},
+	})
 }
 
 func runLeaseBreak(ctx context.Context, s *session, t *table.Table) error {
-	dryRun := s.flags.Bool("dry-run")
-	holder, err := t.BreakLease(ctx, dryRun)
+	holder, err := t.BreakLease(ctx, s.dryRun)
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(map[string]any{"dry_run": dryRun, "broken": holder != nil, "holder": holder})
+		return s.printJSON(map[string]any{"dry_run": s.dryRun, "broken": holder != nil, "holder": holder})
 	case holder == nil:
 		s.say("The lease is free.")
 	default:

@@ -1,4 +1,5 @@
-// Package commands is hudictl's command line. Each command parses its flags, makes one call and prints the result.
+// Package commands is hudictl's command line. Each command reads its flags, makes one call to package table and prints
+// the result. It has a file of its name, such as archive.go, and is listed in root.go.
 package commands
 
 import (
@@ -16,7 +17,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
-// Interceptor stands between a command and each request to its store, which do carries out.
+// Interceptor is called in place of each request to the store, and sends the request by calling do.
 type Interceptor func(ctx context.Context, op, key string, do func() error) error
 
 // Main runs the command line of this process and returns its exit code. The interceptor may be nil.
@@ -70,9 +71,9 @@ func untilSignal() context.Context {
 
 // finish reports the outcome of a command. It is the only place where errors become exit codes.
 func (s *session) finish(ctx context.Context, err error) int {
-	s.meter.stop()
+	s.meter.Stop()
 	if err == nil {
-		err = s.stdout.err
+		err = s.stdout.Err
 	}
 	stopped, signalled := errors.AsType[signalError](context.Cause(ctx))
 	switch {
@@ -82,7 +83,7 @@ func (s *session) finish(ctx context.Context, err error) int {
 	case signalled:
 		s.log.Error(stopped.Error(), "code", "interrupted", "retryable", true)
 		return stopped.exitCode()
-	case isClosedPipe(s.stdout.err):
+	case s.stdout.ReaderLeft():
 		return signalError{syscall.SIGPIPE}.exitCode()
 	}
 	s.log.Error(s.withDoctor(err), errorAttrs(err)...)
@@ -104,10 +105,4 @@ func errorAttrs(err error) []any {
 		}
 	}
 	return attrs
-}
-
-// limitMemory has the garbage collector keep the resident size under total, of which
-// the program's own pages and the collector's overshoot take a part.
-func limitMemory(total int64) {
-	debug.SetMemoryLimit(max(total-total/8-32<<20, total/2))
 }

@@ -4,43 +4,39 @@ import (
 	"context"
 	"errors"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
+	"github.com/hudictl/hudictl/timeline"
 )
 
 func markersCommand() *command {
 	return &command{
-		name:    "markers",
-		heading: upkeep,
-		summary: "list the files that writes have begun, and delete orphans",
-		about:   "A writer stores a marker before it begins each data file, so that what it leaves behind can be found.",
-		subcommands: []*command{{
-			name:    "list",
-			args:    "TABLE [INSTANT]",
-			summary: "show each marker, whether its file exists, and the verdict",
-			about: "A file is committed if a completed instant holds it, pending if a writer or a pending instant still may, " +
+		Name:    "markers",
+		Summary: "list the files that writes have begun, and delete orphans",
+		About:   "A writer stores a marker before it begins each data file, so that what it leaves behind can be found.",
+		Subcommands: []*command{{
+			Name:    "list",
+			Args:    "TABLE [INSTANT]",
+			Summary: "show each marker, whether its file exists, and the verdict",
+			About: "A file is committed if a completed instant holds it, pending if a writer or a pending instant still may, " +
 				"and otherwise an orphan.",
-			examples: []string{"hudictl markers list ./trips"},
-			run:      onTable(runMarkersList),
+			Examples: []string{"hudictl markers list ./trips"},
+			Run:      onInstant(runMarkersList),
 		}, {
-			name:     "reconcile",
-			args:     "TABLE [INSTANT]",
-			summary:  "delete orphan files, then the markers that are finished with",
-			about:    "Deletes only marked files that no commit, report or live writer holds.",
-			examples: []string{"hudictl markers reconcile ./trips --dry-run"},
-			flags:    []cli.Flag{dryRunFlag()},
-			run:      onTable(runMarkersReconcile),
+			Name:     "reconcile",
+			Args:     "TABLE [INSTANT]",
+			Summary:  "delete orphan files, then the markers that are finished with",
+			About:    "Deletes only marked files that no commit, report or live writer holds.",
+			Examples: []string{"hudictl markers reconcile ./trips --dry-run"},
+			Flags:    []cli.Flag{dryRunFlag()},
+			Run:      onInstant(runMarkersReconcile),
 		}},
 	}
 }
 
-func runMarkersList(ctx context.Context, s *session, t *table.Table) error {
-	instant, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
+func runMarkersList(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
 	found, err := t.Markers(ctx, instant)
 	switch {
 	case err != nil && len(found) == 0:
@@ -62,32 +58,23 @@ func runMarkersList(ctx context.Context, s *session, t *table.Table) error {
 		}
 		rows[i] = []string{string(m.Instant), string(m.Kind), file, m.Verdict, m.Path}
 	}
-	err = errors.Join(err, s.printTable([]column{
-		{title: "INSTANT"}, {title: "KIND"}, {title: "FILE"},
-		{title: "VERDICT", styles: map[string]style{"committed": green, "pending": yellow, "orphan": red}},
-		{title: "PATH", shrink: true},
-	}, rows))
+	err = errors.Join(err, s.printTable(rows,
+		tty.Left("INSTANT"), tty.Left("KIND"), tty.Left("FILE"),
+		tty.Styled("VERDICT", map[string]tty.Style{"committed": tty.Green, "pending": tty.Yellow, "orphan": tty.Red}),
+		tty.Shrink("PATH")))
 	if orphans > 0 {
 		s.log.Info("to delete " + phrase.Plural(orphans, "orphan") + ": " + s.nextCommand("markers reconcile"))
 	}
 	return err
 }
 
-func runMarkersReconcile(ctx context.Context, s *session, t *table.Table) error {
-	instant, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
-	dryRun := s.flags.Bool("dry-run")
-	done, err := t.ReconcileMarkers(ctx, instant, dryRun)
+func runMarkersReconcile(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
+	done, err := t.ReconcileMarkers(ctx, instant, s.dryRun)
 	switch {
 	case err != nil && len(done.Deleted)+len(done.Cleared) == 0:
 		return err
 	case s.json:
-		return errors.Join(err, s.printJSON(struct {
-			DryRun bool `json:"dry_run"`
-			table.Reconciled
-		}{dryRun, done}))
+		return errors.Join(err, s.printJoinedJSON(s.dryRunField(), done))
 	}
 	s.sayPlan("delete", done.Deleted)
 	s.say("%s %s, and the markers of %s.", s.tense("Deleted", "Would delete"),

@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -10,8 +11,10 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// onTable makes a command's run from a function of the open TABLE.
-func onTable(run func(ctx context.Context, s *session, t *table.Table) error) func(context.Context, *session) error {
+type runner = func(context.Context, *session) error
+
+// onTable returns a Run that opens TABLE, and passes it on.
+func onTable(run func(ctx context.Context, s *session, t *table.Table) error) runner {
 	return func(ctx context.Context, s *session) error {
 		t, err := table.Open(ctx, s.arg(0), s.tableOptions())
 		if err != nil {
@@ -20,6 +23,17 @@ func onTable(run func(ctx context.Context, s *session, t *table.Table) error) fu
 		defer t.Close()
 		return run(ctx, s, t)
 	}
+}
+
+// onInstant is onTable for a command whose second argument is an INSTANT, which is empty if it was left out.
+func onInstant(run func(context.Context, *session, *table.Table, timeline.Time) error) runner {
+	return onTable(func(ctx context.Context, s *session, t *table.Table) error {
+		if strings.Trim(s.arg(1), "0123456789") != "" {
+			return fault.Usage.New("no_such_instant",
+				"%q is not an instant, which is digits such as 20260301120000000; `hudictl timeline` lists them", s.arg(1))
+		}
+		return run(ctx, s, t, timeline.Time(s.arg(1)))
+	})
 }
 
 func (s *session) tableOptions() table.Options {
@@ -31,13 +45,13 @@ func (s *session) tableOptions() table.Options {
 		TimelineZone: s.flags.String("timeline-zone"),
 		Calendar:     s.flags.String("calendar"),
 		Memory:       s.flags.Int64("memory"),
-		Progress:     func(p table.Progress) { s.meter.update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
+		Progress:     func(p table.Progress) { s.meter.Update(p.Phase, p.Rows, p.Bytes, p.TotalBytes) },
 		Confirm:      s.confirm,
 		Intercept:    s.request,
 	}
 }
 
-// request stands before each request to the store, and shows it under -v.
+// request sends a request to the store, through the interceptor if there is one, and shows it under -v.
 func (s *session) request(ctx context.Context, r table.Request, do func() error) (err error) {
 	if s.log.Enabled(ctx, slog.LevelDebug) {
 		defer func(start time.Time) {
@@ -55,15 +69,4 @@ func (s *session) request(ctx context.Context, r table.Request, do func() error)
 		return s.intercept(ctx, string(r.Op), r.Key, do)
 	}
 	return do()
-}
-
-// instantArg returns an optional argument that names an instant.
-func (s *session) instantArg(i int) (timeline.Time, error) {
-	for _, r := range s.arg(i) {
-		if r < '0' || r > '9' {
-			return "", fault.Usage.New("no_such_instant",
-				"%q is not an instant, which is digits such as 20260301120000000; `hudictl timeline` lists them", s.arg(i))
-		}
-	}
-	return timeline.Time(s.arg(i)), nil
 }

@@ -3,37 +3,34 @@ package commands
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/table"
+	"github.com/hudictl/hudictl/timeline"
 )
 
 func restoreCommand() *command {
 	return &command{
-		name:    "restore",
-		heading: upkeep,
-		args:    "TABLE INSTANT",
-		summary: "take the table back to a savepoint",
-		about: "Undoes every commit after the savepoint of INSTANT, for good, with its source positions and ids. " +
+		Name:    "restore",
+		Args:    "TABLE INSTANT",
+		Summary: "take the table back to a savepoint",
+		About: "Undoes every commit after the savepoint of INSTANT, for good, with its source positions and ids. " +
 			"It asks first; away from a terminal it needs --yes. It also finishes a restore that another engine began.",
-		examples: []string{"hudictl restore ./trips 20260301120000000 --dry-run", "hudictl restore ./trips 20260301120000000 --yes"},
-		flags:    []cli.Flag{dryRunFlag(), yesFlag()},
-		run:      onTable(runRestore),
+		Examples: []string{
+			"hudictl restore ./trips 20260301120000000 --dry-run",
+			"hudictl restore ./trips 20260301120000000 --yes",
+		},
+		Flags: []cli.Flag{dryRunFlag(), yesFlag()},
+		Run:   onInstant(runRestore),
 	}
 }
 
-func runRestore(ctx context.Context, s *session, t *table.Table) error {
-	instant, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
-	dryRun := s.flags.Bool("dry-run")
-	undone, err := t.Restore(ctx, table.RestoreOptions{Savepoint: instant, DryRun: dryRun})
+func runRestore(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
+	undone, err := t.Restore(ctx, table.RestoreOptions{Savepoint: instant, DryRun: s.dryRun})
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(map[string]any{"dry_run": dryRun, "savepoint": instant, "rolled_back": undone})
+		return s.printJSON(map[string]any{"dry_run": s.dryRun, "savepoint": instant, "rolled_back": undone})
 	case len(undone) == 0:
 		s.say("The table is at savepoint %s already.", instant)
 	default:

@@ -3,51 +3,49 @@ package commands
 import (
 	"context"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
+	"github.com/hudictl/hudictl/timeline"
 )
 
 func savepointCommand() *command {
 	return &command{
-		name: "savepoint", heading: upkeep, summary: "create, list or delete the points that the table can be restored to",
-		subcommands: []*command{{
-			name: "create", args: "TABLE [INSTANT]", summary: "save the table as it was after a commit, by default the newest",
-			about: "No clean deletes the files of a savepoint, and the timeline is not archived past it, " +
+		Name: "savepoint", Summary: "create, list or delete the points that the table can be restored to",
+		Subcommands: []*command{{
+			Name: "create", Args: "TABLE [INSTANT]", Summary: "save the table as it was after a commit, by default the newest",
+			About: "No clean deletes the files of a savepoint, and the timeline is not archived past it, " +
 				"so delete one that is no longer needed.",
-			examples: []string{"hudictl savepoint create ./trips --comment 'before the backfill'"},
-			flags:    []cli.Flag{textFlag("comment", "", "a `TEXT` to keep with it"), textFlag("by", "hudictl", "the `NAME` of who made it")},
-			run:      onTable(runSavepointCreate),
+			Examples: []string{"hudictl savepoint create ./trips --comment 'before the backfill'"},
+			Flags: []cli.Flag{
+				cli.Text("comment", "", "a `TEXT` to keep with it"), cli.Text("by", "hudictl", "the `NAME` of who made it"),
+			},
+			Run: onInstant(runSavepointCreate),
 		}, {
-			name: "list", args: "TABLE", summary: "show the savepoints",
-			about:    "It shows those of any engine, oldest first.",
-			examples: []string{"hudictl savepoint list ./trips"},
-			run:      onTable(runSavepointList),
+			Name: "list", Args: "TABLE", Summary: "show the savepoints",
+			About:    "It shows those of any engine, oldest first.",
+			Examples: []string{"hudictl savepoint list ./trips"},
+			Run:      onTable(runSavepointList),
 		}, {
-			name: "delete", args: "TABLE INSTANT", summary: "let a savepoint go",
-			about:    "Its files stay until the next clean.",
-			examples: []string{"hudictl savepoint delete ./trips 20260301120000000"},
-			flags:    []cli.Flag{dryRunFlag()},
-			run:      onTable(runSavepointDelete),
+			Name: "delete", Args: "TABLE INSTANT", Summary: "let a savepoint go",
+			About:    "Its files stay until the next clean.",
+			Examples: []string{"hudictl savepoint delete ./trips 20260301120000000"},
+			Flags:    []cli.Flag{dryRunFlag()},
+			Run:      onInstant(runSavepointDelete),
 		}},
 	}
 }
 
-func runSavepointCreate(ctx context.Context, s *session, t *table.Table) error {
-	instant, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
-	saved, created, err := t.CreateSavepoint(ctx, table.SavepointOptions{Instant: instant, By: s.flags.String("by"), Comment: s.flags.String("comment")})
+func runSavepointCreate(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
+	saved, created, err := t.CreateSavepoint(ctx, table.SavepointOptions{
+		Instant: instant, By: s.flags.String("by"), Comment: s.flags.String("comment"),
+	})
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(struct {
-			table.Savepoint
-			AlreadyDone bool `json:"already_done"`
-		}{saved, !created})
+		return s.printJoinedJSON(saved, map[string]bool{"already_done": !created})
 	case created:
 		s.say("Saved instant %s: %s.", saved.Instant, phrase.Plural(saved.Files, "file"))
 	default:
@@ -68,27 +66,23 @@ func runSavepointList(ctx context.Context, s *session, t *table.Table) error {
 		return nil
 	}
 	var rows [][]string
-	for _, saved := range all {
-		if saved.Unfinished {
-			saved.Comment = "(unfinished: create it again, or delete it)"
+	for _, p := range all {
+		if p.Unfinished {
+			p.Comment = "(unfinished: create it again, or delete it)"
 		}
-		rows = append(rows, []string{string(saved.Instant), phrase.Count(saved.Files), formatAge(saved.At), saved.By, saved.Comment})
+		rows = append(rows, []string{string(p.Instant), phrase.Count(p.Files), formatAge(p.At), p.By, p.Comment})
 	}
-	return s.printTable([]column{{title: "INSTANT"}, {title: "FILES", right: true}, {title: "SAVED"}, {title: "BY"}, {title: "COMMENT"}}, rows)
+	return s.printTable(rows, tty.Left("INSTANT"), tty.Right("FILES"), tty.Left("SAVED"), tty.Left("BY"),
+		tty.Left("COMMENT"))
 }
 
-func runSavepointDelete(ctx context.Context, s *session, t *table.Table) error {
-	instant, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
-	dryRun := s.flags.Bool("dry-run")
-	deleted, err := t.DeleteSavepoint(ctx, instant, dryRun)
+func runSavepointDelete(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
+	deleted, err := t.DeleteSavepoint(ctx, instant, s.dryRun)
 	switch {
 	case err != nil:
 		return err
 	case s.json:
-		return s.printJSON(map[string]any{"dry_run": dryRun, "instant": instant, "deleted": deleted})
+		return s.printJSON(map[string]any{"dry_run": s.dryRun, "instant": instant, "deleted": deleted})
 	case len(deleted) == 0:
 		s.say("Instant %s has no savepoint.", instant)
 	default:

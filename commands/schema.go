@@ -2,26 +2,24 @@ package commands
 
 import (
 	"context"
-	"strings"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/table"
 )
 
 func schemaCommand() *command {
 	return &command{
-		name:    "schema",
-		heading: reading,
-		args:    "TABLE",
-		summary: "show the table's columns",
-		about:   "The formats list and avro are those that --schema takes.",
-		examples: []string{
+		Name:    "schema",
+		Args:    "TABLE",
+		Summary: "show the table's columns",
+		About:   "The formats list and avro are those that --schema takes.",
+		Examples: []string{
 			"hudictl schema ./trips",
 			"hudictl schema ./trips --format avro > trips.avsc",
 		},
-		flags: []cli.Flag{choiceFlag("format", "table", "the `FORMAT`", "table", "list", "avro")},
-		run:   onTable(runSchema),
+		Flags: []cli.Flag{cli.Choice("format", "table", "the `FORMAT`", "table", "list", "avro")},
+		Run:   onTable(runSchema),
 	}
 }
 
@@ -39,7 +37,7 @@ func runSchema(ctx context.Context, s *session, t *table.Table) error {
 	case s.json:
 		return s.printJSON(schema)
 	case format == "list":
-		return s.printLines([]string{printable(schema.Text)})
+		return s.printLines([]string{tty.Printable(schema.Text)})
 	}
 	return s.printColumns(schema.Columns)
 }
@@ -47,13 +45,9 @@ func runSchema(ctx context.Context, s *session, t *table.Table) error {
 func (s *session) printColumns(columns []table.Column) error {
 	rows := make([][]string, len(columns))
 	for i, c := range columns {
-		var notes []string
-		for n, applies := range []bool{c.Key, c.Partition, c.Ordering, !c.Nullable} {
-			if applies {
-				notes = append(notes, []string{"key", "partition", "ordering", "not null"}[n])
-			}
-		}
-		rows[i] = []string{c.Name, c.Type, strings.Join(notes, ", ")}
+		notes := joinFilled(", ",
+			when(c.Key, "key"), when(c.Partition, "partition"), when(c.Ordering, "ordering"), when(!c.Nullable, "not null"))
+		rows[i] = []string{c.Name, c.Type, notes}
 	}
-	return s.printTable([]column{{title: "COLUMN"}, {title: "TYPE", shrink: true}, {title: "NOTES"}}, rows)
+	return s.printTable(rows, tty.Left("COLUMN"), tty.Shrink("TYPE"), tty.Left("NOTES"))
 }

@@ -9,18 +9,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 func statusCommand() *command {
 	return &command{
-		name:     "status",
-		heading:  reading,
-		args:     "TABLE",
-		summary:  "show the table, its pipelines, what is pending and what to do next",
-		examples: []string{"hudictl status ./trips", "hudictl status ./trips --json | jq -r '.pipelines[0].position'"},
-		run:      onTable(runStatus),
+		Name:     "status",
+		Args:     "TABLE",
+		Summary:  "show the table, its pipelines, what is pending and what to do next",
+		Examples: []string{"hudictl status ./trips", "hudictl status ./trips --json | jq -r '.pipelines[0].position'"},
+		Run:      onTable(runStatus),
 	}
 }
 
@@ -42,31 +42,24 @@ func runStatus(ctx context.Context, s *session, t *table.Table) error {
 	)
 }
 
-func tableFacts(status table.Status) []entry {
+func tableFacts(status table.Status) []fact {
 	names := func(columns []string) string { return cmp.Or(strings.Join(columns, ", "), "none") }
 	kind := map[string]string{"cow": "copy-on-write", "mor": "merge-on-read"}[status.Type]
 	last := "none"
 	if c := status.LastCommit; c != nil {
 		last = fmt.Sprintf("%s, %s", c.Instant, formatAge(c.At))
 	}
-	facts := []entry{
+	return []fact{
 		{"Table", fmt.Sprintf("%s (%s, version %d)", status.Name, kind, status.Version)},
 		{"Location", status.Location},
 		{"Key", names(status.Key)},
 		{"Partitioned by", names(status.PartitionBy)},
 		{"Ordered by", names(status.OrderBy)},
 		{"Last commit", last},
+		{"Metadata table", when(status.MetadataTable, "on")},
+		{"Pending", when(len(status.Pending) == 0, "nothing")},
+		{"Upkeep due", describeDue(status.Due)},
 	}
-	if status.MetadataTable {
-		facts = append(facts, entry{"Metadata table", "on"})
-	}
-	if len(status.Pending) == 0 {
-		facts = append(facts, entry{"Pending", "nothing"})
-	}
-	if due := describeDue(status.Due); due != "" {
-		facts = append(facts, entry{"Upkeep due", due})
-	}
-	return facts
 }
 
 func (s *session) printPipelines(pipelines []table.PipelineStatus) error {
@@ -75,9 +68,8 @@ func (s *session) printPipelines(pipelines []table.PipelineStatus) error {
 		position := cmp.Or(phrase.Location(p.Position), "-")
 		rows = append(rows, []string{p.Name, fmt.Sprint(p.Checkpoint), phrase.Count(p.RecordsDurable), position})
 	}
-	return s.printPart([]column{
-		{title: "PIPELINE", shrink: true}, {title: "CHECKPOINT", right: true}, {title: "DURABLE", right: true}, {title: "POSITION", shrink: true},
-	}, rows)
+	return s.printPart(rows,
+		tty.Shrink("PIPELINE"), tty.Right("CHECKPOINT"), tty.Right("DURABLE"), tty.Shrink("POSITION"))
 }
 
 func (s *session) printStreams(pipelines []table.PipelineStatus) error {
@@ -87,10 +79,9 @@ func (s *session) printStreams(pipelines []table.PipelineStatus) error {
 			rows = append(rows, []string{p.Name, p.Stream.Phase, cmp.Or(p.Stream.Trigger, "-"), phrase.Count(p.Stream.Backlog)})
 		}
 	}
-	return s.printPart([]column{
-		{title: "STREAM", shrink: true}, {title: "PHASE", styles: map[string]style{"running": green, "held": yellow}},
-		{title: "TRIGGER"}, {title: "BACKLOG", right: true},
-	}, rows)
+	return s.printPart(rows,
+		tty.Shrink("STREAM"), tty.Styled("PHASE", map[string]tty.Style{"running": tty.Green, "held": tty.Yellow}),
+		tty.Left("TRIGGER"), tty.Right("BACKLOG"))
 }
 
 func (s *session) printPending(pending []table.PendingInstant) error {
@@ -100,32 +91,28 @@ func (s *session) printPending(pending []table.PendingInstant) error {
 		if p.Phase == "foreign" {
 			phase, count = "foreign "+string(p.Action), "-"
 		}
-		rows = append(rows, []string{string(p.Instant), formatAge(p.Started), phase, cmp.Or(p.Pipeline, "-"), count, describeWriters(p)})
+		pipeline := cmp.Or(p.Pipeline, "-")
+		rows = append(rows, []string{string(p.Instant), formatAge(p.Started), phase, pipeline, count, describeWriters(p)})
 	}
-	return s.printPart([]column{
-		{title: "PENDING"}, {title: "STARTED"},
-		{title: "PHASE", styles: map[string]style{"checkpointed": green, "aborted": red, "lost": red}},
-		{title: "PIPELINE", shrink: true}, {title: "ROWS", right: true}, {title: "WRITERS", shrink: true},
-	}, rows)
+	return s.printPart(rows,
+		tty.Left("PENDING"), tty.Left("STARTED"),
+		tty.Styled("PHASE", map[string]tty.Style{"checkpointed": tty.Green, "aborted": tty.Red, "lost": tty.Red}),
+		tty.Shrink("PIPELINE"), tty.Right("ROWS"), tty.Shrink("WRITERS"))
 }
 
 func (s *session) printLags(consumers []table.ConsumerLag) error {
 	var rows [][]string
 	for _, c := range consumers {
-		rows = append(rows, []string{c.Name, phrase.Count(c.Lag), phrase.Span(time.Duration(c.LagSeconds) * time.Second), formatAge(c.Updated)})
+		behind := phrase.Span(time.Duration(c.LagSeconds) * time.Second)
+		rows = append(rows, []string{c.Name, phrase.Count(c.Lag), behind, formatAge(c.Updated)})
 	}
-	return s.printPart([]column{{title: "CONSUMER", shrink: true}, {title: "LAG", right: true}, {title: "BEHIND", right: true}, {title: "READ"}}, rows)
+	return s.printPart(rows, tty.Shrink("CONSUMER"), tty.Right("LAG"), tty.Right("BEHIND"), tty.Left("READ"))
 }
 
 func describeWriters(p table.PendingInstant) string {
-	var kinds []string
-	if p.LiveWriters > 0 {
-		kinds = append(kinds, fmt.Sprint(p.LiveWriters, " live"))
-	}
-	if p.DeadWriters > 0 {
-		kinds = append(kinds, fmt.Sprint(p.DeadWriters, " dead"))
-	}
-	return cmp.Or(strings.Join(kinds, ", "), "-")
+	return cmp.Or(joinFilled(", ",
+		when(p.LiveWriters > 0, fmt.Sprint(p.LiveWriters, " live")),
+		when(p.DeadWriters > 0, fmt.Sprint(p.DeadWriters, " dead"))), "-")
 }
 
 func (s *session) printNextSteps(status table.Status) error {
@@ -143,7 +130,7 @@ func (s *session) printNextSteps(status table.Status) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	return s.printLines([]string{"", printable(strings.Join(lines, "\n"))})
+	return s.printLines([]string{"", tty.Printable(strings.Join(lines, "\n"))})
 }
 
 func (s *session) nextStep(p table.PendingInstant) (why, command string) {
@@ -153,7 +140,8 @@ func (s *session) nextStep(p table.PendingInstant) (why, command string) {
 	}
 	switch {
 	case p.Phase == "lost":
-		return "Another engine has removed an instant. To give it up, and then write its rows again:", s.nextCommand("rollback", string(p.Instant))
+		return "Another engine has removed an instant. To give it up, and then write its rows again:",
+			s.nextCommand("rollback", string(p.Instant))
 	case p.Phase == "foreign" && slices.Contains([]string{"commit", "deltacommit"}, string(p.Action)):
 		return "If the other engine's job has ended for good, undo its write:", s.nextCommand("rollback", string(p.Instant))
 	case p.Phase == "foreign":

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/commands/internal/tty"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 	"github.com/hudictl/hudictl/timeline"
@@ -19,26 +19,25 @@ import (
 
 func timelineCommand() *command {
 	return &command{
-		name:    "timeline",
-		heading: reading,
-		args:    "TABLE [INSTANT]",
-		summary: "list the table's instants, oldest first, or describe one",
-		examples: []string{
+		Name:    "timeline",
+		Args:    "TABLE [INSTANT]",
+		Summary: "list the table's instants, oldest first, or describe one",
+		Examples: []string{
 			"hudictl timeline ./trips",
 			"hudictl timeline ./trips 20260301120000000",
 			"hudictl timeline ./trips --json | jq -r '.[-1].instant'",
 		},
-		flags: []cli.Flag{
-			boolFlag("archived", "list archived instants too"),
-			countFlag("limit", 0, "list only the newest `N`"),
+		Flags: []cli.Flag{
+			cli.Bool("archived", "list archived instants too"),
+			cli.Count("limit", 0, "list only the newest `N`"),
 		},
-		run: onTable(runTimeline),
+		Run: onInstant(runTimeline),
 	}
 }
 
-func runTimeline(ctx context.Context, s *session, t *table.Table) error {
-	if s.arg(1) != "" {
-		return showInstant(ctx, s, t)
+func runTimeline(ctx context.Context, s *session, t *table.Table, instant timeline.Time) error {
+	if instant != "" {
+		return showInstant(ctx, s, t, instant)
 	}
 	events, err := t.Timeline(ctx, s.flags.Bool("archived"))
 	if err != nil {
@@ -57,13 +56,12 @@ func runTimeline(ctx context.Context, s *session, t *table.Table) error {
 			pending++
 		}
 	}
-	err = s.printTable([]column{
-		{title: "INSTANT"}, {title: "STARTED", right: true}, {title: "ACTION"},
-		{title: "STATE", styles: map[string]style{"completed": green, "inflight": yellow, "requested": yellow}},
-		{title: "DETAILS", shrink: true},
-	}, rows)
+	err = s.printTable(rows,
+		tty.Left("INSTANT"), tty.Right("STARTED"), tty.Left("ACTION"),
+		tty.Styled("STATE", map[string]tty.Style{"completed": tty.Green, "inflight": tty.Yellow, "requested": tty.Yellow}),
+		tty.Shrink("DETAILS"))
 	if pending > 0 {
-		s.log.Info(fmt.Sprintf("for what to do about %s: %s", phrase.Plural(pending, "pending instant"), s.nextCommand("status")))
+		s.log.Info("for what to do about " + phrase.Plural(pending, "pending instant") + ": " + s.nextCommand("status"))
 	}
 	return err
 }
@@ -79,7 +77,7 @@ func describeEvent(e table.Event) string {
 		return fmt.Sprintf("%s into %s, %s", w.Operation, phrase.Plural(w.Files, "file"), phrase.Bytes(w.Bytes))
 	case w != nil:
 		operation := strings.Replace(cmp.Or(w.Operation, "write"), "insert_overwrite", "overwrite", 1)
-		return fmt.Sprintf("%s %s, %s", operation, phrase.Plural(w.Inserted+w.Updated+w.Deleted, "row"), phrase.Bytes(w.Bytes))
+		return operation + " " + phrase.Plural(w.Inserted+w.Updated+w.Deleted, "row") + ", " + phrase.Bytes(w.Bytes)
 	case r != nil && len(r.Undone) == 1:
 		return "undid " + string(r.Undone[0])
 	case r != nil && len(r.Undone) > 1:
@@ -90,11 +88,7 @@ func describeEvent(e table.Event) string {
 	return ""
 }
 
-func showInstant(ctx context.Context, s *session, t *table.Table) error {
-	at, err := s.instantArg(1)
-	if err != nil {
-		return err
-	}
+func showInstant(ctx context.Context, s *session, t *table.Table, at timeline.Time) error {
 	detail, err := t.Instant(ctx, at)
 	if err != nil {
 		return err
@@ -108,7 +102,7 @@ func showInstant(ctx context.Context, s *session, t *table.Table) error {
 	}
 	return errors.Join(
 		s.printFacts(instantFacts(detail)),
-		s.printPart([]column{{title: "ROWS", right: true}, {title: "SIZE", right: true}, {title: "PATH", shrink: true}}, rows),
+		s.printPart(rows, tty.Right("ROWS"), tty.Right("SIZE"), tty.Shrink("PATH")),
 		s.printGroups("REPLACED GROUP", detail.Replaced),
 		s.printGroups("PLANNED GROUP", detail.Plan),
 		s.printInstantPaths(detail),
@@ -120,19 +114,19 @@ func (s *session) printGroups(title string, groups []table.FileGroup) error {
 	for i, g := range groups {
 		rows[i] = []string{g.FileID, cmp.Or(g.Partition, "."), phrase.Count(len(g.Files))}
 	}
-	columns := []column{{title: title}, {title: "PARTITION", shrink: true}, {title: "FILES", right: true}}
+	columns := []tty.Column{tty.Left(title), tty.Shrink("PARTITION"), tty.Right("FILES")}
 	if len(groups) > 0 && groups[0].Files == nil {
 		for i := range rows {
 			rows[i] = rows[i][:2]
 		}
 		columns = columns[:2]
 	}
-	return s.printPart(columns, rows)
+	return s.printPart(rows, columns...)
 }
 
 func (s *session) printInstantPaths(d table.EventDetail) error {
 	list := func(title string, paths []string) error {
-		return s.printPart([]column{{title: title, shrink: true}}, slices.Collect(slices.Chunk(slices.Clone(paths), 1)))
+		return s.printPart(slices.Collect(slices.Chunk(slices.Clone(paths), 1)), tty.Shrink(title))
 	}
 	var removed, saved []string
 	if d.Removes != nil {
@@ -148,45 +142,33 @@ func (s *session) printInstantPaths(d table.EventDetail) error {
 	return errors.Join(list("MARKED", d.Marked), list(title, removed), list("SAVED", saved))
 }
 
-func removalFacts(r *table.Removal) (facts []entry) {
-	for _, at := range r.Undone {
-		facts = append(facts, entry{"Undoes", string(at)})
-	}
-	for _, fact := range []entry{{"Back to", string(r.Savepoint)}, {"Policy", r.Policy}, {"Keeps from", string(r.KeepsFrom)}} {
-		if fact.meaning != "" {
-			facts = append(facts, fact)
-		}
-	}
-	return facts
-}
-
-func instantFacts(d table.EventDetail) []entry {
-	facts := []entry{{"Instant", string(d.Instant)}, {"Action", string(d.Action)}, {"State", string(d.State)}}
-	if !d.Started.IsZero() {
-		facts = append(facts, entry{"Started", d.Started.Format(time.RFC3339) + ", " + formatAge(d.Started)})
+func instantFacts(d table.EventDetail) []fact {
+	facts := []fact{
+		{"Instant", string(d.Instant)}, {"Action", string(d.Action)}, {"State", string(d.State)},
+		{"Started", when(!d.Started.IsZero(), d.Started.Format(time.RFC3339)+", "+formatAge(d.Started))},
 	}
 	if d.Completed != nil {
-		facts = append(facts, entry{"Completed", string(*d.Completed)})
+		facts = append(facts, fact{"Completed", string(*d.Completed)})
 	}
-	if d.Archived {
-		facts = append(facts, entry{"Archived", "yes"})
-	}
-	if what := describeEvent(d.Event); what != "" {
-		facts = append(facts, entry{"Details", what})
-	}
+	facts = append(facts, fact{"Archived", when(d.Archived, "yes")}, fact{"Details", describeEvent(d.Event)})
 	if w := d.Write; w != nil {
-		facts = append(facts, entry{"Rows", fmt.Sprintf("%s inserted, %s updated, %s deleted",
+		facts = append(facts, fact{"Rows", fmt.Sprintf("%s inserted, %s updated, %s deleted",
 			phrase.Count(w.Inserted), phrase.Count(w.Updated), phrase.Count(w.Deleted))})
 	}
-	if d.Removes != nil {
-		facts = append(facts, removalFacts(d.Removes)...)
+	if r := d.Removes; r != nil {
+		for _, at := range r.Undone {
+			facts = append(facts, fact{"Undoes", string(at)})
+		}
+		facts = append(facts,
+			fact{"Back to", string(r.Savepoint)}, fact{"Policy", r.Policy}, fact{"Keeps from", string(r.KeepsFrom)})
 	}
 	if saved := d.Savepoint; saved != nil {
-		facts = append(facts, entry{"Savepoint", strings.TrimSuffix(fmt.Sprintf("by %s, %s: %s", saved.By, formatAge(saved.At), saved.Comment), ": ")})
+		origin := fmt.Sprintf("by %s, %s: %s", saved.By, formatAge(saved.At), saved.Comment)
+		facts = append(facts, fact{"Savepoint", strings.TrimSuffix(origin, ": ")})
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Extra)) {
 		if key != timeline.SchemaKey {
-			facts = append(facts, entry{"Extra", key + " = " + truncate(d.Extra[key], 200)})
+			facts = append(facts, fact{"Extra", key + " = " + tty.Truncate(d.Extra[key], 200)})
 		}
 	}
 	return facts

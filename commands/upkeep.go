@@ -1,24 +1,21 @@
 package commands
 
 import (
-	"fmt"
-	"strings"
-
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/table"
 )
 
 // upkeepFlags are those of the commands that commit.
 func upkeepFlags() []cli.Flag {
-	return append([]cli.Flag{boolFlag("upkeep", "after a commit, compact, cluster, clean and archive where that is due")}, retentionFlags()...)
+	upkeep := cli.Bool("upkeep", "after a commit, compact, cluster, clean and archive where that is due")
+	return append([]cli.Flag{upkeep}, retentionFlags()...)
 }
 
 // upkeep returns nil without --upkeep.
 func (s *session) upkeep() (*table.Retention, error) {
 	if !s.flags.Bool("upkeep") {
-		return nil, s.onlyWith("--upkeep", "keep-for", "keep-commits", "keep-versions")
+		return nil, s.flags.OnlyWith("--upkeep", "keep-for", "keep-commits", "keep-versions")
 	}
 	keep, err := s.retention()
 	return &keep, err
@@ -28,21 +25,14 @@ func (s *session) sayUpkeep(done *table.UpkeepResult) {
 	if done == nil {
 		return
 	}
-	var steps []string
-	if len(done.Compacted) > 0 {
-		steps = append(steps, "compacted")
-	}
-	if len(done.Clustered) > 0 {
-		steps = append(steps, "clustered")
-	}
-	if done.FilesCleaned > 0 {
-		steps = append(steps, fmt.Sprintf("cleaned %s (%s)", phrase.Plural(done.FilesCleaned, "file"), phrase.Bytes(done.BytesCleaned)))
-	}
-	if done.InstantsArchived > 0 {
-		steps = append(steps, "archived "+phrase.Plural(done.InstantsArchived, "instant"))
-	}
-	if steps != nil {
-		s.say("Upkeep: %s.", strings.Join(steps, ", "))
+	cleaned := phrase.Plural(done.FilesCleaned, "file") + " (" + phrase.Bytes(done.BytesCleaned) + ")"
+	steps := joinFilled(", ",
+		when(len(done.Compacted) > 0, "compacted"),
+		when(len(done.Clustered) > 0, "clustered"),
+		when(done.FilesCleaned > 0, "cleaned "+cleaned),
+		when(done.InstantsArchived > 0, "archived "+phrase.Plural(done.InstantsArchived, "instant")))
+	if steps != "" {
+		s.say("Upkeep: %s.", steps)
 	}
 }
 
@@ -51,24 +41,12 @@ func describeDue(due *table.UpkeepDue) string {
 	if due == nil {
 		return ""
 	}
-	var steps []string
-	if due.Compact.Files > 0 {
-		steps = append(steps, "compact "+phrase.Plural(due.Compact.Files, "log"))
-	}
-	if due.Cluster.Files > 0 {
-		steps = append(steps, "cluster "+phrase.Plural(due.Cluster.Files, "small file"))
-	}
-	if due.Clean.Files > 0 {
-		steps = append(steps, fmt.Sprintf("clean %s, which frees %s", phrase.Plural(due.Clean.Files, "old file"), phrase.Bytes(due.Clean.Bytes)))
-	}
-	if due.Archive > 0 {
-		steps = append(steps, "archive "+phrase.Plural(due.Archive, "instant"))
-	}
-	if due.CleanHeldBy != "" {
-		steps = append(steps, "clean is held back by "+due.CleanHeldBy)
-	}
-	if due.ArchiveHeldBy != "" {
-		steps = append(steps, "archive is held back by "+due.ArchiveHeldBy)
-	}
-	return strings.Join(steps, "; ")
+	clean := phrase.Plural(due.Clean.Files, "old file") + ", which frees " + phrase.Bytes(due.Clean.Bytes)
+	return joinFilled("; ",
+		when(due.Compact.Files > 0, "compact "+phrase.Plural(due.Compact.Files, "log")),
+		when(due.Cluster.Files > 0, "cluster "+phrase.Plural(due.Cluster.Files, "small file")),
+		when(due.Clean.Files > 0, "clean "+clean),
+		when(due.Archive > 0, "archive "+phrase.Plural(due.Archive, "instant")),
+		when(due.CleanHeldBy != "", "clean is held back by "+due.CleanHeldBy),
+		when(due.ArchiveHeldBy != "", "archive is held back by "+due.ArchiveHeldBy))
 }

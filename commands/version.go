@@ -19,11 +19,10 @@ func currentVersion() string {
 
 func versionCommand() *command {
 	return &command{
-		name:     "version",
-		heading:  other,
-		summary:  "print the version",
-		examples: []string{"hudictl version --json"},
-		run: func(_ context.Context, s *session) error {
+		Name:     "version",
+		Summary:  "print the version",
+		Examples: []string{"hudictl version --json"},
+		Run: func(_ context.Context, s *session) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if s.json {
 				return s.printJSON(map[string]string{"version": currentVersion(), "go": runtime.Version(), "platform": platform})

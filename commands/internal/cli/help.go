@@ -1,12 +1,15 @@
-package commands
+package cli
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/hudictl/hudictl/commands/internal/tty"
 )
 
 const helpWidth = 80
@@ -35,22 +38,24 @@ var exitCodes = section{"Exit codes", []entry{
 	{"141", "the reader of stdout went away"},
 }}
 
-func (s *session) printHelp(c *command) error {
-	title := func(text string) string { return s.screen.paint(bold, text+":") }
-	lines := slices.Concat(wrap(c.path+": "+c.summary, helpWidth), []string{"", title("Usage") + " " + c.usage()})
-	if c.about != "" {
-		for paragraph := range strings.SplitSeq(c.about, "\n\n") {
+// Help returns the lines of the command's help.
+func (c *Command[S]) Help(screen tty.Screen) []string {
+	title := func(text string) string { return screen.Paint(tty.Bold, text+":") }
+	lines := slices.Concat(wrap(c.path+": "+c.Summary, helpWidth), []string{"", title("Usage") + " " + c.usage()})
+	if c.About != "" {
+		for paragraph := range strings.SplitSeq(c.About, "\n\n") {
 			lines = append(append(lines, ""), wrap(paragraph, helpWidth)...)
 		}
 	}
-	if examples := c.allExamples(); len(examples) > 0 {
+	if examples := c.AllExamples(); len(examples) > 0 {
 		lines = append(lines, "", title("Examples"))
 		for line := range strings.SplitSeq(strings.Join(examples, "\n"), "\n") {
 			lines = append(lines, "  "+line)
 		}
 	}
-	sections := append(c.commandSections(), flagSection("Flags", c.flags), flagSection("Flags of every command", globalFlags()))
-	if c.path == c.name {
+	sections := append(c.commandSections(),
+		section{"Flags", flagEntries(c.Flags)}, section{"Flags of every command", flagEntries(c.global)})
+	if c.isRoot() {
 		sections = append(sections, exitCodes)
 	}
 	for _, section := range sections {
@@ -58,55 +63,44 @@ func (s *session) printHelp(c *command) error {
 			lines = append(append(lines, "", title(section.title)), section.lines()...)
 		}
 	}
-	if c.run == nil {
+	if c.Run == nil {
 		lines = append(lines, "", fmt.Sprintf("Run '%s COMMAND --help' for a command's flags and examples.", c.path))
 	}
-	return s.printLines(lines)
+	return lines
 }
 
-// allExamples lets a group of commands borrow the first example of each.
-func (c *command) allExamples() []string {
-	examples := slices.Clone(c.examples)
-	for _, sub := range c.subcommands {
-		if len(c.examples) == 0 && len(sub.examples) > 0 {
-			examples = append(examples, sub.examples[0])
+// AllExamples returns the command's examples or, for a group that has none, the first of each subcommand.
+func (c *Command[S]) AllExamples() []string {
+	examples := slices.Clone(c.Examples)
+	for _, sub := range c.Subcommands {
+		if len(c.Examples) == 0 && len(sub.Examples) > 0 {
+			examples = append(examples, sub.Examples[0])
 		}
 	}
 	return examples
 }
 
-func (c *command) commandSections() []section {
-	under := func(heading string) (entries []entry) {
-		for _, sub := range c.subcommands {
-			if sub.heading == heading {
-				entries = append(entries, entry{sub.name, sub.summary})
-			}
+func (c *Command[S]) commandSections() (sections []section) {
+	for i, sub := range c.Subcommands {
+		if i == 0 || sub.heading != c.Subcommands[i-1].heading {
+			sections = append(sections, section{title: cmp.Or(sub.heading, "Commands")})
 		}
-		return entries
-	}
-	if c.path != c.name {
-		return []section{{"Commands", under("")}}
-	}
-	var sections []section
-	for _, heading := range headings {
-		sections = append(sections, section{heading, under(heading)})
+		last := &sections[len(sections)-1]
+		last.entries = append(last.entries, entry{sub.Name, sub.Summary})
 	}
 	return sections
 }
 
 var placeholder = regexp.MustCompile("`([^`]+)`")
 
-func flagSection(title string, flags []cli.Flag) section {
-	list := section{title: title}
+func flagEntries(flags []Flag) (entries []entry) {
 	for _, flag := range flags {
-		if documented, ok := flag.(cli.DocGenerationFlag); ok {
-			list.entries = append(list.entries, flagEntry(documented))
-		}
+		entries = append(entries, flagEntry(flag))
 	}
-	return list
+	return entries
 }
 
-func flagEntry(flag cli.DocGenerationFlag) entry {
+func flagEntry(flag Flag) entry {
 	var names []string
 	for _, name := range slices.Backward(flag.Names()) {
 		names = append(names, dashed(name))
@@ -121,16 +115,16 @@ func flagEntry(flag cli.DocGenerationFlag) entry {
 	}
 	e.term += " " + value
 	if choices := choicesOf(flag); choices != nil && !strings.Contains(e.meaning, ": "+choices[0]) {
-		e.meaning += ": " + either(choices)
+		e.meaning += ": " + Either(choices)
 	}
-	if fallback := strings.Trim(flag.GetDefaultText(), `"`); fallback != "" && fallback != "0" && fallback != "0s" {
+	if fallback := flag.GetDefaultText(); fallback != "" && fallback != "0" && fallback != "0s" {
 		e.meaning += " (default " + fallback + ")"
 	}
 	return e
 }
 
-func choicesOf(flag cli.Flag) []string {
-	if generic, ok := flag.(*cli.GenericFlag); ok {
+func choicesOf(flag Flag) []string {
+	if generic, ok := flag.(*urfave.GenericFlag); ok {
 		if value, ok := generic.Value.(*choiceValue); ok {
 			return value.choices
 		}
@@ -156,7 +150,7 @@ func (s section) lines() []string {
 func wrap(text string, width int) []string {
 	var lines []string
 	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && displayWidth(lines[last]+" "+word) <= width {
+		if last := len(lines) - 1; last >= 0 && tty.Width(lines[last]+" "+word) <= width {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)

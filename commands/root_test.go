@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/urfave/cli/v2"
-
+	"github.com/hudictl/hudictl/commands/internal/cli"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
@@ -27,15 +27,13 @@ func checkCalls(t *testing.T, where, script string) int {
 		for i := range words {
 			words[i] = strings.Trim(words[i], `'"`)
 		}
-		line := splitLine(rootCommand(), words)
-		if line.stray == "" && (line.help || line.has("help") || line.has("version")) {
+		line := cli.Split(rootCommand(), words)
+		if line.WantsHelp() || line.Command.Run == nil && line.Has("version") {
 			continue
 		}
-		err := line.check()
-		if err == nil && !strings.Contains(parts[1], "$") {
-			err = line.parse(t.Context(), func(*cli.Context) error { return nil })
-		}
-		if err != nil {
+		_, err := line.Parse()
+		hasVariable := strings.Contains(parts[1], "$")
+		if err != nil && (!hasVariable || fault.CodeOf(err) != "bad_flag_value") {
 			t.Errorf("%s: hudictl %s: %v", where, parts[1], err)
 		}
 	}
@@ -43,9 +41,9 @@ func checkCalls(t *testing.T, where, script string) int {
 }
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	for _, c := range rootCommand().family() {
-		if checkCalls(t, c.path, strings.Join(c.allExamples(), "\n")) == 0 {
-			t.Errorf("%s has no example", c.path)
+	for _, c := range rootCommand().All() {
+		if checkCalls(t, c.Name, strings.Join(c.AllExamples(), "\n")) == 0 {
+			t.Errorf("%s has no example", c.Name)
 		}
 	}
 }
@@ -59,6 +57,22 @@ func TestCommandsInTheDocsThatCannotRunParse(t *testing.T) {
 			}
 			if block.Language == "" || block.Language == "bash" || block.Language == "shell" || block.Language == "console" {
 				t.Errorf("%s: mark this block sh, so that it is run, or text:\n%s", page, block.Text)
+			}
+		}
+	}
+}
+
+// A flag before its command is split from its value without knowing the command.
+func TestAFlagTakesAValueInEveryCommandOrInNone(t *testing.T) {
+	takes := map[string]bool{}
+	for _, c := range rootCommand().All() {
+		seen := map[string]bool{}
+		for _, flag := range c.AllFlags() {
+			for _, name := range flag.Names() {
+				if earlier, known := takes[name]; seen[name] || known && earlier != flag.TakesValue() {
+					t.Errorf("%s: %s clashes with another flag of that name", c.Name, name)
+				}
+				takes[name], seen[name] = flag.TakesValue(), true
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package commands
+package tty
 
 import (
 	"context"
@@ -24,8 +24,8 @@ func isRegular(file *os.File) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// interruptibleReader returns a reader that fails once ctx ends. A regular file never blocks, and stays itself.
-func interruptibleReader(ctx context.Context, file *os.File) io.Reader {
+// InterruptibleReader returns a reader that fails once ctx ends. A regular file never blocks, and stays itself.
+func InterruptibleReader(ctx context.Context, file *os.File) io.Reader {
 	if isRegular(file) {
 		return file
 	}
@@ -61,32 +61,33 @@ func (r *pipeReader) Read(p []byte) (int, error) {
 // stalledAfter is how long a command that was told to stop still waits for the reader of its output.
 const stalledAfter = time.Second
 
-// resultWriter is stdout. It keeps its first error, so a result that was not delivered never exits 0.
-type resultWriter struct {
+// ResultWriter is stdout. It keeps its first error, so a result that was not delivered never exits 0.
+type ResultWriter struct {
 	ctx     context.Context
 	file    *os.File
 	regular bool
-	before  func()
-	err     error
+	Before  func() // runs before each write
+	Err     error
 }
 
-func newResultWriter(ctx context.Context, file *os.File) *resultWriter {
-	return &resultWriter{ctx: ctx, file: file, regular: isRegular(file), before: func() {}}
+// NewResultWriter returns a writer that gives up on a stalled reader once ctx has ended.
+func NewResultWriter(ctx context.Context, file *os.File) *ResultWriter {
+	return &ResultWriter{ctx: ctx, file: file, regular: isRegular(file), Before: func() {}}
 }
 
-func (w *resultWriter) Write(p []byte) (int, error) {
-	if w.err != nil {
-		return 0, w.err
+func (w *ResultWriter) Write(p []byte) (int, error) {
+	if w.Err != nil {
+		return 0, w.Err
 	}
-	w.before()
+	w.Before()
 	t := w.write(p)
 	if t.err != nil {
-		w.err = fault.Failed.New("output_failed", "cannot print the result: %w", t.err)
+		w.Err = fault.Failed.New("output_failed", "cannot print the result: %w", t.err)
 	}
-	return t.n, w.err
+	return t.n, w.Err
 }
 
-func (w *resultWriter) write(p []byte) transfer {
+func (w *ResultWriter) write(p []byte) transfer {
 	write := func() transfer {
 		n, err := w.file.Write(p)
 		return transfer{n, err}
@@ -109,7 +110,9 @@ func (w *resultWriter) write(p []byte) transfer {
 	}
 }
 
-func isClosedPipe(err error) bool {
+// ReaderLeft reports whether a write has failed because nobody reads the pipe any more.
+func (w *ResultWriter) ReaderLeft() bool {
 	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232)
-	return errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && (errors.Is(err, brokenPipe) || errors.Is(err, noData))
+	return errors.Is(w.Err, syscall.EPIPE) ||
+		runtime.GOOS == "windows" && (errors.Is(w.Err, brokenPipe) || errors.Is(w.Err, noData))
 }
