@@ -27,6 +27,13 @@ func (notFoundError) Error() string { return "does not exist" }
 
 func (notFoundError) Is(target error) bool { return target == fs.ErrNotExist }
 
+// MissingError is ErrNotFound with the full name of the object that is absent.
+type MissingError struct{ Name string }
+
+func (e *MissingError) Error() string { return e.Name + " " + ErrNotFound.Error() }
+
+func (e *MissingError) Unwrap() error { return ErrNotFound }
+
 // failure is a driver's error with its cause. It does not unwrap, so that nothing inside can pass for ErrNotFound.
 type failure struct {
 	cause backend.Cause
@@ -78,7 +85,7 @@ func (s *Store) explain(ctx context.Context, r Request, err error) error {
 		cause == backend.NotFound && r.Op == OpSwap && s.dir == nil:
 		return s.conflict(r)
 	case cause == backend.NotFound && !r.Op.Writes() && r.Op != OpList:
-		return fmt.Errorf("%s %w", s.name(r.Key), ErrNotFound)
+		return &MissingError{Name: s.name(r.Key)}
 	case ctx.Err() != nil:
 		return fmt.Errorf("cannot %s %s: %w", r.Op.verb(), s.name(r.Key), context.Cause(ctx))
 	}

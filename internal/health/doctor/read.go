@@ -56,10 +56,11 @@ func (e *exam) loseArchive(err error) {
 	if e.archiveLost {
 		return
 	}
-	cause := err.Error()
-	if _, missing, ok := strings.Cut(cause, "run the command again: "); ok {
-		cause = missing
+	// A file that stays missing is lost, so the advice to look again that is wrapped around it would mislead.
+	if missing, ok := errors.AsType[*store.MissingError](err); ok {
+		err = missing
 	}
+	cause := phrase.WithoutSecrets(err.Error())
 	e.archiveLost = true
 	e.report(Error, "damaged_archive", "the archived timeline cannot be read, so old files cannot be judged and old history cannot be read").
 		about(cause).because("%s", cause).remedy(byHand("Put the file back from a backup. Until then, repair leaves every old file alone."))

@@ -249,12 +249,13 @@ func TestDamagedArchiveIsNamed(t *testing.T) {
 	p.write("insert", "a,lima,1")
 	p.archiveBefore(p.write("insert", "z,oslo,1"))
 	file := p.glob(".hoodie/timeline/history/*.parquet")[0]
-	for _, harm := range []func() error{func() error { return os.Truncate(file, 100) },
-		func() error { return os.Remove(file) }} {
-		must.Get(0, harm())
-		if f := p.finds("damaged_archive"); !strings.Contains(f.Evidence[0], filepath.Base(file)) {
-			t.Errorf("%q does not name %s", f.Evidence, file)
-		}
+	must.Do(t, os.Truncate(file, 100))
+	if got := p.finds("damaged_archive").Evidence[0]; !strings.Contains(got, filepath.Base(file)+" is damaged") {
+		t.Errorf("%q does not say that %s is damaged", got, file)
+	}
+	must.Do(t, os.Remove(file))
+	if got, want := p.finds("damaged_archive").Evidence[0], file+" does not exist"; filepath.FromSlash(got) != want {
+		t.Errorf("the evidence is %q, want %q", got, want)
 	}
 }
 
