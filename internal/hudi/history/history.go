@@ -160,6 +160,12 @@ func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*
 	return record, nil
 }
 
+// OriginKey is the key in a commit's extra metadata that says which of our writes made it.
+const OriginKey = "hudictl.commit"
+
+// IsOurs reports whether hudictl made a commit, and not another engine.
+func IsOurs(commit *timeline.Commit) bool { return commit.Extra[OriginKey] != "" }
+
 // Commit reads the record of a completed write, active or archived.
 func (h *History) Commit(ctx context.Context, instant timeline.Instant) (*timeline.Commit, error) {
 	if _, active := h.Active.Find(instant.Time); !active && instant.Time < h.Active.Latest() {

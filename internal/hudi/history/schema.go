@@ -8,50 +8,71 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// OriginKey is the key in a commit's extra metadata that says which of our writes made it.
-const OriginKey = "hudictl.commit"
-
-// IsOurs reports whether hudictl made a commit, and not another engine.
-func IsOurs(commit *timeline.Commit) bool { return commit.Extra[OriginKey] != "" }
-
-// Schema returns the table's Avro schema: that of SchemaCommit, or else the one that the table was created with.
-// It is empty for a table that has none yet.
-func (h *History) Schema(ctx context.Context) (string, error) {
-	_, commit, err := h.SchemaCommit(ctx, h.Active)
-	if err != nil {
-		return "", err
-	}
-	if commit == nil {
-		return h.config.CreateSchema, nil
-	}
-	return commit.Schema(), nil
+// FoundSchema is a table's Avro schema, and where it was found.
+type FoundSchema struct {
+	// Avro is empty for a table that has no schema yet.
+	Avro string
+	// Commit, the write At, recorded it. Both are zero if it is the schema that the table was created with.
+	At     timeline.Time
+	Commit *timeline.Commit
 }
 
-// SchemaCommit returns the completed write among some instants that has the table's schema, or nil.
+// Schema returns the Avro schema that a write builds on, or "" if the table has none yet.
+func (h *History) Schema(ctx context.Context) (string, error) {
+	if len(h.Active.Writes().Completed()) == 0 {
+		return h.config.CreateSchema, nil // spares a new table the requests for its archive
+	}
+	found, err := h.FindSchema(ctx, nil)
+	return found.Avro, err
+}
+
+// FindSchema returns the table's schema as it was with the writes that include chooses, or with all if it is nil.
+// It looks on the active timeline, then in the archive, and then in the table's properties.
+func (h *History) FindSchema(ctx context.Context, include func(timeline.Instant) bool) (FoundSchema, error) {
+	if found, err := h.schemaAmong(ctx, h.Active, include); found.Commit != nil || err != nil {
+		return found, err
+	}
+	archived, err := h.Archived(ctx)
+	if err != nil {
+		return FoundSchema{}, err
+	}
+	if found, err := h.schemaAmong(ctx, archived, include); found.Commit != nil || err != nil {
+		return found, err
+	}
+	return FoundSchema{Avro: h.config.CreateSchema}, nil
+}
+
+// schemaAmong returns the schema of the greatest completed write that has one, as Hudi does.
 //
-// As in Hudi, that is the greatest that has one. But a commit of ours that completed after it may have added a column,
-// and the empty commit that tells other engines so may be yet to come, or have been undone.
-func (h *History) SchemaCommit(ctx context.Context, instants timeline.Timeline) (timeline.Time, *timeline.Commit, error) {
-	writes := instants.Writes().Completed()
+// The exception is a commit of ours that completed after that one and added a column. The empty commit that tells
+// other engines of the column may be yet to come, or have been rolled back.
+func (h *History) schemaAmong(
+	ctx context.Context, line timeline.Timeline, include func(timeline.Instant) bool,
+) (FoundSchema, error) {
+	writes := line.Writes().Completed()
+	if include != nil {
+		writes = writes.Filter(include)
+	}
 	for _, write := range slices.Backward(writes) {
 		commit, err := h.Commit(ctx, write)
 		if err != nil {
-			return "", nil, err
+			return FoundSchema{}, err
 		}
 		if commit.Schema() == "" {
 			continue
 		}
-		last := writes.ByCompletion()[len(writes)-1]
-		if last.Time >= write.Time {
-			return write.Time, commit, nil
+		if last := writes.ByCompletion()[len(writes)-1]; last.Time < write.Time {
+			late, err := h.Commit(ctx, last)
+			if err != nil {
+				return FoundSchema{}, err
+			}
+			if IsOurs(late) && widens(late.Schema(), commit.Schema()) {
+				write, commit = last, late
+			}
 		}
-		late, err := h.Commit(ctx, last)
-		if err == nil && IsOurs(late) && widens(late.Schema(), commit.Schema()) {
-			return last.Time, late, nil
-		}
-		return write.Time, commit, err
+		return FoundSchema{commit.Schema(), write.Time, commit}, nil
 	}
-	return "", nil, nil
+	return FoundSchema{}, nil
 }
 
 // widens reports whether one schema holds all that another does, and more. On version 6 the order of completion

@@ -6,6 +6,7 @@ package scan
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -96,11 +97,15 @@ func New(ctx context.Context, st *store.Store, cfg *config.Table, h *history.His
 	t := &table{store: st, config: cfg, own: s, all: s.WithMeta()}
 	t.all.Fields = append(t.all.Fields, schema.Field{Name: schema.OperationColumn, Type: schema.Of(schema.String), Nullable: true})
 	t.rules, t.unmergeable = merge.RulesOf(cfg)
-	var err error
-	if t.stored, err = withStoredNumbers(ctx, cfg, h, options.SchemaAt, t.all); err != nil {
+	at := options.SchemaAt
+	recorded, err := h.FindSchema(ctx, func(write timeline.Instant) bool { return at == "" || write.Time <= at })
+	if err != nil {
+		return nil, fmt.Errorf("read the table's schema: %w", err)
+	}
+	if t.stored, err = withStoredNumbers(cfg, recorded, t.all); err != nil {
 		return nil, err
 	}
-	if t.versions, err = loadVersions(ctx, st, h, options.SchemaAt); err != nil {
+	if t.versions, err = loadVersions(ctx, st, h, recorded); err != nil {
 		return nil, err
 	}
 	return t.newScanner(options)

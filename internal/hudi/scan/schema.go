@@ -17,8 +17,14 @@ import (
 //
 // These are the columns that a reader sees, and not always those to write. As in Spark, they include partition columns
 // that files leave out, and a number from which a time partition is formatted is text.
-func TableSchema(ctx context.Context, cfg *config.Table, h *history.History, include func(timeline.Instant) bool) (*schema.Schema, timeline.Time, error) {
-	s, at, err := recordedSchema(ctx, cfg, h, include)
+func TableSchema(
+	ctx context.Context, cfg *config.Table, h *history.History, include func(timeline.Instant) bool,
+) (*schema.Schema, timeline.Time, error) {
+	recorded, err := h.FindSchema(ctx, include)
+	if err != nil {
+		return nil, "", fmt.Errorf("read the table's schema: %w", err)
+	}
+	s, err := parseSchema(recorded)
 	if s == nil {
 		return nil, "", err
 	}
@@ -28,7 +34,23 @@ func TableSchema(ctx context.Context, cfg *config.Table, h *history.History, inc
 			s.Fields[i] = schema.Field{Name: field.Name, Type: schema.Of(schema.String), Nullable: field.Nullable}
 		}
 	}
-	return s, at, nil
+	return s, recorded.At, nil
+}
+
+// parseSchema returns nil for a table that has no schema yet.
+func parseSchema(recorded history.FoundSchema) (*schema.Schema, error) {
+	if recorded.Avro == "" {
+		return nil, nil
+	}
+	source := config.Key
+	if recorded.Commit != nil {
+		source = "commit " + string(recorded.At)
+	}
+	s, err := schema.ParseAvro(recorded.Avro)
+	if err != nil {
+		return nil, fault.Refused.New("unsupported_schema", "the table's schema, in %s: %w", source, err)
+	}
+	return s, nil
 }
 
 func shownAsText(cfg *config.Table, field schema.Field) bool {
@@ -36,70 +58,22 @@ func shownAsText(cfg *config.Table, field schema.Field) bool {
 		slices.Contains(cfg.PartitionFields, field.Name)
 }
 
-// withStoredNumbers undoes what shownAsText does to a schema, since such a column may also order the rows.
-func withStoredNumbers(ctx context.Context, cfg *config.Table, h *history.History, at timeline.Time, shown *schema.Schema) (*schema.Schema, error) {
+// withStoredNumbers gives the columns that are shown as text their stored types, since one may also order the rows.
+func withStoredNumbers(cfg *config.Table, found history.FoundSchema, shown *schema.Schema) (*schema.Schema, error) {
 	if cfg.KeyGenerator != "TIMESTAMP" {
 		return shown, nil
 	}
-	recorded, _, err := recordedSchema(ctx, cfg, h, upTo(at))
-	if recorded == nil {
+	stored, err := parseSchema(found)
+	if stored == nil {
 		return shown, err
 	}
 	fields := slices.Clone(shown.Fields)
-	for _, field := range recorded.Fields {
+	for _, field := range stored.Fields {
 		if i, ok := shown.Find(field.Name); ok && shownAsText(cfg, field) && fields[i].Type.Kind == schema.String {
 			fields[i] = field
 		}
 	}
 	return shown.WithFields(fields), nil
-}
-
-// upTo chooses the writes that are no later than a time, or all.
-func upTo(at timeline.Time) func(timeline.Instant) bool {
-	return func(write timeline.Instant) bool { return at == "" || write.Time <= at }
-}
-
-func recordedSchema(ctx context.Context, cfg *config.Table, h *history.History, include func(timeline.Instant) bool) (*schema.Schema, timeline.Time, error) {
-	at, commit, err := schemaCommit(ctx, h, include)
-	if err != nil {
-		return nil, "", err
-	}
-	text, source := cfg.CreateSchema, config.Key
-	if commit != nil {
-		text, source = commit.Extra[timeline.SchemaKey], "commit "+string(at)
-	}
-	if text == "" {
-		return nil, "", nil
-	}
-	s, err := schema.ParseAvro(text)
-	if err != nil {
-		return nil, "", fault.Refused.New("unsupported_schema", "the table's schema, in %s: %w", source, err)
-	}
-	return s, at, nil
-}
-
-// schemaCommit returns the chosen write that has the schema, if there is one.
-func schemaCommit(ctx context.Context, h *history.History, include func(timeline.Instant) bool) (timeline.Time, *timeline.Commit, error) {
-	for _, archived := range []bool{false, true} {
-		writes := h.Active
-		if archived {
-			var err error
-			if writes, err = h.Archived(ctx); err != nil {
-				return "", nil, err
-			}
-		}
-		if include != nil {
-			writes = writes.Writes().Completed().Filter(include)
-		}
-		at, commit, err := h.SchemaCommit(ctx, writes)
-		if err != nil {
-			return "", nil, fmt.Errorf("read the table's schema: %w", err)
-		}
-		if commit != nil {
-			return at, commit, nil
-		}
-	}
-	return "", nil, nil
 }
 
 // withPartitionColumns adds those that a table keeps in its paths only. They are text unless it was created with them.

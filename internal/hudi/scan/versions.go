@@ -74,14 +74,13 @@ func (t *idType) named(name string) *idField {
 func (t *idType) withID(id int) *idField { return t.find(func(f idField) bool { return f.ID == id }) }
 
 // loadVersions returns nil for a table that does not track its columns by id.
-func loadVersions(ctx context.Context, st *store.Store, h *history.History, at timeline.Time) (*versions, error) {
-	at, commit, err := schemaCommit(ctx, h, upTo(at))
-	if err != nil || commit == nil || commit.Extra[idSchemaKey] == "" {
-		return nil, err
+func loadVersions(ctx context.Context, st *store.Store, h *history.History, s history.FoundSchema) (*versions, error) {
+	if s.Commit == nil || s.Commit.Extra[idSchemaKey] == "" {
+		return nil, nil
 	}
 	v := &versions{current: new(idType)}
-	if err := json.Unmarshal([]byte(commit.Extra[idSchemaKey]), v.current); err != nil {
-		return nil, fault.Damaged("the schema in commit "+string(at), err)
+	if err := json.Unmarshal([]byte(s.Commit.Extra[idSchemaKey]), v.current); err != nil {
+		return nil, fault.Damaged("the schema in commit "+string(s.At), err)
 	}
 	key, err := versionsKey(ctx, st, h)
 	if err != nil {
