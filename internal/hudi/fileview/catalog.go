@@ -34,10 +34,8 @@ type facts struct {
 	// commits holds the records that have been read.
 	commits map[timeline.Time]*timeline.Commit
 	depth   depth
-	// graves is the history's. buriedFiles holds the paths of each archived commit among them.
-	stragglers   map[timeline.Time]bool
-	watchedFiles map[timeline.Time]map[string]bool
 
+	stragglers stragglers
 	overlooked history.Overlooked
 	// inventory is nil if none could be made.
 	inventory *history.Inventory

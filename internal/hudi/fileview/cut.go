@@ -22,8 +22,8 @@ func (c *cut) sees(at timeline.Time) bool {
 	}
 	instant, known := c.completed[at]
 	if !known {
-		// Hudi takes whatever is older than the active timeline to be committed. A grave may know better.
-		if committed, watched := c.stragglers[at]; at == "" || at >= c.first || watched && !committed {
+		// Hudi takes whatever is older than the active timeline to be committed.
+		if at == "" || at >= c.first || c.stragglers.rolledBack(at) {
 			return false
 		}
 		instant = timeline.Instant{Time: at, Action: timeline.ActionCommit, State: timeline.Completed, Completed: at}
@@ -39,7 +39,7 @@ func (c *cut) takes(file *File) bool {
 	if slices.ContainsFunc(file.Writes, func(w Write) bool { return c.sees(w.Instant) }) {
 		return true
 	}
-	if file.loose && c.recorded(file.Instant) || c.landedLate(file) {
+	if file.loose && c.recorded(file.Instant) || c.storedLate(file) {
 		return false
 	}
 	if file.IsLog() && !c.accounted(*file) {
@@ -47,12 +47,6 @@ func (c *cut) takes(file *File) bool {
 		return c.version.SharesLogs() || c.sees(file.Instant)
 	}
 	return !c.recorded(file.Instant) && c.sees(file.Instant)
-}
-
-// landedLate reports whether a file is named for an archived commit that has a grave, and is not that commit's.
-func (c *cut) landedLate(file *File) bool {
-	held, watched := c.watchedFiles[file.Instant]
-	return watched && !held[file.Path] && (!c.version.SharesLogs() || !file.IsLog())
 }
 
 // slicesOf returns all slices of a group, oldest first, with the files that are absent.
@@ -162,7 +156,7 @@ func (c *cut) view() (*View, []gap) {
 		}
 		if result.ReplacedBy == "" {
 			lost := c.inventoryGaps(g, latest)
-			gaps, view.doubtful = append(gaps, lost...), view.doubtful || len(lost) > 0 || c.hasStranger(g, latest)
+			gaps, view.doubtful = append(gaps, lost...), view.doubtful || len(lost) > 0 || c.hasUnknownFile(g, latest)
 		}
 		if len(gaps) > before {
 			view.remains = append(view.remains, c.remainsOf(latest, gaps[before:]))
@@ -240,12 +234,11 @@ func (c *cut) groupNeeds(g *group) depth {
 	for _, file := range g.files {
 		_, active := c.active.Find(file.Instant)
 		archived := !active && file.Instant < c.firstUnsaved
-		_, watched := c.stragglers[file.Instant]
 		switch {
 		case archived && !file.absent && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
 			return archivedCommits // it may be a stray
-		case archived && watched:
-			needs = archivedInstants // it may have landed after its writer was given up
+		case archived && c.stragglers.mayHaveLateFiles(file.Instant):
+			needs = archivedInstants
 		case c.first < c.firstUnsaved && file.Instant < c.firstUnsaved:
 			needs = archivedInstants // it may hold rows of a write that was archived past a savepoint
 		case !active && !archived && c.first != "" && !c.staged[file.Instant] && file.Instant < c.active[len(c.active)-1].Time:

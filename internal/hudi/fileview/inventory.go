@@ -58,9 +58,9 @@ func (c *cut) inventoryGaps(g *group, latest Slice) (gaps []gap) {
 	return gaps
 }
 
-// hasStranger reports whether a slice has a file that is named for an archived commit, and is not in the inventory.
-// No commit need name a version 6 log.
-func (c *cut) hasStranger(g *group, latest Slice) bool {
+// hasUnknownFile reports whether a slice has a file that is named for an archived commit, and that the inventory lacks.
+// A version 6 log does not count, since no commit has to list it.
+func (c *cut) hasUnknownFile(g *group, latest Slice) bool {
 	return slices.ContainsFunc(latest.Files(), func(file File) bool {
 		return len(file.Writes) == 0 && c.inventory.Covers(file.Instant) && (!file.IsLog() || !c.version.SharesLogs()) &&
 			!slices.ContainsFunc(g.inventory, func(known inventoried) bool { return known.Path == file.Path })

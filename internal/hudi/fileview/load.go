@@ -69,7 +69,8 @@ func list(
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, stragglers: h.Stragglers(), commits: map[timeline.Time]*timeline.Commit{}}
+	known := facts{version: cfg.Version, active: h.Active, commits: map[timeline.Time]*timeline.Commit{}}
+	known.stragglers.committed = h.Stragglers()
 	if partitions != nil {
 		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
 		known.listed = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
@@ -227,33 +228,16 @@ func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
 		return l.catalog, nil
 	}
 	if to == archivedInstants {
-		if known.watchedFiles, err = readWatched(ctx, l.history, known.archived); err != nil {
-			return nil, err
-		}
+		err = known.stragglers.readCommits(ctx, l.history, known.archived)
 	} else {
 		known.commits = maps.Clone(known.commits)
-		if err := readCommits(ctx, l.history, known.archived, known.commits); err != nil {
-			return nil, err
-		}
+		err = readCommits(ctx, l.history, known.archived, known.commits)
+	}
+	if err != nil {
+		return nil, err
 	}
 	l.catalog = newCatalog(known, nil)
 	return l.catalog, nil
-}
-
-// readBuried spares a view the whole archive, where only a few of its commits can have strays.
-func readWatched(ctx context.Context, h *history.History, archived timeline.Timeline) (map[timeline.Time]map[string]bool, error) {
-	commits := map[timeline.Time]*timeline.Commit{}
-	if err := readCommits(ctx, h, archived.Filter(func(i timeline.Instant) bool { return h.Stragglers()[i.Time] }), commits); err != nil {
-		return nil, err
-	}
-	files := map[timeline.Time]map[string]bool{}
-	for at, commit := range commits {
-		files[at] = map[string]bool{}
-		for _, stat := range commit.Files() {
-			files[at][history.CleanPath(stat.Path)] = true
-		}
-	}
-	return files, nil
 }
 
 func readCommits(ctx context.Context, h *history.History, writes timeline.Timeline, into map[timeline.Time]*timeline.Commit) error {

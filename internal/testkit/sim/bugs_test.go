@@ -85,8 +85,8 @@ var bugs = []bug{
 		"write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil",
 	}}},
 	{"a late file that passes for an archived commit's", []edit{
-		{"hudi/fileview/cut.go", "return watched && !held[file.Path]", "return false && watched && !held[file.Path]"},
-		{"hudi/fileview/cut.go", " || c.hasStranger(g, latest)", ""},
+		{"hudi/fileview/late.go", "return watched && !listed[file.Path]", "return false && watched && !listed[file.Path]"},
+		{"hudi/fileview/cut.go", " || c.hasUnknownFile(g, latest)", ""},
 	}},
 }
 
