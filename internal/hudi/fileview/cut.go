@@ -6,9 +6,6 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// afterAll is later than any completion.
-const afterAll timeline.Time = "~"
-
 // cut is a catalog at one point of history.
 type cut struct {
 	*catalog
@@ -47,84 +44,6 @@ func (c *cut) takes(file *File) bool {
 		return c.version.SharesLogs() || c.sees(file.Instant)
 	}
 	return !c.recorded(file.Instant) && c.sees(file.Instant)
-}
-
-// slicesOf returns all slices of a group, oldest first, with the files that are absent.
-func (c *cut) slicesOf(g *group) []Slice {
-	all := []Slice{{Partition: g.Partition, FileID: g.FileID, cut: c}}
-	for _, file := range g.files {
-		if file.IsLog() || !c.takes(file) {
-			continue
-		}
-		if last := &all[len(all)-1]; last.Base == nil || last.Start != file.Instant {
-			all = append(all, Slice{Partition: g.Partition, FileID: g.FileID, Start: file.Instant, Base: file, cut: c})
-		} else if c.prefers(file, last.Base) {
-			last.Base = file
-		}
-	}
-	if !c.options.ReadOptimized {
-		c.addLogs(g, all)
-	}
-	if len(all[0].Logs) == 0 {
-		return all[1:]
-	}
-	all[0].Start = all[0].Logs[0].Instant
-	return all
-}
-
-// prefers chooses between two base files of one group and instant.
-func (c *cut) prefers(file, other *File) bool {
-	if file.absent != other.absent && !c.staged[file.Instant] {
-		return other.absent
-	}
-	return len(file.Writes) == 0 || len(other.Writes) == 0 || file.Writes[len(file.Writes)-1].rank > other.Writes[len(other.Writes)-1].rank
-}
-
-// addLogs takes slices of which the first has no base file.
-func (c *cut) addLogs(g *group, all []Slice) {
-	needed := make([]bool, len(all))
-	for _, file := range g.files {
-		if !file.IsLog() || file.CDC {
-			continue
-		}
-		taken := c.takes(file)
-		// A version 6 log that no commit names may hold a command, or another attempt's copy of committed blocks.
-		if !taken && (!c.version.SharesLogs() || file.absent || file.loose) {
-			continue
-		}
-		i, at := len(all)-1, c.placeOf(g, file)
-		for all[i].Start > at {
-			i--
-		}
-		all[i].Logs, needed[i] = append(all[i].Logs, *file), needed[i] || taken
-	}
-	for i := range all {
-		if !needed[i] {
-			all[i].Logs = nil
-		}
-	}
-}
-
-// placeOf returns a time that no base file which holds the log's rows is as early as.
-func (c *cut) placeOf(g *group, log *File) timeline.Time {
-	namedForSlice := c.version.SharesLogs() || // as are the logs that an upgraded table had before
-		slices.ContainsFunc(log.Writes, func(w Write) bool { return w.Instant != log.Instant }) ||
-		slices.ContainsFunc(g.files, func(f *File) bool { return !f.IsLog() && f.Instant == log.Instant })
-	instant, completed := c.completed[log.Instant]
-	switch {
-	case namedForSlice:
-		return log.Instant
-	case c.overlooked.Covers(log.Instant) && !log.absent:
-		if start, merged := c.overlooked.MergedInto(log.Path); merged {
-			return start
-		}
-		return afterAll
-	case completed:
-		return max(instant.Completed, log.Instant)
-	case c.staged[log.Instant]:
-		return afterAll
-	}
-	return log.Instant
 }
 
 func (c *cut) replacedBy(g *group) timeline.Time {

@@ -77,11 +77,7 @@ func (c *cut) overtaken(format string, args ...any) error {
 
 // supersededBy returns the first write, by completion, after which the table no longer needs a file.
 func (c *cut) supersededBy(g gap) (first timeline.Instant, found bool) {
-	place := g.file.Instant
-	if g.file.IsLog() {
-		place = c.placeOf(g.group, &g.file)
-	}
-	successors := slices.Clone(g.group.replacedBy)
+	place, successors := c.placeOf(g.group, &g.file), slices.Clone(g.group.replacedBy)
 	for _, file := range g.group.files {
 		if !file.IsLog() && file.Instant > place && len(file.Writes) > 0 {
 			successors = append(successors, file.Instant)

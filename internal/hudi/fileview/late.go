@@ -26,7 +26,9 @@ func (s stragglers) mayHaveLateFiles(at timeline.Time) bool {
 }
 
 // rolledBack reports whether an instant is known not to have been committed, so that none of its files counts.
-func (s stragglers) rolledBack(at timeline.Time) bool { return s.mayHaveLateFiles(at) && !s.committed[at] }
+func (s stragglers) rolledBack(at timeline.Time) bool {
+	return s.mayHaveLateFiles(at) && !s.committed[at]
+}
 
 // storedLate reports whether a file is named for an archived commit that does not list it.
 // The name of a version 6 log is that of its slice, and says nothing of its writer.

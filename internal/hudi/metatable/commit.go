@@ -192,7 +192,7 @@ func (t *Table) boundedLater(ctx context.Context, at timeline.Time, records []re
 		keys[i] = r.Key
 	}
 	for _, g := range t.groups[record.PartitionStatsPartition] {
-		later := slices.DeleteFunc(t.sliceOf(g, "").logs, func(log file) bool { return log.Instant <= at })
+		later := slices.DeleteFunc(t.sliceOf(g, "").Logs, func(log file) bool { return log.Instant <= at })
 		updates, err := t.updates(ctx, later, hfile.Keys(keys...))
 		if err != nil {
 			return false, err

@@ -103,7 +103,7 @@ type update struct {
 
 // merge gives a slice's live records to emit, in no order. If spare takes a cell that no log changes, it is not decoded.
 func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit func(record.Record), spare func(schema string, cell hfile.Cell) bool) error {
-	updates, err := t.updates(ctx, s.logs, wanted)
+	updates, err := t.updates(ctx, s.Logs, wanted)
 	if err != nil {
 		return err
 	}
@@ -117,8 +117,8 @@ func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit
 			emit(merged)
 		}
 	}
-	if s.base != nil {
-		base, err := t.openBase(ctx, *s.base)
+	if s.Base != nil {
+		base, err := t.openBase(ctx, *s.Base)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit
 			change := updates[cell.Key]
 			return change.erases || change.records == nil && spare != nil && spare(base.Schema(), cell)
 		}
-		err = eachRecord(t.nameOf(*s.base), base, base.Schema(), wanted, skip, func(r record.Record) {
+		err = eachRecord(t.nameOf(*s.Base), base, base.Schema(), wanted, skip, func(r record.Record) {
 			fold(append([]record.Record{r}, updates[r.Key].records...)...)
 			delete(updates, r.Key)
 		})
@@ -240,23 +240,23 @@ func (t *Table) openBase(ctx context.Context, base file) (*hfile.File, error) {
 const smallFile = 2 << 20
 
 func (t *Table) fetch(ctx context.Context, f file) (io.ReaderAt, int64, error) {
-	if f.size > smallFile {
-		reader, err := t.store.NewReader(ctx, f.key, f.size)
-		return reader, f.size, err
+	if f.Size > smallFile {
+		reader, err := t.store.NewReader(ctx, f.Path, f.Size)
+		return reader, f.Size, err
 	}
-	data, err := t.store.Get(ctx, f.key)
+	data, err := t.store.Get(ctx, f.Path)
 	if errors.Is(err, store.ErrNotFound) {
 		err = fault.Moved("the metadata table changed while it was being read: %w", err)
 	}
 	return bytes.NewReader(data), int64(len(data)), err
 }
 
-func (*Table) nameOf(f file) string { return Dir + f.key }
+func (*Table) nameOf(f file) string { return Dir + f.Path }
 
 // newestCodec returns the codec of the schema that was last written, since releases of Hudi differ in it.
 func (t *Table) newestCodec(ctx context.Context) (*record.Codec, error) {
 	s := t.sliceOf(t.groups[record.FilesPartition][0], "")
-	for _, log := range slices.Backward(s.logs) {
+	for _, log := range slices.Backward(s.Logs) {
 		blocks, err := t.blocksOf(ctx, log)
 		if err != nil {
 			return nil, err
@@ -265,10 +265,10 @@ func (t *Table) newestCodec(ctx context.Context) (*record.Codec, error) {
 			return record.NewCodec(blocks[i].Schema)
 		}
 	}
-	if s.base == nil {
+	if s.Base == nil {
 		return record.NewCodec(record.DefaultSchema(t.config.Version))
 	}
-	base, err := t.openBase(ctx, *s.base)
+	base, err := t.openBase(ctx, *s.Base)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/internal/store"
@@ -44,6 +45,7 @@ type Table struct {
 	store   *store.Store
 	config  *config.Table
 	history *history.History
+	slicer  fileview.Slicer
 	// groups holds the file groups of each kept partition that is in use, ordered by id.
 	groups map[string][]*group
 }
@@ -90,13 +92,14 @@ func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 			return nil, incomplete(st, "its partition "+partition+" has no files")
 		}
 	}
+	t.slicer = fileview.NewSlicer(t.config.Version, t.history.Active)
 	return t, t.checkBase(ctx, st)
 }
 
 // checkBase fails if the list of files has lost its base file. Its logs alone would pass for a shorter list.
 func (t *Table) checkBase(ctx context.Context, st *store.Store) error {
 	g := t.groups[record.FilesPartition][0]
-	if base := t.sliceOf(g, "").base; base != nil && base.Instant >= t.lastCompaction() {
+	if base := t.sliceOf(g, "").Base; base != nil && base.Instant >= t.lastCompaction() {
 		return nil
 	}
 	maker := t.history.Active.Writes().Completed()[0]
@@ -108,7 +111,8 @@ func (t *Table) checkBase(ctx context.Context, st *store.Store) error {
 		return err
 	}
 	for _, stat := range commit.Stats[record.FilesPartition] {
-		if !strings.HasSuffix(stat.Path, ".hfile") || slices.ContainsFunc(g.files, func(f file) bool { return f.key == stat.Path }) {
+		listed := slices.ContainsFunc(g.files, func(f *file) bool { return f.Path == stat.Path })
+		if listed || !strings.HasSuffix(stat.Path, ".hfile") {
 			continue
 		}
 		if _, err := t.store.Stat(ctx, stat.Path); !errors.Is(err, store.ErrNotFound) {
@@ -179,20 +183,11 @@ func (t *Table) deltacommitAt(at timeline.Time) (timeline.Instant, bool) {
 	return instant, found && instant.Action == timeline.ActionDeltaCommit
 }
 
-// committed reports whether an instant of the metadata table has completed, by Hudi's rule for archived ones too.
-func (t *Table) committed(at timeline.Time) bool {
-	if instant, found := t.history.Active.Find(at); found {
-		return !instant.Pending()
-	}
-	first := slices.IndexFunc(t.history.Active, func(i timeline.Instant) bool { return i.Action.IsWrite() })
-	return at < t.history.Active[first].Time
-}
-
 // counts reports whether the log blocks of an instant are part of the table.
 func (t *Table) counts(at timeline.Time) bool {
 	inData, known := t.data.Find(at)
 	_, active := t.history.Active.Find(at)
-	return t.committed(at) && (known && !inData.Pending() || !known && active)
+	return t.slicer.Committed(at) && (known && !inData.Pending() || !known && active)
 }
 
 // compactions returns the completed compactions on the active timeline.
@@ -220,13 +215,13 @@ func (t *Table) precedes(write timeline.Instant, compaction timeline.Time) bool 
 // Behind returns the data table's completed writes that the metadata table has never heard of.
 // Only those since its last compaction can be told.
 func (t *Table) Behind() []timeline.Instant {
-	since := t.sliceOf(t.groups[record.FilesPartition][0], "").start()
+	since := t.sliceOf(t.groups[record.FilesPartition][0], "").Start
 	if built, found := t.deltacommitAt(since); found && !t.sharesLogs() {
 		since = built.Completed + "0" // its own time is zeros, and it holds what had completed by then
 	}
 	return t.data.Writes().Completed().Filter(func(write timeline.Instant) bool {
 		mirror, found := t.deltacommitAt(write.Time)
-		return (!found || mirror.Pending()) && !t.precedes(write, since) && !t.committed(write.Time)
+		return (!found || mirror.Pending()) && !t.precedes(write, since) && !t.slicer.Committed(write.Time)
 	})
 }
 

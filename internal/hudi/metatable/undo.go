@@ -57,7 +57,7 @@ func (w *Writer) Rollback(ctx context.Context, undo Undo) error {
 			return err
 		}
 	}
-	if !removable && w.committed(undo.Target) {
+	if !removable && w.slicer.Committed(undo.Target) {
 		return nil
 	}
 	return w.remove(ctx, undo.Target, at)
@@ -82,7 +82,7 @@ func (t *Table) removable(at timeline.Time) bool {
 func (t *Table) rangesFollow(at timeline.Time) bool {
 	write, _ := t.deltacommitAt(at)
 	return !write.Pending() && slices.ContainsFunc(t.groups[record.PartitionStatsPartition], func(g *group) bool {
-		return slices.ContainsFunc(g.files, func(f file) bool {
+		return slices.ContainsFunc(g.files, func(f *file) bool {
 			other, found := t.deltacommitAt(f.Instant)
 			return found && other.Completed > write.Completed
 		})
@@ -136,10 +136,10 @@ func (w *Writer) remove(ctx context.Context, at, by timeline.Time) error {
 			if logs[g] == nil {
 				return 0, nil
 			}
-			return w.create(ctx, w.nextLog(w.sliceOf(g, ""), by, commandToken).key, logfile.RollbackBlock(by, at))
+			return w.create(ctx, w.nextLog(w.sliceOf(g, ""), by, commandToken).Path, logfile.RollbackBlock(by, at))
 		})
 	} else {
-		err = w.delete(ctx, keysOf(flatten(logs))...)
+		err = w.delete(ctx, pathsOf(flatten(logs))...)
 	}
 	if err != nil {
 		return err

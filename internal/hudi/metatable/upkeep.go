@@ -124,7 +124,7 @@ func (w *Writer) Compact(ctx context.Context, at timeline.Time) error {
 // inputs returns the slices that a compaction folds: those of its plan, or else all that have records in logs.
 func (t *Table) inputs(ctx context.Context, compaction timeline.Instant, planned bool) ([]slice, error) {
 	wanted := func(s slice) bool {
-		return slices.ContainsFunc(s.logs, func(log file) bool { return log.size > emptyLog })
+		return slices.ContainsFunc(s.Logs, func(log file) bool { return log.Size > emptyLog })
 	}
 	if planned {
 		plan, _, err := t.history.Planned(ctx, compaction)
@@ -132,7 +132,7 @@ func (t *Table) inputs(ctx context.Context, compaction timeline.Instant, planned
 			return nil, err
 		}
 		wanted = func(s slice) bool {
-			return slices.ContainsFunc(plan, func(p timeline.PlannedSlice) bool { return p.Partition == s.partition && p.FileID == s.id })
+			return slices.ContainsFunc(plan, func(p timeline.PlannedSlice) bool { return p.Partition == s.Partition && p.FileID == s.FileID })
 		}
 	}
 	var inputs []slice
@@ -147,13 +147,13 @@ func (t *Table) inputs(ctx context.Context, compaction timeline.Instant, planned
 func planOf(inputs []slice) *timeline.CompactionPlan {
 	plan := new(timeline.CompactionPlan)
 	for _, s := range inputs {
-		operation := timeline.PlannedSlice{Partition: s.partition, FileID: s.id, BaseInstant: s.start(), BaseFile: s.baseName()}
+		operation := timeline.PlannedSlice{Partition: s.Partition, FileID: s.FileID, BaseInstant: s.Start, BaseFile: s.baseName()}
 		var size int64
-		for _, log := range s.logs {
-			operation.LogFiles, size = append(operation.LogFiles, log.String()), size+log.size
+		for _, log := range s.Logs {
+			operation.LogFiles, size = append(operation.LogFiles, log.String()), size+log.Size
 		}
 		// A JVM that finishes the plan fails without the size.
-		operation.Metrics = map[string]float64{"TOTAL_LOG_FILES": float64(len(s.logs)), "TOTAL_LOG_FILES_SIZE": float64(size)}
+		operation.Metrics = map[string]float64{"TOTAL_LOG_FILES": float64(len(s.Logs)), "TOTAL_LOG_FILES_SIZE": float64(size)}
 		plan.Operations = append(plan.Operations, operation)
 	}
 	return plan
@@ -162,14 +162,14 @@ func planOf(inputs []slice) *timeline.CompactionPlan {
 const hfileFormat = "hfile"
 
 func (w *Writer) writeBase(ctx context.Context, at timeline.Time, s slice) (timeline.WriteStat, error) {
-	name := filename.Name{FileID: s.id, Instant: at, Token: plainToken, Format: hfileFormat}
+	name := filename.Name{FileID: s.FileID, Instant: at, Token: plainToken, Format: hfileFormat}
 	stat := timeline.WriteStat{
-		FileID: s.id, Path: path.Join(s.partition, name.String()), Partition: s.partition,
-		PrevCommit: string(s.start()), CompactedLogs: int64(len(s.logs)),
+		FileID: s.FileID, Path: path.Join(s.Partition, name.String()), Partition: s.Partition,
+		PrevCommit: string(s.Start), CompactedLogs: int64(len(s.Logs)),
 	}
 	// What a JVM's attempt left may be cut short, and would count as soon as the compaction completes.
-	strays := slices.DeleteFunc(slices.Clone(s.files), func(f file) bool { return f.IsLog() || f.Instant != at || f.Name == name })
-	if err := w.delete(ctx, keysOf(strays)...); err != nil {
+	strays := s.group.basePaths(func(base *file) bool { return base.Instant == at && base.Name != name })
+	if err := w.delete(ctx, strays...); err != nil {
 		return stat, err
 	}
 	cells, err := w.fold(ctx, s)
@@ -236,7 +236,7 @@ func (w *Writer) Trim(ctx context.Context) error {
 	if err := w.refresh(ctx); err != nil {
 		return err
 	}
-	dead := w.filesBefore(horizon)
+	dead := w.pathsBefore(horizon)
 	if old := w.archivable(horizon); len(old) > 0 {
 		if err := w.CheckLease(); err != nil {
 			return err
@@ -247,7 +247,7 @@ func (w *Writer) Trim(ctx context.Context) error {
 		}
 	}
 	pending, completed := w.history.Keys(w.history.Stale)
-	return w.delete(ctx, slices.Concat(keysOf(dead), pending, completed)...)
+	return w.delete(ctx, slices.Concat(dead, pending, completed)...)
 }
 
 func (w *Writer) dropDead(ctx context.Context, instant timeline.Instant) error {
@@ -281,21 +281,19 @@ func (t *Table) archivable(horizon timeline.Time) timeline.Timeline {
 	return t.Timeline()[:stays].Completed()
 }
 
-// filesBefore returns the files of the slices that had been compacted by the horizon.
-func (t *Table) filesBefore(horizon timeline.Time) []file {
-	var dead []file
+// pathsBefore returns the files of the slices that had been compacted by the horizon.
+func (t *Table) pathsBefore(horizon timeline.Time) (dead []string) {
 	for _, g := range t.allGroups() {
 		var since timeline.Time
-		for _, f := range g.files {
-			if !f.IsLog() && f.Instant <= horizon && t.committed(f.Instant) {
-				since = f.Instant
+		var logs []file
+		for _, s := range t.slicer.Slices(g.GroupID, g.files, "") {
+			if s.Base != nil && s.Start <= horizon {
+				since, dead = s.Start, append(dead, pathsOf(logs)...)
 			}
+			logs = s.Logs
 		}
-		for _, f := range g.files {
-			if at, placed := t.placeOf(f); f.IsLog() && placed && at < since || !f.IsLog() && f.Instant < since {
-				dead = append(dead, f)
-			}
-		}
+		// A base file that was never committed goes too, or it would count once it is older than the timeline.
+		dead = append(dead, g.basePaths(func(base *file) bool { return base.Instant < since })...)
 	}
 	return dead
 }

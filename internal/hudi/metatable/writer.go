@@ -242,8 +242,8 @@ func (t *Table) completion(wanted timeline.Time) (timeline.Time, error) {
 func (t *Table) profile(parts []*groupEdits) *timeline.Commit {
 	profile := &timeline.Commit{Stats: map[string][]timeline.WriteStat{}, Extra: map[string]string{}, Operation: upsertOperation}
 	for _, part := range parts {
-		profile.Stats[part.partition] = append(profile.Stats[part.partition], timeline.WriteStat{
-			FileID: part.id, Partition: part.partition, PrevCommit: string(part.start()), Updates: int64(len(part.records) + len(part.erased)),
+		profile.Stats[part.Partition] = append(profile.Stats[part.Partition], timeline.WriteStat{
+			FileID: part.FileID, Partition: part.Partition, PrevCommit: string(part.Start), Updates: int64(len(part.records) + len(part.erased)),
 		})
 	}
 	return profile
@@ -266,17 +266,17 @@ func (w *Writer) writeLog(ctx context.Context, d delta, part *groupEdits, earlie
 	} else {
 		content, err := w.encodeLog(d.at, part)
 		if err == nil {
-			log.size, err = w.create(ctx, log.key, content)
+			log.Size, err = w.create(ctx, log.Path, content)
 		}
 		if err != nil {
 			return timeline.WriteStat{}, err
 		}
 	}
 	return timeline.WriteStat{
-		FileID: part.id, Path: log.key, Partition: part.partition, PrevCommit: string(log.Instant),
+		FileID: part.FileID, Path: log.Path, Partition: part.Partition, PrevCommit: string(log.Instant),
 		Writes: int64(len(part.records)), Updates: int64(len(part.records)), Deletes: int64(len(part.erased)),
-		BytesWritten: log.size, FileSize: log.size,
-		LogVersion: int32(log.Version), BaseFile: part.baseName(), LogFiles: []string{path.Base(log.key)}, //nolint:gosec // a slice has few logs
+		BytesWritten: log.Size, FileSize: log.Size,
+		LogVersion: int32(log.Version), BaseFile: part.baseName(), LogFiles: []string{path.Base(log.Path)}, //nolint:gosec // a slice has few logs
 	}, nil
 }
 
@@ -303,7 +303,7 @@ func (t *Table) logsOf(ctx context.Context, at timeline.Time) (map[*group][]file
 	for _, g := range t.allGroups() {
 		holds := func(log file) bool { return log.Instant == at && !t.sharesLogs() }
 		if begun && t.sharesLogs() {
-			queue, err := t.queueOf(ctx, t.sliceOf(g, "").logs, func(block *logfile.Block) bool { return block.Instant == at })
+			queue, err := t.queueOf(ctx, t.sliceOf(g, "").Logs, func(block *logfile.Block) bool { return block.Instant == at })
 			if err != nil {
 				return nil, err
 			}
@@ -312,8 +312,8 @@ func (t *Table) logsOf(ctx context.Context, at timeline.Time) (map[*group][]file
 			}
 		}
 		for _, f := range g.files {
-			if f.IsLog() && holds(f) {
-				logs[g] = append(logs[g], f)
+			if f.IsLog() && holds(*f) {
+				logs[g] = append(logs[g], *f)
 			}
 		}
 	}
@@ -322,6 +322,6 @@ func (t *Table) logsOf(ctx context.Context, at timeline.Time) (map[*group][]file
 
 func flatten(logs map[*group][]file) []file {
 	files := slices.Concat(slices.Collect(maps.Values(logs))...)
-	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.key, b.key) })
+	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.Path, b.Path) })
 	return files
 }
