@@ -22,8 +22,8 @@ type archive struct {
 	mutex    parallel.IOMutex
 	loaded   bool
 	instants timeline.Timeline
-	// homes holds the file that has the record of each write.
-	homes map[timeline.Time]*archiveFile
+	// fileOf holds the file that has the record of each write.
+	fileOf map[timeline.Time]*archiveFile
 	// removals is nil until one is asked for.
 	removals map[timeline.Time]*Removal
 }
@@ -45,10 +45,10 @@ type archiveLayout interface {
 	instants(ctx context.Context, file store.Object) ([]timeline.Instant, error)
 	// eachWrite visits the writes among them from a time on, and reports whether there are older ones.
 	eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error)
-	// removals adds what the cleans and rollbacks among them did.
+	// removals adds what the cleans, rollbacks and restores among them did.
 	removals(ctx context.Context, file store.Object, into map[timeline.Time]*Removal) error
 	// add stores instants. It fails as a conditional write does if another process adds some meanwhile.
-	add(ctx context.Context, batch []departure) error
+	add(ctx context.Context, batch []instantFiles) error
 }
 
 // visitWrite takes a completed write and its record, which is never nil.
@@ -73,7 +73,7 @@ func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
 		return nil, archiveError(err)
 	}
 	var instants []timeline.Instant
-	h.archive.homes = map[timeline.Time]*archiveFile{}
+	h.archive.fileOf = map[timeline.Time]*archiveFile{}
 	latest := h.Active.Latest()
 	for _, file := range files {
 		for _, instant := range file.instants {
@@ -83,7 +83,7 @@ func (h *History) Archived(ctx context.Context) (timeline.Timeline, error) {
 			}
 			instants = append(instants, instant)
 			if instant.Action.IsWrite() {
-				h.archive.homes[instant.Time] = file
+				h.archive.fileOf[instant.Time] = file
 			}
 		}
 	}
@@ -115,7 +115,7 @@ func (h *History) archivedCommit(ctx context.Context, at timeline.Time) (*timeli
 	if _, err := h.Archived(ctx); err != nil {
 		return nil, err
 	}
-	file := h.archive.homes[at]
+	file := h.archive.fileOf[at]
 	if file == nil {
 		return nil, nil
 	}

@@ -36,7 +36,8 @@ type archivedState struct {
 func (s archivedState) completed() bool { return s.State == "" || s.State == "COMPLETED" }
 
 func (s archivedState) instant() timeline.Instant {
-	return timeline.Instant{Time: s.Time, Action: s.Action, State: timeline.Completed, Completed: cmp.Or(s.Completed, s.Time), Unstamped: true}
+	done := cmp.Or(s.Completed, s.Time)
+	return timeline.Instant{Time: s.Time, Action: s.Action, State: timeline.Completed, Completed: done, Unstamped: true}
 }
 
 type archivedWrite struct {
@@ -48,7 +49,7 @@ type archivedWrite struct {
 func (a logArchive) files(ctx context.Context) ([]store.Object, error) {
 	objects, _, err := a.store.ListDir(ctx, a.dir)
 	objects = slices.DeleteFunc(objects, func(object store.Object) bool { return logArchiveVersion(object) == 0 })
-	slices.SortStableFunc(objects, func(a, b store.Object) int { return cmp.Compare(logArchiveVersion(a), logArchiveVersion(b)) })
+	slices.SortStableFunc(objects, func(a, b store.Object) int { return logArchiveVersion(a) - logArchiveVersion(b) })
 	return objects, err
 }
 
@@ -73,8 +74,9 @@ func (a logArchive) instants(ctx context.Context, file store.Object) ([]timeline
 	return instants, err
 }
 
-func (a logArchive) eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error) {
-	err = eachArchived(ctx, a.store, file, func(entry *archivedWrite) {
+func (a logArchive) eachWrite(ctx context.Context, f store.Object, from timeline.Time, visit visitWrite) (bool, error) {
+	older := false
+	err := eachArchived(ctx, a.store, f, func(entry *archivedWrite) {
 		switch {
 		case !entry.completed() || !entry.Action.IsWrite():
 		case entry.Time < from:

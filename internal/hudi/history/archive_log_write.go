@@ -12,7 +12,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// logArchiveSize is the size up to which a file of the archive is stored again with more blocks, so that the files stay few.
+// logArchiveSize is the size up to which a file of the archive is stored again with more blocks, to keep files few.
 const logArchiveSize = 1 << 20
 
 // archivedEntry is Hudi's HoodieArchivedMetaEntry.
@@ -25,7 +25,7 @@ type archivedEntry struct {
 	ReplacePlan    *timeline.ReplacePlan    `avro:"hoodieRequestedReplaceMetadata"`
 }
 
-func (a logArchive) add(ctx context.Context, batch []departure) error {
+func (a logArchive) add(ctx context.Context, batch []instantFiles) error {
 	var records [][]byte
 	for _, leaving := range batch {
 		entries, err := entriesOf(leaving)
@@ -62,11 +62,11 @@ func (a logArchive) add(ctx context.Context, batch []departure) error {
 }
 
 // entriesOf returns an entry for each state that the instant went through.
-func entriesOf(leaving departure) (entries [3]archivedEntry, err error) {
-	for i, state := range []timeline.Instant{leaving.Earlier(timeline.Requested), leaving.Earlier(timeline.Inflight), leaving.Instant} {
-		entries[i].archivedState = archivedState{
-			Time: state.Time, Action: state.Action, State: strings.ToUpper(string(state.State)), Completed: cmp.Or(state.Completed, state.Time),
-		}
+func entriesOf(leaving instantFiles) (entries [3]archivedEntry, err error) {
+	states := []timeline.Instant{leaving.Earlier(timeline.Requested), leaving.Earlier(timeline.Inflight), leaving.Instant}
+	for i, s := range states {
+		state := strings.ToUpper(string(s.State))
+		entries[i].archivedState = archivedState{s.Time, s.Action, state, cmp.Or(s.Completed, s.Time)}
 	}
 	requested, completed := &entries[0], &entries[2]
 	switch requested.Action {

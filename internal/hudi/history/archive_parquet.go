@@ -104,9 +104,8 @@ func manifestNumber(object store.Object) int {
 
 // instantOf takes a row that begins with the first three of archiveColumns.
 func instantOf(row [][]byte) timeline.Instant {
-	return timeline.Instant{
-		Time: timeline.Time(row[0]), Completed: timeline.Time(row[1]), Action: timeline.Action(row[2]), State: timeline.Completed,
-	}
+	at, completed, action := timeline.Time(row[0]), timeline.Time(row[1]), timeline.Action(row[2])
+	return timeline.Instant{Time: at, Completed: completed, Action: action, State: timeline.Completed}
 }
 
 func (a parquetArchive) instants(ctx context.Context, file store.Object) ([]timeline.Instant, error) {
@@ -118,7 +117,9 @@ func (a parquetArchive) instants(ctx context.Context, file store.Object) ([]time
 	return instants, err
 }
 
-func (a parquetArchive) eachWrite(ctx context.Context, file store.Object, from timeline.Time, visit visitWrite) (older bool, err error) {
+func (a parquetArchive) eachWrite(
+	ctx context.Context, file store.Object, from timeline.Time, visit visitWrite,
+) (older bool, err error) {
 	err = a.eachRow(ctx, file, archiveColumns[:archiveTexts+1], func(row [][]byte) error {
 		write, record, commit := instantOf(row), row[archiveTexts], new(timeline.Commit)
 		if !write.Action.IsWrite() || write.Time < from {
@@ -136,12 +137,12 @@ func (a parquetArchive) eachWrite(ctx context.Context, file store.Object, from t
 }
 
 // eachRow visits the values of columns of text or bytes. A null is empty.
-func (a parquetArchive) eachRow(ctx context.Context, object store.Object, names []string, visit func(row [][]byte) error) error {
-	reader, err := a.store.NewReader(ctx, object.Key, object.Size)
+func (a parquetArchive) eachRow(ctx context.Context, f store.Object, names []string, visit func([][]byte) error) error {
+	reader, err := a.store.NewReader(ctx, f.Key, f.Size)
 	if err != nil {
 		return err
 	}
-	file, err := pqread.Open(pqread.Source{ReaderAt: reader, Name: object.Key, Size: object.Size, Remote: !a.store.IsLocal()})
+	file, err := pqread.Open(pqread.Source{ReaderAt: reader, Name: f.Key, Size: f.Size, Remote: !a.store.IsLocal()})
 	if err != nil {
 		return err
 	}
@@ -149,7 +150,7 @@ func (a parquetArchive) eachRow(ctx context.Context, object store.Object, names 
 	for i, name := range names {
 		fields[i] = slices.Index(file.Names(), name)
 		if fields[i] < 0 {
-			return fault.Damaged(object.Key, fmt.Errorf("it lacks the column %s", name))
+			return fault.Damaged(f.Key, fmt.Errorf("it lacks the column %s", name))
 		}
 	}
 	const batchRows = 64
@@ -162,7 +163,7 @@ func (a parquetArchive) eachRow(ctx context.Context, object store.Object, names 
 			for c, column := range columns {
 				text, ok := column.(array.BinaryLike)
 				if !ok {
-					return fault.Damaged(object.Key, fmt.Errorf("its column %s has the type %s", names[c], column.DataType()))
+					return fault.Damaged(f.Key, fmt.Errorf("its column %s has the type %s", names[c], column.DataType()))
 				}
 				row[c] = text.ValueBytes()[text.ValueOffset64(i):][:text.ValueLen(i)]
 			}

@@ -39,7 +39,10 @@ func archiveSchema() *schema.Schema {
 	return &schema.Schema{Fields: append(fields, schema.Field{Name: "version", Type: schema.Of(schema.Int)})}
 }
 
-func (a parquetArchive) write(ctx context.Context, name archiveName, fill func(*archiveWriter) error) (store.Object, error) {
+// addRow takes the values of archiveColumns. An empty one is null.
+type addRow func(row [][]byte) error
+
+func (a parquetArchive) write(ctx context.Context, name archiveName, fill func(addRow) error) (store.Object, error) {
 	key, columns := a.dir+name.String(), archiveSchema()
 	object, err := a.store.NewWriter(ctx, key)
 	if err != nil {
@@ -51,7 +54,7 @@ func (a parquetArchive) write(ctx context.Context, name archiveName, fill func(*
 		return store.Object{}, err
 	}
 	out := &archiveWriter{file: file, rows: array.NewRecordBuilder(memory.DefaultAllocator, columns.Arrow())}
-	if err := fill(out); err != nil {
+	if err := fill(out.add); err != nil {
 		return store.Object{}, err
 	}
 	if err := out.flush(); err != nil {
@@ -63,7 +66,6 @@ func (a parquetArchive) write(ctx context.Context, name archiveName, fill func(*
 	return store.Object{Key: key, Size: file.Size()}, object.Commit()
 }
 
-// add takes the values of archiveColumns. An empty one is null.
 func (w *archiveWriter) add(row [][]byte) error {
 	for i, value := range row {
 		w.held += len(value)

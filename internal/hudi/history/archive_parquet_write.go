@@ -44,7 +44,7 @@ func parseArchiveName(key string) (archiveName, bool) {
 }
 
 // add stores a file, then a manifest, then the number of that. Only one process can create the next manifest.
-func (a parquetArchive) add(ctx context.Context, batch []departure) error {
+func (a parquetArchive) add(ctx context.Context, batch []instantFiles) error {
 	_, pointer, err := a.store.GetVersioned(ctx, a.dir+versionFile)
 	hasPointer := err == nil
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -62,9 +62,9 @@ func (a parquetArchive) add(ctx context.Context, batch []departure) error {
 	if err != nil {
 		return err
 	}
-	file, err := a.write(ctx, archiveName{batch[0].Time, batch[len(batch)-1].Time, 0}, func(out *archiveWriter) (err error) {
-		for _, leaving := range batch {
-			err = cmp.Or(err, out.add([][]byte{[]byte(leaving.Time), []byte(leaving.Completed), []byte(leaving.Action), leaving.record, leaving.plan}))
+	file, err := a.write(ctx, archiveName{batch[0].Time, batch[len(batch)-1].Time, 0}, func(add addRow) (err error) {
+		for _, i := range batch {
+			err = cmp.Or(err, add([][]byte{[]byte(i.Time), []byte(i.Completed), []byte(i.Action), i.record, i.plan}))
 		}
 		return err
 	})
@@ -102,7 +102,7 @@ func (a parquetArchive) putManifest(ctx context.Context, version int, live []sto
 	return err
 }
 
-// merge returns the live files with each full level folded into the next.
+// merge returns the live files with each full level merged into the next.
 func (a parquetArchive) merge(ctx context.Context, live []store.Object) ([]store.Object, error) {
 	for level := 0; ; level++ {
 		var parts, rest []store.Object
@@ -119,9 +119,9 @@ func (a parquetArchive) merge(ctx context.Context, live []store.Object) ([]store
 		if len(parts) < mergeFiles {
 			return live, nil
 		}
-		file, err := a.write(ctx, merged, func(out *archiveWriter) (err error) {
+		file, err := a.write(ctx, merged, func(add addRow) (err error) {
 			for _, part := range parts {
-				err = cmp.Or(err, a.eachRow(ctx, part, archiveColumns, out.add))
+				err = cmp.Or(err, a.eachRow(ctx, part, archiveColumns, add))
 			}
 			return err
 		})
@@ -139,12 +139,12 @@ func (a parquetArchive) prune(ctx context.Context, listed []store.Object, versio
 		name, _ := parseArchiveName(file.Key)
 		kept[file.Key], newest = true, max(newest, name.last)
 	}
-	var doomed, unlisted []string
+	var manifests, unlisted []string
 	for _, file := range listed {
 		if name, ok := parseArchiveName(file.Key); ok && !kept[file.Key] && name.last < newest {
 			unlisted = append(unlisted, file.Key)
 		} else if number := manifestNumber(file); number > 0 && number <= version-keptManifests {
-			doomed = append(doomed, file.Key)
+			manifests = append(manifests, file.Key)
 		}
 	}
 	for older := version - 1; older > max(0, version-keptManifests) && len(unlisted) > 0; older-- {
@@ -156,5 +156,5 @@ func (a parquetArchive) prune(ctx context.Context, listed []store.Object, versio
 			return slices.ContainsFunc(files, func(file store.Object) bool { return file.Key == key })
 		})
 	}
-	return a.store.Delete(ctx, slices.Concat(doomed, unlisted)...)
+	return a.store.Delete(ctx, slices.Concat(manifests, unlisted)...)
 }

@@ -21,7 +21,7 @@ type History struct {
 	Active timeline.Timeline
 	// Stale holds instants that have been archived and still have files beside the active ones. Active lacks them.
 	Stale timeline.Timeline
-	// Late holds instants that were undone, and for which a paused process has stored a file since. Active lacks them.
+	// Late holds instants that were rolled back, and of which a paused process has since stored a file. Active lacks them.
 	Late timeline.Timeline
 	// MayStore lets the history store the inventory that it makes. It is set by a caller that has taken the lease.
 	MayStore bool
@@ -120,7 +120,7 @@ func (h *History) ReloadKnowing(ctx context.Context, cfg *config.Table, ended En
 		}
 		return true
 	})
-	err = next.setAsideStale(ctx, ended.Archived)
+	err = next.setAsideStale(ctx)
 	next.setAsideLate()
 	return next, err
 }

@@ -59,7 +59,8 @@ func (t *table) begin(second int) timeline.Instant {
 
 func (t *table) commit(begun, completed int, record *timeline.Commit) {
 	write := t.begin(begun)
-	write.State, write.Completed, write.Unstamped = timeline.Completed, at(completed), !t.config.Version.RecordsCompletion()
+	write.State, write.Completed = timeline.Completed, at(completed)
+	write.Unstamped = !t.config.Version.RecordsCompletion()
 	t.put(write, completed, must.Get(t.config.EncodeRecord(record)))
 }
 

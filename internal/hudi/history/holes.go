@@ -28,18 +28,19 @@ func (h *History) MayHaveLost(ctx context.Context, at timeline.Time) (string, er
 	return h.PastArchiveEnd(ctx, at)
 }
 
-// PastArchiveEnd says why a write that is older than the active timeline may have been in a newest file that a version 6
-// archive has lost, or returns "". Such a loss leaves no trace, so only a record of the write's undoing rules it out.
+// PastArchiveEnd says why a version 6 archive may have lost a write with its newest file, or returns "". The write is
+// older than the active timeline. Such a loss leaves no trace, so only a record of the write's rollback rules it out.
 func (h *History) PastArchiveEnd(ctx context.Context, at timeline.Time) (string, error) {
 	if h.config.Version.ArchivesInParquet() {
 		return "", nil
 	}
 	archived, err := h.Archived(ctx)
-	if err != nil || len(archived) == 0 || slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool { return write.Time > at }) {
+	if err != nil || len(archived) == 0 || lastWriteTime(archived) > at {
 		return "", err
 	}
-	for _, undo := range slices.Concat(archived, h.Active).Of(timeline.ActionRollback, timeline.ActionRestore).Completed() {
-		removal, err := h.Removal(ctx, undo)
+	rollbacks := slices.Concat(archived, h.Active).Of(timeline.ActionRollback, timeline.ActionRestore)
+	for _, rollback := range rollbacks.Completed() {
+		removal, err := h.Removal(ctx, rollback)
 		if err != nil && !fault.IsDamaged(err) || removal != nil && slices.Contains(removal.Undone, at) {
 			return "", err
 		}
@@ -65,21 +66,29 @@ func (h *History) ArchiveHole(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", archiveError(err)
 		}
-		if len(blocks) == 0 || slices.ContainsFunc(blocks, func(b *logfile.Block) bool { return b.Kind == logfile.Corrupt }) {
+		corrupt := func(b *logfile.Block) bool { return b.Kind == logfile.Corrupt }
+		if len(blocks) == 0 || slices.ContainsFunc(blocks, corrupt) {
 			return fmt.Sprintf("%s is cut off", file.Key), nil
 		}
 	}
 	return "", nil
 }
 
-// lostEnd can tell only where hudictl has archived, since nothing else records how far the archive went.
+// lostEnd says that the archive ends before the last write that hudictl archived. No other engine records that.
 func (h *History) lostEnd(ctx context.Context) (string, error) {
 	if _, active := h.Active.Find(h.ended.Archived); active || h.ended.Archived == "" {
 		return "", nil
 	}
 	archived, err := h.Archived(ctx)
-	if err != nil || slices.ContainsFunc(archived.Writes(), func(write timeline.Instant) bool { return write.Time >= h.ended.Archived }) {
+	if err != nil || lastWriteTime(archived) >= h.ended.Archived {
 		return "", err
 	}
 	return fmt.Sprintf("the archive has lost its end, which went up to %s", h.ended.Archived), nil
+}
+
+func lastWriteTime(line timeline.Timeline) (last timeline.Time) {
+	for _, write := range line.Writes() {
+		last = write.Time
+	}
+	return last
 }

@@ -13,7 +13,7 @@ import (
 
 const inventoryFormat = 1
 
-// Inventory is the data files that the archived writes left current, so that a listing can be checked without the archive.
+// Inventory is the data files that the archived writes left current. It lets a listing be checked without the archive.
 //
 // It is made from the records of commits alone, never from a listing. So it forgets no loss, any process may store one,
 // and an old one is only behind.
@@ -71,11 +71,16 @@ func FirstUnsaved(active timeline.Timeline) timeline.Time {
 	return ""
 }
 
-func headOf(active timeline.Timeline) (head []timeline.Time) {
+func savedTimes(active timeline.Timeline) map[timeline.Time]bool {
 	saved := map[timeline.Time]bool{}
 	for _, savepoint := range active.Of(timeline.ActionSavepoint) {
 		saved[savepoint.Time] = true
 	}
+	return saved
+}
+
+func headOf(active timeline.Timeline) (head []timeline.Time) {
+	saved := savedTimes(active)
 	for _, write := range active.Writes() {
 		head = append(head, write.Time)
 		if !saved[write.Time] {
@@ -96,7 +101,7 @@ type tally struct {
 }
 
 type talliedGroup struct {
-	// start is the instant of the newest base file, or of the write that replaced the group. No file is placed before it.
+	// start is the instant of the newest base file, or of the write that replaced the group. Earlier files are dropped.
 	start timeline.Time
 	files []talliedFile
 }
@@ -164,7 +169,8 @@ func (g *talliedGroup) add(name filename.Name, file ArchivedFile) {
 		g.startAt(next.place)
 	}
 	// Of two attempts at a base file the later counts, and a version 6 log grows.
-	switch i := slices.IndexFunc(g.files, func(f talliedFile) bool { return f.Name == next.Name || !f.isLog && !next.isLog }); {
+	same := func(f talliedFile) bool { return f.Name == next.Name || !f.isLog && !next.isLog }
+	switch i := slices.IndexFunc(g.files, same); {
 	case i < 0:
 		g.files = append(g.files, next)
 	case !next.isLog || next.Size > g.files[i].Size:
@@ -179,14 +185,14 @@ func (g *talliedGroup) startAt(at timeline.Time) {
 
 // inventory takes the timeline that is left once the writes have been archived.
 func (t *tally) inventory(active timeline.Timeline) *Inventory {
-	v := &Inventory{Format: inventoryFormat, Oldest: t.oldest, Head: headOf(active), Partitions: map[string][]ArchivedFile{}}
+	partitions := map[string][]ArchivedFile{}
 	for key, group := range t.groups {
 		for _, file := range group.files {
-			v.Partitions[key.Partition] = append(v.Partitions[key.Partition], file.ArchivedFile)
+			partitions[key.Partition] = append(partitions[key.Partition], file.ArchivedFile)
 		}
 	}
-	for _, files := range v.Partitions {
+	for _, files := range partitions {
 		slices.SortFunc(files, func(a, b ArchivedFile) int { return cmp.Compare(a.Name, b.Name) })
 	}
-	return v
+	return &Inventory{Format: inventoryFormat, Oldest: t.oldest, Head: headOf(active), Partitions: partitions}
 }

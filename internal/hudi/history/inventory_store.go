@@ -48,7 +48,7 @@ func (h *History) findInventory(ctx context.Context, mayReadArchive bool) (*Inve
 	defer last.mutex.Unlock()
 	if !h.isCurrent(last.Inventory) {
 		found, err := h.readInventory(ctx)
-		current := h.isCurrent(found)
+		current := err == nil && h.isCurrent(found)
 		if err != nil || !current && !mayReadArchive {
 			return nil, err
 		}
@@ -90,10 +90,7 @@ func (h *History) readInventory(ctx context.Context) (*Inventory, error) {
 	if Unreadable(err) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return v, nil
+	return v, err
 }
 
 func decodeInventory(data []byte, into *Inventory) error {
@@ -111,7 +108,8 @@ func decodeInventory(data []byte, into *Inventory) error {
 func (h *History) storeInventory(ctx context.Context, v *Inventory) bool {
 	var data bytes.Buffer
 	zipped, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed)
-	return errors.Join(json.NewEncoder(zipped).Encode(v), zipped.Close()) == nil && h.store.Put(ctx, InventoryKey, data.Bytes()) == nil
+	err := errors.Join(json.NewEncoder(zipped).Encode(v), zipped.Close())
+	return err == nil && h.store.Put(ctx, InventoryKey, data.Bytes()) == nil
 }
 
 // catchUpBesideMerges takes a file of the archive for lost only if it stays missing, since archiving merges them.
@@ -148,7 +146,7 @@ func (h *History) catchUp(ctx context.Context, old *Inventory) (*Inventory, erro
 	return sum.inventory(h.Active), nil
 }
 
-// eachArchivedWrite visits the archived writes from a time on, one at a time and in no order. It reads only the newest files.
+// eachArchivedWrite visits the archived writes from a time on, singly and in no order. It reads only the newest files.
 func (h *History) eachArchivedWrite(ctx context.Context, from timeline.Time, visit visitWrite) error {
 	layout := h.archiveLayout()
 	files, err := layout.files(ctx)

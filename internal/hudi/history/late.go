@@ -1,8 +1,10 @@
 package history
 
 import (
+	"context"
 	"slices"
 
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -17,7 +19,37 @@ type Ended struct {
 	Stragglers map[timeline.Time]bool
 }
 
-// setAsideLate moves each instant that was undone, and has a timeline file again, from Active to Late.
+// setAsideStale moves the instants that the archive has from Active to Stale. They are being archived, or a paused
+// process has created a file of theirs again. Later ones may have left already, so they must not bound the timeline.
+func (h *History) setAsideStale(ctx context.Context) error {
+	if !h.mayBeStale() {
+		return nil
+	}
+	stale, err := h.inArchive(ctx, h.Active)
+	if fault.IsDamaged(err) {
+		return nil // the active timeline does not depend on the archive
+	}
+	rest := h.Active.Filter(func(i timeline.Instant) bool { return !slices.Contains(stale, i) })
+	if err == nil && len(rest.Writes().Completed()) > 0 {
+		h.Active, h.Stale = rest, stale
+	}
+	return err
+}
+
+// mayBeStale reports whether the start of the timeline looks archived, which is worth a look at the archive.
+func (h *History) mayBeStale() bool {
+	i := slices.IndexFunc(h.Active, func(i timeline.Instant) bool { return i.Action.IsWrite() })
+	if i < 0 {
+		return false
+	}
+	first := h.Active[i]
+	_, whole := h.File(first.Earlier(timeline.Requested))
+	pending := func(i timeline.Instant) bool { return i.Pending() && i.Action != timeline.ActionSavepoint }
+	return !whole || first.Pending() || first.Time <= h.ended.Archived ||
+		h.ended.Archived != "" && slices.ContainsFunc(h.Active[:i], pending)
+}
+
+// setAsideLate moves each instant that was rolled back, and has a timeline file again, from Active to Late.
 // One that is completed and has its requested file too stays: someone has put it back from a copy.
 func (h *History) setAsideLate() {
 	isLate := func(instant timeline.Instant) bool {

@@ -11,10 +11,12 @@ import (
 )
 
 func TestEveryListingSetsLateFilesAside(t *testing.T) {
-	const pending, lone, putBack, other = "20260101000000001", "20260101000000002", "20260101000000003", "20260101000000004"
+	const pending, lone = "20260101000000001", "20260101000000002"
+	const putBack, other = "20260101000000003", "20260101000000004"
 	st, cfg := must.Get(store.Open(t.Context(), t.TempDir(), store.Options{})), &config.Table{Version: 6}
 	defer st.Close()
-	ended := history.Ended{Undone: []timeline.Time{pending, lone, putBack}, Stragglers: map[timeline.Time]bool{lone: false}}
+	ended := history.Ended{Undone: []timeline.Time{pending, lone, putBack}}
+	ended.Stragglers = map[timeline.Time]bool{lone: false}
 	h := must.Get(history.Unlisted(st).ReloadKnowing(t.Context(), cfg, ended))
 
 	for _, name := range []string{

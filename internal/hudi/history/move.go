@@ -7,9 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -20,8 +19,8 @@ const (
 	batchBytes    = 32 << 20
 )
 
-// departure is a completed instant with the contents of its files.
-type departure struct {
+// instantFiles is a completed instant with the contents of its files.
+type instantFiles struct {
 	timeline.Instant
 	record []byte
 	// plan is empty for an action that has none.
@@ -52,7 +51,7 @@ func (h *History) copyToArchive(ctx context.Context, instants timeline.Timeline)
 			file, _ := h.File(instants[count])
 			size += file.Size
 		}
-		batch, err := h.departures(ctx, instants[:count])
+		batch, err := h.readFiles(ctx, instants[:count])
 		if err == nil {
 			err = h.archiveLayout().add(ctx, batch)
 		}
@@ -67,38 +66,27 @@ func (h *History) copyToArchive(ctx context.Context, instants timeline.Timeline)
 	return nil
 }
 
-func (h *History) departures(ctx context.Context, instants timeline.Timeline) ([]departure, error) {
-	batch := make([]departure, len(instants))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4 * archiveReads)
-	read := func(state timeline.Instant, into *[]byte) {
+func (h *History) readFiles(ctx context.Context, instants timeline.Timeline) ([]instantFiles, error) {
+	read := func(ctx context.Context, state timeline.Instant) ([]byte, error) {
 		if file, _ := h.File(state); file.Size > 0 {
-			group.Go(func() (err error) {
-				*into, err = h.store.Get(ctx, file.Key)
-				return err
-			})
+			return h.store.Get(ctx, file.Key)
 		}
+		return nil, nil
 	}
-	for i, instant := range instants {
-		batch[i].Instant = instant
-		read(instant, &batch[i].record)
-		if instant.Action != timeline.ActionRollback {
-			read(instant.Earlier(timeline.Requested), &batch[i].plan)
+	return parallel.Map(ctx, instants, func(ctx context.Context, instant timeline.Instant) (_ instantFiles, err error) {
+		files := instantFiles{Instant: instant}
+		if files.record, err = read(ctx, instant); err != nil || instant.Action == timeline.ActionRollback {
+			return files, err
 		}
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	// A damaged commit can be put back from a backup only while it is a file of its own.
-	for _, leaving := range batch {
-		if !leaving.Action.IsWrite() {
-			continue
+		if instant.Action.IsWrite() {
+			// A damaged commit can be put back from a backup only while it is a file of its own.
+			if err := timeline.Decode(files.record, new(timeline.Commit)); err != nil {
+				return files, fault.Damaged(h.Key(instant), err)
+			}
 		}
-		if err := timeline.Decode(leaving.record, new(timeline.Commit)); err != nil {
-			return nil, fault.Damaged(h.Key(leaving.Instant), err)
-		}
-	}
-	return batch, nil
+		files.plan, err = read(ctx, instant.Earlier(timeline.Requested))
+		return files, err
+	})
 }
 
 // inArchive returns those of the instants, which are in order, that the archive has. It reads only its newest files.
@@ -129,21 +117,20 @@ func (h *History) inArchive(ctx context.Context, instants timeline.Timeline) (ti
 			break
 		}
 	}
-	return instants.Filter(func(i timeline.Instant) bool { return found[i.Time] && i.Action != timeline.ActionSavepoint }), nil
+	isFound := func(i timeline.Instant) bool { return found[i.Time] && i.Action != timeline.ActionSavepoint }
+	return instants.Filter(isFound), nil
 }
 
 // Keys returns the listed files of the instants: those of pending states, and the completed ones from the oldest.
 func (h *History) Keys(instants timeline.Timeline) (pending, completed []string) {
-	wanted := map[timeline.Time]map[bool]bool{}
+	// A savepoint has the time of its commit, and is another instant.
+	wanted := map[bool]map[timeline.Time]bool{false: {}, true: {}}
 	for _, instant := range instants {
-		if wanted[instant.Time] == nil {
-			wanted[instant.Time] = map[bool]bool{}
-		}
-		wanted[instant.Time][instant.Action == timeline.ActionSavepoint] = true
+		wanted[instant.Action == timeline.ActionSavepoint][instant.Time] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.files)) {
 		switch state, _ := timeline.ParseFileName(name); {
-		case !wanted[state.Time][state.Action == timeline.ActionSavepoint]:
+		case !wanted[state.Action == timeline.ActionSavepoint][state.Time]:
 		case state.Pending():
 			pending = append(pending, h.files[name].Key)
 		default:
@@ -153,8 +140,8 @@ func (h *History) Keys(instants timeline.Timeline) (pending, completed []string)
 	return pending, completed
 }
 
-// Remove deletes the files of instants that the archive has. Readers take all that is older than the first write for
-// committed, so none is ever pending again, and no gap opens behind the first.
+// Remove deletes the files of instants that the archive has: pending states first, so that none looks pending again,
+// and then the rest from the oldest, since readers take only what is older than the first write for committed.
 func (h *History) Remove(ctx context.Context, instants timeline.Timeline) error {
 	pending, completed := h.Keys(instants)
 	if err := h.store.Delete(ctx, pending...); err != nil {
@@ -164,33 +151,6 @@ func (h *History) Remove(ctx context.Context, instants timeline.Timeline) error 
 		if err := h.store.Delete(ctx, key); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// setAsideStale takes what has been archived out of Active. A first write that is pending, lacks its requested file or is
-// no later than archived is being archived, or was created again by a paused process, and later ones may have left already.
-// Any other action that is pending before the first write may have been created again too.
-func (h *History) setAsideStale(ctx context.Context, archived timeline.Time) error {
-	first := slices.IndexFunc(h.Active, func(i timeline.Instant) bool { return i.Action.IsWrite() })
-	if first < 0 {
-		return nil
-	}
-	revived := archived != "" && slices.ContainsFunc(h.Active[:first], func(i timeline.Instant) bool {
-		return i.Pending() && i.Action != timeline.ActionSavepoint
-	})
-	if _, whole := h.File(h.Active[first].Earlier(timeline.Requested)); whole && !revived && !h.Active[first].Pending() && h.Active[first].Time > archived {
-		return nil
-	}
-	stale, err := h.inArchive(ctx, h.Active)
-	if err != nil {
-		if fault.IsDamaged(err) {
-			return nil // the active timeline does not depend on the archive
-		}
-		return err
-	}
-	if rest := h.Active.Filter(func(i timeline.Instant) bool { return !slices.Contains(stale, i) }); len(rest.Writes().Completed()) > 0 {
-		h.Active, h.Stale = rest, stale
 	}
 	return nil
 }

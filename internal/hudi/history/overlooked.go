@@ -15,7 +15,7 @@ import (
 // and leaves their logs out of its compactions, so only the plans tell which of those logs a base file holds.
 type Overlooked struct {
 	after, before timeline.Time
-	// merged gives, for the path of each log that has been compacted, the start of the slice that it was compacted with.
+	// merged gives, by the path of each compacted log, the start of the slice that it was compacted with.
 	merged map[string]timeline.Time
 }
 
@@ -31,7 +31,8 @@ func (o Overlooked) MergedInto(log string) (timeline.Time, bool) {
 // Overlooked reads nothing unless Hudi has archived past a restore.
 func (h *History) Overlooked(ctx context.Context) (Overlooked, error) {
 	restores, writes := h.Active.Of(timeline.ActionRestore).Completed(), h.Active.Writes()
-	if h.config.Version.SharesLogs() || h.config.Type != config.MergeOnRead || len(restores) == 0 || len(writes) == 0 || restores[0].Time > writes[0].Time {
+	pastRestore := len(restores) > 0 && len(writes) > 0 && restores[0].Time <= writes[0].Time
+	if !pastRestore || h.config.Version.SharesLogs() || h.config.Type != config.MergeOnRead {
 		return Overlooked{}, nil
 	}
 	o := Overlooked{after: restores[0].Time, before: writes[0].Time, merged: map[string]timeline.Time{}}
@@ -39,7 +40,7 @@ func (h *History) Overlooked(ctx context.Context) (Overlooked, error) {
 	files, err := archive.files(ctx)
 	for _, file := range files {
 		if name, _ := parseArchiveName(file.Key); err == nil && name.last > o.after {
-			err = archive.eachCompaction(ctx, file, o.add)
+			err = o.addArchived(ctx, archive, file)
 		}
 	}
 	if err != nil {
@@ -63,9 +64,9 @@ func (o Overlooked) add(planned []timeline.PlannedSlice) {
 	}
 }
 
-// eachCompaction visits the plans in a file of a merge-on-read table's archive.
-func (a parquetArchive) eachCompaction(ctx context.Context, file store.Object, visit func([]timeline.PlannedSlice)) error {
-	return a.eachRow(ctx, file, []string{"instantTime", "action", "plan"}, func(row [][]byte) error {
+// addArchived adds the compaction plans in a file of a merge-on-read table's archive.
+func (o Overlooked) addArchived(ctx context.Context, archive parquetArchive, file store.Object) error {
+	return archive.eachRow(ctx, file, []string{"instantTime", "action", "plan"}, func(row [][]byte) error {
 		if timeline.Action(row[1]) != timeline.ActionCommit || len(row[2]) == 0 {
 			return nil
 		}
@@ -73,7 +74,7 @@ func (a parquetArchive) eachCompaction(ctx context.Context, file store.Object, v
 		if err := timeline.Decode(row[2], &plan); err != nil {
 			return fault.Damaged(file.Key, fmt.Errorf("the plan of instant %s: %w", row[0], err))
 		}
-		visit(plan.Operations)
+		o.add(plan.Operations)
 		return nil
 	})
 }

@@ -58,9 +58,9 @@ func (h *History) FindCompleted(ctx context.Context, at timeline.Time) (timeline
 // beyondArchive reports whether a write of that time cannot have been archived. Writes go from the oldest on,
 // except that Hudi can be told to pass over the saved ones.
 func (h *History) beyondArchive(at timeline.Time) bool {
-	savepoints := h.Active.Of(timeline.ActionSavepoint)
+	saved := savedTimes(h.Active)
 	return slices.ContainsFunc(h.Active.Writes().Completed(), func(write timeline.Instant) bool {
-		return write.Time < at && !slices.ContainsFunc(savepoints, func(saved timeline.Instant) bool { return saved.Time == write.Time })
+		return write.Time < at && !saved[write.Time]
 	})
 }
 
@@ -85,7 +85,7 @@ func (h *History) LastWrite(ctx context.Context) (timeline.Instant, bool, error)
 
 // RollingBack returns the pending rollback of each completed write that has one. The next JVM writer resumes it.
 func (h *History) RollingBack(ctx context.Context) (map[timeline.Time]timeline.Time, error) {
-	doomed := map[timeline.Time]timeline.Time{}
+	rollbacks := map[timeline.Time]timeline.Time{}
 	for _, rollback := range h.Active.Of(timeline.ActionRollback).Pending() {
 		plan, err := Record[timeline.RollbackPlan](ctx, h, rollback.Earlier(timeline.Requested))
 		if fault.IsDamaged(err) {
@@ -95,13 +95,13 @@ func (h *History) RollingBack(ctx context.Context) (map[timeline.Time]timeline.T
 			return nil, err
 		}
 		if target, found := h.Active.Find(plan.Target.Time); found && !target.Pending() {
-			doomed[target.Time] = rollback.Time
+			rollbacks[target.Time] = rollback.Time
 		}
 	}
-	return doomed, nil
+	return rollbacks, nil
 }
 
-// AsRestored takes the writes that an inflight restore undoes for pending, so that a reader never sees half a restore.
+// AsRestored returns the history with the targets of an inflight restore as pending, so that no reader sees half of it.
 func (h *History) AsRestored(ctx context.Context) (*History, error) {
 	restores := h.Active.Of(timeline.ActionRestore).Pending()
 	if len(restores) == 0 || restores[0].State != timeline.Inflight {
@@ -116,7 +116,8 @@ func (h *History) AsRestored(ctx context.Context) (*History, error) {
 		store: h.store, config: h.config, files: h.files, records: h.records, inventory: h.inventory, ended: h.ended,
 	}
 	for i, instant := range restored.Active {
-		if instant.Action.IsWrite() && slices.ContainsFunc(plan.Targets, func(t timeline.InstantInfo) bool { return t.Time == instant.Time }) {
+		isTarget := func(t timeline.InstantInfo) bool { return t.Time == instant.Time }
+		if instant.Action.IsWrite() && slices.ContainsFunc(plan.Targets, isTarget) {
 			restored.Active[i] = instant.Earlier(timeline.Inflight)
 		}
 	}

@@ -25,7 +25,7 @@ type Removal struct {
 
 // Removal describes an instant, active or archived. It returns nil for one that removes nothing, such as a write.
 func (h *History) Removal(ctx context.Context, instant timeline.Instant) (*Removal, error) {
-	if !slices.Contains([]timeline.Action{timeline.ActionRollback, timeline.ActionClean, timeline.ActionRestore}, instant.Action) {
+	if !removes(instant.Action) {
 		return nil, nil
 	}
 	if _, active := h.Active.Find(instant.Time); !active {
@@ -37,20 +37,20 @@ func (h *History) Removal(ctx context.Context, instant timeline.Instant) (*Remov
 	switch {
 	case instant.Action == timeline.ActionRestore:
 		if planned {
-			err = use(ctx, h, requested, r.addRestorePlan)
+			err = addRecord(ctx, h, requested, r.addRestorePlan)
 		}
 		if err == nil && !instant.Pending() {
-			err = use(ctx, h, instant, r.addRestore)
+			err = addRecord(ctx, h, instant, r.addRestore)
 		}
 	case instant.Pending() && !planned:
 	case instant.Pending() && instant.Action == timeline.ActionClean:
-		err = use(ctx, h, requested, r.addCleanPlan)
+		err = addRecord(ctx, h, requested, r.addCleanPlan)
 	case instant.Pending():
-		err = use(ctx, h, requested, r.addRollbackPlan)
+		err = addRecord(ctx, h, requested, r.addRollbackPlan)
 	case instant.Action == timeline.ActionClean:
-		err = use(ctx, h, instant, r.addClean)
+		err = addRecord(ctx, h, instant, r.addClean)
 	default:
-		err = use(ctx, h, instant, r.addRollback)
+		err = addRecord(ctx, h, instant, r.addRollback)
 	}
 	if err != nil {
 		return nil, err
@@ -58,7 +58,11 @@ func (h *History) Removal(ctx context.Context, instant timeline.Instant) (*Remov
 	return r.sorted(), nil
 }
 
-func use[R any](ctx context.Context, h *History, instant timeline.Instant, add func(*R)) error {
+func removes(action timeline.Action) bool {
+	return action == timeline.ActionRollback || action == timeline.ActionClean || action == timeline.ActionRestore
+}
+
+func addRecord[R any](ctx context.Context, h *History, instant timeline.Instant, add func(*R)) error {
 	record, err := Record[R](ctx, h, instant)
 	if err == nil {
 		add(record)
@@ -130,7 +134,7 @@ func (r *Removal) addRestore(record *timeline.Restore) {
 	}
 }
 
-// archivedRemoval reads those of the whole archive at once, as whoever lists it asks for each.
+// archivedRemoval reads all removals of the archive at once, since a caller that lists it asks for each.
 func (h *History) archivedRemoval(ctx context.Context, at timeline.Time) (*Removal, error) {
 	h.archive.mutex.Lock()
 	defer h.archive.mutex.Unlock()
@@ -148,12 +152,6 @@ func (h *History) archivedRemoval(ctx context.Context, at timeline.Time) (*Remov
 	return h.archive.removals[at], nil
 }
 
-func removalOf[R any](record *R, add func(*Removal, *R)) *Removal {
-	r := new(Removal)
-	add(r, record)
-	return r.sorted()
-}
-
 func (a logArchive) removals(ctx context.Context, file store.Object, into map[timeline.Time]*Removal) error {
 	type entry struct {
 		archivedState
@@ -161,35 +159,42 @@ func (a logArchive) removals(ctx context.Context, file store.Object, into map[ti
 		Rollback *timeline.Rollback `avro:"hoodieRollbackMetadata"`
 	}
 	return eachArchived(ctx, a.store, file, func(e *entry) {
-		switch {
+		switch r := new(Removal); {
 		case e.completed() && e.Clean != nil:
-			into[e.Time] = removalOf(e.Clean, (*Removal).addClean)
+			r.addClean(e.Clean)
+			into[e.Time] = r.sorted()
 		case e.completed() && e.Rollback != nil:
-			into[e.Time] = removalOf(e.Rollback, (*Removal).addRollback)
+			r.addRollback(e.Rollback)
+			into[e.Time] = r.sorted()
 		}
 	})
 }
 
 func (a parquetArchive) removals(ctx context.Context, file store.Object, into map[timeline.Time]*Removal) error {
 	return a.eachRow(ctx, file, []string{"instantTime", "action", "metadata"}, func(row [][]byte) (err error) {
-		switch at, action := timeline.Time(row[0]), timeline.Action(row[1]); {
-		case len(row[2]) == 0:
+		r, action, content := new(Removal), timeline.Action(row[1]), row[2]
+		switch {
+		case !removes(action) || len(content) == 0:
+			return nil
 		case action == timeline.ActionClean:
-			record := new(timeline.Clean)
-			err = timeline.Decode(row[2], record)
-			into[at] = removalOf(record, (*Removal).addClean)
+			err = addDecoded(content, r.addClean)
 		case action == timeline.ActionRollback:
-			record := new(timeline.Rollback)
-			err = timeline.Decode(row[2], record)
-			into[at] = removalOf(record, (*Removal).addRollback)
-		case action == timeline.ActionRestore:
-			record := new(timeline.Restore)
-			err = timeline.Decode(row[2], record)
-			into[at] = removalOf(record, (*Removal).addRestore)
+			err = addDecoded(content, r.addRollback)
+		default:
+			err = addDecoded(content, r.addRestore)
 		}
 		if err != nil {
 			return fault.Damaged(file.Key, fmt.Errorf("the record of instant %s: %w", row[0], err))
 		}
+		into[timeline.Time(row[0])] = r.sorted()
 		return nil
 	})
+}
+
+func addDecoded[R any](content []byte, add func(*R)) error {
+	record, err := decoded[R](content)
+	if err == nil {
+		add(record)
+	}
+	return err
 }
