@@ -22,6 +22,8 @@ const (
 	archivedCommits
 )
 
+type commitsByTime = map[timeline.Time]*timeline.Commit
+
 // facts is what has been read from the store.
 type facts struct {
 	version config.Version
@@ -32,7 +34,7 @@ type facts struct {
 	// archived holds archived writes, and later those that completed after the active timeline was listed.
 	archived, later timeline.Timeline
 	// commits holds the records that have been read.
-	commits map[timeline.Time]*timeline.Commit
+	commits commitsByTime
 	depth   depth
 
 	stragglers stragglers
@@ -85,6 +87,11 @@ func newCatalog(known facts, staged []Staged) *catalog {
 	}
 	c.groups = index.sorted()
 	return c
+}
+
+func (c *catalog) isActive(at timeline.Time) bool {
+	_, ok := c.active.Find(at)
+	return ok
 }
 
 // recorded reports whether it is known which files an instant wrote.

@@ -67,18 +67,17 @@ func (c *cut) view() (*View, []gap) {
 		}
 		all := c.slicesOf(g)
 		result := Group{Partition: g.Partition, FileID: g.FileID, ReplacedBy: c.replacedBy(g)}
-		latest, before := Slice{Partition: g.Partition, FileID: g.FileID, cut: c}, len(gaps)
-		if len(all) > 0 && result.ReplacedBy == "" {
-			latest = all[len(all)-1]
-			view.slices = append(view.slices, latest)
-			gaps = append(gaps, c.gapsIn(g, latest)...)
-		}
 		if result.ReplacedBy == "" {
-			lost := c.inventoryGaps(g, latest)
-			gaps, view.doubtful = append(gaps, lost...), view.doubtful || len(lost) > 0 || c.hasUnknownFile(g, latest)
-		}
-		if len(gaps) > before {
-			view.remains = append(view.remains, c.remainsOf(latest, gaps[before:]))
+			latest := Slice{Partition: g.Partition, FileID: g.FileID, cut: c}
+			if len(all) > 0 {
+				latest = all[len(all)-1]
+				view.slices = append(view.slices, latest)
+			}
+			ofArchive := c.inventoryGaps(g, latest)
+			view.doubtful = view.doubtful || len(ofArchive) > 0 || c.hasUnknownFile(g, latest)
+			if lost := append(c.gapsIn(g, latest), ofArchive...); len(lost) > 0 {
+				gaps, view.remains = append(gaps, lost...), append(view.remains, c.remainsOf(latest, lost))
+			}
 		}
 		for _, slice := range all {
 			slice = withoutAbsent(slice)
@@ -121,7 +120,8 @@ func (c *cut) whole(file File) bool {
 	if file.IsLog() {
 		return !slices.ContainsFunc(file.Writes, func(w Write) bool { return c.sees(w.Instant) && file.Size < w.fileSize })
 	}
-	return len(file.Writes) == 0 || slices.ContainsFunc(file.Writes, func(w Write) bool { return w.fileSize <= 0 || w.fileSize == file.Size })
+	fits := func(w Write) bool { return w.fileSize <= 0 || w.fileSize == file.Size }
+	return len(file.Writes) == 0 || slices.ContainsFunc(file.Writes, fits)
 }
 
 // needs returns how much of the archived timeline the view depends on, as far as what has been read can tell.
@@ -130,11 +130,11 @@ func (c *cut) needs() depth {
 	if c.options.Include != nil {
 		needs = archivedInstants
 	}
-	if c.options.Thorough || slices.ContainsFunc(c.archived, func(i timeline.Instant) bool { return !c.sees(i.Time) }) {
-		return archivedCommits
+	// A replacecommit that was archived past a savepoint may have replaced the saved files.
+	matters := func(i timeline.Instant) bool {
+		return !c.sees(i.Time) || i.Action == timeline.ActionReplaceCommit && i.Time > c.first
 	}
-	// One that was archived past a savepoint may have replaced the saved files.
-	if slices.ContainsFunc(c.archived.Of(timeline.ActionReplaceCommit), func(i timeline.Instant) bool { return i.Time > c.first }) {
+	if c.options.Thorough || slices.ContainsFunc(c.archived, matters) {
 		return archivedCommits
 	}
 	for _, g := range c.groups {
@@ -147,12 +147,13 @@ func (c *cut) needs() depth {
 
 func (c *cut) groupNeeds(g *group) depth {
 	needs := activeOnly
-	// undone says that a write outside the view has superseded files of the group, which may since have been cleaned.
-	undone := len(g.replacedBy) > 0 && c.replacedBy(g) == ""
+	// superseded says that a write outside the view has superseded files, which may since have been cleaned.
+	superseded := len(g.replacedBy) > 0 && c.replacedBy(g) == ""
 	var lastBase, firstLog timeline.Time
 	for _, file := range g.files {
-		_, active := c.active.Find(file.Instant)
+		active := c.isActive(file.Instant)
 		archived := !active && file.Instant < c.firstUnsaved
+		skipped := !active && !archived && c.first != "" && file.Instant < c.active[len(c.active)-1].Time
 		switch {
 		case archived && !file.absent && (file.loose || file.Size == 0 || !file.IsLog() && file.Instant == lastBase):
 			return archivedCommits // it may be a stray
@@ -160,7 +161,7 @@ func (c *cut) groupNeeds(g *group) depth {
 			needs = archivedInstants
 		case c.first < c.firstUnsaved && file.Instant < c.firstUnsaved:
 			needs = archivedInstants // it may hold rows of a write that was archived past a savepoint
-		case !active && !archived && c.first != "" && !c.staged[file.Instant] && file.Instant < c.active[len(c.active)-1].Time:
+		case skipped && !c.staged[file.Instant]:
 			needs = archivedInstants // its write may have been archived while the timeline was listed
 		}
 		switch {
@@ -171,11 +172,11 @@ func (c *cut) groupNeeds(g *group) depth {
 		case c.takes(file):
 			lastBase = file.Instant
 		case len(file.Writes) > 0 && file.Writes[0].supersedes:
-			undone = true
+			superseded = true
 		}
 	}
 	switch {
-	case undone && !c.recorded(lastBase):
+	case superseded && !c.recorded(lastBase):
 		return archivedCommits
 	case !c.version.SharesLogs() && firstLog != "" && firstLog < lastBase:
 		return archivedInstants // its completion decides its slice

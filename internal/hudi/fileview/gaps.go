@@ -22,19 +22,21 @@ func (c *cut) explain(g gap, now timeline.Timeline) error {
 		write = g.file.Writes[i]
 	}
 	_, completed := c.completed[write.Instant]
-	_, stays := now.Completed().Find(write.Instant) // one that is being undone is pending again while its files go
+	_, stays := now.Completed().Find(write.Instant) // it is pending again while a rollback deletes its files
 	switch {
 	case !g.file.absent:
 		return fault.Damaged(g.file.Path, fmt.Errorf("it has %d bytes, and commit %s wrote %d; put it back from a backup",
 			g.file.Size, write.Instant, slices.MaxFunc(g.file.Writes, byFileSize).fileSize))
 	case !completed && write.Instant >= c.firstUnsaved:
 		return fault.HistoryChanged.New("staged_file_gone",
-			"%s, staged in instant %s, is gone: the instant was aborted, or a later write replaced the file", g.file.Path, write.Instant)
+			"%s, staged in instant %s, is gone: the instant was aborted, or a later write replaced the file",
+			g.file.Path, write.Instant)
 	case !stays && len(now) > 0 && write.Instant > now[0].Time && c.isActive(write.Instant):
 		return c.overtaken("commit %s was rolled back while the table was being read", write.Instant)
 	}
 	if _, superseded := c.supersededBy(g); !superseded {
-		return fault.Failed.New("missing_file", "%s is missing, and holds rows of commit %s; put it back from a backup", g.file.Path, write.Instant)
+		return fault.Failed.New("missing_file",
+			"%s is missing, and holds rows of commit %s; put it back from a backup", g.file.Path, write.Instant)
 	}
 	if c.options.Include == nil {
 		return c.overtaken("%s was cleaned while the table was being read", g.file.Path)
@@ -60,12 +62,7 @@ func (c *cut) remainsOf(slice Slice, gaps []gap) Remains {
 	return left
 }
 
-func byFileSize(a, b Write) int { return int(min(max(a.fileSize-b.fileSize, -1), 1)) }
-
-func (c *catalog) isActive(at timeline.Time) bool {
-	_, ok := c.active.Find(at)
-	return ok
-}
+func byFileSize(a, b Write) int { return cmp.Compare(a.fileSize, b.fileSize) }
 
 // overtaken reports a race, which a reader of the latest snapshot wins by starting again.
 func (c *cut) overtaken(format string, args ...any) error {

@@ -15,7 +15,7 @@ import (
 // inventoried is a file of the inventory, with its one write, as the listing has it.
 type inventoried struct {
 	File
-	// place is a time that no base file which holds the file's rows is as early as.
+	// place is what placeOf would give if the file's commit had been read.
 	place timeline.Time
 }
 
@@ -47,11 +47,11 @@ func (x *indexer) addInventory(inventory *history.Inventory) {
 // inventoryGaps returns the files that a group's latest slice has lost, of commits whose records have not been read.
 func (c *cut) inventoryGaps(g *group, latest Slice) (gaps []gap) {
 	for _, file := range g.inventory {
+		reported := func(log File) bool { return log.Path == file.Path && (log.absent || !c.whole(log)) }
 		switch commit := file.Writes[0].Instant; {
 		case !file.absent && c.whole(file.File), c.recorded(commit), !c.sees(commit):
 		case latest.Base != nil && latest.Base.Instant > file.place, file.IsLog() && c.options.ReadOptimized:
-		case slices.ContainsFunc(latest.Logs, func(log File) bool { return log.Path == file.Path && (log.absent || !c.whole(log)) }):
-		default:
+		case !slices.ContainsFunc(latest.Logs, reported):
 			gaps = append(gaps, gap{g, file.File})
 		}
 	}
@@ -67,8 +67,9 @@ func (c *cut) hasUnknownFile(g *group, latest Slice) bool {
 	})
 }
 
-// outrunByInventory reports whether the inventory, being newer than the timeline, covers a write that the view leaves out.
-// It may have dropped files for that write.
+// outrunByInventory reports whether the inventory, being newer than the timeline, covers a write that the view leaves
+// out. It may have dropped files for that write.
 func (c *cut) outrunByInventory() bool {
-	return slices.ContainsFunc(c.active.Writes(), func(i timeline.Instant) bool { return c.inventory.Covers(i.Time) && !c.sees(i.Time) })
+	leftOut := func(write timeline.Instant) bool { return c.inventory.Covers(write.Time) && !c.sees(write.Time) }
+	return slices.ContainsFunc(c.active.Writes(), leftOut)
 }

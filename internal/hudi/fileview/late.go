@@ -39,7 +39,7 @@ func (c *catalog) storedLate(file *File) bool {
 
 // readCommits reads only the few archived commits that can have late files, which spares a view all the others.
 func (s *stragglers) readCommits(ctx context.Context, h *history.History, archived timeline.Timeline) error {
-	commits := map[timeline.Time]*timeline.Commit{}
+	commits := commitsByTime{}
 	watched := archived.Filter(func(i timeline.Instant) bool { return s.committed[i.Time] })
 	if err := readCommits(ctx, h, watched, commits); err != nil {
 		return err

@@ -46,16 +46,13 @@ func Load(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 	return listing.View(ctx, options)
 }
 
-// List lists some partitions, or with nil the whole table. Its views show no write that h lacks.
-func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*Listing, error) {
-	return list(ctx, cfg, h, partitions, h.Inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
+// List lists the partitions in dirs, or with nil the whole table. Its views show no write that h lacks.
+func List(ctx context.Context, st *store.Store, c *config.Table, h *history.History, dirs []string) (*Listing, error) {
+	return list(ctx, c, h, dirs, h.Inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
 		if partitions == nil {
 			return Objects(ctx, st)
 		}
-		return listEach(ctx, partitions, func(ctx context.Context, dir string) ([]store.Object, error) {
-			files, _, err := st.ListDir(ctx, dir)
-			return files, err
-		})
+		return ObjectsIn(ctx, st, partitions)
 	})
 }
 
@@ -69,7 +66,7 @@ func list(
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, commits: map[timeline.Time]*timeline.Commit{}}
+	known := facts{version: cfg.Version, active: h.Active, commits: commitsByTime{}}
 	known.stragglers.committed = h.Stragglers()
 	if partitions != nil {
 		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
@@ -105,22 +102,22 @@ func list(
 // learnOfCleans covers a clean that raced with the listing. It may have deleted files that the views need, and
 // that no active commit names; the writes that superseded those files tell where to look for the gaps.
 func (f *facts) learnOfCleans(ctx context.Context, now *history.History) error {
-	writes := now.Active.Writes()
-	if before := f.active.Writes(); len(before) > 0 && len(writes) > 0 && writes[0].Time > before[len(before)-1].Time {
+	before, writes := f.active.Writes(), now.Active.Writes()
+	if len(before) > 0 && len(writes) > 0 && writes[0].Time > before[len(before)-1].Time {
 		return fault.Moved("the whole timeline changed while the table was being listed")
 	}
 	isNew := func(instant timeline.Instant) bool {
 		// What precedes the first write is on its way to the archive, even if only the second listing has it.
-		if before := f.active.Writes(); len(before) > 0 && instant.Time < before[0].Time {
+		if len(before) > 0 && instant.Time < before[0].Time {
 			return false
 		}
-		before, ok := f.active.Find(instant.Time)
-		return !ok || before.Pending() && instant.Action.IsWrite()
+		was, ok := f.active.Find(instant.Time)
+		return !ok || was.Pending() && instant.Action.IsWrite()
 	}
 	if !slices.ContainsFunc(now.Active.Of(timeline.ActionClean), isNew) {
 		return nil
 	}
-	if pending := f.active.Writes().Pending(); len(pending) > 0 && len(writes) > 0 && pending[0].Time < writes[0].Time {
+	if pending := before.Pending(); len(pending) > 0 && len(writes) > 0 && pending[0].Time < writes[0].Time {
 		return fault.Moved("a pending write was archived while the table was being listed")
 	}
 	f.later = writes.Completed().Filter(isNew)
@@ -129,16 +126,20 @@ func (f *facts) learnOfCleans(ctx context.Context, now *history.History) error {
 
 // Supported refuses a table whose files cannot be read.
 func Supported(cfg *config.Table) error {
-	switch format := cfg.Get("hoodie.table.format"); {
+	switch format, bootstrap := cfg.Get("hoodie.table.format"), cfg.Get("hoodie.bootstrap.base.path"); {
 	case !strings.EqualFold(cfg.BaseFormat, filename.Parquet):
-		return fault.Refused.New("unsupported_format", "the table's base files are %s, and hudictl reads only Parquet", cfg.BaseFormat)
+		return unsupportedFormat("the table's base files are %s, and hudictl reads only Parquet", cfg.BaseFormat)
 	case format != "" && !strings.EqualFold(format, "native"):
-		return fault.Refused.New("unsupported_format", "the table's format is %s, and hudictl reads only Hudi's native one", format)
-	case cfg.Get("hoodie.bootstrap.base.path") != "":
+		return unsupportedFormat("the table's format is %s, and hudictl reads only Hudi's native one", format)
+	case bootstrap != "":
 		return fault.Refused.New("unsupported_bootstrap",
-			"the table is bootstrapped from %s, and hudictl cannot join its files to those", cfg.Get("hoodie.bootstrap.base.path"))
+			"the table is bootstrapped from %s, and hudictl cannot join its files to those", bootstrap)
 	}
 	return nil
+}
+
+func unsupportedFormat(format string, args ...any) error {
+	return fault.Refused.New("unsupported_format", format, args...)
 }
 
 // View returns the table at one point of its history. It fails if a file that holds its rows is gone.
@@ -176,11 +177,10 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 		view, gaps := cut.view()
 		if view.doubtful && known.depth < archivedCommits && l.ofStore == nil {
 			// Without the archive, the inventory has the last word.
-			if _, err := l.deepen(ctx, archivedCommits); !history.Unreadable(err) {
-				if err != nil {
-					return nil, err
-				}
+			if _, err := l.deepen(ctx, archivedCommits); err == nil {
 				continue
+			} else if !history.Unreadable(err) {
+				return nil, err
 			}
 		}
 		for _, gap := range gaps {
@@ -202,8 +202,8 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 
 func checkFormats(view *View) error {
 	for _, slice := range view.slices {
-		if slice.Base != nil && slice.Base.Format != filename.Parquet {
-			return fault.Refused.New("unsupported_format", "%s is in the format %s, and hudictl reads only Parquet", slice.Base.Path, slice.Base.Format)
+		if base := slice.Base; base != nil && base.Format != filename.Parquet {
+			return unsupportedFormat("%s is in the format %s, and hudictl reads only Parquet", base.Path, base.Format)
 		}
 	}
 	return nil
@@ -240,7 +240,7 @@ func (l *Listing) deepen(ctx context.Context, to depth) (*catalog, error) {
 	return l.catalog, nil
 }
 
-func readCommits(ctx context.Context, h *history.History, writes timeline.Timeline, into map[timeline.Time]*timeline.Commit) error {
+func readCommits(ctx context.Context, h *history.History, writes timeline.Timeline, into commitsByTime) error {
 	commits, err := parallel.Map(ctx, writes, h.Commit)
 	for i, commit := range commits {
 		into[writes[i].Time] = commit
@@ -259,13 +259,21 @@ func Objects(ctx context.Context, st *store.Store) ([]store.Object, error) {
 	if len(dirs) > maxSeparateLists && !st.IsLocal() {
 		objects, err = st.List(ctx, "")
 	} else {
-		objects, err = listEach(ctx, dirs, func(ctx context.Context, dir string) ([]store.Object, error) { return st.List(ctx, dir+"/") })
-		objects = append(objects, top...)
+		var lists [][]store.Object
+		lists, err = parallel.Map(ctx, dirs, func(ctx context.Context, dir string) ([]store.Object, error) {
+			return st.List(ctx, dir+"/")
+		})
+		objects = append(slices.Concat(lists...), top...)
 	}
-	return slices.DeleteFunc(objects, func(object store.Object) bool { return strings.Contains("/"+object.Key, "/"+metaDir+"/") }), err
+	isMeta := func(object store.Object) bool { return strings.Contains("/"+object.Key, "/"+metaDir+"/") }
+	return slices.DeleteFunc(objects, isMeta), err
 }
 
-func listEach(ctx context.Context, dirs []string, list func(context.Context, string) ([]store.Object, error)) ([]store.Object, error) {
-	lists, err := parallel.Map(ctx, dirs, list)
+// ObjectsIn lists the files of some partitions in the store.
+func ObjectsIn(ctx context.Context, st *store.Store, partitions []string) ([]store.Object, error) {
+	lists, err := parallel.Map(ctx, partitions, func(ctx context.Context, dir string) ([]store.Object, error) {
+		files, _, err := st.ListDir(ctx, dir)
+		return files, err
+	})
 	return slices.Concat(lists...), err
 }

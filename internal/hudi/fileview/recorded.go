@@ -11,10 +11,12 @@ import (
 
 // ListRecorded is List with the files that a record of them gives, such as the metadata table. It lists the store if
 // the record fails, and for any view that the record cannot give.
-func ListRecorded(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string, recorded Source) (*Listing, error) {
+func ListRecorded(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string, recorded Source,
+) (*Listing, error) {
 	inventory := h.Inventory
 	if !h.MayStore {
-		// It would read the archive every time. A lost file that the metadata table lists is missed when it is opened.
+		// An inventory that cannot be stored would cost a read of the archive every time. Opening a lost file still fails.
 		inventory = h.StoredInventory
 	}
 	listing, err := list(ctx, cfg, h, partitions, inventory, recorded)

@@ -34,15 +34,16 @@ type Loss struct {
 // Survey returns the latest view and all that it has lost. It does no I/O.
 func Survey(e Evidence) (*View, []Loss) {
 	known := facts{
-		version: e.Version, objects: e.Objects, active: e.Active, archived: e.Archived.Writes(), commits: e.Commits, depth: archivedCommits,
-		inventory: e.Inventory,
+		version: e.Version, objects: e.Objects, active: e.Active, archived: e.Archived.Writes(),
+		commits: e.Commits, depth: archivedCommits, inventory: e.Inventory,
 	}
 	latest := &cut{catalog: newCatalog(known, nil)}
 	view, gaps := latest.view()
 	losses := make([]Loss, len(gaps))
 	for i, gap := range gaps {
 		last := slices.MaxFunc(gap.file.Writes, byFileSize)
-		losses[i] = Loss{File: gap.file, Partition: gap.group.Partition, Gone: gap.file.absent, Commit: last.Instant, Want: last.fileSize}
+		losses[i] = Loss{File: gap.file, Partition: gap.group.Partition, Gone: gap.file.absent}
+		losses[i].Commit, losses[i].Want = last.Instant, last.fileSize
 		for _, file := range gap.group.files {
 			if !file.IsLog() && !file.absent && len(file.Writes) > 0 && latest.whole(*file) {
 				losses[i].Whole = file

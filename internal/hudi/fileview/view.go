@@ -1,8 +1,8 @@
 // Package fileview decides which data files make up a table at one point of its history.
 //
-// A catalog holds what is known: a listing, the timeline, the records of commits and the inventory of archived ones.
-// Cutting it is a pure function. A Listing fetches what the catalog needs, and reads the archived timeline only when
-// the answer depends on it.
+// A Listing reads what is known into a catalog: the files in the store, the timeline, the records of commits and the
+// inventory of archived ones. A cut chooses the writes that count, and makes the view without I/O. The archived
+// timeline is read only when the answer depends on it.
 package fileview
 
 import (
@@ -70,7 +70,7 @@ type Write struct {
 	Offset, Bytes int64
 
 	fileSize int64
-	// rank is the position of the write's stat among all, and supersedes says that the file is not the first of its group.
+	// rank orders all writes as their commits list them. supersedes says that the file is not the first of its group.
 	rank       int
 	supersedes bool
 }
@@ -93,7 +93,8 @@ func (s Slice) Sees(instant timeline.Time) bool { return s.cut == nil || s.cut.s
 // Disowns reports whether a staged instant has blocks in a log that its reports leave out: a dead writer's log, or one
 // that a later base file has superseded. Its commit will delete that log.
 func (s Slice) Disowns(log File, instant timeline.Time) bool {
-	return s.cut != nil && s.cut.staged[instant] && !slices.ContainsFunc(log.Writes, func(w Write) bool { return w.Instant == instant })
+	reported := func(w Write) bool { return w.Instant == instant }
+	return s.cut != nil && s.cut.staged[instant] && !slices.ContainsFunc(log.Writes, reported)
 }
 
 // Accounted reports whether all the commits that wrote to a log of the slice are in its Writes.
@@ -143,7 +144,7 @@ type View struct {
 	groups  []Group
 	slices  []Slice
 	remains []Remains
-	// doubtful says that the inventory does not bear the listing out.
+	// doubtful says that the listing and the inventory disagree.
 	doubtful bool
 }
 
