@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/format/hfile"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
 	"github.com/hudictl/hudictl/timeline"
@@ -19,7 +20,7 @@ func (w *Writer) Commit(ctx context.Context, at, completed timeline.Time, commit
 	added := filesOf(commit)
 	d := delta{at, completed, tokenOf(added)}
 	done, err := w.begin(ctx, d)
-	if err != nil || done && lastTime(w.Timeline().Of(timeline.ActionDeltaCommit)) == at {
+	if err != nil || done && lastTime(w.deltacommits()) == at {
 		return err
 	}
 	all := newEdits()
@@ -73,7 +74,7 @@ func (w *Writer) begin(ctx context.Context, d delta) (done bool, err error) {
 	if !begun {
 		return false, nil
 	}
-	if err := w.dropPendingUndos(ctx); err != nil {
+	if err := w.dropPendingRollbacks(ctx); err != nil {
 		return false, err
 	}
 	return !earlier.Pending(), nil
@@ -97,7 +98,7 @@ func (e edits) list(added map[string]int64, removed []string) {
 	}
 	// As in Hudi, even an empty change has this record, so every compaction writes a base file of the lists.
 	records := []record.Record{record.PartitionList(slices.Collect(maps.Keys(sizes)), nil)}
-	for _, partition := range sortedUnion(slices.Collect(maps.Keys(sizes)), slices.Collect(maps.Keys(gone))) {
+	for _, partition := range sortedKeys(sizes, gone) {
 		records = append(records, record.FileList(partition, sizes[partition], gone[partition]))
 	}
 	e.records[record.FilesPartition] = records
@@ -105,8 +106,11 @@ func (e edits) list(added map[string]int64, removed []string) {
 
 func partitionOf(key string) string { return record.PartitionPath(path.Dir(key)) }
 
-func sortedUnion(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+// sortedKeys returns each key of either map once.
+func sortedKeys[A, B any](a map[string]A, b map[string]B) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 func (w *Writer) addStats(ctx context.Context, all edits, at timeline.Time, commit *timeline.Commit) error {
@@ -114,25 +118,46 @@ func (w *Writer) addStats(ctx context.Context, all edits, at timeline.Time, comm
 	if err != nil {
 		return err
 	}
-	if all.records[record.ColumnStatsPartition], err = reading.take(ctx); err != nil || !w.Has(record.PartitionStatsPartition) {
+	added, err := reading.take(ctx)
+	all.records[record.ColumnStatsPartition] = added
+	if err != nil || !w.Has(record.PartitionStatsPartition) {
 		return err
 	}
-	// Logs apply in the order of their instants, so a tight bound would hide the range of an older write that completes later.
-	// A later one's log may need ours repeated after it, which only a range that widens allows.
-	others := slices.Concat(w.data.Writes().Pending().Filter(func(i timeline.Instant) bool { return i.Time < at }),
-		w.Timeline().Filter(func(i timeline.Instant) bool { return i.Time > at && i.Action == timeline.ActionDeltaCommit }))
+	// Logs apply in the order of their instants, so a tight range would hide that of an older write which completes
+	// later. And a later instant's log may need ours repeated after it, which only a range that widens allows.
+	pending := w.data.Writes().Pending()
 	return w.addPartitionStats(ctx, all, reading.index, stats.Change{
-		Added:     all.records[record.ColumnStatsPartition],
-		Touched:   sortedUnion(slices.Collect(maps.Keys(commit.Stats)), slices.Collect(maps.Keys(commit.Replaced))),
+		Added:     added,
+		Touched:   sortedKeys(commit.Stats, commit.Replaced),
 		Shrinks:   commit.Replaced != nil || commit.Compacted,
-		Overtakes: len(others) > 0,
-		Live: func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
-			return w.liveFiles(ctx, partitions, at, commit)
-		},
+		Overtakes: len(pending) > 0 && pending[0].Time < at || lastTime(w.deltacommits()) > at,
+		Live:      w.liveFiles(fileview.Staged{Instant: at, Commit: *commit}),
 	})
 }
 
-func (w *Writer) addPartitionStats(ctx context.Context, all edits, index *stats.Index, change stats.Change) (err error) {
+// liveFiles returns a stats.Change.Live: the files that hold the table's rows once the staged writes have completed.
+func (w *Writer) liveFiles(staged ...fileview.Staged) stats.Live {
+	return func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
+		now, err := w.History.Reload(ctx, w.Config)
+		if err != nil {
+			return nil, err
+		}
+		options := fileview.Options{Partitions: partitions, Staged: staged, AllowDamage: true}
+		view, err := fileview.Load(ctx, w.Store, w.Config, now, options)
+		if err != nil {
+			return nil, err
+		}
+		live := map[string][]stats.File{}
+		for _, s := range view.Slices() {
+			for _, f := range s.Files() {
+				live[s.Partition] = append(live[s.Partition], stats.File{Path: f.Path, Size: f.Size, Sees: s.Sees})
+			}
+		}
+		return live, nil
+	}
+}
+
+func (w *Writer) addPartitionStats(ctx context.Context, all edits, index *stats.Index, change stats.Change) error {
 	change.Lookup = func(ctx context.Context, partition string, keys []string) (map[string]record.Record, error) {
 		records, err := w.Lookup(ctx, partition, keys...)
 		byKey := make(map[string]record.Record, len(records))
@@ -141,13 +166,14 @@ func (w *Writer) addPartitionStats(ctx context.Context, all edits, index *stats.
 		}
 		return byKey, err
 	}
-	all.records[record.PartitionStatsPartition], all.erased[record.PartitionStatsPartition], err = index.OfPartitions(ctx, change)
+	records, deleted, err := index.OfPartitions(ctx, change)
+	all.records[record.PartitionStatsPartition], all.deleted[record.PartitionStatsPartition] = records, deleted
 	return err
 }
 
 // passLaterInstants deals with deltacommits that have later instants than ours and were written first.
 func (w *Writer) passLaterInstants(ctx context.Context, d delta, all edits) error {
-	last := w.Timeline().Of(timeline.ActionDeltaCommit)
+	last := w.deltacommits()
 	switch {
 	case lastTime(last) <= d.at:
 		return nil
@@ -166,10 +192,10 @@ func (w *Writer) passLaterInstants(ctx context.Context, d delta, all edits) erro
 	return w.aside(ctx, d.completed, ranges)
 }
 
-// syncSuffix marks a version 6 deltacommit that mirrors no instant of the data table.
+// syncSuffix marks a version 6 deltacommit that belongs to no instant of the data table.
 const syncSuffix = "003"
 
-// aside writes a deltacommit that mirrors no instant of the data table, and so counts at once.
+// aside writes a deltacommit that belongs to no instant of the data table, and so counts at once.
 func (w *Writer) aside(ctx context.Context, at timeline.Time, all edits) error {
 	if err := w.once(ctx, delta{at, at, plainToken}, all); err != nil {
 		return err
@@ -191,6 +217,7 @@ func (t *Table) boundedLater(ctx context.Context, at timeline.Time, records []re
 	for i, r := range records {
 		keys[i] = r.Key
 	}
+	replaces := func(r record.Record) bool { return r.Stats != nil && (r.Stats.Tight || r.Stats.Deleted) }
 	for _, g := range t.groups[record.PartitionStatsPartition] {
 		later := slices.DeleteFunc(t.sliceOf(g, "").Logs, func(log file) bool { return log.Instant <= at })
 		updates, err := t.updates(ctx, later, hfile.Keys(keys...))
@@ -198,7 +225,7 @@ func (t *Table) boundedLater(ctx context.Context, at timeline.Time, records []re
 			return false, err
 		}
 		for _, change := range updates {
-			if change.erases || slices.ContainsFunc(change.records, func(r record.Record) bool { return r.Stats != nil && (r.Stats.Tight || r.Stats.Deleted) }) {
+			if change.deletes || slices.ContainsFunc(change.records, replaces) {
 				return true, nil
 			}
 		}
@@ -222,7 +249,7 @@ func (w *Writer) forgetStats(ctx context.Context, all edits, deleted []string) e
 	}
 	index, err := w.index(ctx, "")
 	if err == nil {
-		all.erased[record.ColumnStatsPartition] = index.Forget(deleted...)
+		all.deleted[record.ColumnStatsPartition] = index.Forget(deleted...)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package metatable
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -34,22 +35,17 @@ func CheckDroppable(cfg *config.Table, names []string) error {
 		case name == record.FilesPartition:
 			return unsafeDrop("every other index needs %s: leave --index out to switch the whole metadata table off", name)
 		case slices.Contains(listed, name):
-			return unsafeDrop("Spark would go on using %s, which it finds by its definition: drop it there with DROP INDEX", name)
+			return unsafeDrop("Spark would go on using %s, which it finds by its definition: "+
+				"drop it there with DROP INDEX", name)
 		default:
-			return fault.Usage.New("no_such_index", "the metadata table has no index %q; it has %s", name, listOrNone(listed))
+			return fault.Usage.New("no_such_index", "the metadata table has no index %q; it has %s",
+				name, cmp.Or(strings.Join(listed, ", "), "none"))
 		}
 		if i := slices.IndexFunc(listed, dependent); i >= 0 && !slices.Contains(names, listed[i]) {
 			return unsafeDrop("%s is made from %s: drop that too, or first", listed[i], name)
 		}
 	}
 	return nil
-}
-
-func listOrNone(names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	return strings.Join(names, ", ")
 }
 
 func unsafeDrop(format string, args ...any) error {
@@ -71,9 +67,11 @@ func CheckUnplanned(ctx context.Context, st *store.Store, names []string) error 
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(planned, func(s timeline.PlannedSlice) bool { return slices.Contains(names, s.Partition) }); i >= 0 {
-			return unsafeDrop("compaction %s of %s is unfinished: let a JVM write finish it, or leave --index out to switch the whole metadata table off",
-				instant.Time, planned[i].Partition)
+		for _, slice := range planned {
+			if slices.Contains(names, slice.Partition) {
+				return unsafeDrop("compaction %s of %s is unfinished: let a JVM write finish it, "+
+					"or leave --index out to switch the whole metadata table off", instant.Time, slice.Partition)
+			}
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
@@ -42,11 +43,13 @@ func SlowToRead(files []timeline.WriteStat) bool {
 			logBytes += file.FileSize // a log has no footer, and is read whole
 		}
 	}
-	return len(files) > requestWidth || logBytes > smallLogs
+	return len(files) > parallel.Width || logBytes > smallLogs
 }
 
 // Read gets the statistics of files that are to be committed with an Avro schema. It needs no lease.
-func (f *Footers) Read(ctx context.Context, st *store.Store, cfg *config.Table, avroSchema string, files []timeline.WriteStat) error {
+func (f *Footers) Read(
+	ctx context.Context, st *store.Store, cfg *config.Table, avroSchema string, files []timeline.WriteStat,
+) error {
 	index, err := loadIndex(ctx, st, cfg, avroSchema)
 	if err != nil {
 		return err
@@ -104,7 +107,7 @@ func (w *Writer) index(ctx context.Context, avroSchema string) (_ *stats.Index, 
 }
 
 func loadIndex(ctx context.Context, st *store.Store, cfg *config.Table, avroSchema string) (_ *stats.Index, err error) {
-	columns := new(schema.Schema)
+	var columns *schema.Schema
 	if avroSchema != "" {
 		if columns, err = schema.ParseAvro(avroSchema); err != nil {
 			return nil, err
@@ -113,21 +116,22 @@ func loadIndex(ctx context.Context, st *store.Store, cfg *config.Table, avroSche
 	return stats.LoadIndex(ctx, st, cfg, columns)
 }
 
-func (r reading) unread() []footerKey {
+func (r reading) unread() (keys []footerKey, files []stats.File) {
 	r.footers.mutex.Lock()
 	defer r.footers.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.keys), func(key footerKey) bool { _, known := r.footers.known[key]; return known })
+	for _, key := range r.keys {
+		if _, known := r.footers.known[key]; !known {
+			keys, files = append(keys, key), append(files, stats.File{Path: key.path, Size: key.size})
+		}
+	}
+	return keys, files
 }
 
 // run reads what is left to read.
 func (r reading) run(ctx context.Context) error {
-	unread := r.unread()
+	unread, files := r.unread()
 	if len(unread) == 0 {
 		return nil
-	}
-	files := make([]stats.File, len(unread))
-	for i, key := range unread {
-		files[i] = stats.File{Path: key.path, Size: key.size}
 	}
 	records, err := r.index.OfFiles(ctx, files)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
-	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -21,17 +20,23 @@ const fewPartitions = 16
 
 var errNotCurrent = errors.New("the metadata table is not current")
 
-// List is fileview.List for reading rows. It takes the files from the metadata table where that is there and current, and lists
-// the store otherwise, or for a view that the metadata table cannot give.
+// List is fileview.List for reading rows. It takes the files from the metadata table if that is current, and lists the
+// store otherwise, or for a view that the metadata table cannot give.
 //
 // A file in its views may be gone, and they show none that is uncommitted: never decide on a change by them.
-func List(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) (*fileview.Listing, error) {
+func List(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string,
+) (*fileview.Listing, error) {
 	restoring := len(h.Active.Of(timeline.ActionRestore).Pending()) > 0
 	if !listsFiles(cfg) || restoring || partitions != nil && len(partitions) <= fewPartitions {
 		return fileview.List(ctx, st, cfg, h, partitions)
 	}
 	recorded := func(ctx context.Context, partitions []string) ([]store.Object, error) {
-		return recordedObjects(ctx, st, cfg, h, partitions)
+		t, err := OpenFiles(ctx, st, cfg, h)
+		if err != nil {
+			return nil, err
+		}
+		return t.recordedObjects(ctx, st, partitions)
 	}
 	return fileview.ListRecorded(ctx, st, cfg, h, partitions, recorded)
 }
@@ -41,50 +46,24 @@ func listsFiles(cfg *config.Table) bool {
 }
 
 // recordedObjects returns what a listing of the store would have of committed files and their partitions.
-func recordedObjects(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, partitions []string) ([]store.Object, error) {
-	metadata, err := OpenFiles(ctx, st, cfg, h)
-	if err != nil {
-		return nil, err
-	}
-	if len(metadata.Behind()) > 0 {
+func (t *Table) recordedObjects(ctx context.Context, st *store.Store, partitions []string) ([]store.Object, error) {
+	if len(t.Behind()) > 0 {
 		return nil, errNotCurrent
 	}
-	objects, err := metadata.Files(ctx, partitions)
+	objects, err := t.Files(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
 	// Whoever removes a metadata table changes the properties first. Half of one would lack files.
-	if cfg, err = config.Load(ctx, st); err != nil || !listsFiles(cfg) {
+	if cfg, err := config.Load(ctx, st); err != nil || !listsFiles(cfg) {
 		return nil, errNotCurrent
 	}
 	seen := map[string]bool{}
 	for _, object := range objects {
 		if partition, _ := filename.Split(object.Key); !seen[partition] {
-			seen[partition], objects = true, append(objects, store.Object{Key: path.Join(partition, filename.PartitionMetadata)})
+			seen[partition] = true
+			objects = append(objects, store.Object{Key: path.Join(partition, filename.PartitionMetadata)})
 		}
 	}
 	return objects, nil
-}
-
-// liveFiles returns the files that hold the rows of some partitions, once a write (if one is given) has completed.
-func (w *Writer) liveFiles(ctx context.Context, partitions []string, at timeline.Time, write *timeline.Commit) (map[string][]stats.File, error) {
-	now, err := w.History.Reload(ctx, w.Config)
-	if err != nil {
-		return nil, err
-	}
-	options := fileview.Options{Partitions: partitions, AllowDamage: true}
-	if write != nil {
-		options.Staged = []fileview.Staged{{Instant: at, Commit: *write}}
-	}
-	view, err := fileview.Load(ctx, w.Store, w.Config, now, options)
-	if err != nil {
-		return nil, err
-	}
-	live := map[string][]stats.File{}
-	for _, slice := range view.Slices() {
-		for _, file := range slice.Files() {
-			live[slice.Partition] = append(live[slice.Partition], stats.File{Path: file.Path, Size: file.Size, Sees: slice.Sees})
-		}
-	}
-	return live, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -80,7 +81,9 @@ func (t *Table) Files(ctx context.Context, partitions []string) ([]store.Object,
 	return objects, err
 }
 
-func (t *Table) read(ctx context.Context, partition string, groups []*group, wanted hfile.Selection) ([]record.Record, error) {
+func (t *Table) read(
+	ctx context.Context, partition string, groups []*group, wanted hfile.Selection,
+) ([]record.Record, error) {
 	if !t.Has(partition) {
 		return nil, fmt.Errorf("the metadata table has no partition %s that hudictl can read", partition)
 	}
@@ -96,13 +99,16 @@ func (t *Table) read(ctx context.Context, partition string, groups []*group, wan
 
 // update is what a slice's logs do to one key.
 type update struct {
-	// erases says that what the base file has is gone.
-	erases  bool
+	// deletes says that what the base file has is gone.
+	deletes bool
 	records []record.Record
 }
 
-// merge gives a slice's live records to emit, in no order. If spare takes a cell that no log changes, it is not decoded.
-func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit func(record.Record), spare func(schema string, cell hfile.Cell) bool) error {
+// merge gives a slice's live records to emit, in no order. A cell that no log changes is first offered to take, if
+// that is set, with its Avro schema. One that it takes is not decoded.
+func (t *Table) merge(
+	ctx context.Context, s slice, wanted hfile.Selection, emit func(record.Record), take func(string, hfile.Cell) bool,
+) error {
 	updates, err := t.updates(ctx, s.Logs, wanted)
 	if err != nil {
 		return err
@@ -124,9 +130,9 @@ func (t *Table) merge(ctx context.Context, s slice, wanted hfile.Selection, emit
 		}
 		skip := func(cell hfile.Cell) bool {
 			change := updates[cell.Key]
-			return change.erases || change.records == nil && spare != nil && spare(base.Schema(), cell)
+			return change.deletes || change.records == nil && take != nil && take(base.Schema(), cell)
 		}
-		err = eachRecord(t.nameOf(*s.Base), base, base.Schema(), wanted, skip, func(r record.Record) {
+		err = eachRecord(nameOf(*s.Base), base.Schema(), base.Cells(wanted), skip, func(r record.Record) {
 			fold(append([]record.Record{r}, updates[r.Key].records...)...)
 			delete(updates, r.Key)
 		})
@@ -153,15 +159,16 @@ func (t *Table) updates(ctx context.Context, logs []file, wanted hfile.Selection
 		case logfile.Deletes:
 			err = block.EachDelete(func(entry logfile.Delete) error {
 				if wanted.Has(entry.Key) {
-					updates[entry.Key] = update{erases: true}
+					updates[entry.Key] = update{deletes: true}
 				}
 				return nil
 			})
 		case logfile.HFile:
 			var content *hfile.File
 			if content, err = block.HFile(); err == nil {
-				err = eachRecord(block.File().Name, content, cmp.Or(block.Schema, content.Schema()), wanted, nil, func(r record.Record) {
-					updates[r.Key] = update{updates[r.Key].erases, append(updates[r.Key].records, r)}
+				schema := cmp.Or(block.Schema, content.Schema())
+				err = eachRecord(block.File().Name, schema, content.Cells(wanted), nil, func(r record.Record) {
+					updates[r.Key] = update{updates[r.Key].deletes, append(updates[r.Key].records, r)}
 				})
 			}
 		default:
@@ -174,12 +181,14 @@ func (t *Table) updates(ctx context.Context, logs []file, wanted hfile.Selection
 	return updates, nil
 }
 
-func eachRecord(name string, content *hfile.File, schema string, wanted hfile.Selection, skip func(hfile.Cell) bool, visit func(record.Record)) error {
+func eachRecord(
+	name, schema string, cells iter.Seq2[hfile.Cell, error], skip func(hfile.Cell) bool, visit func(record.Record),
+) error {
 	codec, err := record.NewCodec(schema)
 	if err != nil {
 		return fault.Damaged(name, err)
 	}
-	for cell, err := range content.Cells(wanted) {
+	for cell, err := range cells {
 		if err != nil {
 			return err
 		}
@@ -215,11 +224,11 @@ func (t *Table) blocksOf(ctx context.Context, log file) ([]*logfile.Block, error
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := (&logfile.File{ReaderAt: content, Name: t.nameOf(log), Size: size}).Blocks()
+	blocks, err := (&logfile.File{ReaderAt: content, Name: nameOf(log), Size: size}).Blocks()
 	if !t.sharesLogs() {
 		// The name says whose the log is, also where damage has left no header.
 		if len(blocks) == 0 && err == nil && t.counts(log.Instant) {
-			return nil, fault.Damaged(t.nameOf(log), errors.New("it is empty"))
+			return nil, fault.Damaged(nameOf(log), errors.New("it is empty"))
 		}
 		for _, block := range blocks {
 			block.Instant = cmp.Or(block.Instant, log.Instant)
@@ -233,7 +242,7 @@ func (t *Table) openBase(ctx context.Context, base file) (*hfile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return hfile.Open(content, size, t.nameOf(base))
+	return hfile.Open(content, size, nameOf(base))
 }
 
 // smallFile is the size up to which one request for a whole file is cheaper than several for parts of it.
@@ -251,7 +260,7 @@ func (t *Table) fetch(ctx context.Context, f file) (io.ReaderAt, int64, error) {
 	return bytes.NewReader(data), int64(len(data)), err
 }
 
-func (*Table) nameOf(f file) string { return Dir + f.Path }
+func nameOf(f file) string { return Dir + f.Path }
 
 // newestCodec returns the codec of the schema that was last written, since releases of Hudi differ in it.
 func (t *Table) newestCodec(ctx context.Context) (*record.Codec, error) {

@@ -1,8 +1,9 @@
-// Package metatable reads and maintains Hudi's metadata table: a merge-on-read table inside .hoodie that lists the data
-// table's files and their statistics, and that JVM engines trust over the store.
+// Package metatable reads and maintains Hudi's metadata table: a merge-on-read table inside .hoodie that lists the
+// data table's files and their statistics, and that JVM engines trust over the store.
 //
-// A change of the data table at instant T is first a deltacommit T here. Readers count that deltacommit only once T is no
-// longer pending in the data table, so the data table's completed file makes both visible at once.
+// A change of the data table at instant T is first a deltacommit T here. Readers count that only once T is no longer
+// pending in the data table, so the data table's completed file makes both visible at once. A compaction folds
+// deltacommits into base files, after which they can no longer be taken out.
 package metatable
 
 import (
@@ -28,9 +29,6 @@ import (
 // Dir is where the metadata table lies in its data table.
 const Dir = ".hoodie/metadata/"
 
-// requestWidth is how many requests are in flight at once.
-const requestWidth = 32
-
 // kept holds the partitions that we can keep current.
 var kept = []string{record.FilesPartition, record.ColumnStatsPartition, record.PartitionStatsPartition}
 
@@ -52,16 +50,16 @@ type Table struct {
 
 // Open lists the metadata table of a data table whose timeline has been listed already.
 func Open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History) (*Table, error) {
-	return open(ctx, st, cfg, h, kept)
+	return open(ctx, st, cfg, h, kept...)
 }
 
 // OpenFiles is Open for a reader that needs only the list of files.
 func OpenFiles(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History) (*Table, error) {
-	return open(ctx, st, cfg, h, []string{record.FilesPartition})
+	return open(ctx, st, cfg, h, record.FilesPartition)
 }
 
-func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, wanted []string) (*Table, error) {
-	partitions := slices.DeleteFunc(cfg.MetadataInUse(), func(name string) bool { return !slices.Contains(wanted, name) })
+func open(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, only ...string) (*Table, error) {
+	partitions := slices.DeleteFunc(cfg.MetadataInUse(), func(name string) bool { return !slices.Contains(only, name) })
 	if !slices.Contains(partitions, record.FilesPartition) {
 		return nil, ErrAbsent
 	}
@@ -133,7 +131,8 @@ func LoadConfig(ctx context.Context, st *store.Store) (*config.Table, error) {
 }
 
 func incomplete(st *store.Store, what string) error {
-	return fault.Refused.New(CodeRefused, "the properties of %s list a metadata table, but %s: switch it off with `hudictl metadata disable`",
+	return fault.Refused.New(CodeRefused,
+		"the properties of %s list a metadata table, but %s: switch it off with `hudictl metadata disable`",
 		st.Location(), what)
 }
 
@@ -145,20 +144,22 @@ func CheckKept(cfg *config.Table, location string) error {
 	inUse := cfg.MetadataInUse()
 	others := slices.DeleteFunc(slices.Clone(inUse), func(name string) bool { return slices.Contains(kept, name) })
 	building := cfg.MetadataPartitions()[len(inUse):]
-	var cause string
+	refuse := func(cause string, drop ...string) error {
+		return fault.Refused.New(CodeRefused, "the metadata table of %s %s: %s", location, cause, dropAdvice(cfg, drop))
+	}
 	switch has := func(name string) bool { return slices.Contains(inUse, name) }; {
 	case len(others) > 0:
-		cause = "has " + strings.Join(others, ", ") + ", which hudictl does not update, so other engines would miss the change"
+		const why = ", which hudictl does not update, so other engines would miss the change"
+		return refuse("has "+strings.Join(others, ", ")+why, append(others, building...)...)
 	case len(building) > 0:
-		cause = "is building " + strings.Join(building, ", ") + ", which would miss the change unless that job finishes first"
+		const why = ", which would miss the change unless that job finishes first"
+		return refuse("is building "+strings.Join(building, ", ")+why, building...)
 	case has(record.PartitionStatsPartition) && !has(record.ColumnStatsPartition):
-		cause, others = "has partition_stats without the column_stats that they are made from", []string{record.PartitionStatsPartition}
+		return refuse("has partition_stats without the column_stats that they are made from", record.PartitionStatsPartition)
 	case len(inUse) > 0 && !has(record.FilesPartition):
-		cause, others = "lacks its list of files", []string{record.FilesPartition}
-	default:
-		return nil
+		return refuse("lacks its list of files", record.FilesPartition)
 	}
-	return fault.Refused.New(CodeRefused, "the metadata table of %s %s: %s", location, cause, dropAdvice(cfg, append(others, building...)))
+	return nil
 }
 
 func dropAdvice(cfg *config.Table, names []string) string {
@@ -174,7 +175,7 @@ func (t *Table) Has(partition string) bool { return t.groups[partition] != nil }
 // Timeline returns the metadata table's own active timeline.
 func (t *Table) Timeline() timeline.Timeline { return t.history.Active }
 
-// sharesLogs reports whether logs are named for their slice and undone by command blocks, as on table version 6.
+// sharesLogs reports whether logs are named for their slice and cancelled by command blocks, as on table version 6.
 func (t *Table) sharesLogs() bool { return t.config.Version.SharesLogs() }
 
 // deltacommitAt returns the deltacommit with that time, in whichever state.
@@ -182,6 +183,15 @@ func (t *Table) deltacommitAt(at timeline.Time) (timeline.Instant, bool) {
 	instant, found := t.history.Active.Find(at)
 	return instant, found && instant.Action == timeline.ActionDeltaCommit
 }
+
+// hasCompleted reports whether the active timeline has a completed deltacommit with that time.
+func (t *Table) hasCompleted(at timeline.Time) bool {
+	instant, found := t.deltacommitAt(at)
+	return found && !instant.Pending()
+}
+
+// deltacommits returns those of the active timeline, pending ones too.
+func (t *Table) deltacommits() timeline.Timeline { return t.Timeline().Of(timeline.ActionDeltaCommit) }
 
 // counts reports whether the log blocks of an instant are part of the table.
 func (t *Table) counts(at timeline.Time) bool {
@@ -196,6 +206,11 @@ func (t *Table) compactions() timeline.Timeline {
 }
 
 func (t *Table) lastCompaction() timeline.Time { return lastTime(t.compactions()) }
+
+// lastPlanned is lastCompaction, with the pending ones.
+func (t *Table) lastPlanned() timeline.Time {
+	return lastTime(t.Timeline().Of(timeline.ActionCommit, timeline.ActionCompaction))
+}
 
 func lastTime(line timeline.Timeline) timeline.Time {
 	if len(line) == 0 {
@@ -220,8 +235,7 @@ func (t *Table) Behind() []timeline.Instant {
 		since = built.Completed + "0" // its own time is zeros, and it holds what had completed by then
 	}
 	return t.data.Writes().Completed().Filter(func(write timeline.Instant) bool {
-		mirror, found := t.deltacommitAt(write.Time)
-		return (!found || mirror.Pending()) && !t.precedes(write, since) && !t.slicer.Committed(write.Time)
+		return !t.precedes(write, since) && !t.slicer.Committed(write.Time)
 	})
 }
 

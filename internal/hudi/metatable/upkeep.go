@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/hfile"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -33,7 +34,7 @@ func (w *Writer) DueCompaction(ctx context.Context, committing timeline.Time) (a
 	if err := w.settle(ctx); err != nil {
 		return "", false, err
 	}
-	done, last := w.Timeline().Of(timeline.ActionDeltaCommit).Completed(), w.lastCompaction()
+	done, last := w.deltacommits().Completed(), w.lastCompaction()
 	unfolded := done.Filter(func(i timeline.Instant) bool { return !w.precedes(i, last) })
 	if w.sharesLogs() {
 		at = lastTime(done) + compactionSuffix
@@ -67,15 +68,12 @@ func (t *Table) freeTimeBefore(at timeline.Time) (timeline.Time, error) {
 }
 
 func (t *Table) mayCompact(at timeline.Time) bool {
+	pending := t.data.Pending().Filter(func(i timeline.Instant) bool { return i.Action != timeline.ActionSavepoint })
 	if t.sharesLogs() {
 		// The plan takes whole slices, and leaves no room for an instant before its own.
-		written := slices.ContainsFunc(t.Timeline().Of(timeline.ActionDeltaCommit).Completed(), func(i timeline.Instant) bool { return i.Time > at })
-		return !written && !slices.ContainsFunc(t.data.Pending(), func(i timeline.Instant) bool { return i.Time < at && i.Action != timeline.ActionSavepoint })
+		return lastTime(t.deltacommits().Completed()) <= at && (len(pending) == 0 || pending[0].Time >= at)
 	}
-	return !slices.ContainsFunc(t.data.Pending(), func(i timeline.Instant) bool {
-		mirror, found := t.deltacommitAt(i.Time)
-		return found && !mirror.Pending() && i.Action != timeline.ActionSavepoint
-	})
+	return !slices.ContainsFunc(pending, func(i timeline.Instant) bool { return t.hasCompleted(i.Time) })
 }
 
 // Compact carries out the compaction at that time, from whichever step anyone's earlier attempt reached.
@@ -91,7 +89,7 @@ func (w *Writer) Compact(ctx context.Context, at timeline.Time) error {
 		return nil
 	case planned && at < w.lastCompaction():
 		return w.dropPending(ctx, instant) // a paused holder's, of a compaction that has been archived
-	case !planned && (at < lastTime(w.Timeline().Of(timeline.ActionCommit, timeline.ActionCompaction)) || !w.mayCompact(at)):
+	case !planned && (at < w.lastPlanned() || !w.mayCompact(at)):
 		return nil
 	}
 	inputs, err := w.inputs(ctx, instant, planned)
@@ -116,9 +114,9 @@ func (w *Writer) Compact(ctx context.Context, at timeline.Time) error {
 	if instant.Completed, err = at.Next(); err != nil {
 		return fault.Damaged(Dir+w.config.TimelineDir(), err)
 	}
-	commit := w.commitOf("COMPACT", written)
+	commit := commitOf("COMPACT", written)
 	commit.Compacted = true
-	return w.put(ctx, instant, commit)
+	return w.complete(ctx, instant, commit)
 }
 
 // inputs returns the slices that a compaction folds: those of its plan, or else all that have records in logs.
@@ -132,7 +130,8 @@ func (t *Table) inputs(ctx context.Context, compaction timeline.Instant, planned
 			return nil, err
 		}
 		wanted = func(s slice) bool {
-			return slices.ContainsFunc(plan, func(p timeline.PlannedSlice) bool { return p.Partition == s.Partition && p.FileID == s.FileID })
+			same := func(p timeline.PlannedSlice) bool { return p.Partition == s.Partition && p.FileID == s.FileID }
+			return slices.ContainsFunc(plan, same)
 		}
 	}
 	var inputs []slice
@@ -147,22 +146,19 @@ func (t *Table) inputs(ctx context.Context, compaction timeline.Instant, planned
 func planOf(inputs []slice) *timeline.CompactionPlan {
 	plan := new(timeline.CompactionPlan)
 	for _, s := range inputs {
-		operation := timeline.PlannedSlice{Partition: s.Partition, FileID: s.FileID, BaseInstant: s.Start, BaseFile: s.baseName()}
-		var size int64
+		op := timeline.PlannedSlice{Partition: s.Partition, FileID: s.FileID, BaseInstant: s.Start, BaseFile: s.baseName()}
 		for _, log := range s.Logs {
-			operation.LogFiles, size = append(operation.LogFiles, log.String()), size+log.Size
+			op.LogFiles = append(op.LogFiles, log.String())
 		}
-		// A JVM that finishes the plan fails without the size.
-		operation.Metrics = map[string]float64{"TOTAL_LOG_FILES": float64(len(s.Logs)), "TOTAL_LOG_FILES_SIZE": float64(size)}
-		plan.Operations = append(plan.Operations, operation)
+		size := float64(fileview.SizeOf(s.Logs)) // a JVM that finishes the plan fails without it
+		op.Metrics = map[string]float64{"TOTAL_LOG_FILES": float64(len(s.Logs)), "TOTAL_LOG_FILES_SIZE": size}
+		plan.Operations = append(plan.Operations, op)
 	}
 	return plan
 }
 
-const hfileFormat = "hfile"
-
 func (w *Writer) writeBase(ctx context.Context, at timeline.Time, s slice) (timeline.WriteStat, error) {
-	name := filename.Name{FileID: s.FileID, Instant: at, Token: plainToken, Format: hfileFormat}
+	name := filename.Name{FileID: s.FileID, Instant: at, Token: plainToken, Format: "hfile"}
 	stat := timeline.WriteStat{
 		FileID: s.FileID, Path: path.Join(s.Partition, name.String()), Partition: s.Partition,
 		PrevCommit: string(s.Start), CompactedLogs: int64(len(s.Logs)),
@@ -189,7 +185,8 @@ func (w *Writer) writeBase(ctx context.Context, at timeline.Time, s slice) (time
 func (w *Writer) fold(ctx context.Context, s slice) ([]hfile.Cell, error) {
 	var cells []hfile.Cell
 	var changed []record.Record
-	err := w.merge(ctx, s, hfile.All(), func(r record.Record) { changed = append(changed, r) }, func(schema string, cell hfile.Cell) bool {
+	emit := func(r record.Record) { changed = append(changed, r) }
+	err := w.merge(ctx, s, hfile.All(), emit, func(schema string, cell hfile.Cell) bool {
 		if schema != w.codec.Schema() {
 			return false
 		}
@@ -261,9 +258,9 @@ func (w *Writer) dropDead(ctx context.Context, instant timeline.Instant) error {
 	return w.remove(ctx, instant.Time, lastTime(w.Timeline().Completed()))
 }
 
-// horizon returns the newest compaction that enough deltacommits follow, and no pending write of the data table precedes.
+// horizon returns the newest compaction that enough deltacommits follow, and no pending data instant precedes.
 func (t *Table) horizon() timeline.Time {
-	done, pending := t.Timeline().Of(timeline.ActionDeltaCommit).Completed(), t.data.Pending()
+	done, pending := t.deltacommits().Completed(), t.data.Pending()
 	for _, compaction := range slices.Backward(t.compactions()) {
 		later := done.Filter(func(i timeline.Instant) bool { return !t.precedes(i, compaction.Time) })
 		if len(later) >= keepDeltacommits && (len(pending) == 0 || pending[0].Time > compaction.Time) {

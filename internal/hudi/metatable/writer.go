@@ -81,7 +81,7 @@ func (w *Writer) refresh(ctx context.Context) error {
 	return err
 }
 
-// settle makes the table ready for a change: a JVM's unfinished compaction decides which slice takes new logs.
+// settle finishes any pending compaction before a change, since that decides which slice takes new logs.
 func (w *Writer) settle(ctx context.Context) error {
 	if err := w.refresh(ctx); err != nil {
 		return err
@@ -146,7 +146,7 @@ func (w *Writer) delete(ctx context.Context, keys ...string) error {
 // edits is what one deltacommit does, by partition of the metadata table.
 type edits struct {
 	records map[string][]record.Record
-	erased  map[string][]string
+	deleted map[string][]string
 }
 
 func newEdits() edits { return edits{map[string][]record.Record{}, map[string][]string{}} }
@@ -155,7 +155,7 @@ func newEdits() edits { return edits{map[string][]record.Record{}, map[string][]
 type groupEdits struct {
 	slice
 	records []record.Record
-	erased  []logfile.Delete
+	deleted []logfile.Delete
 }
 
 func (t *Table) spread(all edits) []*groupEdits {
@@ -170,12 +170,12 @@ func (t *Table) spread(all edits) []*groupEdits {
 			part := &parts[record.Group(r.Key, len(groups))]
 			part.records = append(part.records, r)
 		}
-		for _, key := range slices.Sorted(slices.Values(all.erased[partition])) {
+		for _, key := range slices.Sorted(slices.Values(all.deleted[partition])) {
 			part := &parts[record.Group(key, len(groups))]
-			part.erased = append(part.erased, logfile.Delete{Key: key, Partition: partition})
+			part.deleted = append(part.deleted, logfile.Delete{Key: key, Partition: partition})
 		}
 		for i := range parts {
-			if parts[i].records != nil || parts[i].erased != nil {
+			if parts[i].records != nil || parts[i].deleted != nil {
 				parts[i].slice = t.sliceOf(groups[i], "")
 				touched = append(touched, &parts[i])
 			}
@@ -213,7 +213,7 @@ func (w *Writer) deltacommit(ctx context.Context, d delta, all edits) error {
 	if err := w.put(ctx, instant.Earlier(timeline.Requested), nil); err != nil {
 		return err
 	}
-	if err := w.put(ctx, instant.Earlier(timeline.Inflight), w.profile(parts)); err != nil {
+	if err := w.put(ctx, instant.Earlier(timeline.Inflight), profileOf(parts)); err != nil {
 		return err
 	}
 	written, err := parallel.Map(ctx, parts, func(ctx context.Context, part *groupEdits) (timeline.WriteStat, error) {
@@ -222,12 +222,12 @@ func (w *Writer) deltacommit(ctx context.Context, d delta, all edits) error {
 	if err != nil {
 		return err
 	}
-	return w.put(ctx, instant, w.commitOf(upsertOperation, written))
+	return w.complete(ctx, instant, commitOf(upsertOperation, written))
 }
 
 // completion keeps a deltacommit after every compaction, or its logs would join a slice that is no longer read.
 func (t *Table) completion(wanted timeline.Time) (timeline.Time, error) {
-	last := lastTime(t.history.Active.Of(timeline.ActionCommit, timeline.ActionCompaction))
+	last := t.lastPlanned()
 	if t.sharesLogs() || wanted > last {
 		return wanted, nil
 	}
@@ -238,25 +238,28 @@ func (t *Table) completion(wanted timeline.Time) (timeline.Time, error) {
 	return next, nil
 }
 
-// profile names the groups that a deltacommit is to touch. On version 6 Hudi's rollback finds them there.
-func (t *Table) profile(parts []*groupEdits) *timeline.Commit {
-	profile := &timeline.Commit{Stats: map[string][]timeline.WriteStat{}, Extra: map[string]string{}, Operation: upsertOperation}
-	for _, part := range parts {
-		profile.Stats[part.Partition] = append(profile.Stats[part.Partition], timeline.WriteStat{
-			FileID: part.FileID, Partition: part.Partition, PrevCommit: string(part.Start), Updates: int64(len(part.records) + len(part.erased)),
-		})
+// profileOf names the groups that a deltacommit is to touch. On version 6 Hudi's rollback finds them there.
+func profileOf(parts []*groupEdits) *timeline.Commit {
+	planned := make([]timeline.WriteStat, len(parts))
+	for i, part := range parts {
+		planned[i] = timeline.WriteStat{FileID: part.FileID, Partition: part.Partition, PrevCommit: string(part.Start)}
+		planned[i].Updates = int64(len(part.records) + len(part.deleted))
 	}
-	return profile
+	return commitOf(upsertOperation, planned)
 }
 
-func (w *Writer) commitOf(operation string, written []timeline.WriteStat) *timeline.Commit {
-	commit := &timeline.Commit{
-		Stats: map[string][]timeline.WriteStat{}, Extra: map[string]string{timeline.SchemaKey: w.codec.CommitSchema()}, Operation: operation,
-	}
+func commitOf(operation string, written []timeline.WriteStat) *timeline.Commit {
+	commit := &timeline.Commit{Stats: map[string][]timeline.WriteStat{}, Extra: map[string]string{}, Operation: operation}
 	for _, stat := range written {
 		commit.Stats[stat.Partition] = append(commit.Stats[stat.Partition], stat)
 	}
 	return commit
+}
+
+// complete creates the completed file of a deltacommit or a compaction.
+func (w *Writer) complete(ctx context.Context, instant timeline.Instant, commit *timeline.Commit) error {
+	commit.Extra[timeline.SchemaKey] = w.codec.CommitSchema()
+	return w.put(ctx, instant, commit)
 }
 
 func (w *Writer) writeLog(ctx context.Context, d delta, part *groupEdits, earlier []file) (timeline.WriteStat, error) {
@@ -274,9 +277,9 @@ func (w *Writer) writeLog(ctx context.Context, d delta, part *groupEdits, earlie
 	}
 	return timeline.WriteStat{
 		FileID: part.FileID, Path: log.Path, Partition: part.Partition, PrevCommit: string(log.Instant),
-		Writes: int64(len(part.records)), Updates: int64(len(part.records)), Deletes: int64(len(part.erased)),
-		BytesWritten: log.Size, FileSize: log.Size,
-		LogVersion: int32(log.Version), BaseFile: part.baseName(), LogFiles: []string{path.Base(log.Path)}, //nolint:gosec // a slice has few logs
+		Writes: int64(len(part.records)), Updates: int64(len(part.records)), Deletes: int64(len(part.deleted)),
+		BytesWritten: log.Size, FileSize: log.Size, BaseFile: part.baseName(), LogFiles: []string{path.Base(log.Path)},
+		LogVersion: int32(log.Version), //nolint:gosec // a slice has few logs
 	}, nil
 }
 
@@ -290,8 +293,8 @@ func (w *Writer) encodeLog(at timeline.Time, part *groupEdits) (content []byte, 
 			return nil, err
 		}
 	}
-	if part.erased != nil {
-		content = logfile.AppendDeletes(content, at, w.codec.Schema(), part.erased)
+	if part.deleted != nil {
+		content = logfile.AppendDeletes(content, at, w.codec.Schema(), part.deleted)
 	}
 	return content, nil
 }
@@ -303,12 +306,12 @@ func (t *Table) logsOf(ctx context.Context, at timeline.Time) (map[*group][]file
 	for _, g := range t.allGroups() {
 		holds := func(log file) bool { return log.Instant == at && !t.sharesLogs() }
 		if begun && t.sharesLogs() {
-			queue, err := t.queueOf(ctx, t.sliceOf(g, "").Logs, func(block *logfile.Block) bool { return block.Instant == at })
+			queue, err := t.queueOf(ctx, t.sliceOf(g, "").Logs, func(b *logfile.Block) bool { return b.Instant == at })
 			if err != nil {
 				return nil, err
 			}
 			holds = func(log file) bool {
-				return slices.ContainsFunc(queue.Of(at), func(block *logfile.Block) bool { return block.File().Name == t.nameOf(log) })
+				return slices.ContainsFunc(queue.Of(at), func(b *logfile.Block) bool { return b.File().Name == nameOf(log) })
 			}
 		}
 		for _, f := range g.files {

@@ -155,7 +155,7 @@ func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, cont
 
 // mirrorRollback runs when the target's files are gone, before its pending files go. The instant is the rollback's.
 func (tx *Tx) mirrorRollback(ctx context.Context, instant timeline.Instant, result *timeline.Rollback) error {
-	undo := metatable.Undo{Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{}}
+	undo := metatable.Rollback{Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{}}
 	for _, decided := range tx.State.Rollbacks {
 		undo.WasCompleted = undo.WasCompleted || decided.Target == undo.Target && decided.WasCompleted
 	}

@@ -30,21 +30,23 @@ func DefaultSchema(tableVersion config.Version) string {
 	fields = append(fields,
 		required("key", javaString), required("type", `"int"`),
 		required("filesystemMetadata", `["null",{"type":"map","values":`+fileInfo+`,"avro.java.string":"String"}]`),
-		optional("BloomFilterMetadata", recordOf("HoodieMetadataBloomFilter",
-			required("type", javaString), required("timestamp", javaString), required("bloomFilter", `"bytes"`), required("isDeleted", `"boolean"`))),
+		optional("BloomFilterMetadata", recordOf("HoodieMetadataBloomFilter", required("type", javaString),
+			required("timestamp", javaString), required("bloomFilter", `"bytes"`), required("isDeleted", `"boolean"`))),
 		optional("ColumnStatsMetadata", statsSchema(tableVersion)),
 		optional("recordIndexMetadata", recordOf("HoodieRecordIndexInfo", location...)))
 	if tableVersion.HasSecondaryIndexes() {
-		fields = append(fields, optional("SecondaryIndexMetadata", recordOf("HoodieSecondaryIndexInfo", required("isDeleted", `"boolean"`))))
+		info := recordOf("HoodieSecondaryIndexInfo", required("isDeleted", `"boolean"`))
+		fields = append(fields, optional("SecondaryIndexMetadata", info))
 	}
 	return `{"namespace":"org.apache.hudi.avro.model",` + recordOf("HoodieMetadataRecord", fields...)[1:]
 }
 
 func statsSchema(tableVersion config.Version) string {
+	const decimal = `{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`
 	wrapped := []string{
-		Boolean: `"boolean"`, Int: `"int"`, Long: `"long"`, Float: `"float"`, Double: `"double"`, Bytes: `"bytes"`, String: javaString,
-		Date: `"int"`, Decimal: fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, WrappedPrecision, WrappedScale),
-		TimeMicros: `{"type":"long","logicalType":"time-micros"}`, TimestampMicros: `"long"`, LocalDate: `"int"`,
+		Boolean: `"boolean"`, Int: `"int"`, Long: `"long"`, Float: `"float"`, Double: `"double"`, Bytes: `"bytes"`,
+		String: javaString, Date: `"int"`, TimeMicros: `{"type":"long","logicalType":"time-micros"}`,
+		TimestampMicros: `"long"`, LocalDate: `"int"`, Decimal: fmt.Sprintf(decimal, WrappedPrecision, WrappedScale),
 	}
 	if !tableVersion.HasSecondaryIndexes() {
 		wrapped = wrapped[:LocalDate]
@@ -60,12 +62,14 @@ func statsSchema(tableVersion config.Version) string {
 	}
 	if tableVersion.HasTypedStats() {
 		items := `{"type":"array","items":["null",` + strings.Join(named, ",") + `]}`
-		defined, named = append(defined, recordOf("ArrayWrapper", optional("wrappedValues", items))), append(named, `"ArrayWrapper"`)
+		defined = append(defined, recordOf("ArrayWrapper", optional("wrappedValues", items)))
+		named = append(named, `"ArrayWrapper"`)
 		later = append(later, optional("valueType",
 			recordOf("HoodieValueTypeInfo", required("typeOrdinal", `"int"`), optional("additionalInfo", javaString))))
 	}
 	return recordOf("HoodieMetadataColumnStats", append([]string{
-		optional("fileName", javaString), optional("columnName", javaString), optional("minValue", defined...), optional("maxValue", named...),
+		optional("fileName", javaString), optional("columnName", javaString),
+		optional("minValue", defined...), optional("maxValue", named...),
 		optional("valueCount", `"long"`), optional("nullCount", `"long"`), optional("totalSize", `"long"`),
 		optional("totalUncompressedSize", `"long"`), required("isDeleted", `"boolean"`),
 	}, later...)...)

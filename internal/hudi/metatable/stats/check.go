@@ -31,14 +31,14 @@ type Partition struct {
 
 // Check compares the stored statistics of partitions and of their files with the files, and returns the mismatches of
 // each partition. Without partition statistics, ofPartitions is nil.
-func (ix *Index) Check(ctx context.Context, partitions []Partition, ofFiles, ofPartitions Stored) ([][]Mismatch, error) {
+func (ix *Index) Check(ctx context.Context, all []Partition, ofFiles, ofPartitions Stored) ([][]Mismatch, error) {
 	var files []File
-	for _, p := range partitions {
+	for _, p := range all {
 		files = append(files, p.Files...)
 	}
 	measured, damage := make([][]*tally, len(files)), make([]error, len(files))
 	err := ix.eachFile(ctx, files, func(ctx context.Context, i int) (err error) {
-		if measured[i], err = ix.measure(ctx, files[i]); err != nil && fault.CodeOf(err) == fault.CodeDamaged {
+		if measured[i], err = ix.measure(ctx, files[i]); fault.IsDamaged(err) {
 			measured[i], damage[i], err = nil, err, nil
 		}
 		return err
@@ -46,8 +46,8 @@ func (ix *Index) Check(ctx context.Context, partitions []Partition, ofFiles, ofP
 	if err != nil {
 		return nil, err
 	}
-	found := make([][]Mismatch, len(partitions))
-	for i, p := range partitions {
+	found := make([][]Mismatch, len(all))
+	for i, p := range all {
 		for j, file := range p.Files {
 			found[i] = append(found[i], checkFile(file.Path, measured[j], ofFiles)...)
 			if damage[j] != nil {
@@ -71,7 +71,8 @@ func (ix *Index) checkPartition(path string, files [][]*tally, ofPartitions Stor
 				whole.stored = true
 			}
 		}
-		if stored := liveStats(ofPartitions(record.PartitionStatsKey(c.name, path))); c.listed && !whole.allows(stored, false) {
+		stored := liveStats(ofPartitions(record.PartitionStatsKey(c.name, path)))
+		if c.listed && !whole.allows(stored, false) {
 			found = append(found, Mismatch{Column: c.name, Stored: stored, Actual: &whole.stats})
 		}
 	}
@@ -90,7 +91,7 @@ func checkFile(path string, tallies []*tally, ofFiles Stored) (found []Mismatch)
 	return found
 }
 
-// allows reports whether no filter on the stored statistics skips a row of the tally, and if exact, that they say no more either.
+// allows reports whether no filter on the stored statistics skips a row of the tally. If exact, they must equal it.
 func (t *tally) allows(stored *record.Stats, exact bool) bool {
 	if !t.stored || t.stats.Values == 0 {
 		return true
@@ -112,5 +113,6 @@ func (t *tally) allows(stored *record.Stats, exact bool) bool {
 	if exact {
 		return slices.Equal(ends, []int{0, 0}) && have.Values == want.Values && have.Nulls == want.Nulls
 	}
-	return slices.Max(ends) <= 0 && (want.Nulls == 0 || have.Nulls > 0) && (want.Nulls == want.Values || have.Nulls < have.Values)
+	return slices.Max(ends) <= 0 &&
+		(want.Nulls == 0 || have.Nulls > 0) && (want.Nulls == want.Values || have.Nulls < have.Values)
 }

@@ -58,7 +58,8 @@ func (ix *Index) OfFiles(ctx context.Context, files []File) ([]record.Record, er
 			if all[j].Values == 0 && all[j].Type.Ordinal != 0 {
 				all[j].Type = record.ValueType{Ordinal: record.OrdinalNull}
 			}
-			records = append(records, record.Record{Key: record.ColumnKey(all[j].Column, partition, name), Type: record.TypeColumnStats, Stats: &all[j]})
+			key := record.ColumnKey(all[j].Column, partition, name)
+			records = append(records, record.Record{Key: key, Type: record.TypeColumnStats, Stats: &all[j]})
 		}
 	}
 	return records, nil
@@ -155,7 +156,7 @@ func (m *measurement) base(reader *store.Reader) error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	return scan(unknown, names, false, func(fields []int) iter.Seq2[[]arrow.Array, error] { return file.Batches(fields, batchRows) })
+	return scan(unknown, names, false, func(fields []int) batches { return file.Batches(fields, batchRows) })
 }
 
 // addFooter takes a flat column's statistics from a footer, if that has them for every row group.
@@ -206,21 +207,25 @@ func (m *measurement) block(block *logfile.Block) error {
 		if err != nil {
 			return block.Damaged(err)
 		}
-		return scan(m.tallies, stored.Names(), block.Partial, func(fields []int) iter.Seq2[[]arrow.Array, error] { return block.Batches(stored, fields) })
+		read := func(fields []int) batches { return block.Batches(stored, fields) }
+		return scan(m.tallies, stored.Names(), block.Partial, read)
 	case logfile.Parquet:
 		content := block.Content()
 		file, err := m.openParquet(content, content.Size())
 		if err != nil {
 			return err
 		}
-		return scan(m.tallies, file.Names(), block.Partial, func(fields []int) iter.Seq2[[]arrow.Array, error] { return file.Batches(fields, batchRows) })
+		read := func(fields []int) batches { return file.Batches(fields, batchRows) }
+		return scan(m.tallies, file.Names(), block.Partial, read)
 	default:
 		return unsupported("%s has a block of the type %d", m.file.Path, block.Kind)
 	}
 }
 
+type batches = iter.Seq2[[]arrow.Array, error]
+
 // scan adds rows to the tallies. Partial rows say nothing of the columns that they lack.
-func scan(tallies []*tally, names []string, partial bool, batches func(fields []int) iter.Seq2[[]arrow.Array, error]) error {
+func scan(tallies []*tally, names []string, partial bool, read func(fields []int) batches) error {
 	var fields []int
 	sources := make([]int, len(tallies))
 	for i, t := range tallies {
@@ -235,7 +240,7 @@ func scan(tallies []*tally, names []string, partial bool, batches func(fields []
 	} else if len(fields) == 0 {
 		fields = []int{0} // to count the rows
 	}
-	for batch, err := range batches(fields) {
+	for batch, err := range read(fields) {
 		for i := 0; i < len(tallies) && err == nil; i++ {
 			if sources[i] >= 0 {
 				err = tallies[i].add(batch[sources[i]])

@@ -66,7 +66,8 @@ func (f form) holds() bool {
 
 // is reports whether statistics are in the form. Java fails to merge two of different forms.
 func (f form) is(s *record.Stats) bool {
-	return s.Min.Wrapper == s.Max.Wrapper && (s.Min.Wrapper == record.Null || s.Min.Wrapper == f.wrapper && s.Type == f.valueType)
+	wrapper := s.Min.Wrapper
+	return wrapper == s.Max.Wrapper && (wrapper == record.Null || wrapper == f.wrapper && s.Type == f.valueType)
 }
 
 // adopt returns statistics in the form, though they may be of another release or from before the column was promoted.

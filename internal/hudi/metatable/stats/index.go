@@ -1,7 +1,7 @@
-// Package stats computes the column and partition statistics of Hudi's metadata table, in the forms that Java gives them.
+// Package stats computes the column and partition statistics of Hudi's metadata table, in Java's forms.
 //
-// Invariant: a range holds every value of its file or partition, in Spark's order. Spark skips what a range rules out,
-// and takes a column without a record for one of nulls, so a file or a partition has records for all columns or for none.
+// A range holds every value of its file or partition, in Spark's order, since Spark skips what a range rules out.
+// It takes a column without a record for one of nulls, so a file or a partition has records for all columns or none.
 package stats
 
 import (
@@ -63,7 +63,8 @@ func LoadIndex(ctx context.Context, st *store.Store, cfg *config.Table, table *s
 			return nil, fault.Damaged(key, err)
 		}
 	}
-	defined := cmp.Or(file.IndexDefinitions[record.ColumnStatsPartition], file.IndexDefinitions[record.PartitionStatsPartition])
+	all := file.IndexDefinitions
+	defined := cmp.Or(all[record.ColumnStatsPartition], all[record.PartitionStatsPartition])
 	columns, err := chooseColumns(cfg, cmp.Or(table, &schema.Schema{}), defined)
 	if err != nil {
 		return nil, err
@@ -121,14 +122,14 @@ func likelyColumns(table *schema.Schema, listed []string) []string {
 			likely = append(likely, field.Name)
 		}
 		// Releases differ on whether the other types count.
-		if kind := field.Type.Kind; !kind.Nested() && kind != schema.Decimal && kind != schema.Bytes && field.Type.Symbols == nil {
+		if t := field.Type; !t.Kind.Nested() && t.Kind != schema.Decimal && t.Kind != schema.Bytes && t.Symbols == nil {
 			count, skipped = count+1, skipped || !isListed
 		}
 	}
 	return likely
 }
 
-// resolve follows a dotted name through structs. The type is zero if there is no such column, and a list or a map if one is in the way.
+// resolve follows a dotted name through structs. The type is zero for no such column, or a list or map in the way.
 func resolve(all *schema.Schema, name string) (column, schema.Type) {
 	c, within := column{name: name}, schema.StructOf(all.Fields...)
 	for part := range strings.SplitSeq(name, ".") {

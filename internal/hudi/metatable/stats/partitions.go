@@ -11,6 +11,9 @@ import (
 // Lookup returns by key the records that a partition of the metadata table has for some keys.
 type Lookup func(ctx context.Context, partition string, keys []string) (map[string]record.Record, error)
 
+// Live returns by partition the files of the latest slices, as they are once the change has completed.
+type Live func(ctx context.Context, partitions []string) (map[string][]File, error)
+
 // Change is what one instant does to the table's partitions.
 type Change struct {
 	// Touched holds every partition in which it adds, replaces or removes a file.
@@ -21,48 +24,47 @@ type Change struct {
 	// the same however many files a partition has.
 	Shrinks bool
 	// Overtakes says that an older write is pending. Logs apply in the order of their instants, so a record that
-	// replaced its forerunners would hide what that write is yet to add.
+	// replaced earlier ones would hide what that write is yet to add.
 	Overtakes bool
-	// Uncovers says that a write is undone. The ranges of the live files then only widen what there is: a record that
-	// replaced its forerunners would still hide them once the writes before this one had been rolled back too.
-	Uncovers bool
-	// Live returns by partition the files of the latest slices, as they are once the instant has completed.
-	Live   func(ctx context.Context, partitions []string) (map[string][]File, error)
-	Lookup Lookup
+	// RollsBack says that a write is rolled back. The ranges of the live files then only widen what there is: a record
+	// that replaced earlier ones would still hide them once the writes before this one had been rolled back too.
+	RollsBack bool
+	Live      Live
+	Lookup    Lookup
 }
 
-// OfPartitions returns the partition_stats records of a change, and the keys to delete of the partitions that it empties.
-func (ix *Index) OfPartitions(ctx context.Context, change Change) (records []record.Record, deleted []string, err error) {
+// OfPartitions returns the partition_stats records of a change, and the keys of the partitions that it empties.
+func (ix *Index) OfPartitions(ctx context.Context, change Change) (records []record.Record, gone []string, err error) {
 	partitions, err := ix.before(ctx, change)
 	if err != nil {
 		return nil, nil, err
 	}
 	var afresh []*partition
 	for _, p := range partitions {
-		if change.Uncovers || change.Shrinks && !change.Overtakes || !p.widen(ix.columns) {
+		if change.RollsBack || change.Shrinks && !change.Overtakes || !p.widen(ix.columns) {
 			afresh = append(afresh, p)
 		}
 	}
 	if err := ix.recompute(ctx, change, afresh); err != nil {
 		return nil, nil, err
 	}
-	replaces := !change.Overtakes && !change.Uncovers
+	replaces := !change.Overtakes && !change.RollsBack
 	for _, p := range partitions {
 		if p.after == nil && replaces {
-			deleted = append(deleted, p.keys...)
+			gone = append(gone, p.keys...)
 		}
 		for i, stats := range p.after {
 			old := p.before[i]
 			stats.File, stats.Column = p.path, ix.columns[i].name
 			stats.Tight = replaces || old != nil && !ix.columns[i].form.is(old)
-			if !stats.Tight && old != nil && !change.Uncovers {
-				// Readers add the counts up.
-				stats.Values, stats.Nulls, stats.Size, stats.RawSize = p.added[i].Values, p.added[i].Nulls, p.added[i].Size, p.added[i].RawSize
+			if !stats.Tight && old != nil && !change.RollsBack {
+				added := p.added[i] // readers add the counts up
+				stats.Values, stats.Nulls, stats.Size, stats.RawSize = added.Values, added.Nulls, added.Size, added.RawSize
 			}
 			records = append(records, record.Record{Key: p.keys[i], Type: record.TypePartitionStats, Stats: &stats})
 		}
 	}
-	return records, deleted, nil
+	return records, gone, nil
 }
 
 // partition holds the statistics of each column: as they were, of the new files, and as they will be.
@@ -91,7 +93,7 @@ func (ix *Index) before(ctx context.Context, change Change) ([]*partition, error
 		// The key of a file's record begins with that of its partition's.
 		sum := sums[r.Key[:len(keys[0])]]
 		if sum == nil {
-			return nil, fmt.Errorf("the statistics of %s in %s are of no partition that was written", r.Stats.Column, r.Stats.File)
+			return nil, fmt.Errorf("the statistics of %s in %s are of no written partition", r.Stats.Column, r.Stats.File)
 		}
 		sum.Widen(r.Stats)
 	}
@@ -137,7 +139,7 @@ func (p *partition) widen(columns []column) bool {
 	return true
 }
 
-// recompute adds up the live files. It measures those whose records lack a column, or are of no use for its present type.
+// recompute adds up the live files. It measures those whose records lack a column, or do not fit its present type.
 func (ix *Index) recompute(ctx context.Context, change Change, partitions []*partition) error {
 	if len(partitions) == 0 {
 		return nil

@@ -23,7 +23,8 @@ type tally struct {
 }
 
 func newTally(c column, fileName string) *tally {
-	return &tally{column: c, stats: record.Stats{File: fileName, Column: c.name, Type: formOf(c.form.leaf, true).valueType}}
+	exact := formOf(c.form.leaf, true)
+	return &tally{column: c, stats: record.Stats{File: fileName, Column: c.name, Type: exact.valueType}}
 }
 
 // locate returns the position of the column's top field among a file's, or -1.
@@ -72,7 +73,7 @@ func (t *tally) addAbsent(rows int64) error {
 	return err
 }
 
-// addBounds takes a lower and an upper bound from a footer. It fails if they bound nothing in the column's present type.
+// addBounds takes a footer's lower and upper bound. It fails if they bound nothing in the column's present type.
 func (t *tally) addBounds(bounds arrow.Array) bool {
 	isText := arrow.IsBaseBinary(bounds.DataType().ID())
 	if kind := t.top.Type.Kind; isText != (kind == schema.String || kind == schema.Bytes) {
@@ -145,15 +146,16 @@ func floats[T float32 | float64](rows []int, get func(int) T) (low, high record.
 }
 
 func texts(rows []int, get func(int) string) (low, high record.Value) {
-	return extremes(rows, get, strings.Compare, func(text string) record.Value { return record.Value{Text: strings.Clone(text)} })
+	wrap := func(text string) record.Value { return record.Value{Text: strings.Clone(text)} }
+	return extremes(rows, get, strings.Compare, wrap)
 }
 
-func extremes[T any](rows []int, get func(int) T, compare func(a, b T) int, wrap func(T) record.Value) (low, high record.Value) {
+func extremes[T any](rows []int, get func(int) T, order func(T, T) int, wrap func(T) record.Value) (_, _ record.Value) {
 	least, greatest := get(rows[0]), get(rows[0])
 	for _, row := range rows[1:] {
-		if value := get(row); compare(value, least) < 0 {
+		if value := get(row); order(value, least) < 0 {
 			least = value
-		} else if compare(value, greatest) > 0 {
+		} else if order(value, greatest) > 0 {
 			greatest = value
 		}
 	}

@@ -1,6 +1,7 @@
 package metatable
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -9,14 +10,14 @@ import (
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/logfile"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
-	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Undo is a rollback of one write of the data table, whose data files have been dealt with.
-type Undo struct {
+// Rollback is the rollback of one write of the data table, whose data files have been dealt with.
+type Rollback struct {
 	Target timeline.Time
 	// Time and Completed are those of the rollback. They are empty if it leaves no record.
 	Time, Completed timeline.Time
@@ -28,47 +29,38 @@ type Undo struct {
 
 // Rollback takes a write out of the metadata table. The write must still be pending in the data table, since its
 // deltacommit would count again if it just vanished from there.
-func (w *Writer) Rollback(ctx context.Context, undo Undo) error {
+func (w *Writer) Rollback(ctx context.Context, r Rollback) error {
 	if err := w.settle(ctx); err != nil {
 		return err
 	}
-	all, removable := newEdits(), w.removable(undo.Target)
-	_, mirrored := w.deltacommitAt(undo.Target)
-	folded := !removable && (undo.WasCompleted || mirrored)
-	outlived := removable && undo.WasCompleted && w.rangesFollow(undo.Target)
+	all, removable := newEdits(), w.removable(r.Target)
+	_, begun := w.deltacommitAt(r.Target)
+	folded := !removable && (r.WasCompleted || begun)
+	rangesStay := removable && r.WasCompleted && w.rangesFollow(r.Target)
 	var listed []string
 	if folded {
-		listed = undo.Deleted
+		listed = r.Deleted
 	}
-	if folded || outlived {
-		if err := w.takeBack(ctx, all, undo.Logs, listed); err != nil {
+	if folded || rangesStay {
+		if err := w.takeBack(ctx, all, r.Logs, listed); err != nil {
 			return err
 		}
 	} else {
-		all.list(undo.Logs, nil)
+		all.list(r.Logs, nil)
 	}
-	at := undo.Time
-	if at == "" {
-		at = undo.Target + syncSuffix
-	}
+	at := cmp.Or(r.Time, r.Target+syncSuffix)
 	// On version 6 the deltacommit also keeps the last completed instant later than the cancelled blocks.
-	if folded || outlived || w.sharesLogs() && (removable || undo.Time != "") {
-		if err := w.onceInAnyForm(ctx, delta{at, undo.Completed, plainToken}, all); err != nil {
+	needed := folded || rangesStay || w.sharesLogs() && (removable || r.Time != "")
+	// One that a JVM has completed for the same rollback will do, whatever its logs are named.
+	if needed && !w.hasCompleted(at) {
+		if err := w.once(ctx, delta{at, r.Completed, plainToken}, all); err != nil {
 			return err
 		}
 	}
-	if !removable && w.slicer.Committed(undo.Target) {
+	if !removable && w.slicer.Committed(r.Target) {
 		return nil
 	}
-	return w.remove(ctx, undo.Target, at)
-}
-
-// onceInAnyForm also accepts the deltacommit that a JVM completed for the same rollback.
-func (w *Writer) onceInAnyForm(ctx context.Context, d delta, all edits) error {
-	if earlier, begun := w.deltacommitAt(d.at); begun && !earlier.Pending() {
-		return nil
-	}
-	return w.once(ctx, d, all)
+	return w.remove(ctx, r.Target, at)
 }
 
 // removable reports whether there is a deltacommit at that time which no compaction has folded into a base file.
@@ -77,7 +69,7 @@ func (t *Table) removable(at timeline.Time) bool {
 	return found && (instant.Pending() || !t.precedes(instant, t.lastCompaction()))
 }
 
-// rangesFollow reports whether partition ranges were stored after a write's deltacommit, as when a JVM builds the index.
+// rangesFollow reports whether partition ranges were stored after a write's deltacommit, as when a JVM builds them.
 // They may know only the rows that the write left, and do not go with its logs.
 func (t *Table) rangesFollow(at timeline.Time) bool {
 	write, _ := t.deltacommitAt(at)
@@ -89,7 +81,7 @@ func (t *Table) rangesFollow(at timeline.Time) bool {
 	})
 }
 
-// takeBack adds the edits that undo writes where removing their deltacommits is not possible, or not enough.
+// takeBack adds the edits that roll writes back where removing their deltacommits is not possible, or not enough.
 // Any partition's range may have been narrowed by such a write, so all are widened to the files that are live again.
 func (w *Writer) takeBack(ctx context.Context, all edits, added map[string]int64, deleted []string) error {
 	all.list(added, deleted)
@@ -104,19 +96,14 @@ func (w *Writer) takeBack(ctx context.Context, all edits, added map[string]int64
 	if err != nil {
 		return err
 	}
-	return w.addPartitionStats(ctx, all, index, stats.Change{
-		Touched: partitions, Uncovers: true,
-		Live: func(ctx context.Context, partitions []string) (map[string][]stats.File, error) {
-			return w.liveFiles(ctx, partitions, "", nil)
-		},
-	})
+	return w.addPartitionStats(ctx, all, index, stats.Change{Touched: partitions, RollsBack: true, Live: w.liveFiles()})
 }
 
 // commandToken is the write token that Hudi gives the logs of a rollback.
 const commandToken = "1-0-1"
 
-// remove takes a deltacommit off the timeline, with its blocks: first it stops counting, and it is pending until they
-// are gone. On version 6 command blocks of the instant by cancel them.
+// remove takes a deltacommit off the timeline, with its blocks. It stops counting first, and is pending until they
+// are gone. On version 6 they are cancelled by command blocks, which are written as the instant "by".
 func (w *Writer) remove(ctx context.Context, at, by timeline.Time) error {
 	if err := w.refresh(ctx); err != nil {
 		return err
@@ -144,7 +131,7 @@ func (w *Writer) remove(ctx context.Context, at, by timeline.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := w.dropPendingUndos(ctx); err != nil {
+	if err := w.dropPendingRollbacks(ctx); err != nil {
 		return err
 	}
 	return w.dropPending(ctx, timeline.Instant{Time: at, Action: timeline.ActionDeltaCommit})
@@ -167,8 +154,8 @@ func (w *Writer) dropPending(ctx context.Context, instant timeline.Instant) erro
 	return w.store.RemoveEmptyDirs(ctx, markers)
 }
 
-// dropPendingUndos forgets what a JVM was undoing when it died, since we are about to do that or to redo its target.
-func (w *Writer) dropPendingUndos(ctx context.Context) error {
+// dropPendingRollbacks forgets what a dead JVM was rolling back, since we are about to do that or to redo its target.
+func (w *Writer) dropPendingRollbacks(ctx context.Context) error {
 	for _, instant := range w.Timeline().Of(timeline.ActionRollback, timeline.ActionRestore).Pending() {
 		if err := w.dropPending(ctx, instant); err != nil {
 			return err
@@ -181,7 +168,7 @@ func (w *Writer) dropPendingUndos(ctx context.Context) error {
 func (w *Writer) RemoveLateInstants(ctx context.Context, undone []timeline.Time) error {
 	for _, at := range undone {
 		if _, stands := w.data.Find(at); !stands && w.removable(at) {
-			if err := w.Rollback(ctx, Undo{Target: at}); err != nil {
+			if err := w.Rollback(ctx, Rollback{Target: at}); err != nil {
 				return err
 			}
 		}
@@ -194,7 +181,7 @@ func (w *Writer) Restore(ctx context.Context, at, completed, savepoint timeline.
 	if err := w.settle(ctx); err != nil {
 		return err
 	}
-	if earlier, begun := w.deltacommitAt(at); begun && !earlier.Pending() {
+	if w.hasCompleted(at) {
 		return nil
 	}
 	// A restore also takes later rollbacks off the data table's timeline, and with them Hudi 0.15's trust in their logs.
@@ -211,7 +198,7 @@ func (w *Writer) Restore(ctx context.Context, at, completed, savepoint timeline.
 			}
 		}
 	}
-	if err := w.dropPendingUndos(ctx); err != nil {
+	if err := w.dropPendingRollbacks(ctx); err != nil {
 		return err
 	}
 	if err := w.refresh(ctx); err != nil {
@@ -239,12 +226,9 @@ func (w *Writer) difference(ctx context.Context) (unlisted map[string]int64, mis
 	if err != nil {
 		return nil, nil, err
 	}
-	stored, err := parallel.Map(ctx, partitions, func(ctx context.Context, partition string) ([]store.Object, error) {
-		objects, _, err := w.Store.ListDir(ctx, partition)
-		return objects, err
-	})
+	stored, err := fileview.ObjectsIn(ctx, w.Store, partitions)
 	unlisted = map[string]int64{}
-	for _, object := range slices.Concat(stored...) {
+	for _, object := range stored {
 		unlisted[object.Key] = object.Size
 	}
 	for _, object := range listed {
@@ -266,7 +250,7 @@ func (t *Table) Listed(ctx context.Context, keys []string) ([]string, error) {
 	for i, key := range keys {
 		partitions[i] = partitionOf(key)
 	}
-	objects, err := t.Files(ctx, sortedUnion(partitions, nil))
+	objects, err := t.Files(ctx, slices.Compact(slices.Sorted(slices.Values(partitions))))
 	listed := make(map[string]bool, len(objects))
 	for _, object := range objects {
 		listed[object.Key] = true
