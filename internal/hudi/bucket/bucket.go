@@ -80,7 +80,7 @@ func InFileID(fileID string) (int, bool) {
 	return int(bucket), err == nil && bucket < MaxCount
 }
 
-// hash is Java's hash of the list of the fields' values, less its sign. A key in which Hudi 1.x finds none counts whole.
+// hash is Java's hash of the list of the fields' values, less its sign. If Hudi 1.x finds none, it is of the key.
 func hash(key string, fields []string) int {
 	sum, found := int32(1), false
 	if strings.Contains(key, ",") && strings.Contains(key, ":") {

@@ -58,7 +58,8 @@ type chunks []*Rows
 
 // NewLog returns a log without rows.
 func (p *Plan) NewLog() *Log {
-	return &Log{plan: p, chunks: chunks{nil}, mixes: map[int32][]ref{}, slots: make([]uint64, 64), seed: maphash.MakeSeed()}
+	slots := make([]uint64, 64)
+	return &Log{plan: p, chunks: chunks{nil}, mixes: map[int32][]ref{}, slots: slots, seed: maphash.MakeSeed()}
 }
 
 // Keys returns the number of keys, deleted ones too.

@@ -54,7 +54,7 @@ func (l *Log) Meet(keys *array.String) {
 	}
 }
 
-// Inserts returns the rows that only the log has, of its keys in a range. Every base row has been through Patch or Meet.
+// Inserts returns the rows that only the log has, of a range of its keys. Patch or Meet must have seen every base row.
 func (l *Log) Inserts(from, to int, wanted Select) *Result {
 	result := &Result{plan: l.plan, chunks: l.chunks}
 	for entry := int32(from); entry < int32(to); entry++ {

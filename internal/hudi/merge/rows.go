@@ -60,7 +60,8 @@ func (r Rules) Over(fields []schema.Field) *Plan {
 		}
 		return -1
 	}
-	p := &Plan{Rules: r, fields: fields, deleted: find(DeletedColumn), operation: find(schema.OperationColumn), marker: find(r.DeleteColumn)}
+	p := &Plan{Rules: r, fields: fields}
+	p.deleted, p.operation, p.marker = find(DeletedColumn), find(schema.OperationColumn), find(r.DeleteColumn)
 	for _, name := range r.Ordering {
 		if i := find(name); i >= 0 {
 			p.ordering = append(p.ordering, i)

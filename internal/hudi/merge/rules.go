@@ -52,13 +52,15 @@ var stockPayloads = map[string]payload{
 		Ordering: []string{"_event_bin_file", "_event_pos"}, DeleteColumn: debeziumColumn, DeleteMarker: "d",
 	}},
 	"debezium.PostgresDebeziumAvroPayload": {config.EventTime, Rules{
-		Ordering: []string{"_event_lsn"}, DeleteColumn: debeziumColumn, DeleteMarker: "d", Unavailable: "__debezium_unavailable_value",
+		Ordering: []string{"_event_lsn"}, DeleteColumn: debeziumColumn, DeleteMarker: "d",
+		Unavailable: "__debezium_unavailable_value",
 	}},
 }
 
 // stockStrategies are the ids of merging by event time, by commit time, and by the payload class.
 var stockStrategies = []string{
-	"", "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5", "ce9acb64-bde0-424c-9b91-f6ebba25356d", "00000000-0000-0000-0000-000000000000",
+	"", "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5", "ce9acb64-bde0-424c-9b91-f6ebba25356d",
+	"00000000-0000-0000-0000-000000000000",
 }
 
 // RulesOf reads a table's rules, and refuses a table that merges by code of its own.
@@ -72,7 +74,8 @@ func RulesOf(cfg *config.Table) (Rules, error) {
 		rules.Ordering = cfg.OrderingFields
 	}
 	option := func(key string) string { return cmp.Or(cfg.Get(propertyPrefix+key), cfg.Get(key)) }
-	if column, marker := option("hoodie.payload.delete.field"), option("hoodie.payload.delete.marker"); column != "" && marker != "" {
+	column, marker := option("hoodie.payload.delete.field"), option("hoodie.payload.delete.marker")
+	if column != "" && marker != "" {
 		rules.DeleteColumn, rules.DeleteMarker = column, marker
 	}
 	switch mode := cfg.Get("hoodie.table.partial.update.mode"); strings.ToUpper(mode) {
@@ -107,6 +110,6 @@ func payloadOf(cfg *config.Table) (payload, error) {
 }
 
 func unsupported(feature string) error {
-	return fault.Refused.New("unsupported_merger",
-		"the table merges rows with %s, which hudictl cannot follow; `collect --read-optimized` reads it without its logs", feature)
+	return fault.Refused.New("unsupported_merger", "the table merges rows with %s, which hudictl cannot follow; "+
+		"`collect --read-optimized` reads it without its logs", feature)
 }

@@ -70,9 +70,11 @@ func checkWritesPresent(slice fileview.Slice, writes *logfile.Queue) error {
 		if !slice.Accounted(log) && !slice.SharesLogs() && (slice.Base == nil || log.Instant != slice.Base.Instant) {
 			expected = append(expected, fileview.Write{Instant: log.Instant, Bytes: 1}) // archived, and named for its commit
 		}
-		for _, write := range expected {
-			if write.Bytes > 0 && !slices.ContainsFunc(writes.Of(write.Instant), func(b *logfile.Block) bool { return b.File().Name == log.Path }) {
-				return fault.Damaged(log.Path, fmt.Errorf("the blocks that commit %s wrote to it are gone or cancelled", write.Instant))
+		inLog := func(block *logfile.Block) bool { return block.File().Name == log.Path }
+		for _, w := range expected {
+			if w.Bytes > 0 && !slices.ContainsFunc(writes.Of(w.Instant), inLog) {
+				cause := fmt.Errorf("the blocks that commit %s wrote to it are gone or cancelled", w.Instant)
+				return fault.Damaged(log.Path, cause)
 			}
 		}
 	}

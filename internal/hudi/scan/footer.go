@@ -55,7 +55,8 @@ func (f FileFooter) MayContain(key string) bool {
 
 // inRange allows for both orders of text, since Hudi's Avro writer has Java's and its Spark writer that of bytes.
 func (f FileFooter) inRange(key string) bool {
-	return f.MaxKey == "" || f.MinKey <= key && key <= f.MaxKey || keygen.Compare(f.MinKey, key) <= 0 && keygen.Compare(key, f.MaxKey) <= 0
+	return f.MaxKey == "" || f.MinKey <= key && key <= f.MaxKey ||
+		keygen.Compare(f.MinKey, key) <= 0 && keygen.Compare(key, f.MaxKey) <= 0
 }
 
 // keySet is the record keys that are wanted. A nil one wants all.
@@ -83,8 +84,9 @@ func (k *keySet) mayBeIn(footer FileFooter) bool {
 // it has a row for each group.
 func (k *keySet) absentFrom(base *pqread.File) []bool {
 	absent := make([]bool, base.Groups())
+	hasRows := len(absent) > 1 && base.CreatedBy() == pqwrite.CreatedBy
 	// Testing a key costs about as much as reading four.
-	if k == nil || len(absent) < 2 || base.CreatedBy() != pqwrite.CreatedBy || int64(4*len(k.sorted)*len(absent)) > base.Rows() {
+	if k == nil || !hasRows || int64(4*len(k.sorted)*len(absent)) > base.Rows() {
 		return absent
 	}
 	sizes := make([]int64, len(absent))

@@ -30,33 +30,22 @@ type layout struct {
 }
 
 func (t *table) newLayout(name, partition string, stored []string, writtenAt timeline.Time) *layout {
-	return &layout{
-		table: t, name: name, stored: stored, written: t.versions.at(writtenAt),
-		partitionValues: sync.OnceValues(func() ([]scalar.Scalar, error) { return keygen.ParsePartition(t.config, t.own, partition) }),
-	}
+	values := sync.OnceValues(func() ([]scalar.Scalar, error) { return keygen.ParsePartition(t.config, t.own, partition) })
+	return &layout{table: t, name: name, stored: stored, written: t.versions.at(writtenAt), partitionValues: values}
 }
 
 // inner resolves a name such as "event.time", with which a table's properties can name a field inside a struct.
-// It returns the column, the way down to the field, and the field under the whole name.
-func (t *table) inner(name string) (column schema.Field, path []int, field schema.Field, ok bool) {
-	if !strings.Contains(name, ".") {
-		return column, nil, field, false
+func (t *table) inner(name string) (member schema.Member, ok bool) {
+	if strings.Contains(name, ".") {
+		member, _ = t.own.Member(name)
 	}
-	within := schema.StructOf(t.own.Fields...)
-	for part := range strings.SplitSeq(name, ".") {
-		i, found := within.Find(part)
-		if !found {
-			return column, nil, field, false
-		}
-		path, within = append(path, i), within.Fields[i].Type
-	}
-	return t.own.Fields[path[0]], path[1:], schema.Field{Name: name, Type: within, Nullable: true}, true
+	return member, len(member.Path) > 1
 }
 
 // locate returns the position in the file of a column, or of the one that holds an inner field, or -1.
 func (l *layout) locate(field schema.Field) int {
-	if column, _, _, ok := l.inner(field.Name); ok {
-		field = column
+	if member, ok := l.inner(field.Name); ok {
+		field = l.own.Fields[member.Path[0]]
 	}
 	if l.inPathOnly(field) {
 		return -1
@@ -70,7 +59,7 @@ func (l *layout) locate(field schema.Field) int {
 	if i := slices.Index(l.stored, name); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(l.stored, func(stored string) bool { return strings.EqualFold(stored, name) })
+	return indexFold(l.stored, name)
 }
 
 // counterparts returns a column that has an id as it is now, and as it was in the file if it existed then.
@@ -90,7 +79,11 @@ func (l *layout) inPathOnly(field schema.Field) bool {
 }
 
 func (l *layout) partitionField(field schema.Field) int {
-	return slices.IndexFunc(l.config.PartitionFields, func(name string) bool { return strings.EqualFold(name, field.Name) })
+	return indexFold(l.config.PartitionFields, field.Name)
+}
+
+func indexFold(names []string, name string) int {
+	return slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // conform returns stored values in the column's type. Given nil, it makes up the rows of a column that the file lacks.
@@ -98,19 +91,20 @@ func (l *layout) conform(field schema.Field, stored arrow.Array, rows int) (arro
 	if stored == nil {
 		return l.absent(field, rows)
 	}
-	if column, path, _, ok := l.inner(field.Name); ok {
-		values, err := l.conform(column, stored, rows)
-		for i := 0; i < len(path) && err == nil; i++ {
-			values = values.(*array.Struct).Field(path[i])
+	if member, ok := l.inner(field.Name); ok {
+		values, err := l.conform(l.own.Fields[member.Path[0]], stored, rows)
+		if err != nil {
+			return nil, err
 		}
-		return values, err
+		return member.In(values), nil
 	}
 	if now, then := l.counterparts(field); then != nil && field.Type.Kind.Nested() {
 		stored = array.MakeFromData(renamed(stored.Data(), &then.Type, &now.Type))
 	}
 	values, err := schema.Conform(stored, field.Type)
 	if err != nil {
-		return nil, fault.Refused.New("unsupported_schema", "%s: column %s does not fit the table's schema: %w", l.name, field.Name, err)
+		return nil, fault.Refused.New("unsupported_schema",
+			"%s: column %s does not fit the table's schema: %w", l.name, field.Name, err)
 	}
 	return values, nil
 }
@@ -125,7 +119,8 @@ func (l *layout) absent(field schema.Field, rows int) (arrow.Array, error) {
 		return nil, fmt.Errorf("%s lacks column %s, and its path does not give it: %w", l.name, field.Name, err)
 	}
 	if i >= len(values) || values[i] == nil {
-		return nil, fault.Refused.New("unsupported_partition", "%s lacks column %s, of which its path holds only a formatted part", l.name, field.Name)
+		return nil, fault.Refused.New("unsupported_partition",
+			"%s lacks column %s, of which its path holds only a formatted part", l.name, field.Name)
 	}
 	if !values[i].IsValid() {
 		return array.MakeArrayOfNull(memory.DefaultAllocator, field.Type.Arrow(), rows), nil
@@ -142,7 +137,8 @@ func (s *Scanner) recordKeys(file string, columns []arrow.Array) (*array.String,
 		}
 		text, err := schema.Conform(columns[column], schema.Of(schema.String))
 		if err != nil {
-			return nil, fault.Refused.New("unsupported_key", "the table has no meta fields, and its key %s has no one text: %w", s.fields[column].Name, err)
+			return nil, fault.Refused.New("unsupported_key",
+				"the table has no meta fields, and its key %s has no one text: %w", s.fields[column].Name, err)
 		}
 		parts[i] = text.(*array.String)
 	}

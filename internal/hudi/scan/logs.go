@@ -110,18 +110,20 @@ func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
 			}
 			l.schemas[block.Schema] = stored
 		}
-		return l.applyRows(ctx, block, stored.Names(), func(fields []int) iter.Seq2[[]arrow.Array, error] { return block.Batches(stored, fields) })
+		return l.applyRows(ctx, block, stored.Names(), func(fields []int) batches { return block.Batches(stored, fields) })
 	case logfile.Parquet:
 		content := block.Content()
 		file, err := pqread.Open(pqread.Source{
-			ReaderAt: content, Name: block.File().Name, Size: content.Size(), Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(),
+			ReaderAt: content, Name: block.File().Name, Size: content.Size(),
+			Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(),
 		})
 		if err != nil {
 			return err
 		}
-		return l.applyRows(ctx, block, file.Names(), func(fields []int) iter.Seq2[[]arrow.Array, error] { return file.Batches(fields, batchRows) })
+		return l.applyRows(ctx, block, file.Names(), func(fields []int) batches { return file.Batches(fields, batchRows) })
 	case logfile.HFile:
-		return fault.Refused.New("unsupported_log_block", "%s holds rows in the HFile format, which hudictl cannot read", block.File().Name)
+		return fault.Refused.New("unsupported_log_block",
+			"%s holds rows in the HFile format, which hudictl cannot read", block.File().Name)
 	default:
 		return block.Damaged(fmt.Errorf("it has the unknown type %d", block.Kind))
 	}
@@ -143,8 +145,11 @@ func (l logLoader) applyDeletes(block *logfile.Block) error {
 	return l.log.AddDeletes(deletes)
 }
 
-func (l logLoader) applyRows(ctx context.Context, block *logfile.Block, names []string, batches func(fields []int) iter.Seq2[[]arrow.Array, error]) error {
-	layout := l.newLayout(block.File().Name, l.slice.Partition, names, block.Instant)
+type batches = iter.Seq2[[]arrow.Array, error]
+
+// applyRows takes the names of a block's columns, and a function that reads some of them by their positions.
+func (l logLoader) applyRows(ctx context.Context, b *logfile.Block, names []string, read func([]int) batches) error {
+	layout := l.newLayout(b.File().Name, l.slice.Partition, names, b.Instant)
 	// sources holds for each column its position in fields, or -1.
 	var fields, sources []int
 	for _, field := range l.fields {
@@ -155,13 +160,13 @@ func (l logLoader) applyRows(ctx context.Context, block *logfile.Block, names []
 		sources = append(sources, slices.Index(fields, stored))
 	}
 	if len(fields) == 0 {
-		return block.Damaged(errors.New("its rows have no record key"))
+		return b.Damaged(errors.New("its rows have no record key"))
 	}
-	for batch, err := range batches(fields) {
+	for batch, err := range read(fields) {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		rows, err := l.conformRows(layout, batch, sources, block.Partial)
+		rows, err := l.conformRows(layout, batch, sources, b.Partial)
 		if err != nil {
 			return err
 		}
@@ -172,8 +177,9 @@ func (l logLoader) applyRows(ctx context.Context, block *logfile.Block, names []
 	return nil
 }
 
-func (l logLoader) conformRows(layout *layout, batch []arrow.Array, sources []int, partial bool) (rows *merge.Rows, err error) {
-	rows = &merge.Rows{Columns: make([]arrow.Array, len(l.fields))}
+func (l logLoader) conformRows(layout *layout, batch []arrow.Array, sources []int, partial bool) (*merge.Rows, error) {
+	rows := &merge.Rows{Columns: make([]arrow.Array, len(l.fields))}
+	var err error
 	for column, source := range sources {
 		var stored arrow.Array
 		if source >= 0 {

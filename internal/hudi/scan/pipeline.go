@@ -53,7 +53,9 @@ func (s *Scanner) Batches(ctx context.Context, all []fileview.Slice, from int64)
 
 // Map is Batches, with work done on each batch by the goroutine that decoded it. Results come in order.
 // An error is the last thing yielded, and no goroutine outlives the loop.
-func Map[T any](ctx context.Context, s *Scanner, all []fileview.Slice, from int64, work func(Batch) (T, error)) iter.Seq2[T, error] {
+func Map[T any](
+	ctx context.Context, s *Scanner, all []fileview.Slice, from int64, work func(Batch) (T, error),
+) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var group sync.WaitGroup
 		defer group.Wait()
@@ -105,7 +107,9 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 }
 
 // eachTask gives the tasks of all slices to run, which blocks while enough are under way.
-func (s *Scanner) eachTask(ctx context.Context, group *sync.WaitGroup, all []fileview.Slice, from int64, run func(task) error) error {
+func (s *Scanner) eachTask(
+	ctx context.Context, group *sync.WaitGroup, all []fileview.Slice, from int64, run func(task) error,
+) error {
 	if err := s.checkMergeable(all); err != nil {
 		return err
 	}
@@ -142,10 +146,7 @@ func (s *Scanner) eachTask(ctx context.Context, group *sync.WaitGroup, all []fil
 
 // weight is a slice's share of openBytes.
 func (s *Scanner) weight(slice fileview.Slice) int64 {
-	var size int64
-	for _, log := range slice.Logs {
-		size += log.Size
-	}
+	size := fileview.SizeOf(slice.Logs)
 	most := int64(min(runtime.GOMAXPROCS(0), maxAhead))
 	if !s.store.IsLocal() {
 		footersOnly := len(s.outputs) == 0 || s.wanted != nil && len(s.wanted.sorted) == 1

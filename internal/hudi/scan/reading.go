@@ -68,12 +68,13 @@ func (r *reading) open(ctx context.Context) error {
 	return r.spans[0].open()
 }
 
-func openBase(ctx context.Context, st *store.Store, file fileview.File, calendar julian.Calendar) (*pqread.File, error) {
+func openBase(ctx context.Context, st *store.Store, file fileview.File, cal julian.Calendar) (*pqread.File, error) {
 	reader, err := newReader(ctx, st, file)
 	if err != nil {
 		return nil, err
 	}
-	return pqread.Open(pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: calendar})
+	source := pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: cal}
+	return pqread.Open(source)
 }
 
 // listedFile reads a file that a listing has found.
@@ -109,7 +110,8 @@ func (r *reading) planSpans() []*span {
 		stats := Stats{r, group}
 		if r.wanted == nil || !absent && r.wanted.mayBeWithin(stats.Column(schema.RecordKeyColumn).Bounds) {
 			if unwanted := r.skip != nil && r.skip(stats); skipped < rows && (!unwanted || r.log != nil) {
-				spans = append(spans, &span{reading: r, group: group, first: first, from: skipped, to: rows, loggedOnly: unwanted})
+				next := &span{reading: r, group: group, first: first, from: skipped, to: rows, loggedOnly: unwanted}
+				spans = append(spans, next)
 			}
 			if skipped > 0 && r.log != nil {
 				passed = append(passed, &span{reading: r, group: group, first: first, to: skipped, keysOnly: true})
@@ -140,7 +142,7 @@ func (r *reading) eachTask(run func(task) error) error {
 	if r.base != nil {
 		baseRows = r.base.Rows()
 	}
-	step := r.logBatchRows()
+	step := rowsPerBatch(int64(r.log.Keys()), fileview.SizeOf(r.slice.Logs))
 	for from := max(r.from-baseRows, 0); from < int64(r.log.Keys()); from += step {
 		err := run(func(context.Context) (Batch, error) {
 			r.baseTasks.Wait()
@@ -151,14 +153,6 @@ func (r *reading) eachTask(run func(task) error) error {
 		}
 	}
 	return nil
-}
-
-func (r *reading) logBatchRows() int64 {
-	var size int64
-	for _, log := range r.slice.Logs {
-		size += log.Size
-	}
-	return rowsPerBatch(int64(r.log.Keys()), size)
 }
 
 func rowsPerBatch(rows, bytes int64) int64 {
@@ -191,7 +185,8 @@ func (r *reading) batch(columns []arrow.Array, rows, first int64, offsets []int3
 			return Batch{}, err
 		}
 	}
-	return Batch{Record: array.NewRecordBatch(r.schema, outputs, rows), Slice: r.number, first: first, offsets: offsets}, nil
+	record := array.NewRecordBatch(r.schema, outputs, rows)
+	return Batch{Record: record, Slice: r.number, first: first, offsets: offsets}, nil
 }
 
 // union returns each column of the lists once, in order.

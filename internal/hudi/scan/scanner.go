@@ -23,7 +23,7 @@ import (
 
 // Options choose what a Scanner reads.
 type Options struct {
-	// Columns holds exact names, of the table's columns, of members of its structs or of meta columns. If nil, it is all the table's own.
+	// Columns names the table's columns, members of its structs, or meta columns. If nil, it is all the table's own.
 	Columns []string
 	// SchemaAt is the write whose schema is used, as TableSchema gives it. If empty, it is the latest.
 	SchemaAt timeline.Time
@@ -87,7 +87,9 @@ type Scanner struct {
 }
 
 // New returns a scanner that reads rows in the given schema.
-func New(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, s *schema.Schema, options Options) (*Scanner, error) {
+func New(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, s *schema.Schema, options Options,
+) (*Scanner, error) {
 	if err := fileview.Supported(cfg); err != nil {
 		return nil, err
 	}
@@ -95,7 +97,7 @@ func New(ctx context.Context, st *store.Store, cfg *config.Table, h *history.His
 		s = new(schema.Schema)
 	}
 	t := &table{store: st, config: cfg, own: s, all: s.WithMeta()}
-	t.all.Fields = append(t.all.Fields, schema.Field{Name: schema.OperationColumn, Type: schema.Of(schema.String), Nullable: true})
+	t.all.Fields = append(t.all.Fields, textField(schema.OperationColumn))
 	t.rules, t.unmergeable = merge.RulesOf(cfg)
 	at := options.SchemaAt
 	recorded, err := h.FindSchema(ctx, func(write timeline.Instant) bool { return at == "" || write.Time <= at })
@@ -119,10 +121,8 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 	index := schema.NewIndex(t.all.Fields)
 	var shown schema.Schema
 	for _, name := range options.Columns {
-		_, _, field, isInner := t.inner(name)
-		if i, ok := index.Find(name); ok && !isInner {
-			field = t.all.Fields[i]
-		} else if !isInner {
+		field, ok := t.field(t.all, index, name)
+		if !ok {
 			return nil, fault.Usage.New("unknown_column", "the table has no column %q", name)
 		}
 		shown.Fields, s.outputs = append(shown.Fields, field), append(s.outputs, s.need(index, name))
@@ -142,12 +142,21 @@ func (t *table) newScanner(options Options) (*Scanner, error) {
 	return s, nil
 }
 
+// field finds a member of a struct, or else a column of t.all or t.stored, whose columns are in the index.
+func (t *table) field(of *schema.Schema, index *schema.Index, name string) (schema.Field, bool) {
+	if member, ok := t.inner(name); ok {
+		return schema.Field{Name: name, Type: member.Type, Nullable: true}, true
+	}
+	if i, ok := index.Find(name); ok {
+		return of.Fields[i], true
+	}
+	return schema.Field{}, false
+}
+
 // need returns a column's position in fields, where it is added if it is new, or -1 if the table lacks it.
 func (s *Scanner) need(index *schema.Index, name string) int {
-	_, _, field, ok := s.inner(name)
-	if i, whole := index.Find(name); whole && name != "" && !ok {
-		field = s.stored.Fields[i]
-	} else if !ok {
+	field, ok := s.field(s.stored, index, name)
+	if !ok || name == "" {
 		return -1
 	}
 	if column := slices.IndexFunc(s.fields, func(f schema.Field) bool { return f.Name == field.Name }); column >= 0 {
@@ -169,7 +178,8 @@ func (s *Scanner) checkMergeable(all []fileview.Slice) error {
 		return s.unmergeable
 	}
 	if len(s.keys) == 0 || slices.Contains(s.keys, -1) {
-		return fault.Refused.New("unsupported_key", "the table has logs, and neither meta fields nor key columns to merge them by")
+		return fault.Refused.New("unsupported_key",
+			"the table has logs, and neither meta fields nor key columns to merge them by")
 	}
 	return nil
 }

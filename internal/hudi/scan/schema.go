@@ -53,6 +53,10 @@ func parseSchema(recorded history.FoundSchema) (*schema.Schema, error) {
 	return s, nil
 }
 
+func textField(name string) schema.Field {
+	return schema.Field{Name: name, Type: schema.Of(schema.String), Nullable: true}
+}
+
 func shownAsText(cfg *config.Table, field schema.Field) bool {
 	return cfg.KeyGenerator == "TIMESTAMP" && (field.Type.Kind == schema.Long || field.Type.Kind == schema.Int) &&
 		slices.Contains(cfg.PartitionFields, field.Name)
@@ -90,7 +94,7 @@ func withPartitionColumns(cfg *config.Table, s *schema.Schema) *schema.Schema {
 		if _, has := s.Find(name); has {
 			continue
 		}
-		field := schema.Field{Name: name, Type: schema.Of(schema.String), Nullable: true}
+		field := textField(name)
 		if i, ok := created.Find(name); ok {
 			field = created.Fields[i]
 		}

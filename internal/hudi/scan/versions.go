@@ -116,7 +116,8 @@ func versionsKey(ctx context.Context, st *store.Store, h *history.History) (stri
 			return object.Key, nil
 		}
 	}
-	return "", fault.Failed.New("missing_file", "the table tracks its columns by id, and the history of its schema in %s is missing", idSchemaDir)
+	return "", fault.Failed.New("missing_file",
+		"the table tracks its columns by id, and the history of its schema in %s is missing", idSchemaDir)
 }
 
 // at returns the schema in which a write wrote, or nil if there are no versions.

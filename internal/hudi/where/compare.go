@@ -29,7 +29,8 @@ var operators = map[string]operator{
 // accepts takes an ordering as -1, 0 or 1.
 func (o operator) accepts(order int) truth { return truth(o>>(order+1)&1) * yes }
 
-func (o operator) mirrored() operator { return o&equal | o&less<<2 | o&greater>>2 }
+// flipped returns the operator for operands that have changed sides.
+func (o operator) flipped() operator { return o&equal | o&less<<2 | o&greater>>2 }
 
 func compare(left operand, op operator, right operand) (condition, error) {
 	switch {
@@ -38,7 +39,7 @@ func compare(left operand, op operator, right operand) (condition, error) {
 	case left.column == nil && right.column == nil:
 		return compareLiterals(left.token, op, right.token)
 	case left.column == nil:
-		return compare(right, op.mirrored(), left)
+		return compare(right, op.flipped(), left)
 	case left.column.Kind.Nested():
 		return nil, left.errorf(`%s is a %s, which can only be tested with "is null"`, left.column, left.column.Kind)
 	case right.column != nil:
@@ -46,7 +47,8 @@ func compare(left operand, op operator, right operand) (condition, error) {
 	}
 	test, ok := domainOf(left.column.Type).against(left.column, op, right.token)
 	if !ok {
-		return nil, right.errorf("%s is of type %s, and %s is not %s", left.column, left.column.Kind, right.token, syntaxOf(left.column.Kind))
+		return nil, right.errorf("%s is of type %s, and %s is not %s",
+			left.column, left.column.Kind, right.token, syntaxOf(left.column.Kind))
 	}
 	return test, nil
 }

@@ -159,9 +159,13 @@ func exactTime(unit time.Duration) func(token) *big.Rat {
 	}
 }
 
+var timeLayouts = []string{
+	time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
+}
+
 // parseTime reads a time without a zone as UTC.
 func parseTime(text string) (time.Time, bool) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04"} {
+	for _, layout := range timeLayouts {
 		if moment, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return moment, true
 		}

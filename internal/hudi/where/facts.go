@@ -27,7 +27,8 @@ func (f *Filter) RecordKeys(cfg *config.Table, s *schema.Schema) []string {
 	if keys := root.pinned(schema.RecordKeyColumn); keys != nil {
 		return keys
 	}
-	if len(cfg.KeyFields) != 1 || !statesKeyGenerator(cfg) || cfg.KeyGenerator != "SIMPLE" && cfg.KeyGenerator != "NON_PARTITION" {
+	keyIsValue := cfg.KeyGenerator == "SIMPLE" || cfg.KeyGenerator == "NON_PARTITION"
+	if len(cfg.KeyFields) != 1 || !statesKeyGenerator(cfg) || !keyIsValue {
 		return nil
 	}
 	key, _ := s.Member(cfg.KeyFields[0])
@@ -45,7 +46,7 @@ func statesKeyGenerator(cfg *config.Table) bool {
 // exactInPaths holds the kinds whose values a path gives back whoever wrote it. Timestamps depend on a writer's zone.
 var exactInPaths = []schema.Kind{schema.String, schema.Boolean, schema.Int, schema.Long, schema.Date}
 
-// PartitionFacts returns what a partition's path says of its rows, and nothing where a path can stand for several values.
+// PartitionFacts returns what a partition's path says of its rows: nothing, where it can stand for several values.
 func PartitionFacts(cfg *config.Table, s *schema.Schema, path string) Facts {
 	ranges := map[string]Range{}
 	values, _ := keygen.ParsePartition(cfg, s, path)

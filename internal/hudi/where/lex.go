@@ -89,7 +89,8 @@ func (t *token) scan(rest string) (int, error) {
 	}
 	t.kind, t.text = numberToken, numberSyntax.FindString(rest)
 	if t.text != "" {
-		if after, _ := utf8.DecodeRuneInString(rest[len(t.text):]); unicode.In(after, unicode.Letter, unicode.Digit) || strings.ContainsRune("_-.:", after) {
+		after, _ := utf8.DecodeRuneInString(rest[len(t.text):])
+		if unicode.In(after, unicode.Letter, unicode.Digit) || strings.ContainsRune("_-.:", after) {
 			return 0, t.errorf("this is not a number; put text, dates and times in single quotes")
 		}
 		return len(t.text), nil

@@ -27,11 +27,13 @@ func parseSchema(t testing.TB, text string) *schema.Schema {
 
 func sample(t testing.TB) (*schema.Schema, arrow.RecordBatch) {
 	t.Helper()
-	s := parseSchema(t,
-		"city:string,n:long,f:float,m:decimal(10,2),paid:boolean,date:date,at:timestamp,y:bytes,tags:list<int>,to:struct<zip:int>")
+	s := parseSchema(t, "city:string,n:long,f:float,m:decimal(10,2),paid:boolean,date:date,"+
+		"at:timestamp,y:bytes,tags:list<int>,to:struct<zip:int>")
 	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(`[
-		{"city":"lima","n":9007199254740993,"f":0.1,"m":"20.10","paid":true,"date":"2026-01-01","at":"2026-01-01T00:00:00Z","y":"AP8=","tags":[],"to":{"zip":1}},
-		{"city":"o'é_%","n":2,"f":"NaN","m":"2.00","paid":false,"date":"2026-01-02","at":"2026-01-01T12:00:00.000001Z","y":"","to":{}},
+		{"city":"lima","n":9007199254740993,"f":0.1,"m":"20.10","paid":true,"date":"2026-01-01",
+			"at":"2026-01-01T00:00:00Z","y":"AP8=","tags":[],"to":{"zip":1}},
+		{"city":"o'é_%","n":2,"f":"NaN","m":"2.00","paid":false,"date":"2026-01-02",
+			"at":"2026-01-01T12:00:00.000001Z","y":"","to":{}},
 		{}]`))
 	if err != nil {
 		t.Fatal(err)
