@@ -46,7 +46,7 @@ func (t *Table) Delete(ctx context.Context, opts DeleteOptions) (DeleteResult, e
 	if err != nil {
 		return DeleteResult{}, err
 	}
-	done, err := ingest.Erase(ctx, t.client, req)
+	done, err := ingest.Delete(ctx, t.client, req)
 	if err != nil {
 		return DeleteResult{}, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/health/duplicates"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/internal/write/existing"
 )
 
 const writeAgain = "collect the table, and write it again with --op overwrite-table."
@@ -48,8 +48,8 @@ func (e *exam) checkBuckets(ctx context.Context, columns *schema.Schema, all []f
 	if len(all) < len(e.view.Slices()) {
 		return nil // the index is told from all files
 	}
-	table := keyed.Base{Config: e.Config, History: e.History, Columns: columns}
-	index, err := keyed.FindBuckets(ctx, e.store, table, 0)
+	table := existing.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}
+	index, err := table.Buckets(ctx, 0, "")
 	if errors.Is(err, fault.Refused) {
 		return nil // a write says so itself
 	}
@@ -58,7 +58,7 @@ func (e *exam) checkBuckets(ctx context.Context, columns *schema.Schema, all []f
 	}
 	var strays int64
 	var example string
-	err = keyed.EachBucketed(ctx, e.store, table, all, func(key string, bucket int) {
+	err = table.EachBucketed(ctx, all, func(key string, bucket int) {
 		if wanted, err := index.Of(key); wanted != bucket || err != nil {
 			strays, example = strays+1, strings.Clone(key)
 		}

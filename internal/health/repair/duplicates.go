@@ -14,7 +14,7 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
-	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -122,7 +122,7 @@ func checkDeduplicable(ctx context.Context, snap snapshot.Snapshot) error {
 }
 
 func surveyOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, partitions []string, memory int64) (*survey, error) {
-	base, err := keyed.BaseOf(ctx, snap, "")
+	base, err := existing.InSnapshot(ctx, snap, "")
 	s := &survey{Table: duplicates.Table{Store: client.Store, Config: snap.Config, History: snap.History, Columns: base.Columns}}
 	s.newID = client.NewID
 	if err != nil || base.Columns == nil {
@@ -144,7 +144,8 @@ func (s *survey) checkMovable(ctx context.Context) error {
 	if !s.respell {
 		return nil
 	}
-	buckets, err := keyed.FindBuckets(ctx, s.Store, keyed.Base{Config: s.Config, History: s.History, Columns: s.Columns}, 0)
+	table := existing.Table{Store: s.Store, Config: s.Config, History: s.History, Columns: s.Columns}
+	buckets, err := table.Buckets(ctx, 0, "")
 	if buckets != nil {
 		return fault.Refused.New("unsupported",
 			"keys are spelled in several ways, which hash to different buckets, and repair does not move rows: collect the table, and write it again with --op overwrite-table")

@@ -82,7 +82,7 @@ var bugs = []bug{
 		"protocol/tombstone/tombstone.go", "return found, err", "return found || true, err",
 	}}},
 	{"an overwrite that replaces those beside it", []edit{{
-		"write/keyed/overwrite.go", "j.addsTo = j.base.overwrites", "j.addsTo = nil",
+		"write/keyed/overwrite.go", "j.addsTo = j.base.Overwrites", "j.addsTo = nil",
 	}}},
 	{"a late file that passes for an archived commit's", []edit{
 		{"hudi/fileview/late.go", "return watched && !listed[file.Path]", "return false && watched && !listed[file.Path]"},

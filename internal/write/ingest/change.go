@@ -19,7 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
-	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/insert"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 )
@@ -99,7 +99,7 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapsh
 	if err := checkMembers(cfg, columns); err != nil {
 		return nil, err
 	}
-	base := keyed.Base{Config: cfg}
+	base := existing.Table{Store: client.Store, Config: cfg}
 	if snap != nil {
 		pipeline := r.Writer.Pipeline
 		if op == keyed.Insert {
@@ -110,12 +110,9 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapsh
 		}
 	}
 	opts := r.keyedOptions(client)
-	opts.Op, opts.Keys = op, keyOptions(ctx, client.Store, base, op)
-	if opts.Buckets, err = keyed.FindBuckets(ctx, client.Store, base, r.Spec.Buckets); err != nil {
+	opts.Op, opts.Keys = op, keyOptions(ctx, base, op)
+	if opts.Buckets, err = base.Buckets(ctx, r.Spec.Buckets, r.BucketHash); err != nil {
 		return nil, err
-	}
-	if r.BucketHash != "" {
-		keyed.AssumeHash(opts.Buckets, r.BucketHash == "0.x")
 	}
 	if err := keyed.CheckPromotions(cfg, base.Columns, columns); err != nil {
 		return nil, err
@@ -142,7 +139,7 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapsh
 
 func (r Request) keyedOptions(client *txn.Client) keyed.Options {
 	return keyed.Options{
-		Missing: r.Missing, Where: r.Where, Store: client.Store, Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID,
+		Missing: r.Missing, Where: r.Where, Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID,
 		Checked: r.Checked,
 	}
 }
@@ -160,8 +157,8 @@ func afresh[T any](ctx context.Context, client *txn.Client, snap snapshot.Snapsh
 	}
 }
 
-func baseOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, pipeline string) (keyed.Base, error) {
-	return afresh(ctx, client, snap, func(s snapshot.Snapshot) (keyed.Base, error) { return keyed.BaseOf(ctx, s, pipeline) })
+func baseOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, pipeline string) (existing.Table, error) {
+	return afresh(ctx, client, snap, func(s snapshot.Snapshot) (existing.Table, error) { return existing.InSnapshot(ctx, s, pipeline) })
 }
 
 // NewLocator returns the generator that NewChange's data path finds keys and partitions with.
@@ -170,23 +167,23 @@ func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *snaps
 	if err != nil {
 		return nil, err
 	}
-	options := keyOptions(ctx, client.Store, base, r.Op)
+	options := keyOptions(ctx, base, r.Op)
 	options.KeysOnly = base.Config.GlobalKeys && (r.Op == keyed.Delete || r.Missing == keyed.MissingKeep)
 	return keygen.New(base.Config, columns, options)
 }
 
 // keyOptions lets a key generator ask what the table holds.
-func keyOptions(ctx context.Context, st *store.Store, base keyed.Base, op keyed.Op) keygen.Options {
-	names := datafile.NewNames(st)
+func keyOptions(ctx context.Context, base existing.Table, op keyed.Op) keygen.Options {
+	names := datafile.NewNames(base.Store)
 	clash := func(path string) (string, error) { return names.Clash(ctx, path) }
 	if base.History == nil {
 		return keygen.Options{Clash: clash}
 	}
 	return keygen.Options{
 		Clash:    clash,
-		Spelling: parallel.OnceValues(func() (*keygen.Spelling, error) { return base.Spelling(ctx, st, op) }),
+		Spelling: parallel.OnceValues(func() (*keygen.Spelling, error) { return base.Spelling(ctx, op == keyed.OverwriteTable) }),
 		Partitions: parallel.OnceValues(func() (paths []string, _ error) {
-			view, err := base.View(ctx, st, nil)
+			view, err := base.View(ctx, nil)
 			if err != nil {
 				return nil, err
 			}

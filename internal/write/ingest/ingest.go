@@ -19,6 +19,7 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/input"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/internal/write/newtable"
 	"github.com/hudictl/hudictl/timeline"
@@ -41,7 +42,7 @@ type Request struct {
 	Memory, MaxFileSize int64
 	Writer              writer.Options
 	// Checked is for a stream, whose writes share what they learn of stored rows.
-	Checked *keyed.Checked
+	Checked *existing.Checked
 	// Writing is called when the input has been read, and the files are begun.
 	Writing func(rows int64)
 }

@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/rows"
@@ -15,7 +14,7 @@ type bucketID struct {
 	number    int
 }
 
-// indexBuckets finds the group of each bucket, as they are once an overwrite has erased some.
+// indexBuckets finds the group of each bucket, as they are once an overwrite has dropped some.
 func (j *job) indexBuckets() error {
 	if j.Buckets == nil {
 		return nil
@@ -24,13 +23,13 @@ func (j *job) indexBuckets() error {
 		number, ok := bucket.InFileID(e.slice.FileID)
 		id := bucketID{e.slice.Partition, number}
 		switch other := j.buckets[id]; {
-		case e.erased:
+		case e.dropsAll:
 		case !ok || number >= j.Buckets.Count:
-			return fault.Refused.New("bucket_mismatch", "file group %s of partition %q is in none of %d buckets: correct --buckets, or leave it out",
-				e.slice.FileID, id.partition, j.Buckets.Count)
+			return fault.Refused.New("bucket_mismatch", "file group %s of partition %q is in none of %d buckets: "+
+				"correct --buckets, or leave it out", e.slice.FileID, id.partition, j.Buckets.Count)
 		case other != nil:
-			return fault.Refused.New("bucket_mismatch", "bucket %d of partition %q has two file groups, %s and %s: overwrite the partition",
-				number, id.partition, other.slice.FileID, e.slice.FileID)
+			return fault.Refused.New("bucket_mismatch", "bucket %d of partition %q has two file groups, %s and %s: "+
+				"overwrite the partition", number, id.partition, other.slice.FileID, e.slice.FileID)
 		default:
 			j.buckets[id] = e
 		}
@@ -43,7 +42,7 @@ func (b *Buffer) checkHashable(batch rows.Batch) error {
 	if b.opts.Buckets == nil || b.opts.Buckets.Old == nil || b.opts.Op == Delete {
 		return nil
 	}
-	keys, err := b.held.generator.Keys(batch.Record)
+	keys, err := b.input.generator.Keys(batch.Record)
 	for row := 0; err == nil && row < keys.Len(); row++ {
 		if _, err := b.opts.Buckets.Of(keys.Value(row)); err != nil {
 			return fmt.Errorf("key %q: %w", keys.Value(row), err)
@@ -79,17 +78,4 @@ func (j *job) successorID(fileID string) string {
 		return bucket.FileID(number, j.NewID())
 	}
 	return j.NewID() + "-0"
-}
-
-// inBuckets returns the groups of the buckets that the index's keys fall in, by any release of Hudi.
-func (j *job) inBuckets(x *index, edits []*edit) []*edit {
-	used := make([]bool, j.Buckets.Count)
-	for i := range x.entries {
-		current, old := j.Buckets.Both(x.key(&x.entries[i]))
-		used[current], used[old] = true, true
-	}
-	return slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool {
-		number, _ := bucket.InFileID(e.slice.FileID)
-		return !used[number]
-	})
 }

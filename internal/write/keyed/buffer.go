@@ -1,8 +1,14 @@
 // Package keyed changes the rows that a table has: upserts, deletes and overwrites.
 //
-// A Buffer holds the input. Writing it has two steps. The first finds the stored rows of the input's keys, a shard at
-// a time, and notes for each file group which rows go and which come; it writes nothing to the table. The second gives
-// each such group a log, or a new base file of the rows that stay followed by those that come.
+// A Buffer takes input rows, and a Deletion a condition. Each writes through a job, in these steps:
+//
+//  1. Hold the input (input.go), in shards that each have all rows of some keys (shard.go).
+//  2. For each shard (resolve.go), pick one row for each key (choose.go), into a hash table (inputkeys.go).
+//  3. Look the keys up in the table's files (lookup.go). No stored index is used: buckets, key ranges and bloom
+//     filters rule files out, and the key column of the others is read.
+//  4. Note in each file group's edit which stored rows go (resolve.go), find a group for each new key (place.go),
+//     and give the edits their rows (route.go). Up to here nothing is written to the table.
+//  5. Make of each edit a log, or a base file of the rows that stay and then those that come (files.go, logs.go).
 //
 // Only keys and ordering values are ever held whole, and only those of a few shards. Rows stream, or wait in a spill.
 package keyed
@@ -11,6 +17,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -20,6 +27,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/insert"
 )
 
@@ -27,23 +35,23 @@ import (
 type Buffer struct {
 	opts Options
 	// base is the table as it was before the input was read.
-	base    Base
+	base    existing.Table
 	cfg     *config.Table
 	claim   coordinator.Claim
 	columns *schema.Schema
 	rules   rules
 	// filter is Options.Where.
 	filter *where.Filter
-	// Rows are in direct if they have no keys, and else in held.
-	held     *holding
-	direct   *insert.Buffer
+	// The rows of an overwrite that have no keys are in keyless. Any others are in input.
+	input    *inputRows
+	keyless  *insert.Buffer
 	numbered atomic.Int64
 	counts   Counts
 }
 
 // New returns a buffer for batches of these columns: the table's and perhaps more, or for a Delete those that
-// DeleteColumns names. Of a table that is yet to be created, the base needs only the Config.
-func New(base Base, columns *schema.Schema, opts Options) (_ *Buffer, err error) {
+// DeleteColumns names.
+func New(base existing.Table, columns *schema.Schema, opts Options) (_ *Buffer, err error) {
 	cfg := base.Config
 	b := &Buffer{opts: opts.withDefaults(), base: base, cfg: cfg, columns: columns}
 	if b.rules, err = rulesFor(cfg, columns, opts.Op); err != nil {
@@ -55,9 +63,9 @@ func New(base Base, columns *schema.Schema, opts Options) (_ *Buffer, err error)
 		}
 	}
 	if opts.Op.Replaces() && len(cfg.KeyFields) == 0 {
-		b.direct, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
+		b.keyless, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
 	} else {
-		b.held, err = b.newHolding(columns, opts.Missing == MissingKeep)
+		b.input, err = b.newInputRows(columns, opts.Missing == MissingKeep)
 	}
 	return b, err
 }
@@ -68,33 +76,35 @@ func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
 	switch {
 	case err != nil:
 		return err
-	case b.direct != nil:
-		return b.direct.Add(ctx, batch)
+	case b.keyless != nil:
+		return b.keyless.Add(ctx, batch)
 	case batch.Record.NumRows() == 0:
 		return nil
 	}
-	return b.held.add(batch)
+	return b.input.add(batch)
 }
 
-// Rows returns how many rows are held.
-func (b *Buffer) Rows() int64 {
-	if b.direct != nil {
-		return b.direct.Rows()
+func (b *Buffer) rows() int64 {
+	if b.keyless != nil {
+		return b.keyless.Rows()
 	}
-	return b.held.rows()
+	return b.input.rows()
 }
 
 // Partitions returns the paths of the rows' partitions, in order.
 func (b *Buffer) Partitions() []string {
-	if b.direct != nil {
-		return b.direct.Partitions()
+	if b.keyless != nil {
+		return b.keyless.Partitions()
 	}
-	return b.held.partitions()
+	return b.input.partitions()
 }
 
-// Empty reports whether there is nothing to write. An overwrite that does not go by the input's partitions always has.
-func (b *Buffer) Empty() bool {
-	return b.Rows() == 0 && b.opts.Op != OverwriteTable && b.filter == nil && (b.opts.Op != Overwrite || len(b.cfg.PartitionFields) > 0)
+// Empty reports whether there is nothing to write.
+func (b *Buffer) Empty() bool { return b.rows() == 0 && !b.replacesClaim() }
+
+// replacesClaim reports whether the write is an overwrite of all that it claims, whatever partitions its rows have.
+func (b *Buffer) replacesClaim() bool {
+	return b.opts.Op == OverwriteTable || b.filter != nil || b.opts.Op == Overwrite && len(b.cfg.PartitionFields) == 0
 }
 
 // Claim returns what the writer must claim. While a table service is pending it also tries the write out, so that a
@@ -108,7 +118,7 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 		b.claim = coordinator.ClaimOf("")
 	case b.filter != nil:
 		var err error
-		if b.claim, _, err = claimMatching(ctx, b.opts.Store, b.base, b.filter, partitions...); err != nil {
+		if b.claim, _, err = claimMatching(ctx, b.base, b.filter, partitions...); err != nil {
 			return b.claim, err
 		}
 	default:
@@ -118,7 +128,7 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 	if err := b.checkSpelling(ctx, b.base); errors.Is(err, fault.Refused) {
 		return b.claim, err
 	}
-	risky, err := b.base.mayRefuse(ctx, b.claim, b.opts.Buckets != nil)
+	risky, err := mayRefuse(ctx, b.base, b.claim, b.opts.Buckets != nil)
 	if risky {
 		err = b.Preview(ctx)
 	}
@@ -134,7 +144,7 @@ func (b *Buffer) Preview(ctx context.Context) error {
 
 // Write makes the files of a writer that has begun with the claim. It uses the rows up.
 func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error) {
-	table, err := baseFor(ctx, w)
+	table, err := existing.ForWriter(ctx, w)
 	if err != nil {
 		return writer.Outcome{}, err
 	}
@@ -157,14 +167,14 @@ func (b *Buffer) Counts() Counts { return b.counts }
 
 // Close frees the rows.
 func (b *Buffer) Close() error {
-	if b.direct != nil {
-		return b.direct.Close()
+	if b.keyless != nil {
+		return b.keyless.Close()
 	}
-	return b.held.Close()
+	return b.input.Close()
 }
 
-// plan is the first step. Its job is to be closed even if it fails.
-func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, error) {
+// plan decides what becomes of each row, and writes nothing. Its job is to be closed even if it fails.
+func (b *Buffer) plan(ctx context.Context, table existing.Table, preview bool) (*job, error) {
 	j := newJob(b.cfg, table, b.opts, preview)
 	columns, err := b.writtenColumns(table.Columns)
 	if err != nil {
@@ -191,26 +201,40 @@ func (b *Buffer) plan(ctx context.Context, table Base, preview bool) (*job, erro
 	return j, j.checkUnplanned()
 }
 
+// checkSpelling refuses a write that would miss stored rows, since other writers have placed them differently.
+func (b *Buffer) checkSpelling(ctx context.Context, table existing.Table) error {
+	op := b.opts.Op
+	if op == OverwriteTable {
+		return nil
+	}
+	ofRows := func(column string) bool { return !slices.Contains(b.cfg.PartitionFields, column) }
+	leavesRows := b.cfg.GlobalKeys || b.filter != nil && slices.ContainsFunc(b.filter.Columns(), ofRows)
+	return table.CheckSpelling(ctx, existing.Write{
+		Keys: b.opts.Keys, Config: b.cfg, Buckets: b.opts.Buckets, Partitions: b.Partitions(),
+		ByKey: op.ByKey() || op == Overwrite && leavesRows, Replaces: op.Replaces(),
+	}, b.opts.Checked)
+}
+
 // route gives the job the rows.
 func (b *Buffer) route(ctx context.Context, j *job) (err error) {
-	if b.direct != nil {
-		j.counts.Inserted = b.Rows()
+	if b.keyless != nil {
+		j.counts.Inserted = b.rows()
 		if !j.preview {
-			j.fresh, j.numbered = b.direct, &b.numbered
+			j.newGroups, j.numbered = b.keyless, &b.numbered
 		}
 		return nil
 	}
 	if err := j.indexBuckets(); err != nil {
 		return err
 	}
-	held := b.held
-	if held.partial {
-		if held, err = b.complete(ctx, j); err != nil {
+	input := b.input
+	if input.partial {
+		if input, err = b.complete(ctx, j); err != nil {
 			return err
 		}
-		defer held.Close()
+		defer input.Close()
 	}
-	return j.resolve(ctx, held)
+	return j.resolve(ctx, input)
 }
 
 // writtenColumns returns the columns of the files. The table may have gained some since the input was read, and rows
@@ -220,7 +244,8 @@ func (b *Buffer) writtenColumns(table *schema.Schema) (*schema.Schema, error) {
 		return cmp.Or(table, b.columns), nil
 	}
 	merged, err := schema.Merge(table, b.columns)
-	if err != nil || b.opts.Op == Upsert && b.opts.Missing != MissingNull && len(merged.Fields) > len(b.columns.Fields) ||
+	needsAll := b.opts.Op == Upsert && b.opts.Missing != MissingNull
+	if err != nil || needsAll && len(merged.Fields) > len(b.columns.Fields) ||
 		CheckPromotions(b.cfg, b.columns, merged) != nil {
 		return nil, fault.Busy.New("table_changed", "the table's columns changed while this write ran; run it again")
 	}

@@ -18,9 +18,9 @@ type contender struct {
 
 // buildIndex picks the row that stands for each key: the one of highest rank, and of those the last.
 func (r *resolver) buildIndex(ctx context.Context) error {
-	// A part has some room for more than its share.
+	// The keys of a pass may be a little more than its share.
 	share := func(all int64) int64 { return min(all, all/int64(r.passes)*33/32) }
-	x, count := newIndex(share(r.shard.rows.Load()), share(r.shard.textBytes())), 0
+	x, count := newIndex(share(r.shard.Len()), share(r.shard.textBytes())), 0
 	r.index, r.beaten = x, greatest{}
 	remembered := r.rememberedFor(r.shard)
 	err := r.eachContender(ctx, func(c *contender) error {
@@ -45,7 +45,7 @@ func (r *resolver) buildIndex(ctx context.Context) error {
 		r.found.NotFound += repeats
 	case repeats > 0 && err == nil:
 		r.found.Stale += repeats
-		return r.undoAbsoluteDeletes(ctx)
+		return r.admitAfterAbsoluteDeletes(ctx)
 	}
 	return err
 }
@@ -56,9 +56,9 @@ func (r *resolver) noteBeaten(position int32, loser *entry, rank []byte) {
 	}
 }
 
-// undoAbsoluteDeletes lets the rows that follow a delete without an ordering value contend, as only they may.
+// admitAfterAbsoluteDeletes gives a key that is deleted without an ordering value to the best of the rows that follow.
 // It takes a second pass because a shard's rows are in no order.
-func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
+func (r *resolver) admitAfterAbsoluteDeletes(ctx context.Context) error {
 	x, deletedAt := r.index, map[int32]int64{}
 	for i := range x.entries {
 		if x.entries[i].is(absolute) {
@@ -83,7 +83,7 @@ func (r *resolver) undoAbsoluteDeletes(ctx context.Context) error {
 // eachContender lends visit each row of the pass.
 func (r *resolver) eachContender(ctx context.Context, visit func(*contender) error) error {
 	var c contender
-	return r.shard.each(ctx, func(batch heldBatch) error {
+	return r.shard.each(ctx, func(batch inputBatch) error {
 		var ranked []arrow.Array
 		asked := func(int) marks { return deletes | absolute }
 		if r.Op != Delete {
@@ -99,7 +99,8 @@ func (r *resolver) eachContender(ctx context.Context, visit func(*contender) err
 		for row := range batch.keys.Len() {
 			c.key = batch.keys.Value(row)
 			if r.takes(c.key) {
-				c.rank, c.seq, c.partition, c.marks = sortkey.Append(c.rank[:0], ranked, row), batch.seq[row], batch.partition[row], asked(row)
+				c.rank = sortkey.Append(c.rank[:0], ranked, row)
+				c.seq, c.partition, c.marks = batch.seq[row], batch.partition[row], asked(row)
 				if batch.judged {
 					c.marks |= forced
 				}

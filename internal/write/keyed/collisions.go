@@ -12,8 +12,8 @@ import (
 
 // checkCollisions fails if one of a shard's record keys stands for different values, in the input or in a stored row.
 func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit, takes func(key string) bool) error {
-	doubtful := s.holding.generator.Doubtful()
-	if doubtful == nil || s.holding.judged {
+	doubtful := s.input.generator.Doubtful()
+	if doubtful == nil || s.input.judged {
 		return nil
 	}
 	stored := keygen.StoredColumns(j.cfg, j.columns)
@@ -21,14 +21,14 @@ func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit,
 	if err != nil {
 		return err
 	}
-	inInput, err := keygen.FindFields(s.holding.schema, j.cfg.KeyFields)
+	inInput, err := keygen.FindFields(s.input.schema, j.cfg.KeyFields)
 	if err != nil {
 		return err
 	}
 	// An entry's rank holds its values.
-	x, layout := newIndex(0, 0), s.holding.schema.Arrow()
+	x, layout := newIndex(0, 0), s.input.schema.Arrow()
 	var own []byte
-	err = s.each(ctx, func(batch heldBatch) error {
+	err = s.each(ctx, func(batch inputBatch) error {
 		values := inInput.In(array.NewRecordBatch(layout, batch.columns(), int64(batch.keys.Len())))
 		for row := range batch.keys.Len() {
 			key := batch.keys.Value(row)
@@ -47,7 +47,7 @@ func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit,
 	if err != nil || len(x.entries) == 0 {
 		return err
 	}
-	return j.probe(ctx, x, candidates, stored.Names()[1:], false, func(found hits) error {
+	return j.lookUp(ctx, x, candidates, stored.Names()[1:], false, func(found hits) error {
 		values := inStored.In(found.Record)
 		for i, row := range found.rows {
 			e := &x.entries[found.entries[i]]
@@ -61,6 +61,6 @@ func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit,
 }
 
 func collision(key, other, values string) error {
-	return fault.BadInput.New("key_collision",
-		"the record key %.200q is also that of %s, whose key columns differ (%.200s), and Hudi cannot tell the two apart", key, other, values)
+	return fault.BadInput.New("key_collision", "the record key %.200q is also that of %s, "+
+		"whose key columns differ (%.200s), and Hudi cannot tell the two apart", key, other, values)
 }

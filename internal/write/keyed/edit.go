@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/write/keyed/rowlist"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -22,15 +23,15 @@ type edit struct {
 	listed []fileview.File
 	// plan is the pending compaction or clustering that holds the group, if any.
 	plan timeline.Instant
-	// frozen says that the group must not get a base file now.
+	// frozen says that the group must not get a base file now, because of that plan or of a log that completes late.
 	frozen bool
 
-	// erased says that an overwrite takes the whole group's place.
-	erased bool
+	// dropsAll says that a replacecommit drops the whole group, unread.
+	dropsAll bool
 	// dropped holds the stored rows that go, whether deleted or replaced.
 	dropped positions
 	// rows holds those that come, and deleted the keys and ordering values that a log must name. Either may be nil.
-	rows, deleted *pile
+	rows, deleted *rowlist.List
 	// needsBase says that a log would not do, or not for every reader.
 	needsBase bool
 	// taken is the size of the new keys' rows that the group has been given.
@@ -38,7 +39,7 @@ type edit struct {
 	inserts, updates, deletes int64
 }
 
-func (e *edit) changed() bool { return e.erased || e.inserts+e.updates+e.deletes > 0 }
+func (e *edit) changed() bool { return e.dropsAll || e.inserts+e.updates+e.deletes > 0 }
 
 func (e *edit) isNew() bool { return e.slice.Base == nil && len(e.slice.Logs) == 0 }
 
@@ -57,7 +58,7 @@ func (e *edit) rowBytes() int64 {
 	if e.rows == nil {
 		return 0
 	}
-	return e.rows.list.Size()
+	return e.rows.Size()
 }
 
 // eachRows lends visit the rows that come.
@@ -65,7 +66,7 @@ func (e *edit) eachRows(ctx context.Context, visit func(keys *array.String, colu
 	if e.rows == nil {
 		return nil
 	}
-	return e.rows.each(ctx, func(all []arrow.Array) error { return visit(all[0].(*array.String), all[1:]) })
+	return e.rows.Each(ctx, func(all []arrow.Array) error { return visit(all[0].(*array.String), all[1:]) })
 }
 
 // cannotTake is the error for a change that only a new base file of a frozen group could hold.
@@ -74,8 +75,9 @@ func (e *edit) cannotTake(key string) error {
 		return e.planned()
 	}
 	return fault.Refused.New("needs_commit",
-		"key %q needs a new base file of group %s in partition %q, which cannot come before the pipeline's earlier changes to it: "+
-			"run `hudictl commit --flush`, and then this again", key, e.slice.FileID, e.slice.Partition)
+		"key %q needs a new base file of group %s in partition %q, which cannot come before the pipeline's earlier "+
+			"changes to it: run `hudictl commit --flush`, and then this again",
+		key, e.slice.FileID, e.slice.Partition)
 }
 
 // IsFrozen reports whether a write was refused only until a commit or a compaction has ended.
@@ -89,7 +91,7 @@ func (e *edit) planned() error {
 	if compacts(e.plan) {
 		kind, command = "compaction", "compact"
 	}
-	return fault.Refused.New("pending_"+kind,
-		"the pending %s %s holds file group %s of partition %q, which this write would change: finish it first with `%s`, or add --cancel",
+	return fault.Refused.New("pending_"+kind, "the pending %s %s holds file group %s of partition %q, "+
+		"which this write would change: finish it first with `%s`, or add --cancel",
 		kind, e.plan.Time, e.slice.FileID, e.slice.Partition, phrase.Command(command))
 }

@@ -31,7 +31,7 @@ type output struct {
 	stat timeline.WriteStat
 }
 
-// writing is the second step of a job.
+// writing is a job while it makes its files.
 type writing struct {
 	*job
 	target datafile.Target
@@ -43,11 +43,11 @@ type writing struct {
 
 // write makes the job's files.
 func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer.Outcome, err error) {
-	w := &writing{
-		job: j, target: target, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: j.numbered},
-		format: basefile.NewFormat(j.cfg, j.columns, basefile.Options{GroupSize: int(min(j.Memory/32, basefile.DefaultGroupSize))}),
-	}
-	if w.carried, err = j.scanner(ctx, scan.Options{Columns: append(schema.MetaColumns[:3:3], j.columns.Names()...)}); err != nil {
+	options := basefile.Options{GroupSize: int(min(j.Memory/32, basefile.DefaultGroupSize))}
+	w := &writing{job: j, target: target, format: basefile.NewFormat(j.cfg, j.columns, options)}
+	w.stamp = basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: j.numbered}
+	w.carried, err = j.scanner(ctx, scan.Options{Columns: append(schema.MetaColumns[:3:3], j.columns.Names()...)})
+	if err != nil {
 		return outcome, err
 	}
 	outcome.Schema = j.columns
@@ -57,7 +57,7 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer
 	var outputs []*output
 	var planned []datafile.Planned
 	for _, e := range j.edits {
-		if e.changed() && !e.erased {
+		if e.changed() && !e.dropsAll {
 			out := w.planFile(e)
 			outputs, planned = append(outputs, out), append(planned, out.Planned)
 		}
@@ -70,11 +70,11 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer
 			return outcome, err
 		}
 	}
-	if j.fresh != nil {
-		if outcome.Files, err = j.fresh.WriteFiles(ctx, target); err != nil {
+	if j.newGroups != nil {
+		if outcome.Files, err = j.newGroups.WriteFiles(ctx, target); err != nil {
 			return outcome, err
 		}
-		if err := j.fresh.Close(); err != nil {
+		if err := j.newGroups.Close(); err != nil {
 			return outcome, err
 		}
 	}
@@ -161,7 +161,8 @@ func (w *writing) writeFiles(ctx context.Context, outputs []*output) error {
 	const maxWaiting = 2
 	commits, fileCtx := errgroup.WithContext(ctx)
 	commits.SetLimit(maxWaiting)
-	err := parallel.Weighted(fileCtx, outputs, limitTo(w.Memory/2), w.memory, func(ctx context.Context, out *output) error {
+	limits := limitTo(w.Memory / 2)
+	err := parallel.Weighted(fileCtx, outputs, limits, w.memory, func(ctx context.Context, out *output) error {
 		file, err := w.target.Create(fileCtx, out.Path())
 		if err != nil {
 			return err
@@ -193,7 +194,7 @@ func (w *writing) fill(ctx context.Context, file datafile.File, out *output) err
 	}
 	out.stat.BytesWritten = out.stat.FileSize
 	if out.rows != nil {
-		out.rows.list.Drop()
+		out.rows.Drop()
 	}
 	return nil
 }
@@ -205,7 +206,8 @@ func (w *writing) writeBase(ctx context.Context, file datafile.File, out *output
 	}
 	var all arrays.Counter
 	err := out.eachRows(ctx, func(keys *array.String, columns []arrow.Array) error {
-		return base.WriteNew(array.NewRecordBatch(w.arrow, columns, int64(keys.Len())), keys, all.First(keys.Len()), w.stamp)
+		record := array.NewRecordBatch(w.arrow, columns, int64(keys.Len()))
+		return base.WriteNew(record, keys, all.First(keys.Len()), w.stamp)
 	})
 	if err != nil {
 		return err
@@ -232,3 +234,6 @@ func (w *writing) carryOver(ctx context.Context, base *basefile.Writer, e *edit)
 	}
 	return nil
 }
+
+// logsDeletes reports whether a row that goes may have to be named in a log.
+func (j *job) logsDeletes() bool { return j.cfg.Type == config.MergeOnRead && !j.Op.Replaces() }

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/tombstone"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -22,7 +23,7 @@ import (
 type job struct {
 	Options
 	cfg  *config.Table
-	base Base
+	base existing.Table
 	// preview says that the job only counts, and so keeps no row.
 	preview bool
 	// columns are those of the files to be written, and rules are for them.
@@ -34,7 +35,9 @@ type job struct {
 	tombstones *tombstone.Change
 	// addsTo holds the instants whose rows an overwrite keeps.
 	addsTo []timeline.Time
-	waiting
+	// numbered counts the rows that have been given sequence numbers.
+	numbered *atomic.Int64
+	routedRows
 
 	// mu guards what follows, and the edits.
 	mu         sync.Mutex
@@ -44,9 +47,9 @@ type job struct {
 	counts     Counts
 }
 
-func newJob(cfg *config.Table, base Base, opts Options, preview bool) *job {
+func newJob(cfg *config.Table, base existing.Table, opts Options, preview bool) *job {
 	return &job{
-		Options: opts, cfg: cfg, base: base, preview: preview, waiting: waiting{numbered: new(atomic.Int64)},
+		Options: opts, cfg: cfg, base: base, preview: preview, numbered: new(atomic.Int64),
 		partitions: map[string][]*edit{}, buckets: map[bucketID]*edit{},
 	}
 }
@@ -57,14 +60,14 @@ func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinato
 	if j.rules, err = rulesFor(j.cfg, columns, j.Op); err != nil {
 		return err
 	}
-	j.prepareWaiting()
+	j.prepareRouting()
 	if j.base.History == nil || claim.IsZero() {
 		return nil
 	}
-	if j.plans, err = j.base.plans(ctx); err != nil {
+	if j.plans, err = j.base.Plans(ctx); err != nil {
 		return err
 	}
-	view, err := j.base.View(ctx, j.Store, claim.Partitions)
+	view, err := j.base.View(ctx, claim.Partitions)
 	if err != nil {
 		return err
 	}
@@ -75,7 +78,7 @@ func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinato
 	for _, slice := range view.Slices() {
 		id := filename.Group(slice.Partition, slice.FileID)
 		e := &edit{slice: slice, listed: files[id], plan: j.plans[id]}
-		// A replacecommit's base files are all of new groups.
+		// An overwrite is never held up, since the base files that it makes are all of new groups.
 		e.frozen = !j.Op.Replaces() && (e.plan.Time != "" || j.hasLateLog(slice))
 		j.addEdit(e)
 	}
@@ -96,10 +99,25 @@ func (j *job) addEdit(e *edit) {
 // hasLateLog reports whether a log of the slice completes after this write's instant. From version 8 on, such a log
 // would join a base file of that instant, and be applied a second time, over newer rows.
 func (j *job) hasLateLog(slice fileview.Slice) bool {
-	return !j.cfg.Version.SharesLogs() && j.base.Instant != "" && slices.ContainsFunc(slice.Logs, func(log fileview.File) bool {
+	isLate := func(log fileview.File) bool {
 		write, active := j.base.History.Active.Find(log.Instant)
 		return active && log.Instant != j.base.Instant && (write.Pending() || write.Completed >= j.base.Instant)
-	})
+	}
+	return !j.cfg.Version.SharesLogs() && j.base.Instant != "" && slices.ContainsFunc(slice.Logs, isLate)
+}
+
+// mayRefuse reports whether a pending plan may stand in the way of a write.
+func mayRefuse(ctx context.Context, table existing.Table, claim coordinator.Claim, hasBuckets bool) (bool, error) {
+	if table.History == nil {
+		return false, nil
+	}
+	plans, err := table.Plans(ctx)
+	for group, plan := range plans {
+		if claim.Covers(group.Partition) && (hasBuckets || !compacts(plan)) {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 // checkUnplanned refuses to change a file group that a pending clustering would bring back as it was.
@@ -113,16 +131,27 @@ func (j *job) checkUnplanned() error {
 }
 
 func (j *job) scanner(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
-	return scan.New(ctx, j.Store, j.cfg, j.base.History, j.columns, options)
+	return scan.New(ctx, j.base.Store, j.cfg, j.base.History, j.columns, options)
 }
 
 func (j *job) count(more Counts) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.counts.Add(more)
+	c := &j.counts
+	c.Inserted, c.Updated, c.Deleted = c.Inserted+more.Inserted, c.Updated+more.Updated, c.Deleted+more.Deleted
+	c.NotFound, c.Stale = c.NotFound+more.NotFound, c.Stale+more.Stale
 }
 
 // limitTo returns the limits of work whose weights may add up to a budget.
 func limitTo(budget int64) parallel.Limits {
 	return parallel.Limits{Width: max(parallel.Width, runtime.GOMAXPROCS(0)), Weight: budget}
+}
+
+// eachAtMost calls do for every number below n, and for at most width of them at once.
+func eachAtMost(ctx context.Context, width, n int, do func(context.Context, int) error) error {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return parallel.Weighted(ctx, numbers, limitTo(int64(width)), func(int) int64 { return 1 }, do)
 }

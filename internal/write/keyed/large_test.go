@@ -49,13 +49,15 @@ func TestRowsOfEveryShapeSurviveSpillsAndSplits(t *testing.T) {
 		t.Run(strings.ReplaceAll(name, " ", "-"), func(t *testing.T) {
 			into := create(t, table.Spec{
 				Type: c.kind, PartitionBy: []string{"p"}, OrderBy: []string{"ts"},
-				Schema: "id:string,p:int,ts:long,flag:boolean,price:decimal(9,2),labels:map<long>,items:list<struct<sku:string,sizes:list<int>>>",
+				Schema: "id:string,p:int,ts:long,flag:boolean,price:decimal(9,2),labels:map<long>," +
+					"items:list<struct<sku:string,sizes:list<int>>>",
 			}, table.Options{Memory: 512 << 10})
 			version := func(ts int) func(int) string {
 				shapes := []string{
 					`"flag":null,"price":null,"labels":null,"items":null`,
 					fmt.Sprintf(
-						`"flag":true,"price":-%d.25,"labels":{"a":%d,"b":null},"items":[{"sku":"","sizes":[1,%d]},{"sku":null,"sizes":null}]`, ts, ts, ts),
+						`"flag":true,"price":-%d.25,"labels":{"a":%d,"b":null},`+
+							`"items":[{"sku":"","sizes":[1,%d]},{"sku":null,"sizes":null}]`, ts, ts, ts),
 					`"flag":false,"price":0.00,"labels":{},"items":[]`,
 				}
 				return func(id int) string {

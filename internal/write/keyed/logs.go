@@ -88,7 +88,7 @@ func (l *logWriter) writeDeletes(ctx context.Context) error {
 		}
 		return l.flush()
 	}
-	err := l.deleted.each(ctx, func(lent []arrow.Array) error {
+	err := l.deleted.Each(ctx, func(lent []arrow.Array) error {
 		columns, err := arrays.Clone(lent)
 		for i := 1; i < len(columns) && err == nil; i++ {
 			columns[i], err = l.marks.Store(columns[i])
@@ -120,7 +120,7 @@ func (l *logWriter) writeRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stored, blockRows := l.columns.WithMeta().Arrow(), blockBytes*l.rows.rows.Load()/l.rowBytes()
+	stored, blockRows := l.columns.WithMeta().Arrow(), blockBytes*l.rows.Len()/l.rowBytes()
 	var batches []arrow.RecordBatch
 	var held int64
 	flush := func() (err error) {
@@ -139,7 +139,8 @@ func (l *logWriter) writeRows(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		batches = append(batches, array.NewRecordBatch(stored, append(l.metaColumns(columns[0]), columns[1:]...), int64(count)))
+		columns = append(l.metaColumns(columns[0]), columns[1:]...)
+		batches = append(batches, array.NewRecordBatch(stored, columns, int64(count)))
 		held += int64(count)
 		if held < blockRows {
 			return nil
@@ -167,17 +168,19 @@ func (l *logWriter) metaColumns(keys arrow.Array) []arrow.Array {
 }
 
 // eachLoggedDelete visits the entries of all delete blocks in a slice's logs.
-func (r *resolver) eachLoggedDelete(ctx context.Context, slice fileview.Slice, visit func(timeline.Time, logfile.Delete) error) error {
+func (r *resolver) eachLoggedDelete(ctx context.Context, slice fileview.Slice,
+	visit func(timeline.Time, logfile.Delete) error) error {
 	ordering := r.rules.ordering().Arrow().Fields()
 	for _, log := range slice.Logs {
-		reader, err := r.Store.NewReader(ctx, log.Path, log.Size)
+		reader, err := r.base.Store.NewReader(ctx, log.Path, log.Size)
 		if err != nil {
 			return err
 		}
-		blocks, err := (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.cfg.Calendar()}).Blocks()
+		file := logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.cfg.Calendar()}
+		blocks, err := file.Blocks()
 		for _, block := range blocks {
 			if err == nil && block.Kind == logfile.Deletes {
-				err = block.EachOrderedDelete(ordering, func(logged logfile.Delete) error { return visit(block.Instant, logged) })
+				err = block.EachOrderedDelete(ordering, func(d logfile.Delete) error { return visit(block.Instant, d) })
 			}
 		}
 		if err := errors.Join(err, reader.Close()); err != nil {

@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -9,38 +8,53 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hudictl/hudictl/internal/base/parallel"
-	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
-	"github.com/hudictl/hudictl/internal/format/sortkey"
+	"github.com/hudictl/hudictl/internal/hudi/bucket"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 )
 
-// hits are the rows of a stored batch whose keys an index has. The batch's first column is the key.
+// hits are some rows of a stored batch. After a lookUp its first column is the key, and entries has each row's
+// position in the index.
 type hits struct {
 	scan.Batch
 	edit          *edit
 	rows, entries []int32
 }
 
-func keysOf(record arrow.RecordBatch) *array.String {
-	return record.Column(0).(*array.String)
-}
+func keysOf(record arrow.RecordBatch) *array.String { return record.Column(0).(*array.String) }
 
 // fewKeys is how many keys the scanner is told of, so that it skips row groups and pages. More would hit them all.
 const fewKeys = 512
 
-// probe visits, in order, the stored rows that have the index's keys, with their key and some more columns.
-// With baseOnly it looks at base files as they are, and so also finds rows that logs have deleted.
-func (j *job) probe(ctx context.Context, x *index, edits []*edit, columns []string, baseOnly bool, visit func(hits) error) error {
-	options := scan.Options{Columns: append([]string{schema.RecordKeyColumn}, columns...)}
+// lookUp finds the stored rows of some groups that have the index's keys. It visits them in order, with their key and
+// some more columns. With baseOnly it ignores logs, and so also finds rows that those have deleted.
+//
+// Every search for a key goes through here.
+func (j *job) lookUp(ctx context.Context, x *index, edits []*edit, columns []string, baseOnly bool,
+	visit func(hits) error) error {
 	edits, err := j.mayHold(ctx, x, edits, baseOnly)
 	if err != nil || len(edits) == 0 {
 		return err
 	}
+	options := scan.Options{Columns: append([]string{schema.RecordKeyColumn}, columns...)}
 	for i := 0; len(x.entries) <= fewKeys && i < len(x.entries); i++ {
 		options.RecordKeys = append(options.RecordKeys, x.key(&x.entries[i]))
 	}
+	return j.scanFor(ctx, edits, baseOnly, options, visit, func(stored arrow.RecordBatch) (rows, entries []int32) {
+		keys := keysOf(stored)
+		for row := range keys.Len() {
+			if position := x.find(keys.Value(row)); position >= 0 {
+				rows, entries = append(rows, int32(row)), append(entries, position)
+			}
+		}
+		return rows, entries
+	})
+}
+
+// scanFor reads some groups, and visits in order the rows that pick chooses. Only pick is called concurrently.
+func (j *job) scanFor(ctx context.Context, edits []*edit, baseOnly bool, options scan.Options,
+	visit func(hits) error, pick func(stored arrow.RecordBatch) (rows, entries []int32)) error {
 	scanner, err := j.scanner(ctx, options)
 	if err != nil {
 		return err
@@ -53,13 +67,8 @@ func (j *job) probe(ctx context.Context, x *index, edits []*edit, columns []stri
 		}
 	}
 	for found, err := range scan.Map(ctx, scanner, all, 0, func(batch scan.Batch) (hits, error) {
-		found, keys := hits{Batch: batch, edit: edits[batch.Slice]}, keysOf(batch.Record)
-		for row := range keys.Len() {
-			if position := x.find(keys.Value(row)); position >= 0 {
-				found.rows, found.entries = append(found.rows, int32(row)), append(found.entries, position)
-			}
-		}
-		return found, nil
+		rows, entries := pick(batch.Record)
+		return hits{Batch: batch, edit: edits[batch.Slice], rows: rows, entries: entries}, nil
 	}) {
 		if err == nil && len(found.rows) > 0 {
 			err = visit(found)
@@ -88,7 +97,7 @@ func (j *job) mayHold(ctx context.Context, x *index, edits []*edit, baseOnly boo
 	// A footer is mostly its bloom filter, which is a small share of the file.
 	weight := func(i int) int64 { return edits[i].slice.Base.Size / 8 }
 	err := parallel.Weighted(ctx, positions, limitTo(j.Memory/32), weight, func(ctx context.Context, i int) error {
-		footer, err := scan.Footer(ctx, j.Store, *edits[i].slice.Base)
+		footer, err := scan.Footer(ctx, j.base.Store, *edits[i].slice.Base)
 		if err == nil && !x.any(footer.MayContain) {
 			possible[i] = nil
 		}
@@ -97,66 +106,15 @@ func (j *job) mayHold(ctx context.Context, x *index, edits []*edit, baseOnly boo
 	return slices.DeleteFunc(possible, func(e *edit) bool { return e == nil }), err
 }
 
-func (j *job) orderingNames() []string { return j.rules.ordering().Names() }
-
-// lookUp sets each stored row against the input row of its key.
-func (r *resolver) lookUp(ctx context.Context, candidates []*edit) error {
-	if r.Op.Replaces() {
-		return r.displace(ctx, candidates)
+// inBuckets returns the groups of the buckets that the index's keys fall in, by any release of Hudi.
+func (j *job) inBuckets(x *index, edits []*edit) []*edit {
+	used := make([]bool, j.Buckets.Count)
+	for i := range x.entries {
+		current, old := j.Buckets.Both(x.key(&x.entries[i]))
+		used[current], used[old] = true, true
 	}
-	var columns []string
-	if r.Op == Upsert || r.logsDeletes() {
-		columns = r.orderingNames()
-	}
-	return r.probe(ctx, r.index, candidates, columns, false, func(found hits) error {
-		return r.addDeletes(found.edit, found.Record, r.settle(found))
+	return slices.DeleteFunc(slices.Clone(edits), func(e *edit) bool {
+		number, _ := bucket.InFileID(e.slice.FileID)
+		return !used[number]
 	})
-}
-
-// logsDeletes reports whether a row that goes may have to be named in a log.
-func (j *job) logsDeletes() bool { return j.cfg.Type == config.MergeOnRead && !j.Op.Replaces() }
-
-// settle drops the stored rows that are beaten, and returns those that no input row takes the place of.
-// Inserts can have stored a key more than once: then one copy is replaced, and the others that are beaten go.
-func (r *resolver) settle(found hits) (gone []int32) {
-	group, stored := found.edit, found.Record.Columns()[1:]
-	var rank []byte
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i, row := range found.rows {
-		e := &r.index.entries[found.entries[i]]
-		// hidden says that in a log the row would lose to the one that it beats here. Readers take a null for 0.
-		hidden := false
-		if len(stored) > 0 && !e.is(absolute) {
-			rank = sortkey.Append(rank[:0], stored, int(row))
-			lower := bytes.Compare(r.index.rank(e), rank) < 0
-			if lower && r.rules.eventTime && !e.is(forced) {
-				e.marks |= lost
-				continue
-			}
-			hidden = r.rules.eventTime && (lower || rank[0] == 0)
-			// Between two logs, Hudi 0.15 takes the larger ordering value even by commit time.
-			group.needsBase = group.needsBase || !e.is(deletes) && (hidden || lower && len(group.slice.Logs) > 0)
-		}
-		e.marks = e.marks&^late | won
-		if hidden && group.frozen {
-			e.marks |= barred
-		}
-		group.drop(found.Position(int(row)))
-		switch {
-		case e.target == nowhere && !e.is(deletes|barred) && r.partitionOf(e) == group.slice.Partition:
-			e.target = group.number
-			group.updates++
-		case e.target == group.number:
-			group.needsBase = true // a log cannot tell the copies apart
-			group.deletes++
-		default:
-			gone = append(gone, row)
-			group.deletes++
-			if e.is(deletes) {
-				r.found.Deleted++
-			}
-		}
-	}
-	return gone
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/basefile"
 	"github.com/hudictl/hudictl/internal/format/keygen"
 	"github.com/hudictl/hudictl/internal/hudi/bucket"
-	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/insert"
 )
 
@@ -31,17 +31,17 @@ func (o Op) Replaces() bool { return o == Overwrite || o == OverwriteTable }
 func (o Op) ByKey() bool { return o == Upsert || o == Delete }
 
 var hudiOperations = map[Op]string{
-	Upsert: "UPSERT", Delete: "DELETE", Insert: "INSERT", Overwrite: "INSERT_OVERWRITE", OverwriteTable: "INSERT_OVERWRITE_TABLE",
+	Upsert: "UPSERT", Delete: "DELETE", Insert: "INSERT",
+	Overwrite: "INSERT_OVERWRITE", OverwriteTable: "INSERT_OVERWRITE_TABLE",
 }
 
 // Missing says what an upsert means by a column that it lacks.
 type Missing string
 
-// The meanings. With none, a row of which rows.Batch.Lacks says so is rejected.
+// The meanings. With none, a row that lacks a column is rejected.
 const (
 	MissingNull Missing = "null"
-	// MissingKeep takes the stored value wherever rows.Batch.Lacks says so.
-	MissingKeep Missing = "keep"
+	MissingKeep Missing = "keep" // the stored value
 )
 
 // Options configure a write.
@@ -50,13 +50,12 @@ type Options struct {
 	Missing Missing
 	// Where confines an Overwrite to the rows that match, in place of the input's partitions.
 	Where string
-	// Buckets is nil unless the table has a bucket index. See FindBuckets.
+	// Buckets is nil unless the table has a bucket index.
 	Buckets *bucket.Index
 	Keys    keygen.Options
 	// Checked, if not nil, is shared by the writes of one stream.
-	Checked *Checked
+	Checked *existing.Checked
 
-	Store *store.Store
 	// Memory is for the whole process, of which a write plans to use about half.
 	Memory int64
 	// MaxFileSize is the size up to which a base file is filled.
@@ -65,8 +64,9 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.Memory, o.MaxFileSize = cmp.Or(o.Memory, spill.DefaultMemory), cmp.Or(o.MaxFileSize, basefile.DefaultMaxFileSize)
-	o.Checked = cmp.Or(o.Checked, new(Checked))
+	o.Memory = cmp.Or(o.Memory, spill.DefaultMemory)
+	o.MaxFileSize = cmp.Or(o.MaxFileSize, basefile.DefaultMaxFileSize)
+	o.Checked = cmp.Or(o.Checked, new(existing.Checked))
 	return o
 }
 
@@ -83,10 +83,4 @@ type Counts struct {
 	NotFound int64 `json:"not_found"`
 	// Stale counts rows that lost to a stored row, or to another of the input.
 	Stale int64 `json:"stale"`
-}
-
-// Add adds other counts to these.
-func (c *Counts) Add(other Counts) {
-	c.Inserted, c.Updated, c.Deleted = c.Inserted+other.Inserted, c.Updated+other.Updated, c.Deleted+other.Deleted
-	c.NotFound, c.Stale = c.NotFound+other.NotFound, c.Stale+other.Stale
 }

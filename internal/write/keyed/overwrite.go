@@ -11,28 +11,11 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/format/sortkey"
-	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // The overwrites that a pipeline stages for one checkpoint add up, as if they were one write of all their input. So an
 // overwrite replaces only rows that none of the others brought. A row's commit time tells which those are.
-
-// overwritesBeside returns the instants that hold the overwrites of a write's checkpoint. The write's own may be nil.
-// There are two if something made a writer move on from the first.
-func overwritesBeside(pipeline *coordinator.Pipeline, own *coordinator.Instant) (instants []timeline.Time) {
-	if pipeline == nil {
-		return nil
-	}
-	due := own != nil && own.Due
-	for _, instant := range pipeline.Instants {
-		uncheckpointed := instant.Phase == coordinator.Open || instant.Phase == coordinator.Sealed
-		if uncheckpointed && instant.Due == due && instant.Action == timeline.ActionReplaceCommit && len(instant.Reports) > 0 {
-			instants = append(instants, instant.Time)
-		}
-	}
-	return instants
-}
 
 // mayAddTo reports whether a group may have rows that this overwrite adds to.
 func (j *job) mayAddTo(e *edit) bool {
@@ -56,17 +39,17 @@ func (j *job) addsToRow(stored arrow.RecordBatch, row int) bool {
 	return slices.Contains(j.addsTo, timeline.Time(times.Value(row)))
 }
 
-// overwrite erases what the buffer's rows take the place of.
+// overwrite drops what the buffer's rows take the place of.
 func (b *Buffer) overwrite(ctx context.Context, j *job) error {
-	j.addsTo = j.base.overwrites
-	if err := j.erase(ctx, b.filter, b.erased()); err != nil {
+	j.addsTo = j.base.Overwrites
+	if err := j.deleteWhere(ctx, b.filter, b.overwritten()); err != nil {
 		return err
 	}
 	j.counts.Deleted = 0 // whole groups go uncounted
 	for _, partition := range b.Partitions() {
-		if !j.cfg.MetaFields && b.held != nil && slices.ContainsFunc(j.partitions[partition], j.mayAddTo) {
-			return fault.Refused.New("no_meta_fields", "an overwrite of partition %q is staged already, and the table has no meta fields "+
-				"by which to keep one row a key of both: give all the input to one write", partition)
+		if !j.cfg.MetaFields && b.input != nil && slices.ContainsFunc(j.partitions[partition], j.mayAddTo) {
+			return fault.Refused.New("no_meta_fields", "an overwrite of partition %q is staged already, and the table "+
+				"has no meta fields by which to keep one row a key of both: give all the input to one write", partition)
 		}
 	}
 	return b.forgetDeletes(ctx, j)
@@ -86,15 +69,15 @@ func (b *Buffer) forgetDeletes(ctx context.Context, j *job) error {
 	return nil
 }
 
-// displace drops the rows that an overwrite would leave and that have the key of one of its own. Only a row that it
-// adds to can win, as one row of the input does over another.
+// displace keeps keys unique in an overwrite: it drops the stored rows that would stay and have a key of the input.
+// Only a row of an overwrite beside it can win instead, as one row of the input does over another.
 func (r *resolver) displace(ctx context.Context, candidates []*edit) error {
 	var ordering []string
 	if len(r.addsTo) > 0 {
-		ordering = r.orderingNames()
+		ordering = r.rules.ordering().Names()
 	}
 	var rank []byte
-	return r.probe(ctx, r.index, candidates, r.withCommitTime(ordering), false, func(found hits) error {
+	return r.lookUp(ctx, r.index, candidates, r.withCommitTime(ordering), false, func(found hits) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for i, row := range found.rows {
@@ -116,9 +99,9 @@ func (r *resolver) displace(ctx context.Context, candidates []*edit) error {
 	})
 }
 
-// erased returns the partitions of which an overwrite takes the place.
-func (b *Buffer) erased() func(partition string) bool {
-	if b.opts.Op == OverwriteTable || b.filter != nil || len(b.cfg.PartitionFields) == 0 {
+// overwritten tells the partitions of which an overwrite takes the place.
+func (b *Buffer) overwritten() func(partition string) bool {
+	if b.replacesClaim() {
 		return b.claim.Covers
 	}
 	given := map[string]bool{}

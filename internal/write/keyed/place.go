@@ -13,15 +13,16 @@ import (
 // place counts the entries, and finds a file group for each row that replaces none.
 //
 // A key whose row a log has deleted goes back to that group, since Spark's indexes still find it in the base file
-// there, and would write its next update twice. Any other goes into a base file, where alone they look.
+// there, and would write its next update twice. Any other key goes into a base file, since they search no log.
 func (r *resolver) place(ctx context.Context, candidates []*edit) error {
 	defer r.tally()
-	if !slices.ContainsFunc(r.index.entries, func(e entry) bool { return e.homeless() }) {
+	if !slices.ContainsFunc(r.index.entries, func(e entry) bool { return e.unplaced() }) {
 		return nil
 	}
 	// An overwrite continues no group.
-	logged := slices.DeleteFunc(slices.Clone(candidates), func(e *edit) bool { return len(e.slice.Logs) == 0 || r.Op.Replaces() })
-	returning, err := r.findDeleted(ctx, logged)
+	returning, err := r.findDeleted(ctx, slices.DeleteFunc(slices.Clone(candidates), func(e *edit) bool {
+		return e.slice.Base == nil || len(e.slice.Logs) == 0 || r.Op.Replaces()
+	}))
 	if err != nil {
 		return err
 	}
@@ -52,14 +53,13 @@ func (r *resolver) tally() {
 	}
 }
 
-// findDeleted targets homeless entries at the groups whose base files have their keys, and returns their positions.
+// findDeleted targets unplaced entries at the groups whose base files have their keys, and returns their positions.
 func (r *resolver) findDeleted(ctx context.Context, logged []*edit) (returning []int32, _ error) {
-	based := slices.DeleteFunc(slices.Clone(logged), func(e *edit) bool { return e.slice.Base == nil })
 	var rank []byte
-	err := r.probe(ctx, r.index, based, r.orderingNames(), true, func(found hits) error {
+	err := r.lookUp(ctx, r.index, logged, r.rules.ordering().Names(), true, func(found hits) error {
 		for i, row := range found.rows {
 			e := &r.index.entries[found.entries[i]]
-			if !e.homeless() || r.partitionOf(e) != found.edit.slice.Partition {
+			if !e.unplaced() || r.partitionOf(e) != found.edit.slice.Partition {
 				continue
 			}
 			e.target, returning = found.edit.number, append(returning, found.entries[i])
@@ -79,7 +79,7 @@ func (r *resolver) placeInBuckets() (logged []int32) {
 	defer r.mu.Unlock()
 	for i := range r.index.entries {
 		e := &r.index.entries[i]
-		if !e.homeless() {
+		if !e.unplaced() {
 			continue
 		}
 		group := r.bucketOf(r.partitionOf(e), r.index.key(e))
@@ -93,7 +93,7 @@ func (r *resolver) placeInBuckets() (logged []int32) {
 	return logged
 }
 
-// checkReturning sees to it that no old row or delete hides these entries' rows, as it would in a log.
+// checkReturning gives a group a base file if, in a log, an old row or delete would hide one of these entries' rows.
 func (r *resolver) checkReturning(ctx context.Context, returning []int32) error {
 	read := map[int32]bool{}
 	for _, position := range returning {
@@ -121,8 +121,8 @@ func (r *resolver) checkReturning(ctx context.Context, returning []int32) error 
 	return nil
 }
 
-// readDeletes bars the entries of a target that one of its logs deletes with a greater rank. That takes no account of
-// what is committed, since a needless base file does no harm. If another engine has committed the delete, the row is late.
+// readDeletes bars the entries of a target that one of its logs deletes with a greater rank, committed or not, since
+// a needless base file does no harm. If another engine has committed the delete, the row is late.
 func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	group := r.edit(target)
 	types := typesOf(r.rules.ordering().Arrow().Fields())
@@ -150,7 +150,7 @@ func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	})
 }
 
-// placeInSmallFiles fills the small files of each partition with the rows that are still homeless. The rest start new groups.
+// placeInSmallFiles fills the small files of each partition with unplaced rows. The rest start new groups.
 func (r *resolver) placeInSmallFiles() {
 	type opening struct {
 		group  *edit
@@ -158,13 +158,13 @@ func (r *resolver) placeInSmallFiles() {
 		room   int64
 	}
 	// A row in memory is larger than in a file, so files end up a little short rather than too large.
-	rowBytes := r.shard.list.Size()/r.shard.rows.Load() + 1
+	rowBytes := r.shard.Size()/r.shard.Len() + 1
 	openings := map[int32]*opening{}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range r.index.entries {
 		e := &r.index.entries[i]
-		if !e.homeless() {
+		if !e.unplaced() {
 			continue
 		}
 		open := openings[e.partition]
@@ -178,7 +178,8 @@ func (r *resolver) placeInSmallFiles() {
 		}
 		e.target = open.target
 		if open.group != nil {
-			open.room, open.group.inserts, open.group.taken = open.room-1, open.group.inserts+1, open.group.taken+rowBytes
+			open.room--
+			open.group.inserts, open.group.taken = open.group.inserts+1, open.group.taken+rowBytes
 		}
 	}
 }
@@ -197,7 +198,8 @@ func (j *job) smallFile(partition string, rowBytes int64) (best *edit, room int6
 			cost = 0
 		}
 		left := j.MaxFileSize - size - e.taken
-		if !e.frozen && !j.Op.Replaces() && e.slice.Base != nil && left >= rowBytes && cost <= j.MaxFileSize/smallShare && (best == nil || cost < least) {
+		hasRoom := !e.frozen && !j.Op.Replaces() && e.slice.Base != nil && left >= rowBytes
+		if hasRoom && cost <= j.MaxFileSize/smallShare && (best == nil || cost < least) {
 			best, room, least = e, left/rowBytes, cost
 		}
 	}

@@ -16,8 +16,8 @@ func Check(cfg *config.Table, op Op) error {
 	case !op.ByKey():
 		return nil
 	case len(cfg.KeyFields) == 0:
-		return fault.Refused.New("no_key", "the table has no key, so --op %s cannot find its rows: use --op insert, or `hudictl delete --where`",
-			phrase.Word(op))
+		return fault.Refused.New("no_key", "the table has no key, so --op %s cannot find its rows: "+
+			"use --op insert, or `hudictl delete --where`", phrase.Word(op))
 	}
 	if err := checkMergeable(cfg); err != nil {
 		return err
@@ -31,8 +31,8 @@ func Check(cfg *config.Table, op Op) error {
 // checkMergeable refuses a table whose stored rows cannot be changed one by one.
 func checkMergeable(cfg *config.Table) error {
 	if !cfg.MetaFields {
-		return fault.Refused.New("no_meta_fields",
-			"the table has no meta fields (hoodie.populate.meta.fields=false), so its rows cannot be found by key: only inserts and overwrites are possible")
+		return fault.Refused.New("no_meta_fields", "the table has no meta fields (hoodie.populate.meta.fields=false), "+
+			"so its rows cannot be found by key: only inserts and overwrites are possible")
 	}
 	_, err := merge.RulesOf(cfg)
 	return err
@@ -55,8 +55,8 @@ func CheckPromotions(cfg *config.Table, was, next *schema.Schema) error {
 		sameOrder := cfg.Type == config.CopyOnWrite && to.Kind != schema.String
 		spelled := slices.Contains(cfg.KeyFields, name) || slices.Contains(cfg.PartitionFields, name)
 		if spelled && !sameText || slices.Contains(cfg.OrderingFields, name) && !sameOrder {
-			return fault.Refused.New("schema_conflict",
-				"column %s would change from %s to %s, but the table's rows are found or ordered by it: give values of type %s", name, from, to, from)
+			return fault.Refused.New("schema_conflict", "column %s would change from %s to %s, but the table's rows "+
+				"are found or ordered by it: give values of type %s", name, from, to, from)
 		}
 	}
 	return nil

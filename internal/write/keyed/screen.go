@@ -17,7 +17,8 @@ var (
 	errNoOrdering = errors.New("the ordering value is null, so the row cannot be compared with a stored one")
 	errLacking    = errors.New("the record lacks this column, and an upsert replaces the whole row: " +
 		"give --missing-columns keep for the stored value, or --missing-columns null")
-	errRequired    = errors.New("the record lacks this column, which cannot be null; --missing-columns keep takes the stored value")
+	errRequired = errors.New("the record lacks this column, which cannot be null; " +
+		"--missing-columns keep takes the stored value")
 	errNoKey       = errors.New("the record lacks this key column")
 	errNoPartition = errors.New("the record lacks this partition column, without which its stored row cannot be found")
 )
@@ -98,7 +99,7 @@ func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject
 	for row := 0; row < int(batch.Record.NumRows()) && err == nil; row++ {
 		if matches != nil && !matches[row] {
 			err = reject(row, slices.Concat(b.filter.Columns(), b.columns.Names())[0], errOutside)
-		} else if asked(row) != 0 && b.direct != nil {
+		} else if asked(row) != 0 && b.keyless != nil {
 			err = reject(row, "", nil)
 		}
 	}
@@ -127,7 +128,7 @@ func (b *Buffer) ifLacking(column int) (always bool, cause error) {
 	return false, nil
 }
 
-// remainder is some rows of a batch. It is their origin.
+// remainder is the rows of a batch that were not rejected. As their rows.Origin it maps them back to the whole.
 type remainder struct {
 	whole rows.Batch
 	rows  []int32
@@ -142,7 +143,8 @@ func (r remainder) batch() (rows.Batch, error) {
 	if err != nil {
 		return rows.Batch{}, err
 	}
-	batch := rows.Batch{Record: array.NewRecordBatch(r.whole.Record.Schema(), columns, int64(len(r.rows))), Seq: r.whole.Seq, Origin: r}
+	record := array.NewRecordBatch(r.whole.Record.Schema(), columns, int64(len(r.rows)))
+	batch := rows.Batch{Record: record, Seq: r.whole.Seq, Origin: r}
 	for column := range r.whole.Missing {
 		lacks := make([]bool, len(r.rows))
 		for i, row := range r.rows {

@@ -22,8 +22,9 @@ func (j *job) openTombstones(ctx context.Context) {
 	for _, write := range j.base.Staged {
 		staged[write.Instant] = write.Commit
 	}
-	j.tombstones = tombstone.Open(ctx, j.Store, j.base.History, staged, j.base.now).Change(tombstone.Options{
-		Ordering: j.rules.ordering(), Overwrite: j.Op.Replaces(), Own: j.base.overwrites, Spill: j.spill, Memory: j.Memory,
+	j.tombstones = tombstone.Open(ctx, j.base.Store, j.base.History, staged, j.base.Now).Change(tombstone.Options{
+		Ordering: j.rules.ordering(), Overwrite: j.Op.Replaces(), Own: j.base.Overwrites,
+		Spill: j.spill, Memory: j.Memory,
 	})
 }
 
@@ -32,9 +33,9 @@ type remembered struct{ scope *tombstone.Scope }
 
 func (j *job) rememberedFor(s *shard) remembered {
 	switch {
-	case j.tombstones == nil || s.holding.judged:
+	case j.tombstones == nil || s.input.judged:
 		return remembered{}
-	case s.holding.global:
+	case s.input.global:
 		return remembered{j.tombstones.Scope("")}
 	}
 	return remembered{j.tombstones.Scope(s.partition)}

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/ingest"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
@@ -140,7 +141,7 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 // table did not have when it was read, and has by the time it is applied. It then keeps the stored value.
 func (s *session) epochRequest(mayLack bool) ingest.Request {
 	req := s.Write
-	req.Memory, req.Checked = (req.Memory-req.Memory/channelShare)/2, new(keyed.Checked)
+	req.Memory, req.Checked = (req.Memory-req.Memory/channelShare)/2, new(existing.Checked)
 	if mayLack && s.intent == (intent{Op: keyed.Upsert}) {
 		req.Missing = keyed.MissingKeep
 	}

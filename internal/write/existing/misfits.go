@@ -1,4 +1,4 @@
-package keyed
+package existing
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/keygen"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/bucket"
@@ -21,7 +22,7 @@ import (
 )
 
 // Checked remembers the partitions whose rows were found where the writes of one operation look for them.
-// Our own writes keep that true, so it holds until another engine writes or something is undone.
+// Our own writes keep that true, so it holds until another engine writes or a write is rolled back.
 type Checked struct {
 	mu         sync.Mutex
 	state      checkedState
@@ -51,13 +52,13 @@ func (c *Checked) unchecked(state checkedState, partitions []string) ([]string, 
 }
 
 // outsideChanges names the active instants that may have brought rows which we did not spell.
-func (b Base) outsideChanges(ctx context.Context) (string, error) {
+func (t Table) outsideChanges(ctx context.Context) (string, error) {
 	var changes strings.Builder
-	for _, undo := range b.History.Active.Of(timeline.ActionRollback, timeline.ActionRestore) {
-		changes.WriteString(string(undo.Time))
+	for _, rollback := range t.History.Active.Of(timeline.ActionRollback, timeline.ActionRestore) {
+		changes.WriteString(string(rollback.Time))
 	}
-	for _, write := range b.History.Active.Writes().Completed() {
-		commit, err := b.History.Commit(ctx, write)
+	for _, write := range t.History.Active.Writes().Completed() {
+		commit, err := t.History.Commit(ctx, write)
 		if err != nil {
 			return "", err
 		}
@@ -68,73 +69,74 @@ func (b Base) outsideChanges(ctx context.Context) (string, error) {
 	return changes.String(), nil
 }
 
-// checkSpelling refuses a write that would miss a stored row, since its key, partition or bucket is not the one that
-// we would give it. It reads nothing of a table that only hudictl has written.
-func (b *Buffer) checkSpelling(ctx context.Context, table Base) error {
-	if table.History == nil || table.Columns == nil || b.opts.Op == OverwriteTable {
+// Write is how a write places its rows.
+type Write struct {
+	// Keys holds its spelling, and Config is the table's as it was when the rows were read.
+	Keys       keygen.Options
+	Config     *config.Table
+	Buckets    *bucket.Index
+	Partitions []string
+	// ByKey says that rows which it leaves may have the keys of those that it brings.
+	ByKey    bool
+	Replaces bool
+}
+
+// CheckSpelling refuses a write that would miss a stored row, whose key, partition or bucket is not the one that the
+// write would give it. It reads no row of a table that only hudictl has written.
+func (t Table) CheckSpelling(ctx context.Context, w Write, checked *Checked) error {
+	if t.History == nil || t.Columns == nil {
 		return nil
 	}
-	sole, err := txn.SoleWriter(ctx, table.History)
+	sole, err := txn.SoleWriter(ctx, t.History)
 	if err != nil || sole {
 		return err
 	}
-	c := &misfitCheck{Options: b.opts, table: table, columns: keygen.StoredColumns(b.cfg, table.Columns), byKey: b.meetsStoredKeys()}
-	options := keygen.Options{Spelling: b.opts.Keys.Spelling, KeysOnly: b.cfg.GlobalKeys}
-	if c.generator, err = keygen.New(b.cfg, c.columns, options); err != nil {
+	c := &misfitCheck{Write: w, columns: keygen.StoredColumns(w.Config, t.Columns)}
+	options := keygen.Options{Spelling: w.Keys.Spelling, KeysOnly: w.Config.GlobalKeys}
+	if c.generator, err = keygen.New(w.Config, c.columns, options); err != nil {
 		return err
 	}
 	c.generator = c.generator.With(c.generator.Spelling)
-	outside, err := table.outsideChanges(ctx)
+	outside, err := t.outsideChanges(ctx)
 	if err != nil {
 		return err
 	}
-	partitions := b.Partitions()
-	if b.cfg.GlobalKeys {
-		partitions = []string{""} // stands for all
+	if w.Config.GlobalKeys {
+		w.Partitions = []string{""} // stands for all
 	}
-	partitions, record := b.opts.Checked.unchecked(checkedState{c.generator.Spelling, outside}, partitions)
-	if len(partitions) == 0 {
+	var record func()
+	c.Partitions, record = checked.unchecked(checkedState{c.generator.Spelling, outside}, w.Partitions)
+	if len(c.Partitions) == 0 {
 		return nil
 	}
-	if err := c.run(ctx, partitions); err != nil {
+	if err := c.run(ctx, t); err != nil {
 		return err
 	}
 	record()
 	return nil
 }
 
-// meetsStoredKeys reports whether rows that the write leaves may have the keys of those that it brings.
-func (b *Buffer) meetsStoredKeys() bool {
-	ofRows := func(column string) bool { return !slices.Contains(b.cfg.PartitionFields, column) }
-	return b.opts.Op.ByKey() ||
-		b.opts.Op == Overwrite && (b.cfg.GlobalKeys || b.filter != nil && slices.ContainsFunc(b.filter.Columns(), ofRows))
-}
-
-// misfitCheck derives the keys, paths and buckets of stored rows again.
+// misfitCheck derives the keys, paths and buckets of stored rows again. Its Partitions are sorted.
 type misfitCheck struct {
-	Options
-	table     Base
+	Write
 	columns   *schema.Schema
 	generator *keygen.Generator
-	// byKey says that the write looks for keys, and written tells the partitions in which.
-	byKey   bool
-	written func(partition string) bool
 }
 
-// run reads the given partitions, which are in order, and those that may hold rows of theirs.
-func (c *misfitCheck) run(ctx context.Context, partitions []string) error {
-	cfg, isAlias := c.table.Config, c.generator.Aliases(partitions)
-	c.written = func(partition string) bool {
-		_, found := slices.BinarySearch(partitions, partition)
-		return found || cfg.GlobalKeys
-	}
-	view, err := fileview.Load(ctx, c.Store, cfg, c.table.History, fileview.Options{
-		Staged: c.table.Staged, Keep: func(partition, _ string) bool { return c.written(partition) || isAlias(partition) },
-	})
+func (c *misfitCheck) written(partition string) bool {
+	_, found := slices.BinarySearch(c.Partitions, partition)
+	return found || c.Config.GlobalKeys
+}
+
+// run reads the write's partitions, and those that may hold rows of theirs under another spelling.
+func (c *misfitCheck) run(ctx context.Context, t Table) error {
+	isAlias := c.generator.Aliases(c.Partitions)
+	keep := func(partition, _ string) bool { return c.written(partition) || isAlias(partition) }
+	view, err := fileview.Load(ctx, t.Store, t.Config, t.History, fileview.Options{Staged: t.Staged, Keep: keep})
 	if err != nil {
 		return err
 	}
-	scanner, err := scan.New(ctx, c.Store, cfg, c.table.History, c.table.Columns, scan.Options{Columns: c.columns.Names(), Skip: c.clearedByBounds})
+	scanner, err := t.scanner(ctx, scan.Options{Columns: c.columns.Names(), Skip: c.clearedByBounds})
 	if err != nil {
 		return err
 	}
@@ -157,23 +159,25 @@ func (c *misfitCheck) checkRows(record arrow.RecordBatch, slice fileview.Slice) 
 	written, file := c.written(slice.Partition), slice.Files()[0].Path
 	for row := range int(record.NumRows()) {
 		switch {
-		case written && c.byKey && !derived.KeyFits(row), !derived.PathFits(row) && (written || c.written(derived.Path(row))):
+		case written && c.ByKey && !derived.KeyFits(row),
+			!derived.PathFits(row) && (written || c.written(derived.Path(row))):
 			return fault.Refused.New("key_spelling", "in %s %s, so this write could miss it or double it. %s"+
-				"`hudictl doctor --deep` checks every row, and says how to mend the table", file, derived.Misfit(row), c.generator.ZoneAdvice())
+				"`hudictl doctor --deep` checks every row, and says how to mend the table",
+				file, derived.Misfit(row), c.generator.ZoneAdvice())
 		case written && !c.inBucket(record, row, slice):
-			return fault.Refused.New("bucket_mismatch", "%s holds the key %.200q, which %d buckets would put elsewhere: "+
-				"correct --buckets, or overwrite the partition", file, keysOf(record).Value(row), c.Buckets.Count)
+			return fault.Refused.New("bucket_mismatch", "%s holds the key %.200q, which %d buckets would put "+
+				"elsewhere: correct --buckets, or overwrite the partition", file, keyAt(record, row), c.Buckets.Count)
 		}
 	}
 	return nil
 }
 
 func (c *misfitCheck) inBucket(record arrow.RecordBatch, row int, slice fileview.Slice) bool {
-	if c.Buckets == nil || !c.byKey && c.Op.Replaces() {
+	if c.Buckets == nil || !c.ByKey && c.Replaces {
 		return true
 	}
 	number, _ := bucket.InFileID(slice.FileID)
-	return c.Buckets.Fits(keysOf(record).Value(row), number)
+	return c.Buckets.Fits(keyAt(record, row), number)
 }
 
 // clearedByBounds reports whether a row group's statistics leave no room for another spelling.
@@ -194,5 +198,5 @@ func (c *misfitCheck) clearedByBounds(stats scan.Stats) bool {
 		return false
 	}
 	return !c.written(slice.Partition) ||
-		(!c.byKey || c.generator.BoundsShowForm(bounds)) && c.inBucket(bounds, 0, slice) && c.inBucket(bounds, 1, slice)
+		(!c.ByKey || c.generator.BoundsShowForm(bounds)) && c.inBucket(bounds, 0, slice) && c.inBucket(bounds, 1, slice)
 }

@@ -18,14 +18,15 @@ import (
 // maxShards bounds the pieces that a batch is cut into. Past it partitions share shards, until those are split.
 const maxShards = 64
 
-// holding is input rows, each with its key, its partition and its place in the input.
-type holding struct {
+// inputRows holds the rows of a write from when they are read until they are resolved: each with its key, its
+// partition and its place in the input.
+type inputRows struct {
 	schema    *schema.Schema
 	generator *keygen.Generator
 	store     *spill.Store
 	// global says that a key is looked for in all partitions, and partial that rows may lack columns.
 	global, partial bool
-	// judged says that the rows have been set against the stored ones already, and have won.
+	// judged says that the rows have been compared with the stored ones already, and have won.
 	judged bool
 	// types are those of a piece: place, partition, the key unless a column is that, what a partial row lacks,
 	// and from first on the rows' own columns.
@@ -40,39 +41,39 @@ type holding struct {
 
 const seqColumn, partitionColumn = 0, 1
 
-func (b *Buffer) newHolding(columns *schema.Schema, partial bool) (_ *holding, err error) {
-	h := &holding{
-		schema: columns, global: b.cfg.GlobalKeys && b.opts.Op != Insert, partial: partial, numbers: map[string]int32{},
-		types: []arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32},
+func (b *Buffer) newInputRows(columns *schema.Schema, partial bool) (_ *inputRows, err error) {
+	in := &inputRows{
+		schema: columns, global: b.cfg.GlobalKeys && b.opts.Op != Insert, partial: partial,
+		numbers: map[string]int32{}, types: []arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32},
 	}
 	options := b.opts.Keys
-	options.KeysOnly = h.global && (partial || b.opts.Op == Delete)
-	if h.generator, err = keygen.New(b.cfg, columns, options); err != nil {
+	options.KeysOnly = in.global && (partial || b.opts.Op == Delete)
+	if in.generator, err = keygen.New(b.cfg, columns, options); err != nil {
 		return nil, err
 	}
-	own, isOwn := h.generator.KeyColumn()
+	own, isOwn := in.generator.KeyColumn()
 	if !isOwn {
-		h.key, h.types = len(h.types), append(h.types, arrow.BinaryTypes.String)
+		in.key, in.types = len(in.types), append(in.types, arrow.BinaryTypes.String)
 	}
 	if partial {
-		h.types = append(h.types, arrow.BinaryTypes.Binary)
+		in.types = append(in.types, arrow.BinaryTypes.Binary)
 	}
-	h.first = len(h.types)
+	in.first = len(in.types)
 	if isOwn {
-		h.key = h.first + own
+		in.key = in.first + own
 	}
-	h.types, h.store = append(h.types, typesOf(columns.Arrow().Fields())...), spill.New(b.opts.Memory/12, "")
-	return h, nil
+	in.types, in.store = append(in.types, typesOf(columns.Arrow().Fields())...), spill.New(b.opts.Memory/12, "")
+	return in, nil
 }
 
-func (h *holding) add(batch rows.Batch) error {
-	located, err := h.generator.Locate(batch)
+func (in *inputRows) add(batch rows.Batch) error {
+	located, err := in.generator.Locate(batch)
 	if err != nil {
 		return err
 	}
 	count := len(located.Partition)
 	seq, partitions := make([]int64, count), make([]int32, count)
-	numbers, shards := h.admit(located.Paths)
+	numbers, shards := in.admit(located.Paths)
 	chosen := make([][]int32, len(shards))
 	for row, path := range located.Partition {
 		if path != keygen.Rejected {
@@ -82,15 +83,16 @@ func (h *holding) add(batch rows.Batch) error {
 		}
 	}
 	columns := []arrow.Array{
-		arrays.Flat(arrow.PrimitiveTypes.Int64, count, arrays.Buffer(seq)), arrays.Flat(arrow.PrimitiveTypes.Int32, count, arrays.Buffer(partitions)),
+		arrays.Flat(arrow.PrimitiveTypes.Int64, count, arrays.Buffer(seq)),
+		arrays.Flat(arrow.PrimitiveTypes.Int32, count, arrays.Buffer(partitions)),
 	}
-	if h.key < h.first {
+	if in.key < in.first {
 		columns = append(columns, located.Keys)
 	}
-	if h.partial {
+	if in.partial {
 		columns = append(columns, lackedColumns(batch))
 	}
-	return scatter(h.view(append(columns, batch.Record.Columns()...)), chosen, shards)
+	return scatter(in.view(append(columns, batch.Record.Columns()...)), chosen, shards)
 }
 
 // lackedColumns gives each row a bit for each column.
@@ -109,72 +111,72 @@ func lackedColumns(batch rows.Batch) arrow.Array {
 }
 
 // admit numbers the partitions. A partition's shard is its number modulo the number of shards.
-func (h *holding) admit(paths []string) ([]int32, []*shard) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (in *inputRows) admit(paths []string) ([]int32, []*shard) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	numbers := make([]int32, len(paths))
 	for i, path := range paths {
-		number, known := h.numbers[path]
+		number, known := in.numbers[path]
 		if !known {
-			number = int32(len(h.paths))
-			h.paths, h.numbers[path] = append(h.paths, path), number
+			number = int32(len(in.paths))
+			in.paths, in.numbers[path] = append(in.paths, path), number
 		}
 		numbers[i] = number
 		switch {
-		case known, h.global && number > 0:
+		case known, in.global && number > 0:
 		case number < maxShards:
-			h.shards = append(h.shards, h.newShard(path, false))
+			in.shards = append(in.shards, in.newShard(path, false))
 		default:
-			h.shards[number%maxShards].mixed = true
+			in.shards[number%maxShards].mixed = true
 		}
 	}
-	return numbers, h.shards
+	return numbers, in.shards
 }
 
-// path is for when no more rows are being added.
-func (h *holding) path(partition int32) string { return h.paths[partition] }
+// path takes no lock, and so is called only after the last add.
+func (in *inputRows) path(partition int32) string { return in.paths[partition] }
 
-func (h *holding) partitions() []string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Sorted(slices.Values(h.paths))
+func (in *inputRows) partitions() []string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Sorted(slices.Values(in.paths))
 }
 
-func (h *holding) rows() (count int64) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, s := range h.shards {
-		count += s.rows.Load()
+func (in *inputRows) rows() (count int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, s := range in.shards {
+		count += s.Len()
 	}
 	return count
 }
 
-func (h *holding) Close() error { return h.store.Close() }
+func (in *inputRows) Close() error { return in.store.Close() }
 
-// heldBatch is some rows of a shard, which are lent.
-type heldBatch struct {
-	*holding
+// inputBatch is some rows of a shard, which are lent.
+type inputBatch struct {
+	*inputRows
 	all       []arrow.Array
 	keys      *array.String
 	seq       []int64
 	partition []int32
 }
 
-func (h *holding) view(all []arrow.Array) heldBatch {
-	return heldBatch{
-		holding: h, all: all, keys: all[h.key].(*array.String),
+func (in *inputRows) view(all []arrow.Array) inputBatch {
+	return inputBatch{
+		inputRows: in, all: all, keys: all[in.key].(*array.String),
 		seq: all[seqColumn].(*array.Int64).Int64Values(), partition: all[partitionColumn].(*array.Int32).Int32Values(),
 	}
 }
 
-// columns returns the rows' own.
-func (b heldBatch) columns() []arrow.Array { return b.all[b.first:] }
+// columns returns the rows' own columns, without those that were added to place them.
+func (b inputBatch) columns() []arrow.Array { return b.all[b.first:] }
 
-func (b heldBatch) lacks(row, column int) bool {
+func (b inputBatch) lacks(row, column int) bool {
 	return b.all[b.first-1].(*array.Binary).Value(row)[column/8]>>(column%8)&1 == 1
 }
 
-func (b heldBatch) clone() (heldBatch, error) {
+func (b inputBatch) clone() (inputBatch, error) {
 	all, err := arrays.Clone(b.all)
 	if err != nil {
 		return b, err

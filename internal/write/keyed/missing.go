@@ -19,15 +19,15 @@ import (
 
 // complete turns records that lack columns into one whole row a key, which an ordinary upsert then writes.
 // The row is what applying the key's records one at a time, in the order of the input, makes of the stored row.
-func (b *Buffer) complete(ctx context.Context, j *job) (*holding, error) {
-	whole, err := b.newHolding(j.columns, false)
+func (b *Buffer) complete(ctx context.Context, j *job) (*inputRows, error) {
+	whole, err := b.newInputRows(j.columns, false)
 	if err != nil {
 		return nil, err
 	}
 	whole.judged = true
 	// A shard's records are held whole, and as many stored rows of all columns.
-	cost := func(s *shard) int64 { return s.list.Size() + s.rows.Load()*(int64(len(j.columns.Fields))*16+128) }
-	err = j.eachShard(ctx, b.held, cost, 1, func(ctx context.Context, s *shard) error {
+	cost := func(s *shard) int64 { return s.Size() + s.Len()*(int64(len(j.columns.Fields))*16+128) }
+	err = j.eachShard(ctx, b.input, cost, 1, func(ctx context.Context, s *shard) error {
 		c := &completer{job: j, shard: s, remembered: j.rememberedFor(s), deleted: greatest{}}
 		return c.run(ctx, whole)
 	})
@@ -56,6 +56,7 @@ type record struct {
 	seq   int64
 }
 
+// completer makes the whole rows of one shard.
 type completer struct {
 	*job
 	shard *shard
@@ -71,7 +72,7 @@ type completer struct {
 	remembered remembered
 }
 
-func (c *completer) run(ctx context.Context, into *holding) error {
+func (c *completer) run(ctx context.Context, into *inputRows) error {
 	defer func() { c.count(c.found) }()
 	if err := c.checkCollisions(ctx, c.shard, c.candidates(c.shard), func(string) bool { return true }); err != nil {
 		return err
@@ -80,18 +81,20 @@ func (c *completer) run(ctx context.Context, into *holding) error {
 	for _, field := range c.columns.Fields {
 		defaults.columns = append(defaults.columns, field.Fill(1))
 	}
-	c.chunks, c.index = []chunk{defaults}, newIndex(c.shard.rows.Load(), c.shard.textBytes())
+	c.chunks, c.index = []chunk{defaults}, newIndex(c.shard.Len(), c.shard.textBytes())
 	if err := c.shard.each(ctx, c.addRecords); err != nil {
 		return err
 	}
 	c.stored = make([]cell, len(c.index.entries))
-	if err := c.probe(ctx, c.index, c.candidates(c.shard), c.columns.Names(), false, c.addStored); err != nil {
+	if err := c.lookUp(ctx, c.index, c.candidates(c.shard), c.columns.Names(), false, c.addStored); err != nil {
 		return err
 	}
 	if err := c.remembered.find(ctx, c.index, c.deleted.raise); err != nil {
 		return err
 	}
-	slices.SortFunc(c.records, func(a, b record) int { return cmp.Or(cmp.Compare(a.entry, b.entry), cmp.Compare(a.seq, b.seq)) })
+	slices.SortFunc(c.records, func(a, b record) int {
+		return cmp.Or(cmp.Compare(a.entry, b.entry), cmp.Compare(a.seq, b.seq))
+	})
 	const batchRows = 4096
 	for left := c.records; len(left) > 0; {
 		runs, count := make([][]arrays.Run, len(c.columns.Fields)), int64(0)
@@ -119,7 +122,7 @@ func (c *completer) sameKey(records []record) int {
 	return len(records)
 }
 
-func (c *completer) addRecords(batch heldBatch) error {
+func (c *completer) addRecords(batch inputBatch) error {
 	batch, err := batch.clone()
 	if err != nil {
 		return err
@@ -143,9 +146,10 @@ func (c *completer) addStored(found hits) error {
 		return err
 	}
 	c.chunks = append(c.chunks, chunk{columns: columns})
+	rankOf := func(row cell) []byte { return c.rank(nil, func(int) cell { return row }) }
 	for i, position := range found.entries {
 		next, held := cell{int32(len(c.chunks) - 1), int32(i)}, c.stored[position]
-		if held == blank || bytes.Compare(c.rank(nil, func(int) cell { return next }), c.rank(nil, func(int) cell { return held })) >= 0 {
+		if held == blank || bytes.Compare(rankOf(next), rankOf(held)) >= 0 {
 			c.stored[position] = next
 		}
 	}
@@ -227,8 +231,8 @@ func (c *completer) passDeletes(r record, asked marks, rank []byte) (isLate bool
 func (c *completer) checkWhole(position int32, cells []cell) error {
 	check := func(m schema.Member) error {
 		if from := cells[m.Path[0]]; m.In(c.chunks[from.chunk].columns[m.Path[0]]).IsNull(int(from.row)) {
-			return fault.BadInput.New("missing_column", "key %q has no value for column %s, in the input or in the table, and one is needed",
-				c.index.key(&c.index.entries[position]), m.Name)
+			return fault.BadInput.New("missing_column", "key %q has no value for column %s, in the input or in the "+
+				"table, and one is needed", c.index.key(&c.index.entries[position]), m.Name)
 		}
 		return nil
 	}
@@ -244,7 +248,7 @@ func (c *completer) checkWhole(position int32, cells []cell) error {
 	return err
 }
 
-func (c *completer) emit(into *holding, runs [][]arrays.Run, count int64) (err error) {
+func (c *completer) emit(into *inputRows, runs [][]arrays.Run, count int64) (err error) {
 	if count == 0 {
 		return nil
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Erased is what Erase did, or in a dry run would do.
-type Erased struct {
-	keyed.Erased
+// Deleted is what Delete did, or in a dry run would do.
+type Deleted struct {
+	keyed.Deleted
 	// Instant is empty if no row matched.
 	Instant timeline.Time
 	Files   int
@@ -19,20 +19,20 @@ type Erased struct {
 	Done *txn.Done
 }
 
-// Erase deletes the rows that match Request.Where. A nil error means that this is committed, or durably staged.
-func Erase(ctx context.Context, client *txn.Client, req Request) (result Erased, err error) {
+// Delete deletes the rows that match Request.Where. A nil error means that this is committed, or durably staged.
+func Delete(ctx context.Context, client *txn.Client, req Request) (result Deleted, err error) {
 	if req.Where == "" {
 		return result, fault.Usage.New("missing_argument", "say which rows to delete with --where; for all of them, --where true")
 	}
 	r := &run{Request: req, client: client, digest: digestOf(req.Where)}
 	defer r.close(ctx)
-	if result.Done, err = r.erase(ctx, &result); err != nil || result.Done == nil {
+	if result.Done, err = r.delete(ctx, &result); err != nil || result.Done == nil {
 		return result, txn.Retryable(err)
 	}
-	return Erased{Instant: result.Done.Instant, Done: result.Done}, r.checkSameInput(ctx, result.Done)
+	return Deleted{Instant: result.Done.Instant, Done: result.Done}, r.checkSameInput(ctx, result.Done)
 }
 
-func (r *run) erase(ctx context.Context, result *Erased) (*txn.Done, error) {
+func (r *run) delete(ctx context.Context, result *Deleted) (*txn.Done, error) {
 	if err := r.look(ctx); err != nil {
 		return nil, err
 	}
@@ -43,30 +43,30 @@ func (r *run) erase(ctx context.Context, result *Erased) (*txn.Done, error) {
 	if err != nil {
 		return nil, err
 	}
-	erasure, err := keyed.NewErasure(ctx, base, r.keyedOptions(r.client))
+	deletion, err := keyed.NewDeletion(ctx, base, r.keyedOptions(r.client))
 	switch {
 	case err != nil:
 		return nil, err
 	case r.DryRun:
-		result.Erased, err = erasure.Preview(ctx)
+		result.Deleted, err = deletion.Preview(ctx)
 		return nil, err
-	case erasure.Claim.IsZero() && r.Writer.WriteID == "":
+	case deletion.Claim.IsZero() && r.Writer.WriteID == "":
 		return nil, nil
 	}
-	r.Writer.Replaces = erasure.Replaces()
-	if done, err := r.begin(ctx, erasure.Claim); err != nil || done != nil {
+	r.Writer.Replaces = deletion.Replaces()
+	if done, err := r.begin(ctx, deletion.Claim); err != nil || done != nil {
 		return done, err
 	}
-	outcome, erased, err := erasure.Write(ctx, r.writer)
+	outcome, deleted, err := deletion.Write(ctx, r.writer)
 	if err != nil {
 		return r.writer.Explain(ctx, err)
 	}
 	// An id is recorded even so, or a later run with it would delete rows that came since.
-	result.Erased = erased
+	result.Deleted = deleted
 	if len(outcome.Files)+len(outcome.Replaced) == 0 && r.Writer.WriteID == "" {
 		return nil, nil
 	}
-	outcome.Rows, outcome.Digest = erased.Rows, r.digest
+	outcome.Rows, outcome.Digest = deleted.Rows, r.digest
 	result.Instant, result.Files = r.writer.Target().Instant(), len(outcome.Files)
 	return r.writer.Finish(ctx, outcome)
 }

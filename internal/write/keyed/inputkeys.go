@@ -6,15 +6,15 @@ import (
 	"unsafe"
 )
 
-// index is a hash table of the keys of a shard. It holds no pointer a key, so the collector has nothing to trace.
+// index is a hash table of the input's keys, for one shard. Its entries hold no pointers, which spares the collector.
 type index struct {
 	// entries are in the order in which their keys first came.
 	entries []entry
-	// text holds each entry's key, and after it its rank.
+	// text holds each entry's key, and after it its rank: its ordering values, as bytes that compare as they do.
 	text []byte
 	// A slot holds 32 bits of the hash, and then the position in entries plus one.
 	slots []uint64
-	// sieve has a bit for each hash. Most lookups are of stored keys that the index lacks, and it answers those from the cache.
+	// sieve has a bit for each hash, and fits the CPU's cache. It rules out most stored keys, which the input lacks.
 	sieve []uint64
 	seed  maphash.Seed
 }
@@ -52,7 +52,7 @@ const (
 	lost
 	// barred says that what the target's files hold for the key would hide the row if it went into a log.
 	barred
-	// late says that a delete beats the row. It can still replace a stored row, which an insert or another engine has put back.
+	// late says that a delete beats the row. It can still replace a row that an insert or another engine has put back.
 	late
 )
 
@@ -61,8 +61,8 @@ func (e *entry) is(oneOf marks) bool { return e.marks&oneOf != 0 }
 // deletesInOrder reports whether these are the marks of a delete that has an ordering value.
 func (m marks) deletesInOrder() bool { return m&(deletes|absolute) == deletes }
 
-// homeless reports whether the row is to be written, and replaces no row of its partition.
-func (e *entry) homeless() bool {
+// unplaced reports whether the row is to be written, and replaces no row of its partition.
+func (e *entry) unplaced() bool {
 	return e.target == nowhere && !e.is(deletes) && (e.is(won) || !e.is(lost))
 }
 
@@ -75,8 +75,8 @@ func indexBytes(rows, textBytes int64) int64 {
 // newIndex returns an index with room for so many rows.
 func newIndex(rows, textBytes int64) *index {
 	return &index{
-		entries: make([]entry, 0, rows), text: make([]byte, 0, textBytes),
-		slots: make([]uint64, rows*3/2+2), sieve: make([]uint64, 1<<bits.Len64(uint64(rows/4))), seed: maphash.MakeSeed(),
+		entries: make([]entry, 0, rows), text: make([]byte, 0, textBytes), seed: maphash.MakeSeed(),
+		slots: make([]uint64, rows*3/2+2), sieve: make([]uint64, 1<<bits.Len64(uint64(rows/4))),
 	}
 }
 

@@ -8,27 +8,24 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/parallel"
-	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/existing"
 )
 
 // claimMatching returns the claim of a write that deletes the rows which match, and whether they fill whole partitions.
 // Rows may come or move into other partitions while it waits, so it spares only those that the filter could rule out.
-func claimMatching(ctx context.Context, st *store.Store, table Base, filter *where.Filter, more ...string) (_ coordinator.Claim, whole bool, _ error) {
-	affected, whole, err := affectedPartitions(ctx, st, table, filter)
-	if len(affected) > 0 && !isSelective(table.Config, filter) {
+func claimMatching(ctx context.Context, table existing.Table, filter *where.Filter,
+	more ...string) (_ coordinator.Claim, whole bool, _ error) {
+	affected, whole, err := affectedPartitions(ctx, table, filter)
+	partitionsBy := func(name string) bool { return slices.Contains(table.Config.PartitionFields, name) }
+	if len(affected) > 0 && !slices.ContainsFunc(filter.Columns(), partitionsBy) {
 		return coordinator.Claim{Table: true}, whole, err
 	}
 	return coordinator.ClaimOf(append(affected, more...)...), whole, err
-}
-
-func isSelective(cfg *config.Table, filter *where.Filter) bool {
-	return slices.ContainsFunc(filter.Columns(), func(name string) bool { return slices.Contains(cfg.PartitionFields, name) })
 }
 
 // checkClaimed fails if rows that may match have come into a partition that the claim lacks.
@@ -36,25 +33,27 @@ func (j *job) checkClaimed(ctx context.Context, filter *where.Filter, claim coor
 	if filter == nil || claim.Table || j.preview {
 		return nil
 	}
-	affected, _, err := affectedPartitions(ctx, j.Store, j.base, filter)
+	affected, _, err := affectedPartitions(ctx, j.base, filter)
 	if i := slices.IndexFunc(affected, func(partition string) bool { return !claim.Covers(partition) }); i >= 0 {
-		return fault.Busy.New("conflict", "another write has added partition %q, which may have rows that match; run this again", affected[i])
+		return fault.Busy.New("conflict",
+			"another write has added partition %q, which may have rows that match; run this again", affected[i])
 	}
 	return err
 }
 
 // affectedPartitions returns the partitions that may have rows which match, and whether all their rows do.
-func affectedPartitions(ctx context.Context, st *store.Store, table Base, filter *where.Filter) ([]string, bool, error) {
+func affectedPartitions(ctx context.Context, table existing.Table, filter *where.Filter) ([]string, bool, error) {
 	if table.Columns == nil {
 		return nil, true, nil
 	}
-	view, err := table.View(ctx, st, nil)
+	view, err := table.View(ctx, nil)
 	if err != nil {
 		return nil, false, err
 	}
 	var affected []string
 	whole := true
-	for _, slice := range slices.CompactFunc(slices.Clone(view.Slices()), func(a, b fileview.Slice) bool { return a.Partition == b.Partition }) {
+	samePartition := func(a, b fileview.Slice) bool { return a.Partition == b.Partition }
+	for _, slice := range slices.CompactFunc(slices.Clone(view.Slices()), samePartition) {
 		if facts := where.PartitionFacts(table.Config, table.Columns, slice.Partition); !filter.Excludes(facts) {
 			affected, whole = append(affected, slice.Partition), whole && filter.Includes(facts)
 		}
@@ -62,9 +61,9 @@ func affectedPartitions(ctx context.Context, st *store.Store, table Base, filter
 	return affected, whole, nil
 }
 
-// erase drops the rows of some partitions that match a filter, or all if it is nil.
+// deleteWhere drops the rows of some partitions that match a filter, or all if it is nil.
 // In a replacecommit a partition of which all rows match is not read.
-func (j *job) erase(ctx context.Context, filter *where.Filter, within func(partition string) bool) error {
+func (j *job) deleteWhere(ctx context.Context, filter *where.Filter, within func(partition string) bool) error {
 	var partly []*edit
 	for partition, edits := range j.partitions {
 		facts := where.PartitionFacts(j.cfg, j.columns, partition)
@@ -73,7 +72,7 @@ func (j *job) erase(ctx context.Context, filter *where.Filter, within func(parti
 		case j.Op.Replaces() && (filter == nil || filter.Includes(facts)):
 			for _, e := range edits {
 				if !j.mayAddTo(e) {
-					e.erased = true
+					e.dropsAll = true
 				} else if j.cfg.MetaFields {
 					partly = append(partly, e) // an overwrite by condition has carried older rows along
 				}
@@ -92,20 +91,21 @@ func (j *job) erase(ctx context.Context, filter *where.Filter, within func(parti
 		return err
 	}
 	logged := slices.DeleteFunc(partly, func(e *edit) bool { return e.deleted == nil })
-	return parallel.Weighted(ctx, logged, limitTo(2*j.indexMemory()), (*edit).deletedBytes, j.spareTwins)
+	return parallel.Weighted(ctx, logged, limitTo(2*j.indexMemory()), (*edit).deletedBytes, j.spareDuplicates)
 }
 
 // deletedBytes estimates an index of the keys that the edit's log would delete.
-func (e *edit) deletedBytes() int64 { return indexBytes(e.deletes, e.deleted.list.Size()) }
+func (e *edit) deletedBytes() int64 { return indexBytes(e.deletes, e.deleted.Size()) }
 
-// spareTwins keeps a log from deleting a key that a row which stays has too, as inserts can bring about.
-func (j *job) spareTwins(ctx context.Context, e *edit) error {
+// spareDuplicates gives the group a base file if a row that stays has the key of one that goes, as inserts can bring
+// about. A log would delete both.
+func (j *job) spareDuplicates(ctx context.Context, e *edit) error {
 	e.needsBase = e.deletedBytes() > j.indexMemory() && !e.frozen
 	if e.needsBase {
 		return nil
 	}
-	x := newIndex(e.deletes, e.deleted.list.Size())
-	err := e.deleted.each(ctx, func(columns []arrow.Array) error {
+	x := newIndex(e.deletes, e.deleted.Size())
+	err := e.deleted.Each(ctx, func(columns []arrow.Array) error {
 		for row := range columns[0].Len() {
 			x.obtain(columns[0].ValueStr(row))
 		}
@@ -114,7 +114,7 @@ func (j *job) spareTwins(ctx context.Context, e *edit) error {
 	if err != nil {
 		return err
 	}
-	return j.probe(ctx, x, []*edit{e}, nil, false, func(found hits) error {
+	return j.lookUp(ctx, x, []*edit{e}, nil, false, func(found hits) error {
 		for _, row := range found.rows {
 			if e.dropped.has(found.Position(int(row))) {
 				continue
@@ -131,45 +131,31 @@ func (j *job) spareTwins(ctx context.Context, e *edit) error {
 func (j *job) dropMatching(ctx context.Context, filter *where.Filter, edits []*edit) error {
 	var columns []string
 	if j.logsDeletes() {
-		columns = append([]string{schema.RecordKeyColumn}, j.orderingNames()...)
+		columns = append([]string{schema.RecordKeyColumn}, j.rules.ordering().Names()...)
 	}
 	options := scan.Options{Columns: j.withCommitTime(columns)}
 	if filter != nil {
 		options.Columns = append(options.Columns, filter.Columns()...)
 		options.Skip = func(stats scan.Stats) bool { return filter.Excludes(where.StatsFacts(stats)) }
 	}
-	scanner, err := j.scanner(ctx, options)
-	if err != nil {
-		return err
-	}
-	all := make([]fileview.Slice, len(edits))
-	for i, e := range edits {
-		all[i] = e.slice
-	}
-	for found, err := range scan.Map(ctx, scanner, all, 0, func(batch scan.Batch) (hits, error) {
-		found := hits{Batch: batch, edit: edits[batch.Slice]}
-		var matches []bool
-		if filter != nil {
-			matches = filter.Match(batch.Record)
-		}
-		for row := range int(batch.Record.NumRows()) {
-			if (filter == nil || matches[row]) && !j.addsToRow(batch.Record, row) {
-				found.rows = append(found.rows, int32(row))
-			}
-		}
-		return found, nil
-	}) {
-		if err != nil {
-			return err
-		}
+	drop := func(found hits) error {
 		for _, row := range found.rows {
 			found.edit.drop(found.Position(int(row)))
 		}
 		found.edit.deletes += int64(len(found.rows))
 		j.counts.Deleted += int64(len(found.rows))
-		if err := j.addDeletes(found.edit, found.Record, found.rows); err != nil {
-			return err
-		}
+		return j.addDeletes(found.edit, found.Record, found.rows)
 	}
-	return nil
+	return j.scanFor(ctx, edits, false, options, drop, func(stored arrow.RecordBatch) (rows, _ []int32) {
+		var matches []bool
+		if filter != nil {
+			matches = filter.Match(stored)
+		}
+		for row := range int(stored.NumRows()) {
+			if (filter == nil || matches[row]) && !j.addsToRow(stored, row) {
+				rows = append(rows, int32(row))
+			}
+		}
+		return rows, nil
+	})
 }

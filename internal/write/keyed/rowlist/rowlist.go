@@ -1,4 +1,7 @@
-package keyed
+// Package rowlist holds Arrow rows in memory, or in a temporary file when memory is short.
+//
+// Each Add stores one piece: its arrays' buffers, each aligned, so that reading it back copies nothing.
+package rowlist
 
 import (
 	"context"
@@ -14,31 +17,31 @@ import (
 	"github.com/hudictl/hudictl/internal/base/spill"
 )
 
-// pile holds rows of some types, in memory or in the temporary file. Adds are safe for concurrent use.
-//
-// A piece is stored as its arrays' buffers, each aligned, so that reading it back copies nothing.
-type pile struct {
+// List holds rows whose columns have fixed types.
+type List struct {
 	types        []arrow.DataType
-	list         *spill.List
+	packed       *spill.List
 	rows, pieces atomic.Int64
 }
 
-func newPile(store *spill.Store, types []arrow.DataType) *pile {
-	return &pile{types: types, list: store.NewList()}
+// New returns an empty list, which takes its memory from the store.
+func New(store *spill.Store, types []arrow.DataType) *List {
+	return &List{types: types, packed: store.NewList()}
 }
 
-func typesOf(fields []arrow.Field) []arrow.DataType {
-	types := make([]arrow.DataType, len(fields))
-	for i, field := range fields {
-		types[i] = field.Type
-	}
-	return types
-}
+// Len returns the number of rows.
+func (l *List) Len() int64 { return l.rows.Load() }
+
+// Size returns the bytes that the rows take.
+func (l *List) Size() int64 { return l.packed.Size() }
+
+// Drop frees the rows.
+func (l *List) Drop() { l.packed.Drop() }
 
 var packBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// add keeps a copy of chosen rows.
-func (p *pile) add(columns []arrow.Array, rows []int32) error {
+// Add keeps a copy of chosen rows. It is safe for concurrent use.
+func (l *List) Add(columns []arrow.Array, rows []int32) error {
 	buffer := packBuffers.Get().(*[]byte)
 	defer packBuffers.Put(buffer)
 	*buffer = (*buffer)[:0]
@@ -49,9 +52,9 @@ func (p *pile) add(columns []arrow.Array, rows []int32) error {
 	for _, column := range taken {
 		*buffer = appendData(*buffer, column.Data())
 	}
-	p.rows.Add(int64(len(rows)))
-	p.pieces.Add(1)
-	return p.list.Append(*buffer)
+	l.rows.Add(int64(len(rows)))
+	l.pieces.Add(1)
+	return l.packed.Append(*buffer)
 }
 
 const alignment = 8
@@ -102,39 +105,39 @@ func cutData(packed []byte, dataType arrow.DataType) (arrow.ArrayData, []byte) {
 	return array.NewData(dataType, length, buffers, children, nulls, 0), packed
 }
 
-// each lends the rows to visit, in the same order every time.
-func (p *pile) each(ctx context.Context, visit func([]arrow.Array) error) error {
+// Each lends the rows to visit, in the same order every time.
+func (l *List) Each(ctx context.Context, visit func([]arrow.Array) error) error {
 	// Pieces that are too small to work on one by one are joined.
 	const smallPiece, joinedBytes = 256, 1 << 20
-	join := p.rows.Load() < smallPiece*p.pieces.Load()
-	var waiting []byte
-	err := p.list.Read(func(packed []byte) error {
+	join := l.rows.Load() < smallPiece*l.pieces.Load()
+	var small []byte
+	err := l.packed.Read(func(packed []byte) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		for !join && len(packed) > 0 {
 			var piece []arrow.Array
-			piece, packed = p.cutPiece(packed)
+			piece, packed = l.cutPiece(packed)
 			if err := visit(piece); err != nil {
 				return err
 			}
 		}
-		waiting = append(waiting, packed...)
-		if len(waiting) < joinedBytes {
+		small = append(small, packed...)
+		if len(small) < joinedBytes {
 			return nil
 		}
-		defer func() { waiting = waiting[:0] }()
-		return p.visitJoined(waiting, visit)
+		defer func() { small = small[:0] }()
+		return l.visitJoined(small, visit)
 	})
-	if err != nil || len(waiting) == 0 {
+	if err != nil || len(small) == 0 {
 		return err
 	}
-	return p.visitJoined(waiting, visit)
+	return l.visitJoined(small, visit)
 }
 
-func (p *pile) cutPiece(packed []byte) ([]arrow.Array, []byte) {
-	columns := make([]arrow.Array, len(p.types))
-	for i, dataType := range p.types {
+func (l *List) cutPiece(packed []byte) ([]arrow.Array, []byte) {
+	columns := make([]arrow.Array, len(l.types))
+	for i, dataType := range l.types {
 		var data arrow.ArrayData
 		data, packed = cutData(packed, dataType)
 		columns[i] = array.MakeFromData(data)
@@ -142,19 +145,19 @@ func (p *pile) cutPiece(packed []byte) ([]arrow.Array, []byte) {
 	return columns, packed
 }
 
-func (p *pile) visitJoined(packed []byte, visit func([]arrow.Array) error) (err error) {
-	sources := make([][]arrow.Array, len(p.types))
+func (l *List) visitJoined(packed []byte, visit func([]arrow.Array) error) (err error) {
+	sources := make([][]arrow.Array, len(l.types))
 	var runs []arrays.Run
 	for len(packed) > 0 {
 		var piece []arrow.Array
-		piece, packed = p.cutPiece(packed)
+		piece, packed = l.cutPiece(packed)
 		for i, column := range piece {
 			sources[i] = append(sources[i], column)
 		}
 		runs = append(runs, arrays.Run{Source: int32(len(runs)), Rows: int32(piece[0].Len())})
 	}
-	joined := make([]arrow.Array, len(p.types))
-	for i, dataType := range p.types {
+	joined := make([]arrow.Array, len(l.types))
+	for i, dataType := range l.types {
 		if joined[i], err = arrays.Gather(dataType, sources[i], runs); err != nil {
 			return err
 		}

@@ -1,0 +1,161 @@
+// Package existing tells a write what the table already holds: its files and pending plans, and how its other writers
+// spell keys and hash them into buckets. It only reads.
+package existing
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
+	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/timeline"
+)
+
+// Table is what a write builds on: the committed files, and those that its own pipeline has reported.
+// One that is yet to be created has only a Store and a Config.
+type Table struct {
+	Store   *store.Store
+	Config  *config.Table
+	History *history.History
+	Staged  []fileview.Staged
+	// Columns is nil while the table has no schema.
+	Columns *schema.Schema
+	// Instant is the write's, and empty before it has one.
+	Instant timeline.Time
+	// Overwrites holds the instants of the overwrites that are staged for the same checkpoint as the write.
+	Overwrites []timeline.Time
+	Now        time.Time
+
+	// ours holds the pending instants that may be hudictl's own, while the write has no claim. Their plans are no
+	// reason to refuse it yet: getting the claim waits for them, or cancels them.
+	ours []timeline.Time
+}
+
+// InSnapshot returns the table as a snapshot shows it to a writer of the pipeline. It can fail with report.ErrStale.
+func InSnapshot(ctx context.Context, snap snapshot.Snapshot, pipeline string) (Table, error) {
+	staged, err := snap.Staged(ctx, pipeline)
+	if err != nil {
+		return Table{}, err
+	}
+	t, err := newTable(ctx, snap, staged, pipeline, "")
+	if err == nil {
+		t.ours, err = perhapsOurs(ctx, snap)
+	}
+	return t, err
+}
+
+// perhapsOurs returns the pending instants that may be hudictl's own, in a snapshot that was taken without the lease.
+func perhapsOurs(ctx context.Context, snap snapshot.Snapshot) (ours []timeline.Time, err error) {
+	for _, instant := range snap.State.Instants() {
+		ours = append(ours, instant.Time)
+	}
+	for _, rollback := range snap.State.Rollbacks {
+		ours = append(ours, rollback.Target)
+	}
+	unknown := func(i timeline.Instant) bool { return !slices.Contains(ours, i.Time) }
+	others := snap.History.Active.Writes().Pending().Filter(unknown)
+	// A clustering that a restore has half rolled back looks like a plan. Getting the claim ends the restore, or fails.
+	unsure := len(snap.History.Active.Of(timeline.ActionRestore).Pending()) > 0
+	if !unsure && len(others) > 0 {
+		// One of ours may have begun after the state was read.
+		unsure, err = snap.Outdated(ctx)
+	}
+	if unsure {
+		for _, instant := range others {
+			ours = append(ours, instant.Time)
+		}
+	}
+	return ours, err
+}
+
+// ForWriter returns what a writer builds on, once it has begun with a claim.
+func ForWriter(ctx context.Context, w *writer.Writer) (Table, error) {
+	instant := w.Target().Instant()
+	return newTable(ctx, w.Snapshot, w.Staged, w.State.Instant(instant).Pipeline, instant)
+}
+
+func newTable(ctx context.Context, snap snapshot.Snapshot, staged []snapshot.Staged, pipeline string,
+	instant timeline.Time) (t Table, err error) {
+	t = Table{Store: snap.Store, Config: snap.Config, History: snap.History, Instant: instant, Now: snap.Moment().Now}
+	t.Overwrites = overwritesBeside(snap.State.Pipelines[pipeline], snap.State.Instant(instant))
+	for _, write := range staged {
+		t.Staged = append(t.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
+	}
+	t.Columns, err = snap.SchemaWith(ctx, staged)
+	return t, err
+}
+
+// overwritesBeside returns the instants that hold the overwrites of a write's checkpoint. The write's own may be nil.
+// There are two if something made a writer move on from the first.
+func overwritesBeside(pipeline *coordinator.Pipeline, own *coordinator.Instant) (instants []timeline.Time) {
+	if pipeline == nil {
+		return nil
+	}
+	due := own != nil && own.Due
+	for _, instant := range pipeline.Instants {
+		uncheckpointed := instant.Phase == coordinator.Open || instant.Phase == coordinator.Sealed
+		overwrites := instant.Action == timeline.ActionReplaceCommit && len(instant.Reports) > 0
+		if uncheckpointed && overwrites && instant.Due == due {
+			instants = append(instants, instant.Time)
+		}
+	}
+	return instants
+}
+
+// View returns the files of some partitions, or with nil of all.
+func (t Table) View(ctx context.Context, partitions []string) (*fileview.View, error) {
+	return fileview.Load(ctx, t.Store, t.Config, t.History, fileview.Options{Partitions: partitions, Staged: t.Staged})
+}
+
+func (t Table) scanner(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
+	return scan.New(ctx, t.Store, t.Config, t.History, t.Columns, options)
+}
+
+// Plans returns the pending compaction or clustering of each file group that has one.
+func (t Table) Plans(ctx context.Context) (map[filename.GroupID]timeline.Instant, error) {
+	plans := map[filename.GroupID]timeline.Instant{}
+	for _, instant := range t.History.Active.Writes().Pending() {
+		if slices.Contains(t.ours, instant.Time) {
+			continue
+		}
+		planned, _, err := t.History.Planned(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		for _, slice := range planned {
+			plans[filename.Group(slice.Partition, slice.FileID)] = instant
+		}
+	}
+	return plans, nil
+}
+
+// latestFiles returns the files of the latest write that has any.
+func (t Table) latestFiles(ctx context.Context) ([]timeline.WriteStat, error) {
+	for _, write := range slices.Backward(t.Staged) {
+		if files := write.Commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	if t.History == nil {
+		return nil, nil
+	}
+	for _, instant := range slices.Backward(t.History.Active.Writes().Completed()) {
+		commit, err := t.History.Commit(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		if files := commit.Files(); len(files) > 0 {
+			return files, nil
+		}
+	}
+	return nil, nil
+}
