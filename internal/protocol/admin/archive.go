@@ -16,7 +16,8 @@ import (
 func Archive(ctx context.Context, c *txn.Client, keep int) (result txn.Archived, err error) {
 	err = c.Transact(ctx, "archive", func(tx *txn.Tx) error {
 		defer func() {
-			result.Instants, result.Deleted = append(result.Instants, tx.Archived.Instants...), append(result.Deleted, tx.Archived.Deleted...)
+			result.Instants = append(result.Instants, tx.Archived.Instants...)
+			result.Deleted = append(result.Deleted, tx.Archived.Deleted...)
 		}()
 		plan, leftovers, err := tx.PlanArchive(ctx, keep, true)
 		result.HeldBy = plan.By
@@ -31,14 +32,14 @@ func Archive(ctx context.Context, c *txn.Client, keep int) (result txn.Archived,
 
 // PlanArchive returns what Archive would do, and writes nothing.
 func PlanArchive(ctx context.Context, c *txn.Client, keep int) (txn.Archived, error) {
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err == nil {
-		err = cmp.Or(snap.CheckChangeable(), warnOfInterrupted(ctx, txn.PlannerOf(snap)))
+		err = cmp.Or(p.CheckChangeable(), warnOfInterrupted(ctx, p))
 	}
 	if err != nil {
 		return txn.Archived{}, err
 	}
-	return previewArchive(ctx, txn.PlannerOf(snap), keep, true)
+	return previewArchive(ctx, p, keep, true)
 }
 
 // DueArchive returns what ArchiveBatch would do.
@@ -53,7 +54,8 @@ func previewArchive(ctx context.Context, p *txn.Planner, keep int, thorough bool
 	}
 	instants := timeline.New(slices.Concat(p.History.Stale, p.DecidedArchive(), plan.Instants()))
 	pending, completed := p.History.Keys(instants)
-	return txn.Archived{instants, slices.Sorted(slices.Values(slices.Concat(pending, completed, leftovers))), plan.By}, nil
+	deleted := slices.Sorted(slices.Values(slices.Concat(pending, completed, leftovers)))
+	return txn.Archived{Instants: instants, Deleted: deleted, HeldBy: plan.By}, nil
 }
 
 // ArchiveBatch archives as a commit does on a table that hudictl created.
@@ -68,13 +70,15 @@ func ArchiveBatch(ctx context.Context, c *txn.Client) (result txn.Archived, err 
 // warnOfInterrupted tells a dry run of the work that recover would finish first, and that its plan leaves out.
 func warnOfInterrupted(ctx context.Context, p *txn.Planner) error {
 	var interrupted []timeline.Time
-	for _, undo := range p.State.Rollbacks {
-		interrupted = append(interrupted, undo.Target)
+	for _, rb := range p.State.Rollbacks {
+		interrupted = append(interrupted, rb.Target)
 	}
 	for _, action := range p.State.Actions {
 		interrupted = append(interrupted, action.Time)
 	}
-	attempts := slices.DeleteFunc(p.State.Instants(), func(i *coordinator.Instant) bool { return !i.IsService() && i.Phase != coordinator.Committing })
+	attempts := slices.DeleteFunc(p.State.Instants(), func(i *coordinator.Instant) bool {
+		return !i.IsService() && i.Phase != coordinator.Committing
+	})
 	for _, instant := range attempts {
 		dead, err := p.DeadWriters(ctx, instant)
 		if err != nil {

@@ -44,15 +44,15 @@ func CancelPlan(ctx context.Context, c *txn.Client, req CancelRequest) (deleted 
 }
 
 func previewCancel(ctx context.Context, c *txn.Client, at timeline.Time) ([]string, error) {
-	snap, err := c.Peek(ctx)
-	if err != nil || snap.State.WasUndone(at) {
+	p, err := c.Preview(ctx)
+	if err != nil || p.State.WasUndone(at) {
 		return nil, err
 	}
-	plan, err := cancellable(ctx, txn.PlannerOf(snap), at)
+	plan, err := cancellable(ctx, p, at)
 	if err != nil {
 		return nil, err
 	}
-	return AttemptFiles(ctx, txn.PlannerOf(snap), plan)
+	return AttemptFiles(ctx, p, plan)
 }
 
 // AttemptFiles returns the files that undoing the last attempt at a plan deletes.
@@ -60,8 +60,8 @@ func AttemptFiles(ctx context.Context, p *txn.Planner, plan txn.PendingPlan) ([]
 	if plan.State != timeline.Inflight {
 		return nil, nil
 	}
-	undo := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: coordinator.KeepPlan}
-	planned, err := p.RollbackOf(undo).Plan(ctx)
+	rb := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: coordinator.KeepPlan}
+	planned, err := p.RollbackOf(rb).Plan(ctx)
 	return planned.Delete, err
 }
 
@@ -71,7 +71,8 @@ func cancellable(ctx context.Context, p *txn.Planner, at timeline.Time) (txn.Pen
 		return plan, err
 	}
 	if plan.Live {
-		return plan, fault.Refused.New("writer_alive", "a hudictl process is carrying out plan %s: let it finish, or end it first", at)
+		return plan, fault.Refused.New("writer_alive",
+			"a hudictl process is carrying out plan %s: let it finish, or end it first", at)
 	}
 	reason, err := p.DependsOn(ctx, plan.Instant)
 	if reason != "" {

@@ -69,15 +69,15 @@ func settleForClean(ctx context.Context, tx *txn.Tx) error {
 
 // PlanClean returns what Clean would do, and writes nothing.
 func PlanClean(ctx context.Context, c *txn.Client, policy clean.Policy) (result txn.Cleaned, err error) {
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err != nil {
 		return result, err
 	}
 	undone, err := PlanRollback(ctx, c, RollbackRequest{})
-	if err = errors.Join(err, rollback.CheckNoRestore(snap.History)); err != nil {
+	if err = errors.Join(err, rollback.CheckNoRestore(p.History)); err != nil {
 		return result, err
 	}
-	survey := CleanSurvey(txn.PlannerOf(snap))
+	survey := CleanSurvey(p)
 	for _, plan := range undone {
 		result.Deleted, survey.Failed = append(result.Deleted, plan.Delete...), append(survey.Failed, plan.Target.Time)
 	}
@@ -85,13 +85,13 @@ func PlanClean(ctx context.Context, c *txn.Client, policy clean.Policy) (result 
 	if err != nil {
 		return result, err
 	}
-	pending, err := txn.PlannerOf(snap).PendingCleans(ctx)
+	pending, err := p.PendingCleans(ctx)
 	if err != nil {
 		return result, err
 	}
 	files := plan.Files
 	for _, interrupted := range pending {
-		left, _, err := clean.Remaining(ctx, c.Store, snap.Config, snap.History, interrupted.Plan)
+		left, _, err := clean.Remaining(ctx, c.Store, p.Config, p.History, interrupted.Plan)
 		if err != nil {
 			return result, err
 		}
@@ -111,7 +111,8 @@ func PlanClean(ctx context.Context, c *txn.Client, policy clean.Policy) (result 
 const deletesUnderLease = 200
 
 // CleanAsPlanned carries out a plan that was made on the snapshot, or one made afresh if that no longer holds.
-func CleanAsPlanned(ctx context.Context, c *txn.Client, p *txn.Planner, plan clean.Plan) (result txn.Cleaned, err error) {
+func CleanAsPlanned(ctx context.Context, c *txn.Client, p *txn.Planner, plan clean.Plan,
+) (result txn.Cleaned, err error) {
 	result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy
 	if len(plan.Files) == 0 {
 		return result, nil

@@ -31,38 +31,38 @@ func ReconcileMarkers(ctx context.Context, c *txn.Client, only timeline.Time) ([
 				return fmt.Errorf("reconcile %s: %w", audit.Instant, err)
 			}
 		}
-		return tx.SweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return only == "" || straggler.Instant == only })
+		return tx.SweepStragglers(ctx, func(s coordinator.Straggler) bool { return only == "" || s.Instant == only })
 	})
 	return audits, err
 }
 
 // PlanReconcile returns what ReconcileMarkers would act on, and writes nothing.
 func PlanReconcile(ctx context.Context, c *txn.Client, instant timeline.Time) ([]txn.Audit, error) {
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := snap.CheckChangeable(); err != nil {
+	if err := p.CheckChangeable(); err != nil {
 		return nil, err
 	}
-	return txn.PlannerOf(snap).AuditMarkers(ctx, instant)
+	return p.AuditMarkers(ctx, instant)
 }
 
 // dropWritersOf drops each writer of which a file is to be deleted, so that it can never report that file.
 func dropWritersOf(ctx context.Context, tx *txn.Tx, audits []txn.Audit) error {
-	return tx.Decide(ctx, func(s *coordinator.State) error {
+	return tx.Apply(ctx, func(s *coordinator.State) {
 		for _, audit := range audits {
 			instant := s.Instant(audit.Instant)
 			if instant == nil {
 				continue
 			}
 			for _, writer := range slices.Clone(instant.Writers) {
-				if slices.ContainsFunc(audit.Findings, func(f txn.Finding) bool { return f.Verdict == txn.Orphan && filename.Slot(f.Path) == writer.Slot }) {
+				made := func(f txn.Finding) bool { return f.Verdict == txn.Orphan && filename.Slot(f.Path) == writer.Slot }
+				if slices.ContainsFunc(audit.Findings, made) {
 					s.Drop(writer.Process)
 				}
 			}
 		}
-		return nil
 	})
 }
 
@@ -86,7 +86,8 @@ func removeRemains(ctx context.Context, tx *txn.Tx, only timeline.Time) error {
 	return tx.Store.Delete(ctx, remains...)
 }
 
-// hasEnded is false for a time that had not been issued when the state was read, so it stays true however stale that is.
+// hasEnded reports whether an instant is over for good. It is false for a time that the state had not yet issued, so
+// a stale state cannot make it wrongly true.
 func hasEnded(p *txn.Planner, at timeline.Time) bool {
 	listed, found := p.History.Active.Find(at)
 	return at <= p.State.LastTime && p.State.Instant(at) == nil && (!found || !listed.Pending())

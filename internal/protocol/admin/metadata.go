@@ -53,7 +53,9 @@ func planDisable(ctx context.Context, snap snapshot.Snapshot, indexes []string) 
 		if err := metatable.CheckDroppable(snap.Config, indexes); err != nil {
 			return plan, err
 		}
-		plan.Partitions = slices.DeleteFunc(plan.Partitions, func(name string) bool { return !slices.Contains(indexes, name) })
+		plan.Partitions = slices.DeleteFunc(plan.Partitions, func(name string) bool {
+			return !slices.Contains(indexes, name)
+		})
 		if len(plan.Partitions) > 0 {
 			if err := metatable.CheckUnplanned(ctx, snap.Store, plan.Partitions); err != nil {
 				return plan, err
@@ -94,12 +96,13 @@ func unlistMetadata(ctx context.Context, tx *txn.Tx, partitions []string) error 
 	return config.Update(ctx, tx.Store, tx.Config, tx.Config.WithoutMetadata(partitions))
 }
 
-// warnOfForeignWrites does not refuse, since an index that we do not keep also stops the rollback of a dead engine's write.
+// warnOfForeignWrites only warns: while an index that we do not keep is on, a dead job's write cannot be rolled back.
 func warnOfForeignWrites(snap snapshot.Snapshot) {
 	for _, instant := range snap.History.Active.Writes().Pending() {
 		if snap.State.Instant(instant.Time) == nil {
-			snap.Log.Warn(fmt.Sprintf("another engine's %s %s is pending: if that job is running, restart it, or its commit may fail",
-				instant.Action, instant.Time), "code", "foreign_pending")
+			snap.Log.Warn(
+				fmt.Sprintf("another engine's %s %s is pending: if that job is running, restart it, or its commit may fail",
+					instant.Action, instant.Time), "code", "foreign_pending")
 		}
 	}
 }

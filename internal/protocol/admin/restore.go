@@ -59,20 +59,21 @@ func PlanRestore(ctx context.Context, c *txn.Client, at timeline.Time) ([]rollba
 	if err != nil {
 		return nil, err
 	}
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	begun, plan, err := judgeRestore(ctx, txn.PlannerOf(snap), RestoreRequest{Savepoint: at, Confirmed: true}, failed)
+	begun, plan, err := judgeRestore(ctx, p, RestoreRequest{Savepoint: at, Confirmed: true}, failed)
 	if err != nil || plan == nil {
 		return failed, err
 	}
-	plans, err := txn.PlannerOf(snap).RestoreOf(coordinator.PendingAction{Time: begun, Action: timeline.ActionRestore}, plan).Plans(ctx)
+	plans, err := p.RestoreOf(coordinator.PendingAction{Time: begun, Action: timeline.ActionRestore}, plan).Plans(ctx)
 	return append(failed, plans...), err
 }
 
-// judgeRestore returns the plan, which is nil if there is nothing to undo, and its time if it is on the timeline already.
-func judgeRestore(ctx context.Context, p *txn.Planner, req RestoreRequest, failed []rollback.Plan) (timeline.Time, *timeline.RestorePlan, error) {
+// judgeRestore returns the plan, or nil if there is nothing to undo. The time is set for a plan on the timeline.
+func judgeRestore(ctx context.Context, p *txn.Planner, req RestoreRequest, failed []rollback.Plan,
+) (timeline.Time, *timeline.RestorePlan, error) {
 	for _, pending := range p.History.Active.Of(timeline.ActionRestore).Pending() {
 		if action, ours := p.State.Action(pending.Time); ours && !action.Decided() {
 			continue
@@ -81,24 +82,28 @@ func judgeRestore(ctx context.Context, p *txn.Planner, req RestoreRequest, faile
 		switch {
 		case err != nil:
 		case plan.Savepoint != req.Savepoint:
-			err = fault.Refused.New("restore_pending", "restore %s to savepoint %s is unfinished: run that one again first", pending.Time, plan.Savepoint)
+			err = fault.Refused.New("restore_pending", "restore %s to savepoint %s is unfinished: run that one again first",
+				pending.Time, plan.Savepoint)
 		case !req.Confirmed:
-			err = coordinator.Unconfirmed("restore %s is another engine's, and hudictl cannot tell whether that job still runs", pending.Time)
+			err = coordinator.Unconfirmed("restore %s is another engine's, and hudictl cannot tell whether that job still runs",
+				pending.Time)
 		}
 		return pending.Time, plan, err
 	}
 	plan, err := planRestore(ctx, p, req.Savepoint, failed)
 	if err == nil && plan != nil && !req.Confirmed {
-		err = coordinator.Unconfirmed("restoring savepoint %s discards the changes of the commits since (%d)", req.Savepoint, len(plan.Targets))
+		err = coordinator.Unconfirmed("restoring savepoint %s discards the changes of the commits since (%d)",
+			req.Savepoint, len(plan.Targets))
 	}
 	return "", plan, err
 }
 
-func planRestore(ctx context.Context, p *txn.Planner, at timeline.Time, failed []rollback.Plan) (*timeline.RestorePlan, error) {
+func planRestore(ctx context.Context, p *txn.Planner, at timeline.Time, failed []rollback.Plan,
+) (*timeline.RestorePlan, error) {
 	savepoints := p.History.Active.Of(timeline.ActionSavepoint)
 	write, active := p.History.Active.Completed().Find(at)
 	if !active || !slices.ContainsFunc(savepoints.Completed(), func(i timeline.Instant) bool { return i.Time == at }) {
-		return nil, fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
+		return nil, noSavepoint(at)
 	}
 	pending := p.History.Active.Writes().Pending()
 	for _, instant := range p.State.Instants() {
@@ -107,7 +112,8 @@ func planRestore(ctx context.Context, p *txn.Planner, at timeline.Time, failed [
 	for _, instant := range pending {
 		if !slices.ContainsFunc(failed, func(plan rollback.Plan) bool { return plan.Target.Time == instant.Time }) {
 			return nil, fault.Refused.New("write_pending",
-				"%s %s is pending and may build on what the restore undoes: finish it, roll it back or cancel it first", instant.Action, instant.Time)
+				"%s %s is pending and may build on what the restore undoes: finish it, roll it back or cancel it "+
+					"first", instant.Action, instant.Time)
 		}
 	}
 	plan, holds := &timeline.RestorePlan{Savepoint: at}, savepoint.Holds(p.Config, write)
@@ -116,7 +122,8 @@ func planRestore(ctx context.Context, p *txn.Planner, at timeline.Time, failed [
 			continue
 		}
 		if slices.ContainsFunc(savepoints, func(i timeline.Instant) bool { return i.Time == later.Time }) {
-			return nil, fault.Refused.New("savepointed", "the restore would undo savepoint %s: delete that one first", later.Time)
+			return nil, fault.Refused.New("savepointed", "the restore would undo savepoint %s: delete that one first",
+				later.Time)
 		}
 		plan.Targets = append(plan.Targets, timeline.InstantInfo{Time: later.Time, Action: later.Action})
 	}

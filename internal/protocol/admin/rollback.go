@@ -39,10 +39,7 @@ func Rollback(ctx context.Context, c *txn.Client, req RollbackRequest) ([]rollba
 		if err != nil || decide == nil {
 			return err
 		}
-		if err := tx.Decide(ctx, decide); err != nil {
-			return err
-		}
-		if err := tx.FinishRollbacks(ctx); err != nil {
+		if err := tx.RollBack(ctx, decide); err != nil {
 			return err
 		}
 		return tx.RewindPipelines(ctx)
@@ -52,29 +49,29 @@ func Rollback(ctx context.Context, c *txn.Client, req RollbackRequest) ([]rollba
 
 // PlanRollback returns the plans that Rollback would carry out, and writes nothing.
 func PlanRollback(ctx context.Context, c *txn.Client, req RollbackRequest) ([]rollback.Plan, error) {
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := snap.CheckChangeable(); err != nil {
+	if err := p.CheckChangeable(); err != nil {
 		return nil, err
 	}
 	req.Confirmed = true
-	decide, err := planRollback(ctx, txn.PlannerOf(snap), req)
+	decide, err := planRollback(ctx, p, req)
 	if err == nil && decide != nil {
-		err = decide(snap.State)
+		err = decide(p.State)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var plans []rollback.Plan
-	for _, undo := range snap.State.Rollbacks {
-		reason, err := txn.PlannerOf(snap).WhyOutdated(ctx, undo)
+	for _, rb := range p.State.Rollbacks {
+		reason, err := p.WhyOutdated(ctx, rb)
 		if err != nil {
 			return nil, err
 		}
-		if recorded, _ := snap.History.Active.Find(undo.Time); undo.Time != "" && recorded.Pending() && reason == "" {
-			plan, err := txn.PlannerOf(snap).RollbackOf(undo).Plan(ctx)
+		if recorded, _ := p.History.Active.Find(rb.Time); rb.Time != "" && recorded.Pending() && reason == "" {
+			plan, err := p.RollbackOf(rb).Plan(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -84,10 +81,8 @@ func PlanRollback(ctx context.Context, c *txn.Client, req RollbackRequest) ([]ro
 	return plans, nil
 }
 
-// decision changes the state. A nil one means that there is nothing to do.
-type decision func(*coordinator.State) error
-
-func planRollback(ctx context.Context, p *txn.Planner, req RollbackRequest) (decision, error) {
+// planRollback returns a nil decision if there is nothing to do.
+func planRollback(ctx context.Context, p *txn.Planner, req RollbackRequest) (txn.Change, error) {
 	if req.Instant == "" {
 		failed, err := p.Failed(ctx, p.State.Instants())
 		if err != nil || len(failed) == 0 {
@@ -107,9 +102,11 @@ func planRollback(ctx context.Context, p *txn.Planner, req RollbackRequest) (dec
 	return planListedRollback(ctx, p, req)
 }
 
-func planOwnRollback(ctx context.Context, p *txn.Planner, instant *coordinator.Instant, req RollbackRequest) (decision, error) {
+func planOwnRollback(ctx context.Context, p *txn.Planner, instant *coordinator.Instant, req RollbackRequest,
+) (txn.Change, error) {
 	if instant.Phase == coordinator.Committing {
-		return nil, fault.Refused.New("committing", "instant %s is being committed: `hudictl commit` finishes that", instant.Time)
+		return nil, fault.Refused.New("committing", "instant %s is being committed: `hudictl commit` finishes that",
+			instant.Time)
 	}
 	doomed := p.State.AbortedWith(instant)
 	dead, err := p.DeadWriters(ctx, doomed...)
@@ -117,7 +114,8 @@ func planOwnRollback(ctx context.Context, p *txn.Planner, instant *coordinator.I
 		return nil, err
 	}
 	if live := len(coordinator.WriteIDs(doomed)) - len(dead); live > 0 {
-		return nil, fault.Refused.New("writer_alive", "instant %s is still being written to (live writers: %d): let them finish, or end them first", instant.Time, live)
+		return nil, fault.Refused.New("writer_alive",
+			"instant %s is still being written to (live writers: %d): let them finish, or end them first", instant.Time, live)
 	}
 	var acknowledged int64
 	for _, other := range doomed {
@@ -129,7 +127,8 @@ func planOwnRollback(ctx context.Context, p *txn.Planner, instant *coordinator.I
 		if len(doomed) > 1 {
 			with = fmt.Sprintf(" and %s, which depends on it,", doomed[0].Time)
 		}
-		return nil, coordinator.Unconfirmed("rolling back %s%s discards %d acknowledged rows of pipeline %q", instant.Time, with, acknowledged, instant.Pipeline)
+		return nil, coordinator.Unconfirmed("rolling back %s%s discards %d acknowledged rows of pipeline %q",
+			instant.Time, with, acknowledged, instant.Pipeline)
 	}
 	return func(state *coordinator.State) error {
 		err := state.Abort(instant.Time, p.Moment())
@@ -138,7 +137,7 @@ func planOwnRollback(ctx context.Context, p *txn.Planner, instant *coordinator.I
 }
 
 // planListedRollback judges an instant that the coordinator does not hold: another engine's, or a completed one.
-func planListedRollback(ctx context.Context, p *txn.Planner, req RollbackRequest) (decision, error) {
+func planListedRollback(ctx context.Context, p *txn.Planner, req RollbackRequest) (txn.Change, error) {
 	begun, resumes, err := rollback.Pending(ctx, p.History, req.Instant)
 	if err != nil {
 		return nil, err
@@ -150,7 +149,8 @@ func planListedRollback(ctx context.Context, p *txn.Planner, req RollbackRequest
 	case !found:
 		instant = timeline.Instant{Time: req.Instant, Action: p.Config.WriteAction(), State: timeline.Inflight}
 	case !instant.Pending() && instant.Action.IsWrite() && !req.Completed:
-		return nil, fault.Refused.New("instant_completed", "instant %s is completed: give --completed to undo it", instant.Time)
+		return nil, fault.Refused.New("instant_completed", "instant %s is completed: give --completed to undo it",
+			instant.Time)
 	}
 	if err := rollback.Check(ctx, p.Store, p.Config, p.History, instant); err != nil {
 		return nil, err
@@ -161,20 +161,20 @@ func planListedRollback(ctx context.Context, p *txn.Planner, req RollbackRequest
 	switch {
 	case req.Confirmed:
 	case instant.Pending():
-		return nil, coordinator.Unconfirmed("instant %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", instant.Time)
+		return nil, txn.UnconfirmedForeign("instant", instant.Time)
 	default:
 		return nil, coordinator.Unconfirmed("rolling back %s discards the changes that it committed", instant.Time)
 	}
 	// A decided rollback that could never be planned would stop every later command.
-	undo := coordinator.Rollback{Target: instant.Time, Action: instant.Action, Time: begun, WasCompleted: !instant.Pending()}
-	if _, err := p.RollbackOf(undo).Plan(ctx); err != nil {
+	rb := coordinator.Rollback{Target: instant.Time, Action: instant.Action, Time: begun, WasCompleted: !instant.Pending()}
+	if _, err := p.RollbackOf(rb).Plan(ctx); err != nil {
 		return nil, err
 	}
-	return func(state *coordinator.State) error { return state.DecideRollback(undo, p.Moment()) }, nil
+	return func(state *coordinator.State) error { return state.DecideRollback(rb, p.Moment()) }, nil
 }
 
 // acceptLoss returns the decision to stop telling of a lost instant, or nil if no pipeline does.
-func acceptLoss(p *txn.Planner, instant timeline.Time) decision {
+func acceptLoss(p *txn.Planner, instant timeline.Time) txn.Change {
 	for name, pipeline := range p.State.Pipelines {
 		if slices.Contains(pipeline.Lost, instant) {
 			return func(state *coordinator.State) error { state.Pipelines[name].Lost = nil; return nil }

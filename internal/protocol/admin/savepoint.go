@@ -15,8 +15,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// CreateSavepoint saves an active completed write or, if at is empty, the newest. It reports false if that was saved already.
-func CreateSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, record timeline.Savepoint) (saved savepoint.Savepoint, created bool, err error) {
+// CreateSavepoint saves an active completed write, or the newest if at is empty. It reports false for one saved before.
+func CreateSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, record timeline.Savepoint,
+) (saved savepoint.Savepoint, created bool, err error) {
 	err = c.Transact(ctx, "savepoint", func(tx *txn.Tx) error {
 		if err := tx.FinishActions(ctx); err != nil {
 			return err
@@ -29,7 +30,8 @@ func CreateSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, recor
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(all, func(s savepoint.Savepoint) bool { return s.Time == write.Time && !s.Pending() }); i >= 0 {
+		i := slices.IndexFunc(all, func(s savepoint.Savepoint) bool { return s.Time == write.Time && !s.Pending() })
+		if i >= 0 {
 			saved = all[i]
 			return nil
 		}
@@ -43,7 +45,8 @@ func CreateSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, recor
 			return err
 		}
 		record.At, record.Partitions = c.Now().UnixMilli(), savepoint.Partitions(files)
-		saved, created = savepoint.Savepoint{Instant: timeline.Instant{Time: write.Time, Action: timeline.ActionSavepoint}, Record: record}, true
+		instant := timeline.Instant{Time: write.Time, Action: timeline.ActionSavepoint}
+		saved, created = savepoint.Savepoint{Instant: instant, Record: record}, true
 		return putSavepoint(ctx, tx, &saved)
 	})
 	return saved, created, err
@@ -70,9 +73,11 @@ func savable(ctx context.Context, p *txn.Planner, at timeline.Time) (timeline.In
 	case !active && !completed:
 		err = fault.Usage.New("no_such_instant", "the table has no instant %s: `hudictl timeline` lists them", at)
 	case !active:
-		err = fault.Refused.New("instant_archived", "instant %s is archived, and only a write on the active timeline can be saved", at)
+		err = fault.Refused.New("instant_archived",
+			"instant %s is archived, and only a write on the active timeline can be saved", at)
 	case !completed || !write.Action.IsWrite():
-		err = fault.Refused.New("not_a_write", "instant %s is a %s that is %s, and only a completed write can be saved", at, write.Action, write.State)
+		err = fault.Refused.New("not_a_write", "instant %s is a %s that is %s, and only a completed write can be saved",
+			at, write.Action, write.State)
 	}
 	return write, err
 }
@@ -103,13 +108,14 @@ func filesAt(ctx context.Context, p *txn.Planner, write timeline.Instant) ([]fil
 }
 
 // checkSpared refuses to go back to files that a pending clean is to delete.
-func checkSpared(ctx context.Context, p *txn.Planner, files []fileview.File, whither string) error {
+func checkSpared(ctx context.Context, p *txn.Planner, files []fileview.File, when string) error {
 	pending, err := p.PendingCleans(ctx)
 	for _, other := range pending {
 		doomed := clean.Paths(other.Plan)
 		for _, file := range files {
 			if _, found := slices.BinarySearch(doomed, file.Path); found {
-				return fault.Refused.New("history_cleaned", "the table cannot go back %s: the pending clean %s deletes %s", whither, other.Time, file.Path)
+				return fault.Refused.New("history_cleaned", "the table cannot go back %s: the pending clean %s deletes %s",
+					when, other.Time, file.Path)
 			}
 		}
 	}
@@ -121,7 +127,8 @@ func checkUncoveredSpared(ctx context.Context, p *txn.Planner, write timeline.In
 	if write.Pending() || len(p.History.Active.Of(timeline.ActionClean).Pending()) == 0 {
 		return nil
 	}
-	view, err := fileview.Load(ctx, p.Store, p.Config, p.History, fileview.Options{Include: func(i timeline.Instant) bool { return i.Time != write.Time }})
+	others := func(i timeline.Instant) bool { return i.Time != write.Time }
+	view, err := fileview.Load(ctx, p.Store, p.Config, p.History, fileview.Options{Include: others})
 	if err != nil {
 		return err
 	}
@@ -132,7 +139,7 @@ func checkUncoveredSpared(ctx context.Context, p *txn.Planner, write timeline.In
 	return checkSpared(ctx, p, files, "before "+string(write.Time))
 }
 
-// putSavepoint makes the savepoint inflight before the swap, so that whoever overtakes this hold after it spares the files.
+// putSavepoint makes the savepoint inflight before the swap, so that a clean that overtakes this hold spares its files.
 func putSavepoint(ctx context.Context, tx *txn.Tx, saved *savepoint.Savepoint) error {
 	content, err := tx.Config.EncodeRecord(&saved.Record)
 	if err != nil {
@@ -163,7 +170,7 @@ func DeleteSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, dryRu
 		if _, known, err := s.History.FindCompleted(ctx, at); err != nil || known {
 			return err
 		}
-		return fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
+		return noSavepoint(at)
 	}
 	if dryRun {
 		snap, err := c.Peek(ctx)
@@ -176,7 +183,7 @@ func DeleteSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, dryRu
 		if err := look(&tx.Snapshot); err != nil || len(deleted) == 0 {
 			return err
 		}
-		err := tx.Decide(ctx, func(*coordinator.State) error { return nil })
+		err := tx.Fence(ctx)
 		for _, key := range deleted {
 			if err == nil {
 				err = c.Store.Delete(ctx, key)
@@ -185,4 +192,8 @@ func DeleteSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, dryRu
 		return err
 	})
 	return deleted, err
+}
+
+func noSavepoint(at timeline.Time) error {
+	return fault.Usage.New("no_such_instant", "the table has no savepoint %s: `hudictl savepoint list` shows them", at)
 }

@@ -51,7 +51,8 @@ func Survey(ctx context.Context, p *txn.Planner) (*coordinator.State, map[timeli
 func revertLost(state *coordinator.State, health map[timeline.Time]Health, at coordinator.Moment) {
 	after := state.Clone()
 	for _, instant := range state.Instants() {
-		if left := after.Instant(instant.Time); left != nil && health[instant.Time].Lost && left.Phase != coordinator.Committing {
+		left := after.Instant(instant.Time)
+		if left != nil && health[instant.Time].Lost && left.Phase != coordinator.Committing {
 			_ = after.Abort(instant.Time, at) // the position has reverted before the times are issued, which alone can fail
 		}
 	}

@@ -37,7 +37,7 @@ func (r *Reader) DeadWriters(ctx context.Context, instants ...*coordinator.Insta
 	return dead, nil
 }
 
-// CannotWake reports whether no writer of the grave can wake any more.
+// CannotWake reports whether all of a straggler's writers have ended, or the time for watching them is over.
 func (r *Reader) CannotWake(ctx context.Context, straggler coordinator.Straggler) (bool, error) {
 	found, err := r.liveness(ctx, straggler.Processes)
 	ended := !slices.ContainsFunc(found, func(l lease.Liveness) bool { return l != lease.Ended })

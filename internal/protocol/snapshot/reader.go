@@ -66,7 +66,9 @@ func NewReader(st *store.Store, opts Options) *Reader {
 
 // LeaseOptions returns the options for taking the lease, or for showing that a process lives.
 func (r *Reader) LeaseOptions(purpose string) lease.Options {
-	return lease.Options{TTL: r.LeaseTTL, Wait: r.LeaseWait, Purpose: purpose, Now: r.Now, NewID: r.NewID, Last: &r.lastLease}
+	return lease.Options{
+		TTL: r.LeaseTTL, Wait: r.LeaseWait, Purpose: purpose, Now: r.Now, NewID: r.NewID, Last: &r.lastLease,
+	}
 }
 
 // WindDown bounds the requests that tidy up after a failure or a signal.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/schema"
@@ -12,7 +11,13 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/report"
 )
 
+// ErrConflict says that a write was overtaken by another, and can be run again.
 var ErrConflict = errors.New("the write conflicts with another")
+
+// Conflict returns an ErrConflict with its reason.
+func Conflict(format string, args ...any) error {
+	return fault.Busy.New("conflict", "%w: "+format, append([]any{ErrConflict}, args...)...)
+}
 
 // MergeSchemas returns the Avro schema that holds the rows of all. It is the table's own text if they add nothing.
 func MergeSchemas(tableName, table string, incoming ...string) (string, error) {
@@ -31,7 +36,7 @@ func MergeSchemas(tableName, table string, incoming ...string) (string, error) {
 		}
 		merged, err := schema.Merge(current, next)
 		if err != nil {
-			return "", fault.Busy.New("conflict", "%w: the table's schema has changed (%v); run the write again", ErrConflict, err)
+			return "", Conflict("the table's schema has changed (%v); run the write again", err)
 		}
 		if !merged.Equal(current) {
 			table = merged.Avro(tableName)
@@ -53,7 +58,10 @@ func (s *Snapshot) SchemaAfter(ctx context.Context, written ...string) (current,
 func (s *Snapshot) PromisedSchema(ctx context.Context, include func(*coordinator.Instant) bool) (string, error) {
 	var written []string
 	seen := map[string]bool{"": true}
-	for _, instant := range slices.DeleteFunc(s.State.Instants(), func(i *coordinator.Instant) bool { return !include(i) }) {
+	for _, instant := range s.State.Instants() {
+		if !include(instant) {
+			continue
+		}
 		var distinct []coordinator.Report
 		for _, entry := range instant.Reports {
 			if !seen[entry.Schema] {
@@ -73,7 +81,8 @@ func (s *Snapshot) PromisedSchema(ctx context.Context, include func(*coordinator
 // Schema returns the schema that a writer of the pipeline builds on: the table's, with the columns that the pipeline
 // has staged. It is nil while there is none.
 func (s *Snapshot) Schema(ctx context.Context, pipeline string) (*schema.Schema, error) {
-	return parsed(s.PromisedSchema(ctx, func(i *coordinator.Instant) bool { return pipeline != "" && i.Pipeline == pipeline }))
+	inPipeline := func(i *coordinator.Instant) bool { return pipeline != "" && i.Pipeline == pipeline }
+	return parsed(s.PromisedSchema(ctx, inPipeline))
 }
 
 // SchemaWith is Schema for a caller that has read what the pipeline has staged.

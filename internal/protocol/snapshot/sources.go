@@ -14,7 +14,7 @@ type Sources struct {
 
 type sourcesKey struct{}
 
-// WithSources gives them to each table that is opened under the context. It is the simulation's way past the public API.
+// WithSources gives them to each table that is opened under the context, so the simulation needs no public option.
 func WithSources(ctx context.Context, sources Sources) context.Context {
 	return context.WithValue(ctx, sourcesKey{}, sources)
 }

@@ -29,13 +29,14 @@ func (s *Snapshot) Staged(ctx context.Context, pipeline string) ([]Staged, error
 			return nil, err
 		}
 		entry := Staged{Instant: instant.Time, Commit: report.Combine(instant.Action, bodies)}
-		if entry.Commit.Extra[timeline.SchemaKey], err = MergeSchemas(s.Config.Name, "", report.Schemas(bodies)...); err != nil {
+		entry.Commit.Extra[timeline.SchemaKey], err = MergeSchemas(s.Config.Name, "", report.Schemas(bodies)...)
+		if err != nil {
 			return nil, err
 		}
 		for _, body := range bodies {
-			single := report.Combine(instant.Action, []*report.Report{body})
-			single.Extra[timeline.SchemaKey] = body.Schema
-			entry.Reports = append(entry.Reports, single)
+			own := report.Combine(instant.Action, []*report.Report{body})
+			own.Extra[timeline.SchemaKey] = body.Schema
+			entry.Reports = append(entry.Reports, own)
 		}
 		staged = append(staged, entry)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// CheckChangeable refuses a table with an index that our changes would make wrong, or for which no instant can be spelled.
+// CheckChangeable refuses a table with an index that our changes would make wrong, or whose time zone is in doubt.
 func (s *Snapshot) CheckChangeable() error {
 	return cmp.Or(metatable.CheckKept(s.Config, s.Store.Location()), s.CheckZone(), s.checkOneZone(), s.checkNotMoved())
 }
@@ -71,7 +71,8 @@ func (s *Snapshot) unsupportedFeature(ctx context.Context) (string, error) {
 	switch cfg := s.Config; {
 	case latest.Extra["latest_schema"] != "":
 		return "schema-on-read", nil
-	case cfg.Bool("hoodie.allow.operation.metadata.field"), strings.Contains(cfg.CreateSchema+latest.Extra[timeline.SchemaKey], operationField):
+	case cfg.Bool("hoodie.allow.operation.metadata.field"),
+		strings.Contains(cfg.CreateSchema+latest.Extra[timeline.SchemaKey], operationField):
 		return changelog, nil
 	}
 	return "", nil

@@ -19,8 +19,9 @@ func (s *Snapshot) CheckZone() error {
 	if s.Config.SaysUTC() || s.KnownZone.Name != "" {
 		return nil
 	}
-	return fault.Refused.New(CodeZoneUnknown, "the table's instants are in its writers' time zone, and its files' times and properties "+
-		"do not settle which: give the zone that its other writers run in, as in --timeline-zone UTC or --timeline-zone Asia/Tokyo")
+	return fault.Refused.New(CodeZoneUnknown,
+		"the table's instants are in its writers' time zone, and its files' times and properties do not settle which: "+
+			"give the zone that its other writers run in, as in --timeline-zone UTC or --timeline-zone Asia/Tokyo")
 }
 
 // checkOneZone refuses a timeline that is ahead of the zone that was told. Our instant would be raised above it, and so
@@ -28,12 +29,15 @@ func (s *Snapshot) CheckZone() error {
 func (s *Snapshot) checkOneZone() error {
 	const slack = zone.Season + 5*time.Minute
 	at := s.Moment()
-	if s.Config.SaysUTC() || s.Zone != nil || at.Latest <= timeline.TimeOf(at.Now.Add(slack)) || coordinator.TooLate(at.Latest, at.Now) {
+	if s.Config.SaysUTC() || s.Zone != nil || at.Latest <= timeline.TimeOf(at.Now.Add(slack)) ||
+		coordinator.TooLate(at.Latest, at.Now) {
 		return nil
 	}
-	return fault.Refused.New(CodeZoneUnknown, "the table's writers differ in time zone: the timeline has come to %s, and it is only %s in %s. "+
-		"If they have all moved, give their zone with --timeline-zone. If not, wait until that time, or give --timeline-zone %s "+
-		"and let no other engine write until then", at.Latest, timeline.TimeOf(at.Now), s.Config.Zone(), phrase.Word(s.Config.Zone().String()))
+	return fault.Refused.New(CodeZoneUnknown,
+		"the table's writers differ in time zone: the timeline has come to %s, and it is only %s in %s. If they have all "+
+			"moved, give their zone with --timeline-zone. If not, wait until that time, or give --timeline-zone %s and let no "+
+			"other engine write until then",
+		at.Latest, timeline.TimeOf(at.Now), s.Config.Zone(), phrase.Word(s.Config.Zone().String()))
 }
 
 // checkNotMoved refuses a copy of a table that was made east of this machine, if only its properties tell a zone. Its
@@ -42,12 +46,14 @@ func (s *Snapshot) checkNotMoved() error {
 	now := s.Now()
 	there, here := now.In(s.Config.Zone()), now.Local()
 	onlySaved := s.State.Zone.Name == "" && s.KnownZone.Name != "" && s.KnownZone.At.Equal(s.Config.Saved())
-	if !onlySaved || len(s.History.Active) == 0 || timeline.TimeOf(there) <= max(timeline.TimeOf(here), timeline.TimeOf(now.UTC())) {
+	if !onlySaved || len(s.History.Active) == 0 ||
+		timeline.TimeOf(there) <= max(timeline.TimeOf(here), timeline.TimeOf(now.UTC())) {
 		return nil
 	}
 	const offset = "-07:00"
-	return fault.Refused.New(CodeZoneUnknown, "the table was made in the time zone %s, this machine is in %s, and a copy has given its files "+
-		"new times: give the zone that its other writers run in now, as in --timeline-zone %s or --timeline-zone %s",
+	return fault.Refused.New(CodeZoneUnknown,
+		"the table was made in the time zone %s, this machine is in %s, and a copy has given its files new times: give "+
+			"the zone that its other writers run in now, as in --timeline-zone %s or --timeline-zone %s",
 		there.Format(offset), here.Format(offset), phrase.Word(there.Format(offset)), phrase.Word(here.Format(offset)))
 }
 

@@ -10,8 +10,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// ProposeAction stores the plan of a clean or restore. Nothing follows from it until it is undertaken.
-func (tx *Tx) ProposeAction(ctx context.Context, kind timeline.Action, plan any) (action coordinator.PendingAction, err error) {
+// ProposeAction stores the plan of a clean or restore. Nothing follows from it until DecideAction.
+func (tx *Tx) ProposeAction(ctx context.Context, kind timeline.Action, plan any,
+) (action coordinator.PendingAction, err error) {
 	content, err := tx.Config.EncodeRecord(plan)
 	if err != nil {
 		return action, err
@@ -35,10 +36,14 @@ func (tx *Tx) DecideAction(ctx context.Context, action coordinator.PendingAction
 }
 
 func instantOf(action coordinator.PendingAction) timeline.Instant {
-	return timeline.Instant{Time: action.Time, Action: action.Action, State: timeline.Completed, Completed: action.Completed}
+	return completedAt(action.Time, action.Action, action.Completed)
 }
 
-// resumeActions finishes the cleans and restores that no live process is at.
+func completedAt(at timeline.Time, action timeline.Action, completed timeline.Time) timeline.Instant {
+	return timeline.Instant{Time: at, Action: action, State: timeline.Completed, Completed: completed}
+}
+
+// resumeActions finishes the cleans and restores that no live process is carrying out.
 func (tx *Tx) resumeActions(ctx context.Context) error {
 	for _, action := range slices.Clone(tx.State.Actions) {
 		if action.Process != "" {
@@ -71,7 +76,7 @@ func (tx *Tx) resumeAction(ctx context.Context, action coordinator.PendingAction
 		err = tx.callOffAction(ctx, action)
 	case !action.Decided():
 		// Another engine has taken the plan up.
-		err = tx.Decide(ctx, func(s *coordinator.State) error { s.ActionFinished(action.Time); return nil })
+		err = tx.Apply(ctx, func(s *coordinator.State) { s.ActionFinished(action.Time) })
 	case action.Action == timeline.ActionClean:
 		err = tx.resumeClean(ctx, action)
 	default:
@@ -83,9 +88,9 @@ func (tx *Tx) resumeAction(ctx context.Context, action coordinator.PendingAction
 	return tx.Refresh(ctx)
 }
 
-// callOffAction decides first, and whoever comes next removes the plan if this hold cannot.
+// callOffAction removes a plan. The state says so first, so the next holder removes it if this one dies.
 func (tx *Tx) callOffAction(ctx context.Context, action coordinator.PendingAction) error {
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.ActionCalledOff(action.Time); return nil }); err != nil {
+	if err := tx.Apply(ctx, func(s *coordinator.State) { s.ActionCalledOff(action.Time) }); err != nil {
 		return err
 	}
 	if err := tx.Refresh(ctx); err != nil {

@@ -62,7 +62,8 @@ func (p *Planner) PendingCleans(ctx context.Context) ([]PendingClean, error) {
 		case !fault.IsDamaged(err):
 			return nil, err
 		default:
-			p.Log.Warn(fmt.Sprintf("the plan of clean %s cannot be read: `hudictl repair` sets it aside", instant.Time), "code", "plan_damaged")
+			p.Log.Warn(fmt.Sprintf("the plan of clean %s cannot be read: `hudictl repair` sets it aside", instant.Time),
+				"code", "plan_damaged")
 		}
 	}
 	return pending, nil
@@ -77,7 +78,10 @@ func (tx *Tx) BeginClean(ctx context.Context, action coordinator.PendingAction, 
 	return tx.PutInstant(ctx, instantOf(action).Earlier(timeline.Inflight), content)
 }
 
-func (tx *Tx) RunClean(ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, left []fileview.File, gone []string) error {
+// RunClean deletes the files that are left of a decided clean, and completes it. Those that are gone count as deleted.
+func (tx *Tx) RunClean(
+	ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, left []fileview.File, gone []string,
+) error {
 	if err := tx.BeginClean(ctx, action, plan); err != nil {
 		return err
 	}
@@ -109,18 +113,20 @@ func (tx *Tx) resumeClean(ctx context.Context, action coordinator.PendingAction)
 }
 
 // CompleteClean records a clean whose files are gone, unless another engine has.
-func (tx *Tx) CompleteClean(ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, deleted []string) error {
+func (tx *Tx) CompleteClean(
+	ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, deleted []string,
+) error {
 	if listed, _ := tx.History.Active.Find(action.Time); listed.Pending() {
 		content, err := tx.Config.EncodeRecord(clean.Result(action.Time, plan, deleted))
 		if err != nil {
 			return err
 		}
-		if err := tx.mirrorClean(ctx, instantOf(action), deleted); err != nil {
+		if err := tx.recordClean(ctx, instantOf(action), deleted); err != nil {
 			return err
 		}
 		if err := tx.PutInstant(ctx, instantOf(action), content); err != nil {
 			return err
 		}
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.ActionFinished(action.Time); return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { s.ActionFinished(action.Time) })
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
+// RestoreOf returns the means to plan and carry out a restore.
 func (p *Planner) RestoreOf(action coordinator.PendingAction, plan *timeline.RestorePlan) rollback.Restore {
 	return rollback.Restore{Store: p.Store, Config: p.Config, History: p.History, Instant: instantOf(action), Record: plan}
 }
@@ -21,7 +22,7 @@ func (tx *Tx) resumeRestore(ctx context.Context, action coordinator.PendingActio
 	}
 	if listed, _ := tx.History.Active.Find(action.Time); listed.Pending() {
 		run := tx.RestoreOf(action, plan)
-		run.Mirror = tx.mirrorRestore
+		run.Mirror = tx.recordRestore
 		plans, err := run.Plans(ctx)
 		if err != nil {
 			return err
@@ -31,11 +32,10 @@ func (tx *Tx) resumeRestore(ctx context.Context, action coordinator.PendingActio
 		}
 		tx.Rollbacks = append(tx.Rollbacks, plans...)
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error {
+	return tx.Apply(ctx, func(s *coordinator.State) {
 		for _, target := range slices.Backward(plan.Targets) {
 			s.RolledBack(coordinator.Rollback{Target: target.Time}, tx.Now())
 		}
 		s.ActionFinished(action.Time)
-		return nil
 	})
 }

@@ -25,7 +25,8 @@ type Archived struct {
 }
 
 // PlanArchive also returns the objects that go with the plan's instants. Unless thorough, it waits for a whole batch.
-func (p *Planner) PlanArchive(ctx context.Context, keep int, thorough bool) (plan archive.Plan, leftovers []string, err error) {
+func (p *Planner) PlanArchive(ctx context.Context, keep int, thorough bool,
+) (plan archive.Plan, leftovers []string, err error) {
 	plan = archive.Decide(p.History.Redated(p.History.Active), keep)
 	least := archive.Batch
 	if thorough {
@@ -53,7 +54,8 @@ func (p *Planner) PlanArchive(ctx context.Context, keep int, thorough bool) (pla
 		return plan, nil, nil
 	}
 	for _, audit := range audits {
-		if _, watched := p.State.Straggler(audit.Instant); audit.Instant <= plan.Through() && audit.Finished && !watched {
+		_, watched := p.State.Straggler(audit.Instant)
+		if audit.Instant <= plan.Through() && audit.Finished && !watched {
 			leftovers = append(leftovers, audit.keys...)
 		}
 	}
@@ -74,7 +76,8 @@ func (p *Planner) keepStreamerPosition(ctx context.Context, plan *archive.Plan) 
 			return err
 		}
 		if slices.ContainsFunc(streamerKeys, func(key string) bool { return commit.Extra[key] != "" }) {
-			plan.Lower(archive.Bound{From: write.Time, By: fmt.Sprintf("commit %s, the last that has Hudi Streamer's position", write.Time)})
+			by := fmt.Sprintf("commit %s, the last that has Hudi Streamer's position", write.Time)
+			plan.Lower(archive.Bound{From: write.Time, By: by})
 			break
 		}
 	}
@@ -93,24 +96,27 @@ func (p *Planner) keepForMetadata(ctx context.Context, plan *archive.Plan) error
 // If it wakes later than that, in the middle of storing a file, other engines see that file until the next sweep.
 const stragglerHold = time.Hour
 
-// keepAheadOfMarked keeps a write ahead of the files that markers tell of, and of those that a paused writer may yet store.
+// keepAheadOfMarked keeps a write on the timeline ahead of stray files, and of those that a paused writer may yet
+// store. Readers would otherwise take those files for committed.
 func (p *Planner) keepAheadOfMarked(ctx context.Context, plan *archive.Plan) ([]Audit, error) {
 	for _, straggler := range p.State.Stragglers {
 		if !straggler.Committed && p.Now().Sub(straggler.Since) < stragglerHold {
-			plan.KeepAheadOf(straggler.Instant, fmt.Sprintf("the writer of %s, which was given up and may yet wake", straggler.Instant))
+			plan.KeepAheadOf(straggler.Instant,
+				fmt.Sprintf("the writer of %s, which was given up and may yet wake", straggler.Instant))
 		}
 	}
 	looking := *p
 	audits, err := looking.AuditMarkers(ctx, "")
 	for _, audit := range audits {
 		if slices.ContainsFunc(audit.Findings, func(f Finding) bool { return f.Deletable }) {
-			plan.KeepAheadOf(audit.Instant, fmt.Sprintf("stray files of %s, which `hudictl markers reconcile` removes", audit.Instant))
+			plan.KeepAheadOf(audit.Instant,
+				fmt.Sprintf("stray files of %s, which `hudictl markers reconcile` removes", audit.Instant))
 		}
 	}
 	return audits, err
 }
 
-// ArchiveIfDue is called after a commit, which has happened whatever comes of this.
+// ArchiveIfDue archives a table that hudictl created. It only warns of a failure, since the commit before it is done.
 func (tx *Tx) ArchiveIfDue(ctx context.Context) {
 	if len(tx.History.Active.Writes().Completed()) < archive.Keep+archive.Batch {
 		return
@@ -124,6 +130,7 @@ func (tx *Tx) ArchiveIfDue(ctx context.Context) {
 	}
 }
 
+// ArchiveBatch archives if a whole batch of writes can go.
 func (tx *Tx) ArchiveBatch(ctx context.Context) error {
 	plan, leftovers, err := tx.PlanArchive(ctx, archive.Keep, false)
 	if err != nil {
@@ -132,7 +139,7 @@ func (tx *Tx) ArchiveBatch(ctx context.Context) error {
 	return tx.Archive(ctx, plan, leftovers)
 }
 
-// createdByUs goes by the empty commit that we begin a table with, until that is archived.
+// createdByUs reports whether the table's first commit is our empty one. Once that is archived, the state remembers.
 func (p *Planner) createdByUs(ctx context.Context) (bool, error) {
 	writes := p.History.Active.Writes().Completed()
 	if p.State.Archived != "" || len(writes) == 0 {
@@ -151,16 +158,15 @@ func (tx *Tx) Archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err != nil {
 		return err
 	}
-	if err := tx.SweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return straggler.Instant < plan.From }); err != nil {
+	if err := tx.SweepStragglers(ctx, func(s coordinator.Straggler) bool { return s.Instant < plan.From }); err != nil {
 		return err
 	}
 	tidyTombstones, err := tombstone.Open(ctx, tx.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
 	if err != nil {
 		return err
 	}
-	err = tx.Decide(ctx, func(s *coordinator.State) error {
+	err = tx.Apply(ctx, func(s *coordinator.State) {
 		s.Archived, s.Archiving, s.Archives = max(s.Archived, plan.Through()), true, ours
-		return nil
 	})
 	if err != nil {
 		return err
@@ -175,7 +181,7 @@ func (tx *Tx) Archive(ctx context.Context, plan archive.Plan, leftovers []string
 	return tidyTombstones()
 }
 
-// DecidedArchive returns what an interrupted archiving has yet to move, short of a savepoint that another engine has made since.
+// DecidedArchive returns what an interrupted archiving has yet to move. It stops at a savepoint that was made since.
 func (p *Planner) DecidedArchive() timeline.Timeline {
 	if !p.State.Archiving {
 		return nil
@@ -191,7 +197,7 @@ func (tx *Tx) finishArchive(ctx context.Context, instants timeline.Timeline) err
 		return failure
 	}
 	// A damaged file must not stop every later command.
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Archiving = false; return nil }); err != nil || failure != nil {
+	if err := tx.Apply(ctx, func(s *coordinator.State) { s.Archiving = false }); err != nil || failure != nil {
 		return cmp.Or(err, failure)
 	}
 	tx.noteArchived(instants)

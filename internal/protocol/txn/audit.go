@@ -117,7 +117,8 @@ func (p *Planner) judgeAudit(ctx context.Context, audit *Audit) error {
 }
 
 // judgeOf returns the function that judges an instant's files, and whether the instant has yet to end.
-func (p *Planner) judgeOf(ctx context.Context, at timeline.Time) (verdictOf func(string) Verdict, pending bool, err error) {
+func (p *Planner) judgeOf(ctx context.Context, at timeline.Time,
+) (verdictOf func(string) Verdict, pending bool, err error) {
 	always := func(verdict Verdict) func(string) Verdict { return func(string) Verdict { return verdict } }
 	instant, completed, err := p.History.FindCompleted(ctx, at)
 	_, listed := p.History.Active.Find(at)
@@ -196,5 +197,5 @@ func (tx *Tx) DiscardOrphans(ctx context.Context, audit Audit) error {
 	if err := rollback.Discard(ctx, tx.Store, tx.Config, tx.History, doomed); err != nil || !audit.Finished {
 		return err
 	}
-	return tx.removeLeftovers(ctx, audit.Instant, leftovers{markerKeys: audit.keys, noObjects: true})
+	return tx.removeLeftovers(ctx, audit.Instant, leftovers{markerKeys: audit.keys, keepReports: true})
 }

@@ -35,11 +35,17 @@ type Planner struct{ snapshot.Snapshot }
 // PlannerOf returns a planner on a snapshot.
 func PlannerOf(snap snapshot.Snapshot) *Planner { return &Planner{snap} }
 
+// Preview returns a planner for a dry run, which takes no lease.
+func (c *Client) Preview(ctx context.Context) (*Planner, error) {
+	snap, err := c.Peek(ctx)
+	return PlannerOf(snap), err
+}
+
 // Retryable turns the loss of a file that a change was only reading, to a clean or a rollback, into an error that is
 // safe to retry. Unlike a reader, a change has shown nothing of the snapshot that it began with.
 func Retryable(err error) error {
 	if err != nil && slices.Contains([]string{"file_gone", "staged_file_gone"}, fault.CodeOf(err)) {
-		return fault.Busy.New("timeline_changed", "%v", err)
+		return fault.Busy.New(fault.CodeMoved, "%v", err)
 	}
 	return err
 }

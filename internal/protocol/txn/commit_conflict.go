@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/report"
@@ -24,7 +23,7 @@ func (p *Planner) CheckBasis(ctx context.Context, own *coordinator.Instant, body
 			return err
 		}
 		if !completed && p.State.Instant(seen) == nil {
-			return fault.Busy.New("conflict", "%w: it builds on %s, which has been rolled back; run the write again", snapshot.ErrConflict, seen)
+			return snapshot.Conflict("it builds on %s, which has been rolled back; run the write again", seen)
 		}
 	}
 	return p.checkConflicts(ctx, own, body, body.Basis.Unseen(p.History.Active))
@@ -55,7 +54,9 @@ func footprintOf(files []timeline.WriteStat, replaced map[string][]string) footp
 
 // checkConflicts compares a write with the completed writes and pending plans among others. Of two pending writes,
 // the first to complete wins.
-func (p *Planner) checkConflicts(ctx context.Context, own *coordinator.Instant, body *report.Report, others timeline.Timeline) error {
+func (p *Planner) checkConflicts(
+	ctx context.Context, own *coordinator.Instant, body *report.Report, others timeline.Timeline,
+) error {
 	ours := footprintOf(body.Files, body.Replaced)
 	for _, other := range others.Writes() {
 		if other.Time == own.Time {
@@ -69,22 +70,24 @@ func (p *Planner) checkConflicts(ctx context.Context, own *coordinator.Instant, 
 			rewritten, touched := ours.groups[group]
 			// From version 8 on, a log joins whichever slice is the latest when it completes.
 			if touched && (rewritten || operation != "COMPACT" || p.Config.Version.SharesLogs()) {
-				return fault.Busy.New("conflict", "%w: %s %s changes file group %s of partition %q too; run the write again",
-					snapshot.ErrConflict, other.Action, other.Time, group.FileID, group.Partition)
+				return snapshot.Conflict("%s %s changes file group %s of partition %q too; run the write again",
+					other.Action, other.Time, group.FileID, group.Partition)
 			}
 		}
-		// Hudi lets two upserts add one key to different groups. A plain write can simply be run again, so it does not.
+		// Hudi lets two upserts add one key to different groups. We refuse a plain write, which can be run again.
+		upserts := own.Pipeline == "" && operation == "UPSERT" && body.Operation == "UPSERT"
 		for partition, inserted := range theirs.inserted {
-			if inserted && ours.inserted[partition] && own.Pipeline == "" && operation == "UPSERT" && body.Operation == "UPSERT" {
-				return fault.Busy.New("conflict", "%w: upsert %s added keys to partition %q too; run the write again",
-					snapshot.ErrConflict, other.Time, partition)
+			if upserts && inserted && ours.inserted[partition] {
+				return snapshot.Conflict("upsert %s added keys to partition %q too; run the write again",
+					other.Time, partition)
 			}
 		}
 	}
 	return nil
 }
 
-func (p *Planner) footprintAt(ctx context.Context, instant timeline.Instant) (f footprint, operation string, err error) {
+func (p *Planner) footprintAt(ctx context.Context, instant timeline.Instant,
+) (f footprint, operation string, err error) {
 	if !instant.Pending() {
 		commit, err := p.History.Commit(ctx, instant)
 		if err != nil {
@@ -122,16 +125,21 @@ func (p *Planner) Floor(ctx context.Context, claim coordinator.Claim, since time
 	return "", nil
 }
 
-// checkPlanHolds refuses a compaction or clustering whose commit would hide what another write has put in its file groups.
+func byGroup(planned []timeline.PlannedSlice) map[filename.GroupID]timeline.PlannedSlice {
+	groups := map[filename.GroupID]timeline.PlannedSlice{}
+	for _, slice := range planned {
+		groups[filename.Group(slice.Partition, slice.FileID)] = slice
+	}
+	return groups
+}
+
+// checkPlanHolds refuses a compaction or clustering whose commit would hide another write's rows in its file groups.
 func (p *Planner) checkPlanHolds(ctx context.Context, own *coordinator.Instant) error {
 	planned, _, err := p.History.Planned(ctx, timeline.Instant{Time: own.Time, Action: own.Action})
 	if err != nil {
 		return err
 	}
-	groups := map[filename.GroupID]timeline.PlannedSlice{}
-	for _, slice := range planned {
-		groups[filename.Group(slice.Partition, slice.FileID)] = slice
-	}
+	groups := byGroup(planned)
 	for _, write := range p.History.Active.Writes().Completed() {
 		commit, err := p.History.Commit(ctx, write)
 		if err != nil {
@@ -147,8 +155,9 @@ func (p *Planner) checkPlanHolds(ctx context.Context, own *coordinator.Instant) 
 		}), replaced)
 		for group := range hidden.groups {
 			if _, inPlan := groups[group]; inPlan {
-				return fault.Busy.New("conflict", "%w: %s %s changed file group %s of partition %q after plan %s was made; run the command again",
-					snapshot.ErrConflict, write.Action, write.Time, group.FileID, group.Partition, own.Time)
+				return snapshot.Conflict(
+					"%s %s changed file group %s of partition %q after plan %s was made; run the command again",
+					write.Action, write.Time, group.FileID, group.Partition, own.Time)
 			}
 		}
 	}
@@ -157,30 +166,28 @@ func (p *Planner) checkPlanHolds(ctx context.Context, own *coordinator.Instant) 
 	}
 	write, file, err := p.PendingIn(ctx, planned, false)
 	if write != "" {
-		return fault.Busy.New("conflict", "%w: another engine's pending write %s has %s in a file group of plan %s; run the command again once that has ended",
-			snapshot.ErrConflict, write, file, own.Time)
+		return snapshot.Conflict(
+			"another engine's pending write %s has %s in a file group of plan %s; run the command again once that has ended",
+			write, file, own.Time)
 	}
 	return err
 }
 
 // PendingIn returns another engine's pending write that has marked a file in a planned group, and that file.
 // A lone JVM writer checks for no conflict, and Flink commits its pending write when it restarts.
-func (p *Planner) PendingIn(ctx context.Context, planned []timeline.PlannedSlice, baseOnly bool) (timeline.Time, string, error) {
-	groups := map[filename.GroupID]bool{}
-	for _, slice := range planned {
-		groups[filename.Group(slice.Partition, slice.FileID)] = true
-	}
-	for _, write := range p.History.Active.Writes().Pending() {
-		if p.State.Instant(write.Time) != nil || p.State.RollingBack(write.Time) {
-			continue
-		}
+func (p *Planner) PendingIn(ctx context.Context, planned []timeline.PlannedSlice, baseOnly bool,
+) (timeline.Time, string, error) {
+	groups := byGroup(planned)
+	for _, write := range p.foreignPending() {
 		paths, _, err := p.marked(ctx, write.Time, false)
 		if err != nil {
 			return "", "", err
 		}
 		for _, key := range paths {
 			partition, bare := filename.Split(key)
-			if name, isData := filename.Parse(bare); isData && groups[filename.Group(partition, name.FileID)] && (!baseOnly || !name.IsLog()) {
+			name, isData := filename.Parse(bare)
+			_, inPlan := groups[filename.Group(partition, name.FileID)]
+			if isData && inPlan && (!baseOnly || !name.IsLog()) {
 				return write.Time, key, nil
 			}
 		}
@@ -188,10 +195,14 @@ func (p *Planner) PendingIn(ctx context.Context, planned []timeline.PlannedSlice
 	return "", "", nil
 }
 
-// wouldHide reports whether a write's file is later than a planned slice's start, not in the plan, and not of the slice that the plan makes.
-func (p *Planner) wouldHide(plan *coordinator.Instant, slice timeline.PlannedSlice, write timeline.Instant, file timeline.WriteStat) bool {
+// wouldHide reports whether a plan's commit would hide a write's file: one that is later than the planned slice's
+// start, is not in the plan, and is not of the slice that the plan makes.
+func (p *Planner) wouldHide(
+	plan *coordinator.Instant, slice timeline.PlannedSlice, write timeline.Instant, file timeline.WriteStat,
+) bool {
 	bare := path.Base(file.Path)
-	if slices.ContainsFunc(append([]string{slice.BaseFile}, slice.LogFiles...), func(planned string) bool { return path.Base(planned) == bare }) {
+	isFile := func(planned string) bool { return path.Base(planned) == bare }
+	if isFile(slice.BaseFile) || slices.ContainsFunc(slice.LogFiles, isFile) {
 		return false
 	}
 	base, _ := filename.Parse(path.Base(slice.BaseFile))

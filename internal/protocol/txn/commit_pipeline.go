@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
@@ -14,10 +13,12 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
+// CommitPipeline commits a pipeline's checkpointed instants in order: through a checkpoint, or all if that is zero.
 func (tx *Tx) CommitPipeline(ctx context.Context, name string, through int64) error {
 	for {
 		pending := tx.State.Pending(name)
-		if len(pending) == 0 || pending[0].Phase != coordinator.Checkpointed || through != 0 && pending[0].Checkpoint > through {
+		ready := len(pending) > 0 && pending[0].Phase == coordinator.Checkpointed
+		if !ready || through != 0 && pending[0].Checkpoint > through {
 			return tx.DiscardLost(ctx, name)
 		}
 		if err := tx.commitInstant(ctx, pending[0]); err != nil {
@@ -51,16 +52,18 @@ func (tx *Tx) commitInstant(ctx context.Context, instant *coordinator.Instant) e
 		return err
 	}
 	if err := tx.PublishDecided(ctx); err != nil {
-		return fault.Unknown.New("outcome_unknown", "the commit of %s is decided but not finished (%w): run `hudictl commit` again", instant.Time, err)
+		return fault.Unknown.New("outcome_unknown",
+			"the commit of %s is decided but not finished (%w): run `hudictl commit` again", instant.Time, err)
 	}
 	return nil
 }
 
 // stuck refuses a checkpointed instant. Its rows were acknowledged, so only a person may discard them.
 func (tx *Tx) stuck(instant *coordinator.Instant, reason string) error {
-	return fault.Refused.New("pipeline_stuck", "%s", fmt.Sprintf(
+	return fault.Refused.New("pipeline_stuck",
 		"instant %s of pipeline %q cannot be committed: %s. `%s` discards its rows and frees the pipeline",
-		instant.Time, instant.Pipeline, reason, phrase.Command("rollback", tx.Store.Location(), string(instant.Time), "--yes")))
+		instant.Time, instant.Pipeline, reason,
+		phrase.Command("rollback", tx.Store.Location(), string(instant.Time), "--yes"))
 }
 
 // DiscardLost fails with the loss if another engine has removed rows that the pipeline acknowledged.
@@ -84,12 +87,11 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 	if !errors.Is(cause, ErrLost) {
 		return cause
 	}
-	gone := slices.DeleteFunc(tx.State.Clone().Pending(instant.Pipeline), func(other *coordinator.Instant) bool {
-		return other.Time != instant.Time && !errors.Is(tx.CheckListed(ctx, other), ErrLost)
-	})
 	var times []timeline.Time
-	for _, other := range gone {
-		times = append(times, other.Time)
+	for _, other := range tx.State.Pending(instant.Pipeline) {
+		if other.Time == instant.Time || errors.Is(tx.CheckListed(ctx, other), ErrLost) {
+			times = append(times, other.Time)
+		}
 	}
 	err := tx.Decide(ctx, func(s *coordinator.State) error {
 		err := s.AbortAll(times, tx.Moment())
@@ -107,7 +109,8 @@ func (tx *Tx) discard(ctx context.Context, instant *coordinator.Instant, cause e
 		err = tx.RewindPipelines(ctx)
 	}
 	if err != nil {
-		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again", cause, err)
+		return fault.HistoryChanged.New("instant_lost", "%v; discarding it failed too (%v): run the command again",
+			cause, err)
 	}
 	return tx.withNextStep(instant.Pipeline, cause)
 }

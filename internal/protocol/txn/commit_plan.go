@@ -20,7 +20,8 @@ type CommitPlan struct {
 }
 
 // PlanCommit checks an instant whose reports are final, and deletes its stray files.
-func (tx *Tx) PlanCommit(ctx context.Context, instant *coordinator.Instant, bodies []*report.Report) (CommitPlan, error) {
+func (tx *Tx) PlanCommit(ctx context.Context, instant *coordinator.Instant, bodies []*report.Report,
+) (CommitPlan, error) {
 	commit := report.Combine(instant.Action, bodies)
 	var marked, markerKeys []string
 	markersRead := parallel.Start(func() (err error) {
@@ -58,7 +59,8 @@ func (tx *Tx) PlanCommit(ctx context.Context, instant *coordinator.Instant, bodi
 }
 
 // planContent completes a commit's record with what depends on the timeline as it is now.
-func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit, schemas ...string) (CommitPlan, error) {
+func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, commit timeline.Commit, schemas ...string,
+) (CommitPlan, error) {
 	plan := CommitPlan{instant: instant.Time}
 	current, merged, err := tx.SchemaAfter(ctx, schemas...)
 	if err != nil {
@@ -83,7 +85,8 @@ func (tx *Tx) planContent(ctx context.Context, instant *coordinator.Instant, com
 // maxInline is the largest completed file that is kept in the state itself, which saves a small commit three requests.
 const maxInline = 16 << 10
 
-func (tx *Tx) encode(ctx context.Context, instant timeline.Time, commit timeline.Commit, schema string, origin Origin) (coordinator.Decision, error) {
+func (tx *Tx) encode(ctx context.Context, instant timeline.Time, commit timeline.Commit, schema string, origin Origin,
+) (coordinator.Decision, error) {
 	if schema != "" {
 		commit.Extra[timeline.SchemaKey] = schema
 	}
@@ -102,7 +105,8 @@ func (tx *Tx) encodeEmpty(ctx context.Context, schema string) (coordinator.Decis
 	return tx.encode(ctx, "", report.Combine(tx.Config.WriteAction(), nil), schema, Origin{})
 }
 
-// Decide is the part of a swap that makes the plan irrevocable.
+// Decide puts the commit into the state. Once the swap of that state has succeeded, the commit has been decided, and
+// whoever holds the lease next will publish it.
 func (p CommitPlan) Decide(tx *Tx, s *coordinator.State) error {
 	if err := s.Commit(p.instant, p.content, tx.Moment()); err != nil || p.followUp == nil {
 		return err

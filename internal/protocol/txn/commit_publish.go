@@ -33,8 +33,8 @@ func (tx *Tx) publish(ctx context.Context, at timeline.Time) error {
 			return err
 		}
 	}
-	completed := timeline.Instant{Time: at, Action: instant.Action, State: timeline.Completed, Completed: instant.Decision.Completed}
-	if err := tx.mirrorCommit(ctx, completed, content); err != nil {
+	completed := completedAt(at, instant.Action, instant.Decision.Completed)
+	if err := tx.recordCommit(ctx, completed, content); err != nil {
 		return err
 	}
 	if err := tx.PutInstant(ctx, completed, content); err != nil {
@@ -56,7 +56,8 @@ func (tx *Tx) removeLateCompletion(ctx context.Context, ours timeline.Instant) e
 		return err
 	}
 	listed, _ := tx.History.Active.Find(ours.Time)
-	if _, whole := tx.History.File(ours.Earlier(timeline.Requested)); !whole || !ours.Unstamped && listed.Completed > ours.Completed {
+	_, whole := tx.History.File(ours.Earlier(timeline.Requested))
+	if !whole || !ours.Unstamped && listed.Completed > ours.Completed {
 		return tx.Store.Delete(ctx, tx.History.Key(ours))
 	}
 	return nil
@@ -73,19 +74,23 @@ func (tx *Tx) decidedContent(ctx context.Context, instant *coordinator.Instant) 
 	return content, nil
 }
 
-// PutPending puts an instant on the timeline. The inflight file precedes any data, or Hudi's rollback would delete none.
-func (tx *Tx) PutPending(ctx context.Context, instant *coordinator.Instant) error {
+// PutPending puts a write on the timeline. The inflight file precedes any data, or Hudi's rollback would delete none.
+func (tx *Tx) PutPending(ctx context.Context, instant *coordinator.Instant) (err error) {
 	var plan []byte
 	if instant.Action == timeline.ActionReplaceCommit {
-		var err error
 		if plan, err = tx.Config.EncodeRecord(&timeline.ReplacePlan{}); err != nil {
 			return err
 		}
 	}
-	if err := tx.PutInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Requested}, plan); err != nil {
+	if err := tx.PutState(ctx, instant, timeline.Requested, plan); err != nil {
 		return err
 	}
-	return tx.PutInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Inflight}, nil)
+	return tx.PutState(ctx, instant, timeline.Inflight, nil)
+}
+
+// PutState creates the requested or inflight file of an instant of ours.
+func (tx *Tx) PutState(ctx context.Context, instant *coordinator.Instant, state timeline.State, content []byte) error {
+	return tx.PutInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: state}, content)
 }
 
 // retire removes all that a completed instant needed while it was pending, and last its entry in the state.
@@ -95,23 +100,26 @@ func (tx *Tx) retire(ctx context.Context, instant *coordinator.Instant) error {
 	}
 	_, watched := tx.State.Straggler(instant.Time)
 	left := leftovers{markerKeys: tx.markerKeys, keepMarkers: watched || len(instant.Dropped) > 0 || instant.Slots == 0}
-	left.noObjects = instant.Pipeline == "" && instant.Decision.ContentKey == ""
+	left.keepReports = instant.Pipeline == "" && instant.Decision.ContentKey == ""
 	tx.markerKeys = nil
 	if err := tx.removeLeftovers(ctx, instant.Time, left); err != nil {
 		return err
 	}
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Committed(instant.Time, tx.Now()); return nil }); err != nil {
+	if err := tx.Apply(ctx, func(s *coordinator.State) { s.Committed(instant.Time, tx.Now()) }); err != nil {
 		return err
 	}
 	return tx.sweepDueStragglers(ctx)
 }
 
+// CommitEmpty makes a commit that has a schema and no files.
 func (tx *Tx) CommitEmpty(ctx context.Context, schema string) error {
 	content, err := tx.encodeEmpty(ctx, schema)
 	if err != nil {
 		return err
 	}
-	err = tx.Decide(ctx, func(s *coordinator.State) error { return s.CommitEmpty(tx.Config.WriteAction(), content, tx.Moment()) })
+	err = tx.Decide(ctx, func(s *coordinator.State) error {
+		return s.CommitEmpty(tx.Config.WriteAction(), content, tx.Moment())
+	})
 	if err != nil {
 		return err
 	}

@@ -22,14 +22,14 @@ func lost(instant timeline.Time, format string, args ...any) error {
 	return fault.HistoryChanged.New("instant_lost", "instant %s %s, so %w", instant, fmt.Sprintf(format, args...), ErrLost)
 }
 
-// CheckListed fails with errLost unless the instant is inflight, and no other engine is rolling it back.
+// CheckListed fails with ErrLost unless the instant is inflight, and no other engine is rolling it back.
 func (p *Planner) CheckListed(ctx context.Context, instant *coordinator.Instant) error {
 	if listed, _ := p.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
 		return lost(instant.Time, "was removed from the timeline (%s)", WhyRolledBack(p.Store))
 	}
-	undoing, found, err := rollback.Pending(ctx, p.History, instant.Time)
+	begun, found, err := rollback.Pending(ctx, p.History, instant.Time)
 	if found {
-		return lost(instant.Time, "is being rolled back by another engine's instant %s (%s)", undoing, WhyRolledBack(p.Store))
+		return lost(instant.Time, "is being rolled back by another engine's instant %s (%s)", begun, WhyRolledBack(p.Store))
 	}
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (p *Planner) CheckListed(ctx context.Context, instant *coordinator.Instant)
 	return err
 }
 
-// checkIntact fails with errLost unless the instant is listed and its files are as they were reported.
+// checkIntact fails with ErrLost unless the instant is listed and its files are as they were reported.
 func (p *Planner) checkIntact(ctx context.Context, instant *coordinator.Instant, files []timeline.WriteStat) error {
 	if err := p.CheckListed(ctx, instant); err != nil {
 		return err
@@ -64,7 +64,8 @@ func (p *Planner) checkIntact(ctx context.Context, instant *coordinator.Instant,
 
 // reconcile deletes the marked files of an instant of ours that are not among those kept.
 // The instant must have taken no more reports since its markers were read.
-func (tx *Tx) reconcile(ctx context.Context, instant *coordinator.Instant, marked []string, kept []timeline.WriteStat) error {
+func (tx *Tx) reconcile(ctx context.Context, instant *coordinator.Instant, marked []string, kept []timeline.WriteStat,
+) error {
 	if instant.IsService() {
 		// The files of a later attempt at the plan would be among them.
 		if err := tx.Confirm(ctx); err != nil {
@@ -75,7 +76,8 @@ func (tx *Tx) reconcile(ctx context.Context, instant *coordinator.Instant, marke
 }
 
 // marked returns the files that an instant of ours may have made, and the keys of its markers.
-func (p *Planner) marked(ctx context.Context, instant timeline.Time, isPlan bool) (paths, markerKeys []string, err error) {
+func (p *Planner) marked(ctx context.Context, instant timeline.Time, isPlan bool,
+) (paths, markerKeys []string, err error) {
 	set, err := markers.Read(ctx, p.Store, instant)
 	if errors.Is(err, markers.ErrIncomplete) {
 		p.Log.Warn(err.Error()+"; listing the table instead", "code", "markers_incomplete")
@@ -90,7 +92,8 @@ func (p *Planner) marked(ctx context.Context, instant timeline.Time, isPlan bool
 	return paths, set.Keys, err
 }
 
-func (p *Planner) discardStrays(ctx context.Context, instant timeline.Time, paths []string, kept []timeline.WriteStat) error {
+func (p *Planner) discardStrays(ctx context.Context, instant timeline.Time, paths []string, kept []timeline.WriteStat,
+) error {
 	held := make(map[string]bool, len(kept))
 	for _, file := range kept {
 		held[file.Path] = true

@@ -13,7 +13,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Create makes a table with an empty first commit. It reports false, and changes nothing, if other properties are there.
+// Create makes a table with an empty first commit. It reports false, and changes nothing, if a table is there.
 func (c *Client) Create(ctx context.Context, cfg *config.Table) (bool, error) {
 	if err := c.refuseRemains(ctx); err != nil {
 		return false, err
@@ -42,7 +42,8 @@ func (c *Client) refuseRemains(ctx context.Context) error {
 		return err
 	}
 	return fault.Refused.New("properties_missing",
-		"%s has a timeline (%s) but no %s: put that file back rather than create a table over it", c.Store.Location(), key, config.Key)
+		"%s has a timeline (%s) but no %s: put that file back rather than create a table over "+
+			"it", c.Store.Location(), key, config.Key)
 }
 
 // Initialize gives the table its empty first commit, if a crash kept Create from it.

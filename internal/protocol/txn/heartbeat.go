@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
+// HeartbeatDir holds Hudi's heartbeats.
 const HeartbeatDir = ".hoodie/.heartbeat/"
 
 // HeartbeatLife is how long Hudi trusts a heartbeat by default.
@@ -23,11 +24,11 @@ func HeartbeatKey(instant timeline.Time) string { return HeartbeatDir + string(i
 const (
 	// heartbeatInterval is a quarter of the time after which a JVM takes a write for dead.
 	heartbeatInterval = 30 * time.Second
-	// stagedLead is how far ahead the heartbeat of a pipeline's instant is dated, as no process beats between commands.
+	// stagedLead is how far ahead a pipeline's heartbeat is dated, as no process beats between commands.
 	stagedLead = 10 * 365 * 24 * time.Hour
 )
 
-// DatedAhead reports whether a heartbeat is further ahead than a wrong clock would put it. It then says nothing of a writer.
+// DatedAhead reports whether a heartbeat is further ahead than a wrong clock would put it, and so shows no live writer.
 func DatedAhead(beat store.Object, now time.Time) bool { return beat.ModTime.Sub(now) > 24*time.Hour }
 
 // Beats reports whether a heartbeat shows a live writer.
@@ -35,7 +36,8 @@ func Beats(beat store.Object, now time.Time) bool {
 	return now.Sub(beat.ModTime) < HeartbeatLife && !DatedAhead(beat, now)
 }
 
-// Beat dates every heartbeat of a pipeline's instant ahead, so that no writer's takes back that of another's staged rows.
+// Beat stores an instant's heartbeat. In a pipeline it is always dated ahead, since it also guards the rows that other
+// writers have staged.
 func (c *Client) Beat(ctx context.Context, instant *coordinator.Instant) error {
 	if instant.Pipeline == "" {
 		return c.Store.Put(ctx, HeartbeatKey(instant.Time), nil)
@@ -57,13 +59,15 @@ func (c *Client) KeepBeating(ctx context.Context, instant *coordinator.Instant) 
 	return func() { cancel(); <-stopped }
 }
 
+// CheckNotBeating refuses a pending instant whose heartbeat shows a live writer.
 func (p *Planner) CheckNotBeating(ctx context.Context, instant timeline.Instant) error {
 	beat, err := p.Store.Stat(ctx, HeartbeatKey(instant.Time))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
 	if now := p.Now(); err == nil && instant.Pending() && Beats(beat, now) {
-		return fault.Refused.New("writer_alive", "the writer of instant %s sent a heartbeat %s ago: it counts as alive until it has been silent for %s",
+		return fault.Refused.New("writer_alive",
+			"the writer of instant %s sent a heartbeat %s ago: it counts as alive until it has been silent for %s",
 			instant.Time, max(now.Sub(beat.ModTime), 0).Round(time.Second), HeartbeatLife)
 	}
 	return err
@@ -75,6 +79,6 @@ func WhyRolledBack(st *store.Store) string {
 	if st.IsLocal() {
 		return always
 	}
-	return always + "; in a bucket, where a heartbeat cannot be dated ahead, it also does to rows that are not committed " +
-		"2 minutes after their write or checkpoint, unless hoodie.client.heartbeat.tolerable.misses is raised"
+	return always + "; in a bucket, where a heartbeat cannot be dated ahead, it also does to rows that are not " +
+		"committed 2 minutes after their write or checkpoint, unless hoodie.client.heartbeat.tolerable.misses is raised"
 }

@@ -44,7 +44,8 @@ func idKey(writeID string) string {
 // A record counts only while its commit stands, so whoever rolls a commit back frees its ids.
 func (p *Planner) Lookup(ctx context.Context, writeID string) (*Done, error) {
 	if instant, entry := p.State.Reported(writeID); instant != nil && instant.Pipeline != "" {
-		return &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}, p.CheckStaged(ctx, instant)
+		staged := &Done{WriteID: writeID, Instant: instant.Time, Digest: entry.Digest, Pipeline: instant.Pipeline}
+		return staged, p.CheckStaged(ctx, instant)
 	}
 	done, _, err := p.readID(ctx, writeID)
 	if err != nil {
@@ -80,8 +81,9 @@ func (p *Planner) checkWasUndone(ctx context.Context, done *Done) error {
 	}
 	gap, err := p.History.MayHaveLost(ctx, done.Instant)
 	if gap != "" {
-		return fault.HistoryChanged.New("history_cleaned", "write %q was committed as %s, and nothing says whether that has been undone, since %s: "+
-			"if its rows are missing, write them with another --id", done.WriteID, done.Instant, gap)
+		return fault.HistoryChanged.New("history_cleaned",
+			"write %q was committed as %s, and nothing says whether that has been undone, since %s: "+
+				"if its rows are missing, write them with another --id", done.WriteID, done.Instant, gap)
 	}
 	return err
 }
@@ -105,11 +107,11 @@ func (p *Planner) findStanding(ctx context.Context, at timeline.Time) (timeline.
 	if err != nil || !completed || p.State.RollingBack(at) {
 		return instant, false, err
 	}
-	undoing, found, err := rollback.Pending(ctx, p.History, at)
+	begun, found, err := rollback.Pending(ctx, p.History, at)
 	if found {
 		err = fault.Refused.New("rollback_pending",
 			"the write is in commit %s, which rollback %s has begun to undo: finish that with `%s`",
-			at, undoing, phrase.Command("rollback", string(at), "--completed"))
+			at, begun, phrase.Command("rollback", string(at), "--completed"))
 	}
 	return instant, err == nil, err
 }

@@ -15,9 +15,11 @@ type leftovers struct {
 	// markerKeys is nil if the markers have yet to be listed.
 	markerKeys  []string
 	keepMarkers bool
-	noObjects   bool
+	// keepReports leaves the instant's folder of reports alone: it is known to be empty, or a later attempt may use it.
+	keepReports bool
 }
 
+// removeLeftovers deletes the heartbeat, markers and reports of an instant that has ended.
 func (tx *Tx) removeLeftovers(ctx context.Context, instant timeline.Time, left leftovers) error {
 	st := tx.Store
 	keys := []string{HeartbeatKey(instant)}
@@ -29,7 +31,7 @@ func (tx *Tx) removeLeftovers(ctx context.Context, instant timeline.Time, left l
 	default:
 		keys = append(keys, left.markerKeys...)
 	}
-	if !left.noObjects {
+	if !left.keepReports {
 		unlisted = append(unlisted, report.Dir(instant))
 	}
 	for _, dir := range unlisted {

@@ -14,7 +14,8 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// withMetadata gives change the metadata table, if there is one. What it is to record has been decided, unless the swap is yet to come.
+// withMetadata runs change on the metadata table, if there is one. Decided says that the state already holds the
+// decision which change records.
 func (tx *Tx) withMetadata(ctx context.Context, decided bool, change func(*metatable.Writer) error) (err error) {
 	if !tx.Config.HasMetadataTable() {
 		return nil
@@ -38,7 +39,7 @@ func adviseOnDamage(err error) error {
 	return err
 }
 
-// resumeMetadata refuses a metadata table that is not there before anything is written, and finishes its decided compaction.
+// resumeMetadata finishes the metadata table's decided compaction. It refuses one that is listed and missing.
 func (tx *Tx) resumeMetadata(ctx context.Context) error {
 	if tx.State.MetadataCompaction != "" {
 		return tx.finishMetadataCompaction(ctx)
@@ -63,7 +64,7 @@ func (tx *Tx) maintainMetadata(ctx context.Context, committing timeline.Time) er
 			return err
 		}
 		// A plan that a paused holder stored late would miss the logs written since. So its successor stores it first.
-		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.MetadataCompaction = at; return nil }); err != nil {
+		if err := tx.Apply(ctx, func(s *coordinator.State) { s.MetadataCompaction = at }); err != nil {
 			return err
 		}
 		return tx.finishMetadataCompaction(ctx)
@@ -86,7 +87,7 @@ func (tx *Tx) finishMetadataCompaction(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.MetadataCompaction = ""; return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { s.MetadataCompaction = "" })
 }
 
 // ReadAhead reads the statistics of a write that is about to be committed, if that would keep the lease for long.
@@ -142,8 +143,8 @@ func (tx *Tx) beforeCommit(ctx context.Context, at timeline.Time, commit timelin
 	return tx.maintainMetadata(ctx, at)
 }
 
-// mirrorCommit runs just before a decided commit's completed file is created, and again if that is repeated.
-func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, content []byte) error {
+// recordCommit adds a decided commit to the metadata table, just before its completed file is created. It may repeat.
+func (tx *Tx) recordCommit(ctx context.Context, completed timeline.Instant, content []byte) error {
 	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
 		var commit timeline.Commit
 		if err := timeline.Decode(content, &commit); err != nil {
@@ -153,32 +154,36 @@ func (tx *Tx) mirrorCommit(ctx context.Context, completed timeline.Instant, cont
 	})
 }
 
-// mirrorRollback runs when the target's files are gone, before its pending files go. The instant is the rollback's.
-func (tx *Tx) mirrorRollback(ctx context.Context, instant timeline.Instant, result *timeline.Rollback) error {
-	undo := metatable.Rollback{Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{}}
+// recordRollback runs when the target's files are gone, before its pending files go. The instant is the rollback's.
+func (tx *Tx) recordRollback(ctx context.Context, instant timeline.Instant, result *timeline.Rollback) error {
+	rb := metatable.Rollback{
+		Target: result.TargetTimes[0], Time: instant.Time, Completed: instant.Completed, Logs: map[string]int64{},
+	}
 	for _, decided := range tx.State.Rollbacks {
-		undo.WasCompleted = undo.WasCompleted || decided.Target == undo.Target && decided.WasCompleted
+		rb.WasCompleted = rb.WasCompleted || decided.Target == rb.Target && decided.WasCompleted
 	}
 	for partition, done := range result.Partitions {
 		for _, name := range done.Deleted {
-			undo.Deleted = append(undo.Deleted, path.Join(partition, path.Base(name)))
+			rb.Deleted = append(rb.Deleted, path.Join(partition, path.Base(name)))
 		}
 		for _, logs := range []map[string]int64{done.CancelledLogs, done.CommandLogs} {
 			for name, size := range logs {
-				undo.Logs[path.Join(partition, path.Base(name))] = size
+				rb.Logs[path.Join(partition, path.Base(name))] = size
 			}
 		}
 	}
-	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error { return w.Rollback(ctx, undo) })
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error { return w.Rollback(ctx, rb) })
 }
 
-// mirrorClean runs when the files are gone, before the clean's completed file is created.
-func (tx *Tx) mirrorClean(ctx context.Context, instant timeline.Instant, deleted []string) error {
-	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error { return w.Clean(ctx, instant.Time, instant.Completed, deleted) })
+// recordClean runs when the files are gone, before the clean's completed file is created.
+func (tx *Tx) recordClean(ctx context.Context, instant timeline.Instant, deleted []string) error {
+	return tx.withMetadata(ctx, true, func(w *metatable.Writer) error {
+		return w.Clean(ctx, instant.Time, instant.Completed, deleted)
+	})
 }
 
-// mirrorRestore runs when the targets' completed files and data files are gone, before their pending files go.
-func (tx *Tx) mirrorRestore(ctx context.Context, instant timeline.Instant, plan *timeline.RestorePlan) error {
+// recordRestore runs when the targets' completed files and data files are gone, before their pending files go.
+func (tx *Tx) recordRestore(ctx context.Context, instant timeline.Instant, plan *timeline.RestorePlan) error {
 	targets := make([]timeline.Time, len(plan.Targets))
 	for i, target := range plan.Targets {
 		targets[i] = target.Time

@@ -30,7 +30,8 @@ func (p *Planner) originOf(ctx context.Context, instant timeline.Instant) (Origi
 	if err != nil || !history.IsOurs(commit) {
 		return origin, err
 	}
-	err = versioned.Decode(fmt.Sprintf("%s of commit %s", history.OriginKey, instant.Time), []byte(commit.Extra[history.OriginKey]), originFormat, &origin)
+	name := fmt.Sprintf("%s of commit %s", history.OriginKey, instant.Time)
+	err = versioned.Decode(name, []byte(commit.Extra[history.OriginKey]), originFormat, &origin)
 	return origin, err
 }
 
@@ -67,7 +68,7 @@ var streamerKeys = []string{
 	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2",
 }
 
-// soleKey is in a commit of ours if every write before it has it too. Each commit hands it on, so it outlives archiving.
+// soleKey is in a commit of ours if every write before it has it too. It is handed on, so it outlives archiving.
 const soleKey = "hudictl.sole.writer"
 
 // SoleWriter reports whether no other engine can have written to the table. It reads one commit.

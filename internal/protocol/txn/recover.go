@@ -26,7 +26,7 @@ func (tx *Tx) recover(ctx context.Context) error {
 	return nil
 }
 
-// removeLateInstants deletes the timeline files that a paused process created for an instant after it was undone.
+// removeLateInstants deletes the timeline files that a paused process created for an instant that had ended.
 func (tx *Tx) removeLateInstants(ctx context.Context) error {
 	var keys []string
 	for _, late := range tx.History.Late {
@@ -75,8 +75,10 @@ func (tx *Tx) resumeCommit(ctx context.Context, instant *coordinator.Instant) er
 		return fault.Damaged(snapshot.StateKey, err)
 	}
 	err = tx.reconfirm(ctx, instant, commit)
-	if _, rival := errors.AsType[*RivalError](err); rival || errors.Is(err, ErrLost) || errors.Is(err, snapshot.ErrConflict) {
-		tx.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err), "code", "commit_abandoned")
+	_, rival := errors.AsType[*RivalError](err)
+	if rival || errors.Is(err, ErrLost) || errors.Is(err, snapshot.ErrConflict) {
+		tx.Log.Warn(fmt.Sprintf("the interrupted commit of %s cannot be finished: %v", instant.Time, err),
+			"code", "commit_abandoned")
 		return tx.Decide(ctx, func(s *coordinator.State) error { return s.Reconsider(instant.Time, tx.Moment()) })
 	}
 	if err != nil {
@@ -97,7 +99,9 @@ func (tx *Tx) reconfirm(ctx context.Context, instant *coordinator.Instant, commi
 		return err
 	}
 	// We issue no time while a commit is unfinished, so a later one is another engine's.
-	since := tx.History.Active.Filter(func(i timeline.Instant) bool { return max(i.Time, i.Completed) > instant.Decision.Completed })
+	since := tx.History.Active.Filter(func(i timeline.Instant) bool {
+		return max(i.Time, i.Completed) > instant.Decision.Completed
+	})
 	if len(since) == 0 {
 		return nil
 	}

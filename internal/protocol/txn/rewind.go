@@ -15,10 +15,10 @@ func (tx *Tx) RewindPipelines(ctx context.Context) error {
 	if err != nil || !changed {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { *s = *next; return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { *s = *next })
 }
 
-// rewind sets each idle pipeline of state back to its last commit that is still on the timeline.
+// Rewind sets each idle pipeline of state back to its last commit that is still on the timeline.
 func (p *Planner) Rewind(ctx context.Context, state *coordinator.State) (changed bool, err error) {
 	for _, name := range state.PipelineNames() {
 		pipeline := state.Pipelines[name]

@@ -21,8 +21,8 @@ func Overlapping(context.Context, *snapshot.Snapshot, timeline.Instant) (string,
 	return "a version 6 merge-on-read table cannot take overlapping instants", nil
 }
 
-// Unchecked is for whatever changes an existing file group. A JVM that sends no heartbeat takes itself for the only writer,
-// and nothing shows which groups it will come to.
+// Unchecked is for whatever changes an existing file group. A JVM that sends no heartbeat takes itself for the only
+// writer, and nothing shows which groups it will come to.
 func Unchecked(ctx context.Context, s *snapshot.Snapshot, write timeline.Instant) (string, error) {
 	_, err := s.Store.Stat(ctx, HeartbeatKey(write.Time))
 	if errors.Is(err, store.ErrNotFound) {
@@ -51,14 +51,12 @@ func (e *RivalError) Unwrap() error {
 		e.Summary(), phrase.Command("rollback", e.location, string(e.write), "--yes"))
 }
 
+// CodeRival is the code of a RivalError.
 const CodeRival = "write_in_flight"
 
-// CheckRivals fails with a rivalError for the first pending write of another engine's that the rule objects to.
+// CheckRivals fails with a RivalError for the first of another engine's pending writes that the rule objects to.
 func (p *Planner) CheckRivals(ctx context.Context, objects Rule) error {
-	for _, write := range p.History.Active.Writes().Pending() {
-		if p.State.Instant(write.Time) != nil || p.State.RollingBack(write.Time) {
-			continue
-		}
+	for _, write := range p.foreignPending() {
 		_, isPlan, err := p.History.Planned(ctx, write)
 		if err != nil {
 			return err
@@ -75,6 +73,13 @@ func (p *Planner) CheckRivals(ctx context.Context, objects Rule) error {
 		}
 	}
 	return nil
+}
+
+// foreignPending returns other engines' pending writes and plans, except those that we are rolling back.
+func (p *Planner) foreignPending() timeline.Timeline {
+	return p.History.Active.Writes().Pending().Filter(func(i timeline.Instant) bool {
+		return p.State.Instant(i.Time) == nil && !p.State.RollingBack(i.Time)
+	})
 }
 
 // checkRivalsOf is the check before a commit. A rival may have begun since the instant did.

@@ -12,22 +12,31 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// AdoptRollbacks makes each undo the rollback that another engine has begun for its target, which would otherwise stay pending.
+// AdoptRollbacks takes over each rollback that another engine has begun of an instant that the state is to roll back.
+// That one would otherwise stay pending.
 func (p *Planner) AdoptRollbacks(ctx context.Context, state *coordinator.State) error {
-	for i, undo := range state.Rollbacks {
-		begun, found, err := rollback.Pending(ctx, p.History, undo.Target)
+	for i, rb := range state.Rollbacks {
+		begun, found, err := rollback.Pending(ctx, p.History, rb.Target)
 		if err != nil {
 			return err
 		}
-		// Its plan may be older than our last file, so a grave has the markers swept again.
-		undo.Time, undo.Processes = begun, append(slices.Clone(undo.Processes), p.NewID())
+		// Its plan may be older than our last file, so the target becomes a straggler and is swept again.
+		rb.Time, rb.Processes = begun, append(slices.Clone(rb.Processes), p.NewID())
 		if found {
-			if _, err := p.RollbackOf(undo).Plan(ctx); err == nil {
-				state.Rollbacks[i] = undo
+			if _, err := p.RollbackOf(rb).Plan(ctx); err == nil {
+				state.Rollbacks[i] = rb
 			}
 		}
 	}
 	return nil
+}
+
+// RollBack stores a decision, and carries out the rollbacks that follow from it.
+func (tx *Tx) RollBack(ctx context.Context, decide Change) error {
+	if err := tx.Decide(ctx, decide); err != nil {
+		return err
+	}
+	return tx.FinishRollbacks(ctx)
 }
 
 // FinishRollbacks carries out every rollback that has been decided.
@@ -36,9 +45,9 @@ func (tx *Tx) FinishRollbacks(ctx context.Context) error {
 		return nil
 	}
 	for len(tx.State.Rollbacks) > 0 {
-		undo := tx.State.Rollbacks[0]
-		if err := tx.finishRollback(ctx, undo); err != nil {
-			return fmt.Errorf("roll back %s: %w", undo.Target, err)
+		rb := tx.State.Rollbacks[0]
+		if err := tx.finishRollback(ctx, rb); err != nil {
+			return fmt.Errorf("roll back %s: %w", rb.Target, err)
 		}
 		if err := tx.Refresh(ctx); err != nil {
 			return err
@@ -47,39 +56,40 @@ func (tx *Tx) FinishRollbacks(ctx context.Context) error {
 	return tx.sweepDueStragglers(ctx)
 }
 
-func (tx *Tx) finishRollback(ctx context.Context, undo coordinator.Rollback) error {
-	reason, err := tx.WhyOutdated(ctx, undo)
+func (tx *Tx) finishRollback(ctx context.Context, rb coordinator.Rollback) error {
+	reason, err := tx.WhyOutdated(ctx, rb)
 	if err != nil {
 		return err
 	}
 	if reason != "" {
-		return tx.callOffRollback(ctx, undo, reason)
+		return tx.callOffRollback(ctx, rb, reason)
 	}
-	run := tx.RollbackOf(undo)
-	run.Mirror = tx.mirrorRollback
-	if recorded, _ := tx.History.Active.Find(undo.Time); undo.Time == "" && undo.Ours {
+	run := tx.RollbackOf(rb)
+	run.Mirror = tx.recordRollback
+	if recorded, _ := tx.History.Active.Find(rb.Time); rb.Time == "" && rb.Ours {
 		err = run.RemoveTarget(ctx)
-	} else if undo.Time != "" && recorded.Pending() {
+	} else if rb.Time != "" && recorded.Pending() {
 		err = tx.execute(ctx, run)
 	}
 	if err == nil && run.OfPlan {
-		undo, err = tx.settlePlan(ctx, undo)
+		rb, err = tx.settlePlan(ctx, rb)
 	}
 	if err != nil {
 		return err
 	}
-	_, watched := tx.State.Straggler(undo.Target)
-	left := leftovers{keepMarkers: watched || len(undo.Processes) > 0, noObjects: run.OfPlan && undo.OnAbort != coordinator.RemovePlan}
-	if err := tx.removeLeftovers(ctx, undo.Target, left); err != nil {
+	_, watched := tx.State.Straggler(rb.Target)
+	planStays := run.OfPlan && rb.OnAbort != coordinator.RemovePlan
+	left := leftovers{keepMarkers: watched || len(rb.Processes) > 0, keepReports: planStays}
+	if err := tx.removeLeftovers(ctx, rb.Target, left); err != nil {
 		return err
 	}
-	if !undo.Ours && undo.Time != "" {
+	if !rb.Ours && rb.Time != "" {
 		// A rollback that a JVM began has markers and a heartbeat of its own.
-		if err := tx.removeLeftovers(ctx, undo.Time, leftovers{noObjects: true}); err != nil {
+		if err := tx.removeLeftovers(ctx, rb.Time, leftovers{keepReports: true}); err != nil {
 			return err
 		}
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.RolledBack(undo, tx.Now()); return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { s.RolledBack(rb, tx.Now()) })
 }
 
 func (tx *Tx) execute(ctx context.Context, run rollback.Rollback) error {
@@ -95,18 +105,18 @@ func (tx *Tx) execute(ctx context.Context, run rollback.Rollback) error {
 	return run.Execute(ctx, plan, tx.PutInstant)
 }
 
-// WhyOutdated says why an interrupted rollback must not go on, if its target is a completed write that it would not be
-// decided for now. Another engine may have completed the target since, or built on it.
-func (p *Planner) WhyOutdated(ctx context.Context, undo coordinator.Rollback) (reason string, err error) {
-	if undo.Ours && !undo.IsService() {
+// WhyOutdated says why an interrupted rollback must not go on, or gives "" if it may. Another engine may have completed
+// the target since, or built on it.
+func (p *Planner) WhyOutdated(ctx context.Context, rb coordinator.Rollback) (reason string, err error) {
+	if rb.Ours && !rb.IsService() {
 		return "", nil
 	}
-	target, completed, err := p.History.FindCompleted(ctx, undo.Target)
-	_, active := p.History.Active.Find(undo.Target)
+	target, completed, err := p.History.FindCompleted(ctx, rb.Target)
+	_, active := p.History.Active.Find(rb.Target)
 	switch {
 	case err != nil || !completed:
 		return "", err
-	case !undo.WasCompleted:
+	case !rb.WasCompleted:
 		return "its writer has completed it since", nil
 	case !active:
 		return "it has been archived since", nil
@@ -117,23 +127,25 @@ func (p *Planner) WhyOutdated(ctx context.Context, undo coordinator.Rollback) (r
 	return "", err
 }
 
-func (tx *Tx) callOffRollback(ctx context.Context, undo coordinator.Rollback, reason string) error {
-	tx.Log.Warn(fmt.Sprintf("the interrupted rollback of %s is called off: %s", undo.Target, reason), "code", "rollback_abandoned")
-	if own, begun := tx.History.Active.Find(undo.Time); begun && own.Pending() {
+func (tx *Tx) callOffRollback(ctx context.Context, rb coordinator.Rollback, reason string) error {
+	tx.Log.Warn(fmt.Sprintf("the interrupted rollback of %s is called off: %s", rb.Target, reason),
+		"code", "rollback_abandoned")
+	if own, begun := tx.History.Active.Find(rb.Time); begun && own.Pending() {
 		for _, state := range []timeline.State{timeline.Inflight, timeline.Requested} {
 			if err := tx.Store.Delete(ctx, tx.History.Key(own.Earlier(state))); err != nil {
 				return err
 			}
 		}
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.ForgetRollback(undo.Target); return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { s.ForgetRollback(rb.Target) })
 }
 
-func (p *Planner) RollbackOf(undo coordinator.Rollback) rollback.Rollback {
+// RollbackOf returns the means to plan and carry out a decided rollback.
+func (p *Planner) RollbackOf(rb coordinator.Rollback) rollback.Rollback {
 	return rollback.Rollback{
 		Store: p.Store, Config: p.Config, History: p.History,
-		Target:  timeline.InstantInfo{Time: undo.Target, Action: undo.Action},
-		Instant: timeline.Instant{Time: undo.Time, Action: timeline.ActionRollback, Completed: undo.Completed},
-		Ours:    undo.Ours, HasFiles: undo.Unmarked || !undo.Ours || undo.IsService(), OfPlan: undo.IsService(),
+		Target:  timeline.InstantInfo{Time: rb.Target, Action: rb.Action},
+		Instant: timeline.Instant{Time: rb.Time, Action: timeline.ActionRollback, Completed: rb.Completed},
+		Ours:    rb.Ours, HasFiles: rb.Unmarked || !rb.Ours || rb.IsService(), OfPlan: rb.IsService(),
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// failed returns our instants of which nothing can come: they have no report, and no live writer.
+// Failed returns our instants of which nothing can come: they have no report, and no live writer.
 func (p *Planner) Failed(ctx context.Context, among []*coordinator.Instant) ([]timeline.Time, error) {
 	unreported := slices.DeleteFunc(among, func(i *coordinator.Instant) bool {
 		return len(i.Reports) > 0 || i.Phase == coordinator.Committing
@@ -19,10 +19,11 @@ func (p *Planner) Failed(ctx context.Context, among []*coordinator.Instant) ([]t
 	if err != nil {
 		return nil, err
 	}
+	lives := func(w coordinator.Writer) bool { return !slices.Contains(dead, w.Process) }
 	var failed []timeline.Time
 	for _, instant := range unreported {
 		_, listed := p.History.Active.Find(instant.Time)
-		if !listed || !slices.ContainsFunc(instant.Writers, func(w coordinator.Writer) bool { return !slices.Contains(dead, w.Process) }) {
+		if !listed || !slices.ContainsFunc(instant.Writers, lives) {
 			failed = append(failed, instant.Time)
 		}
 	}
@@ -40,24 +41,18 @@ func (tx *Tx) rollBackFailedAmong(ctx context.Context, instants []*coordinator.I
 		return err
 	}
 	for _, instant := range failed {
-		tx.Log.Info(fmt.Sprintf("rolling back instant %s, whose writer died", instant), "code", "lazy_rollback", "instant", instant)
+		tx.Log.Info(fmt.Sprintf("rolling back instant %s, whose writer died", instant),
+			"code", "lazy_rollback", "instant", instant)
 	}
-	err = tx.Decide(ctx, func(s *coordinator.State) (err error) {
+	return tx.RollBack(ctx, func(s *coordinator.State) (err error) {
 		for _, instant := range failed {
 			err = errors.Join(err, s.AbortUnasked(instant, tx.Moment()))
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return tx.FinishRollbacks(ctx)
 }
 
 // Abort rolls back pending instants of ours, with those that depend on them.
 func (tx *Tx) Abort(ctx context.Context, instants ...timeline.Time) error {
-	if err := tx.Decide(ctx, func(s *coordinator.State) error { return s.AbortAll(instants, tx.Moment()) }); err != nil {
-		return err
-	}
-	return tx.FinishRollbacks(ctx)
+	return tx.RollBack(ctx, func(s *coordinator.State) error { return s.AbortAll(instants, tx.Moment()) })
 }

@@ -71,6 +71,7 @@ func (p *Planner) madeByUs(ctx context.Context, plan PendingPlan) (bool, error) 
 	return err == nil && record.Extra[PlanKey] != "", err
 }
 
+// PendingPlan fails with ErrPlanGone unless the instant is a pending compaction or clustering.
 func (p *Planner) PendingPlan(ctx context.Context, at timeline.Time) (PendingPlan, error) {
 	plans, err := p.Plans(ctx)
 	if err != nil {
@@ -79,7 +80,8 @@ func (p *Planner) PendingPlan(ctx context.Context, at timeline.Time) (PendingPla
 	if i := slices.IndexFunc(plans, func(p PendingPlan) bool { return p.Time == at }); i >= 0 {
 		return plans[i], nil
 	}
-	return PendingPlan{}, fault.Usage.New("no_such_plan", "instant %s is not a pending compaction or clustering (%w): `hudictl timeline` lists the instants", at, ErrPlanGone)
+	return PendingPlan{}, fault.Usage.New("no_such_plan",
+		"instant %s is not a pending compaction or clustering (%w): `hudictl timeline` lists the instants", at, ErrPlanGone)
 }
 
 // cancelDeadAttempts undoes the compactions and clusterings whose processes have died.
@@ -112,7 +114,7 @@ func (p *Planner) DependsOn(ctx context.Context, plan timeline.Instant) (reason 
 			return "", err
 		}
 		for _, file := range files {
-			if name, isData := filename.Parse(path.Base(file.Key)); isData && name.IsLog() && name.Instant == plan.Time {
+			if name, ok := filename.Parse(path.Base(file.Key)); ok && name.IsLog() && name.Instant == plan.Time {
 				return fmt.Sprintf("the log %s is named for it", file.Key), nil
 			}
 		}
@@ -120,56 +122,59 @@ func (p *Planner) DependsOn(ctx context.Context, plan timeline.Instant) (reason 
 	return "", nil
 }
 
+// UnconfirmedForeign asks for a confirmation before another engine's pending instant is rolled back.
+func UnconfirmedForeign(what string, at timeline.Time) error {
+	return coordinator.Unconfirmed(
+		"%s %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", what, at)
+}
+
 // RollBackAttempt rolls back whatever another engine has made of a plan.
-func (tx *Tx) RollBackAttempt(ctx context.Context, plan PendingPlan, onAbort coordinator.OnAbort, confirmed bool) error {
+func (tx *Tx) RollBackAttempt(ctx context.Context, plan PendingPlan, then coordinator.OnAbort, confirmed bool) error {
 	begun := plan.State == timeline.Inflight
 	if err := tx.CheckNotBeating(ctx, plan.Instant); begun && err != nil {
 		return err
 	}
 	if !confirmed && (begun || !plan.Ours) {
-		return coordinator.Unconfirmed("%s %s is another engine's, and hudictl cannot tell whether that job still runs or will resume it", plan.Action, plan.Time)
+		return UnconfirmedForeign(string(plan.Action), plan.Time)
 	}
-	undo := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: onAbort}
-	err := tx.Decide(ctx, func(s *coordinator.State) error {
+	rb := coordinator.Rollback{Target: plan.Time, Action: plan.Action, OnAbort: then}
+	return tx.RollBack(ctx, func(s *coordinator.State) error {
 		if !begun {
-			s.Rollbacks = append(s.Rollbacks, undo)
+			s.Rollbacks = append(s.Rollbacks, rb)
 			return nil
 		}
-		if err := s.DecideRollback(undo, tx.Moment()); err != nil {
+		if err := s.DecideRollback(rb, tx.Moment()); err != nil {
 			return err
 		}
 		return tx.AdoptRollbacks(ctx, s)
 	})
-	if err != nil {
-		return err
-	}
-	return tx.FinishRollbacks(ctx)
 }
 
-// settlePlan takes the plan of an attempt that has been undone off the timeline, if that is its fate.
-func (tx *Tx) settlePlan(ctx context.Context, undo coordinator.Rollback) (coordinator.Rollback, error) {
-	requested := timeline.Instant{Time: undo.Target, Action: undo.Action, State: timeline.Requested}
-	if undo.OnAbort == coordinator.CancelPlan {
+// settlePlan removes the plan of an attempt that has been rolled back, unless the plan is to be kept or is needed.
+func (tx *Tx) settlePlan(ctx context.Context, rb coordinator.Rollback) (coordinator.Rollback, error) {
+	requested := timeline.Instant{Time: rb.Target, Action: rb.Action, State: timeline.Requested}
+	if rb.OnAbort == coordinator.CancelPlan {
 		if err := tx.Refresh(ctx); err != nil {
-			return undo, err
+			return rb, err
 		}
-		if listed, found := tx.History.Active.Find(undo.Target); found {
+		if listed, found := tx.History.Active.Find(rb.Target); found {
 			reason, err := tx.DependsOn(ctx, requested)
 			if err != nil || reason != "" || listed.State != timeline.Requested {
-				return undo, err
+				return rb, err
 			}
 		}
-		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.RemovePlanOf(undo.Target); return nil }); err != nil {
-			return undo, err
+		if err := tx.Apply(ctx, func(s *coordinator.State) { s.RemovePlanOf(rb.Target) }); err != nil {
+			return rb, err
 		}
-		undo.OnAbort = coordinator.RemovePlan
+		rb.OnAbort = coordinator.RemovePlan
 	}
-	if undo.OnAbort != coordinator.RemovePlan {
-		return undo, nil
+	if rb.OnAbort != coordinator.RemovePlan {
+		return rb, nil
 	}
-	return undo, tx.Store.Delete(ctx, tx.History.Key(requested))
+	return rb, tx.Store.Delete(ctx, tx.History.Key(requested))
 }
 
+// DeletedFor returns the files that this hold has deleted in rolling an instant back.
 func (tx *Tx) DeletedFor(target timeline.Time) (deleted []string) {
 	for _, plan := range tx.Rollbacks {
 		if plan.Target.Time == target {

@@ -24,7 +24,9 @@ func (tx *Tx) sweepDueStragglers(ctx context.Context) error {
 // SweepStragglers deletes what writers that were given up have made since their instant ended.
 // The markers go too once none of those writers can wake.
 func (tx *Tx) SweepStragglers(ctx context.Context, wanted func(coordinator.Straggler) bool) error {
-	stragglers := slices.DeleteFunc(slices.Clone(tx.State.Stragglers), func(g coordinator.Straggler) bool { return !wanted(g) })
+	stragglers := slices.DeleteFunc(slices.Clone(tx.State.Stragglers), func(s coordinator.Straggler) bool {
+		return !wanted(s)
+	})
 	if len(stragglers) == 0 {
 		return nil
 	}
@@ -41,11 +43,10 @@ func (tx *Tx) SweepStragglers(ctx context.Context, wanted func(coordinator.Strag
 	if err := lease.Sweep(ctx, tx.Store, tx.Now()); err != nil {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error {
+	return tx.Apply(ctx, func(s *coordinator.State) {
 		for i, straggler := range stragglers {
 			s.Swept(straggler.Instant, tx.Now(), last[i])
 		}
-		return nil
 	})
 }
 
@@ -59,7 +60,8 @@ func (tx *Tx) sweep(ctx context.Context, straggler coordinator.Straggler) (last 
 		// An attempt is inflight before it has markers, so these are all of ended ones unless one is inflight now.
 		err = tx.Refresh(ctx)
 	}
-	if listed, _ := tx.History.Active.Find(straggler.Instant); err != nil || straggler.Plan && listed.State == timeline.Inflight {
+	listed, _ := tx.History.Active.Find(straggler.Instant)
+	if err != nil || straggler.Plan && listed.State == timeline.Inflight {
 		return false, err
 	}
 	var kept []timeline.WriteStat
@@ -80,5 +82,6 @@ func (tx *Tx) sweep(ctx context.Context, straggler coordinator.Straggler) (last 
 			return false, err
 		}
 	}
-	return last, tx.removeLeftovers(ctx, straggler.Instant, leftovers{markerKeys: markerKeys, keepMarkers: !last, noObjects: straggler.Plan})
+	left := leftovers{markerKeys: markerKeys, keepMarkers: !last, keepReports: straggler.Plan}
+	return last, tx.removeLeftovers(ctx, straggler.Instant, left)
 }

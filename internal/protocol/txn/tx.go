@@ -48,6 +48,8 @@ type Finished struct {
 // ErrOvertaken says that the hold is no longer the only one, so what it knows may be stale.
 var ErrOvertaken = errors.New("another process took the table's lease over")
 
+var errLeaseLost = fault.Busy.New("lease_lost", "%w; run the command again", ErrOvertaken)
+
 const maxAttempts = 4
 
 // Transact runs change under the lease, after finishing all that was decided earlier. If the lease is lost or the
@@ -64,7 +66,7 @@ func (c *Client) Transact(ctx context.Context, purpose string, change func(*Tx) 
 	})
 }
 
-// TransactUnsettled is Transact without the check for indexes, and without finishing anything first.
+// TransactUnsettled is Transact without CheckChangeable, and without finishing anything first.
 func (c *Client) TransactUnsettled(ctx context.Context, purpose string, change func(*Tx) error) error {
 	var err error
 	for range maxAttempts {
@@ -93,8 +95,8 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 	}
 	tx.Leased = true
 	if held.TookOver() {
-		// The last holder may only be paused. After this swap, its next one fails.
-		if err := tx.Decide(ctx, func(*coordinator.State) error { return nil }); err != nil {
+		// The last holder may only be paused.
+		if err := tx.Fence(ctx); err != nil {
 			return err
 		}
 		held.Fenced()
@@ -106,7 +108,8 @@ func (c *Client) hold(ctx context.Context, purpose string, change func(*Tx) erro
 	return tx.doubtIfOvertaken(ctx, change(tx))
 }
 
-// doubtIfOvertaken keeps a hold that was overtaken from passing on what it made of its successor's work, such as a false loss.
+// doubtIfOvertaken returns ErrOvertaken in place of err if the hold was overtaken. What it then saw of its successor's
+// work may look like a fault, such as lost rows.
 func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 	if _, blocked := errors.AsType[*coordinator.BlockedError](err); err == nil || blocked || tx.lossDecided ||
 		errors.Is(err, ErrOvertaken) || errors.Is(err, fault.Busy) || errors.Is(err, context.Canceled) {
@@ -119,11 +122,11 @@ func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 	return cmp.Or(tx.CheckLease(), err)
 }
 
-// Confirm fails if another holder has stored a state. If not, none has acted on the table before all that this hold has read.
+// Confirm fails if another holder has stored a state. If it passes, all that this hold has read so far was current.
 func (tx *Tx) Confirm(ctx context.Context) error {
 	outdated, err := tx.Outdated(ctx)
 	if outdated {
-		return fault.Busy.New("lease_lost", "%w; run the command again", ErrOvertaken)
+		return errLeaseLost
 	}
 	return err
 }
@@ -131,14 +134,17 @@ func (tx *Tx) Confirm(ctx context.Context) error {
 func (c *Client) warnIfAhead(at coordinator.Moment) {
 	const slack = 5 * time.Second
 	if at.Latest > timeline.TimeOf(at.Now.Add(slack)) && !c.warned.Swap(true) {
-		c.Log.Warn(fmt.Sprintf("the timeline has come to %s, but this machine's clock says %s: another writer's clock or time zone is ahead",
-			at.Latest, timeline.TimeOf(at.Now)), "code", "timeline_ahead")
+		c.Log.Warn(fmt.Sprintf("the timeline has come to %s, but this machine's clock says %s: another writer's "+
+			"clock or time zone is ahead", at.Latest, timeline.TimeOf(at.Now)), "code", "timeline_ahead")
 	}
 }
 
+// A Change takes a decision in the state, or says why it cannot.
+type Change func(*coordinator.State) error
+
 // Decide applies change to a copy of the state and swaps that in. If change fails, nothing is stored.
 // Pointers into the old state are stale afterwards.
-func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error) error {
+func (tx *Tx) Decide(ctx context.Context, change Change) error {
 	next := tx.State.Clone()
 	if err := change(next); err != nil {
 		return err
@@ -166,6 +172,14 @@ func (tx *Tx) Decide(ctx context.Context, change func(*coordinator.State) error)
 	return nil
 }
 
+// Apply is Decide for a change that cannot fail.
+func (tx *Tx) Apply(ctx context.Context, change func(*coordinator.State)) error {
+	return tx.Decide(ctx, func(s *coordinator.State) error { change(s); return nil })
+}
+
+// Fence stores the state unchanged. It fails if this hold was overtaken, and makes an earlier holder's next swap fail.
+func (tx *Tx) Fence(ctx context.Context) error { return tx.Apply(ctx, func(*coordinator.State) {}) }
+
 func (tx *Tx) swap(ctx context.Context, data []byte) (version store.Version, err error) {
 	if tx.StateVersion != nil {
 		version, err = tx.Store.Swap(ctx, snapshot.StateKey, *tx.StateVersion, data)
@@ -174,7 +188,7 @@ func (tx *Tx) swap(ctx context.Context, data []byte) (version store.Version, err
 	}
 	switch {
 	case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrExists):
-		return version, fault.Busy.New("lease_lost", "%w; run the command again", ErrOvertaken)
+		return version, errLeaseLost
 	case errors.Is(err, fault.Unknown):
 		return version, unknownSwapError{err}
 	case err != nil:

@@ -42,7 +42,8 @@ func (w *Writer) registerWaiting(ctx context.Context, purpose string, register f
 			return beforeReport(err)
 		}
 		waiting.notice(blocked.Error())
-		if err := waiting.until(ctx, func(s *coordinator.State) (bool, error) { return moved(ctx, c, blocked.By, s) }); err != nil {
+		err = waiting.until(ctx, func(s *coordinator.State) (bool, error) { return moved(ctx, c, blocked.By, s) })
+		if err != nil {
 			return waiting.explain(err, "claimed", "%w: run it again later, or give a longer --wait", blocked)
 		}
 	}
@@ -59,7 +60,8 @@ func beforeReport(err error) error {
 // moved reports whether an instant that blocked a claim has ended, or has lost a writer.
 func moved(ctx context.Context, c *txn.Client, was *coordinator.Instant, state *coordinator.State) (bool, error) {
 	instant := state.Instant(was.Time)
-	if instant == nil || instant.Phase == coordinator.Committing || len(instant.Reports) != len(was.Reports) || len(instant.Writers) != len(was.Writers) {
+	if instant == nil || instant.Phase == coordinator.Committing ||
+		len(instant.Reports) != len(was.Reports) || len(instant.Writers) != len(was.Writers) {
 		return true, nil
 	}
 	dead, err := c.DeadWriters(ctx, instant)
@@ -82,17 +84,11 @@ func (w *Writer) register(ctx context.Context, tx *txn.Tx, claim coordinator.Cla
 	if err != nil {
 		return nil, err
 	}
-	w.asked = true
-	err = tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Register(req, tx.Moment()); return err })
-	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return nil, cmp.Or(askForClaim(ctx, tx, blocked.By), err)
-	}
+	instant, err := w.enter(ctx, tx, func(s *coordinator.State) error {
+		_, err := s.Register(req, tx.Moment())
+		return err
+	})
 	if err != nil {
-		return nil, err
-	}
-	instant, _ := tx.State.Registered(w.process)
-	// The heartbeat comes first: to a JVM, a pending instant without one has failed.
-	if err := w.client.Beat(ctx, instant); err != nil {
 		return nil, err
 	}
 	if listed, _ := tx.History.Active.Find(instant.Time); listed.State != timeline.Inflight {
@@ -106,12 +102,27 @@ func (w *Writer) register(ctx context.Context, tx *txn.Tx, claim coordinator.Cla
 	return nil, w.takeRegistration(ctx, tx)
 }
 
+// enter stores the writer's registration and its instant's heartbeat. The heartbeat must precede the instant's
+// timeline files: to a JVM, a pending instant without one has failed.
+func (w *Writer) enter(ctx context.Context, tx *txn.Tx, register txn.Change) (*coordinator.Instant, error) {
+	w.asked = true
+	err := tx.Decide(ctx, register)
+	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
+		return nil, cmp.Or(askForClaim(ctx, tx, blocked.By), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	instant, _ := tx.State.Registered(w.process)
+	return instant, w.client.Beat(ctx, instant)
+}
+
 // askForClaim tells a stream that its claim is wanted. It would otherwise pass the claim from one instant to the next.
 func askForClaim(ctx context.Context, tx *txn.Tx, instant *coordinator.Instant) error {
 	if pipeline := tx.State.Pipelines[instant.Pipeline]; instant.Awaited || pipeline == nil || !pipeline.Stream.Owns {
 		return nil
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error { s.Instant(instant.Time).Awaited = true; return nil })
+	return tx.Apply(ctx, func(s *coordinator.State) { s.Instant(instant.Time).Awaited = true })
 }
 
 // prepare clears the way for a writer, and refuses a table that it cannot write now.
@@ -152,28 +163,29 @@ func dropDead(ctx context.Context, tx *txn.Tx, instants []*coordinator.Instant) 
 	if err != nil || len(dead) == 0 {
 		return err
 	}
-	return tx.Decide(ctx, func(s *coordinator.State) error {
+	return tx.Apply(ctx, func(s *coordinator.State) {
 		for _, process := range dead {
 			s.Drop(process)
 		}
-		return nil
 	})
 }
 
 // checkSameTable refuses to go on if the properties that shaped the writer's rows have changed.
 func (w *Writer) checkSameTable(now *config.Table) error {
 	was := w.Config
-	if was.Version == now.Version && was.Type == now.Type && was.HiveStyle == now.HiveStyle && was.URLEncode == now.URLEncode &&
+	if was.Version == now.Version && was.Type == now.Type && was.HiveStyle == now.HiveStyle &&
+		was.URLEncode == now.URLEncode &&
 		slices.Equal(was.KeyFields, now.KeyFields) && slices.Equal(was.PartitionFields, now.PartitionFields) {
 		return nil
 	}
 	return fault.Busy.New("table_changed", "the table was upgraded or made anew while this write ran; run it again")
 }
 
-func (w *Writer) request(ctx context.Context, tx *txn.Tx, claim coordinator.Claim) (req coordinator.Request, err error) {
+func (w *Writer) request(ctx context.Context, tx *txn.Tx, claim coordinator.Claim,
+) (req coordinator.Request, err error) {
 	req = coordinator.Request{
-		Pipeline: w.opts.Pipeline, Process: w.process, Stream: w.stream, WriteID: w.opts.WriteID, Action: tx.Config.WriteAction(),
-		DirectMarkers: w.opts.DirectMarkers, Claim: claim,
+		Pipeline: w.opts.Pipeline, Process: w.process, Stream: w.stream, WriteID: w.opts.WriteID,
+		Action: tx.Config.WriteAction(), DirectMarkers: w.opts.DirectMarkers, Claim: claim,
 		Alone: tx.Config.Type == config.MergeOnRead && tx.Config.Version.SharesLogs(),
 	}
 	if w.opts.Replaces {
@@ -197,6 +209,7 @@ func (w *Writer) request(ctx context.Context, tx *txn.Tx, claim coordinator.Clai
 	return req, err
 }
 
+// basis records which writes a keyed write builds on, and which were pending, for the check at its commit.
 func basis(p *txn.Planner, own *coordinator.Instant) *report.Basis {
 	writes := p.History.Active.Writes()
 	completed := writes.Completed()
@@ -206,7 +219,8 @@ func basis(p *txn.Planner, own *coordinator.Instant) *report.Basis {
 	}
 	for _, instant := range writes.Pending() {
 		staged := p.State.Instant(instant.Time)
-		if staged != nil && own.Pipeline != "" && staged.Pipeline == own.Pipeline && staged.Time < own.Time && len(staged.Reports) > 0 {
+		if staged != nil && own.Pipeline != "" && staged.Pipeline == own.Pipeline && staged.Time < own.Time &&
+			len(staged.Reports) > 0 {
 			b.Seen = append(b.Seen, instant.Time)
 		} else {
 			b.Pending = append(b.Pending, instant.Time)
@@ -215,4 +229,5 @@ func basis(p *txn.Planner, own *coordinator.Instant) *report.Basis {
 	return b
 }
 
+// maxSeen bounds the completed writes that a basis names.
 const maxSeen = 64

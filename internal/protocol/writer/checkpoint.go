@@ -53,7 +53,7 @@ type checkpointRun struct {
 	waitsFor string
 }
 
-// Checkpoint seals a pipeline's open instant, waits for its live writers, and durably records its files and the position.
+// Checkpoint seals a pipeline's open instant, waits for its live writers, and records its files and the position.
 func Checkpoint(ctx context.Context, c *txn.Client, req CheckpointRequest) (Summary, error) {
 	run := &checkpointRun{client: c, req: req, process: c.NewID()}
 	defer run.close(ctx)
@@ -120,10 +120,12 @@ func (r *checkpointRun) attempt(ctx context.Context, tx *txn.Tx) error {
 	summary := summarize(tx.State, name, taken)
 	r.summary = &summary
 	for _, id := range unwritten {
-		r.client.Log.Warn(fmt.Sprintf("write %q died before it reported, so the checkpoint does not hold its rows", id), "code", "writer_died", "id", id)
+		r.client.Log.Warn(fmt.Sprintf("write %q died before it reported, so the checkpoint does not hold its rows", id),
+			"code", "writer_died", "id", id)
 	}
 	if err := r.tidy(ctx, tx, summary.Left); err != nil {
-		r.client.Log.Warn("the checkpoint is taken, and the next command will tidy up after it: "+err.Error(), "code", "untidy")
+		r.client.Log.Warn("the checkpoint is taken, and the next command will tidy up after it: "+err.Error(),
+			"code", "untidy")
 	}
 	return nil
 }

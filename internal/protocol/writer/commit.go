@@ -19,7 +19,7 @@ func Commit(ctx context.Context, c *txn.Client, pipeline string, through int64, 
 	return commit(ctx, c, pipeline, through, wait, func(*coordinator.State) error { return nil })
 }
 
-func commit(ctx context.Context, c *txn.Client, pipeline string, through int64, wait time.Duration, permit func(*coordinator.State) error,
+func commit(ctx context.Context, c *txn.Client, pipeline string, through int64, wait time.Duration, permit txn.Change,
 ) (Summary, error) {
 	var summary Summary
 	var published []*coordinator.Instant
@@ -43,18 +43,18 @@ func publishedBy(tx *txn.Tx, pipeline string) []*coordinator.Instant {
 	return slices.DeleteFunc(slices.Clone(tx.Commits), func(i *coordinator.Instant) bool { return i.Pipeline != pipeline })
 }
 
-// lossFirst puts a pipeline's loss ahead of the refusal of an index. One JVM write can cause both.
+// lossFirst tells of a pipeline's lost rows ahead of an index that we cannot keep. One JVM write can cause both.
 func lossFirst(ctx context.Context, c *txn.Client, name string, refusal error) error {
 	if refusal == nil || fault.CodeOf(refusal) != metatable.CodeRefused {
 		return refusal
 	}
-	snap, err := c.Peek(ctx)
+	p, err := c.Preview(ctx)
 	if err != nil {
 		return refusal
 	}
-	for _, instant := range snap.State.Pending(name) {
-		_, completed := snap.History.Active.Completed().Find(instant.Time)
-		if err := txn.PlannerOf(snap).CheckListed(ctx, instant); errors.Is(err, txn.ErrLost) && len(instant.Reports) > 0 && !completed {
+	for _, instant := range p.State.Pending(name) {
+		_, completed := p.History.Active.Completed().Find(instant.Time)
+		if err := p.CheckListed(ctx, instant); errors.Is(err, txn.ErrLost) && len(instant.Reports) > 0 && !completed {
 			return fmt.Errorf("%w; besides, %s", err, refusal.Error())
 		}
 	}

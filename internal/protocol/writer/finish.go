@@ -64,7 +64,8 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*txn.Done, error) {
 	})
 	switch {
 	case err != nil && published && !errors.Is(err, txn.ErrOvertaken):
-		w.Log.Warn(fmt.Sprintf("instant %s is committed, and the next command will tidy up after it: %v", w.instant, err), "code", "untidy")
+		w.Log.Warn(fmt.Sprintf("instant %s is committed, and the next command will tidy up after it: %v", w.instant, err),
+			"code", "untidy")
 	case err != nil && w.tried:
 		return nil, w.unknownOutcome(err)
 	case err != nil:
@@ -75,7 +76,9 @@ func (w *Writer) Finish(ctx context.Context, out Outcome) (*txn.Done, error) {
 }
 
 func (w *Writer) reportOf(ctx context.Context, out Outcome) (*report.Report, coordinator.Report, error) {
-	body := &report.Report{Operation: out.Operation, Files: out.Files, Replaced: out.Replaced, Tombstones: out.Tombstones, Basis: w.basis}
+	body := &report.Report{
+		Operation: out.Operation, Files: out.Files, Replaced: out.Replaced, Tombstones: out.Tombstones, Basis: w.basis,
+	}
 	entry := coordinator.Report{Digest: out.Digest, Rows: out.Rows, Files: len(out.Files)}
 	committed, err := w.History.Schema(ctx)
 	if err != nil || out.Schema == nil {
@@ -88,8 +91,8 @@ func (w *Writer) reportOf(ctx context.Context, out Outcome) (*report.Report, coo
 	return body, entry, nil
 }
 
-// Blame returns the cause of a data path's failure. Nothing keeps the files that a writer reads once it has been given up,
-// so whatever it met then says nothing of the table.
+// Blame returns the cause of a failure in making the files. It is ErrFenced if the writer has been given up: the files
+// that it reads may then be deleted, so what it met says nothing of the table.
 func (w *Writer) Blame(ctx context.Context, failure error) error {
 	if !errors.Is(failure, coordinator.ErrFenced) && errors.Is(w.target.Check(ctx), coordinator.ErrFenced) {
 		return coordinator.ErrFenced
@@ -97,8 +100,7 @@ func (w *Writer) Blame(ctx context.Context, failure error) error {
 	return txn.Retryable(failure)
 }
 
-// Explain looks into the failure of a data path. A writer that was fenced because another with its id reported first
-// gets that one's Done, and any other the cause of its error.
+// Explain is Blame, but returns the Done of another writer with the same id if that one reported first.
 func (w *Writer) Explain(ctx context.Context, failure error) (rival *txn.Done, err error) {
 	failure = w.Blame(ctx, failure)
 	if !errors.Is(failure, coordinator.ErrFenced) || w.opts.WriteID == "" {
@@ -147,7 +149,7 @@ func (w *Writer) stage(ctx context.Context, tx *txn.Tx, body *report.Report, ent
 		if _, err := s.Report(w.process, entry); err != nil || w.stream == "" {
 			return err
 		}
-		return s.CheckpointStream(w.opts.Pipeline, w.stream, w.cut)
+		return s.CheckpointStream(w.opts.Pipeline, w.stream, w.checkpoint)
 	})
 	w.State = tx.State
 	return err
@@ -182,7 +184,7 @@ func (w *Writer) commit(ctx context.Context, tx *txn.Tx, body *report.Report, en
 }
 
 // decide is the swap that reports. It keeps track of whether that may have been stored.
-func (w *Writer) decide(ctx context.Context, tx *txn.Tx, change func(*coordinator.State) error) error {
+func (w *Writer) decide(ctx context.Context, tx *txn.Tx, change txn.Change) error {
 	err := tx.Decide(ctx, change)
 	w.tried = w.tried || err == nil || errors.Is(err, fault.Unknown) || ctx.Err() != nil
 	return err
@@ -214,15 +216,16 @@ func (w *Writer) Close(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*snapshot.WindDown)
 	defer cancel()
-	undo := w.asked && !w.finished && !w.tried
+	withdraws := w.asked && !w.finished && !w.tried
 	var made []string
 	var err error
-	if undo && w.target != nil {
+	if withdraws && w.target != nil {
 		made = w.target.Paths()
 		// What a plan may name is left to the rollback, which looks at the plans under the lease.
-		err = w.Store.Delete(ctx, slices.DeleteFunc(slices.Clone(made), func(key string) bool { return rollback.Plannable(w.Config, key) })...)
+		plannable := func(key string) bool { return rollback.Plannable(w.Config, key) }
+		err = w.Store.Delete(ctx, slices.DeleteFunc(slices.Clone(made), plannable)...)
 	}
-	if undo && len(made) == 0 {
+	if withdraws && len(made) == 0 {
 		// While the writer still lives, nobody takes its leaving for a death.
 		err = w.leave(ctx, (*coordinator.State).Withdraw)
 	}
@@ -230,7 +233,7 @@ func (w *Writer) Close(ctx context.Context) {
 		w.presence.Abandon() // so its markers are kept, and a file that lands late is swept
 	}
 	err = errors.Join(err, w.presence.Close(ctx))
-	if undo && len(made) > 0 {
+	if withdraws && len(made) > 0 {
 		err = errors.Join(err, w.leave(ctx, (*coordinator.State).Drop))
 	}
 	if err != nil {
@@ -241,21 +244,17 @@ func (w *Writer) Close(ctx context.Context) {
 func (w *Writer) leave(ctx context.Context, how func(*coordinator.State, string)) error {
 	return w.client.Transact(ctx, "write", func(tx *txn.Tx) error {
 		if instant, _ := tx.State.Registered(w.process); instant != nil {
-			err := tx.Decide(ctx, func(s *coordinator.State) error {
+			return tx.RollBack(ctx, func(s *coordinator.State) error {
 				how(s, w.process)
 				if left := s.Instant(instant.Time); left != nil && left.Empty() {
 					return s.Abort(left.Time, tx.Moment())
 				}
 				return nil
 			})
-			if err != nil {
-				return err
-			}
-			return tx.FinishRollbacks(ctx)
 		}
 		if left := tx.State.Instant(w.instant); left != nil && left.Empty() {
 			return tx.Abort(ctx, left.Time)
 		}
-		return tx.SweepStragglers(ctx, func(straggler coordinator.Straggler) bool { return slices.Contains(straggler.Processes, w.process) })
+		return tx.SweepStragglers(ctx, func(s coordinator.Straggler) bool { return slices.Contains(s.Processes, w.process) })
 	})
 }

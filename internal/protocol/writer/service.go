@@ -1,9 +1,7 @@
 package writer
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"time"
 
@@ -16,7 +14,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// NewService returns the writer of a compaction or clustering. It begins with Schedule or Adopt, and goes on as any other.
+// NewService returns the writer of a compaction or clustering. It begins with Schedule or Adopt, not Begin.
 // It waits that long for writers that are changing the plan's partitions, or that may be.
 //
 // A clustering claims its partitions until it ends. A compaction claims none: logs that are written meanwhile
@@ -27,9 +25,12 @@ func NewService(c *txn.Client, snap snapshot.Snapshot, wait time.Duration) *Writ
 	return w
 }
 
-// Schedule puts a new plan on the timeline, and reports false if there is none to make. The planner runs under the lease,
-// perhaps more than once, and returns a *timeline.CompactionPlan, a *timeline.ReplacePlan or nil.
-func (w *Writer) Schedule(ctx context.Context, planner func(context.Context, *snapshot.Snapshot) (any, error)) (planned bool, err error) {
+// MakePlan returns a *timeline.CompactionPlan, a *timeline.ReplacePlan or nil.
+type MakePlan func(context.Context, *snapshot.Snapshot) (any, error)
+
+// Schedule puts a new plan on the timeline, and reports false if there is none to make. The planner runs under the
+// lease, perhaps more than once.
+func (w *Writer) Schedule(ctx context.Context, planner MakePlan) (planned bool, err error) {
 	err = w.registerWaiting(ctx, "schedule", func(tx *txn.Tx) error {
 		if err := w.prepareAttempt(ctx, tx); err != nil {
 			return err
@@ -60,8 +61,9 @@ func CheckPlan(ctx context.Context, p *txn.Planner, plan any) error {
 	}
 	write, file, err := p.PendingIn(ctx, slicesOf(plan), compacts)
 	if write != "" {
-		return fault.Refused.New("write_pending", "another engine's pending write %s has %s in a file group that is to be rewritten, "+
-			"and its rows would be lost if that job completed it: let it finish, or undo it with `%s`",
+		return fault.Refused.New("write_pending",
+			"another engine's pending write %s has %s in a file group that is to be rewritten, "+
+				"and its rows would be lost if that job completed it: let it finish, or undo it with `%s`",
 			write, file, phrase.Command("rollback", string(write)))
 	}
 	return err
@@ -146,10 +148,7 @@ func (w *Writer) Adopt(ctx context.Context, at timeline.Time, confirmed bool) (d
 func (w *Writer) prepareAttempt(ctx context.Context, tx *txn.Tx) error {
 	if held, _ := tx.State.Registered(w.process); held != nil {
 		// The last hold was overtaken between the swap and the timeline.
-		if err := tx.Decide(ctx, func(s *coordinator.State) error { s.Withdraw(w.process); return nil }); err != nil {
-			return err
-		}
-		if err := tx.FinishRollbacks(ctx); err != nil {
+		if err := tx.RollBack(ctx, func(s *coordinator.State) error { s.Withdraw(w.process); return nil }); err != nil {
 			return err
 		}
 	}
@@ -161,24 +160,19 @@ func (w *Writer) prepareAttempt(ctx context.Context, tx *txn.Tx) error {
 
 // attempt registers the writer and makes its plan inflight. The content is nil for a plan that is stored already.
 func (w *Writer) attempt(ctx context.Context, tx *txn.Tx, req coordinator.Attempt, content []byte) error {
-	w.asked = true
-	err := tx.Decide(ctx, func(s *coordinator.State) error { _, err := s.Attempt(req, tx.Moment()); return err })
-	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return cmp.Or(askForClaim(ctx, tx, blocked.By), err)
-	}
+	instant, err := w.enter(ctx, tx, func(s *coordinator.State) error {
+		_, err := s.Attempt(req, tx.Moment())
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	instant, _ := tx.State.Registered(w.process)
-	if err := w.client.Beat(ctx, instant); err != nil {
-		return err
-	}
 	if content != nil {
-		if err := tx.PutInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Requested}, content); err != nil {
+		if err := tx.PutState(ctx, instant, timeline.Requested, content); err != nil {
 			return err
 		}
 	}
-	if err := tx.PutInstant(ctx, timeline.Instant{Time: instant.Time, Action: instant.Action, State: timeline.Inflight}, nil); err != nil {
+	if err := tx.PutState(ctx, instant, timeline.Inflight, nil); err != nil {
 		return err
 	}
 	return w.takeRegistration(ctx, tx)

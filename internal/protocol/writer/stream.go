@@ -60,17 +60,19 @@ func (s *Stream) Open(ctx context.Context) (snap snapshot.Snapshot, committed Su
 }
 
 // NewWriter returns the writer of the files of one checkpoint, whose Finish also takes that checkpoint.
-func (s *Stream) NewWriter(snap snapshot.Snapshot, opts Options, cut coordinator.StreamCheckpoint) *Writer {
+func (s *Stream) NewWriter(snap snapshot.Snapshot, opts Options, checkpoint coordinator.StreamCheckpoint) *Writer {
 	opts.Pipeline = s.Pipeline
 	w := New(s.client, snap, opts)
-	w.stream, w.cut = s.Process, cut
+	w.stream, w.checkpoint = s.Process, checkpoint
 	return w
 }
 
 // Checkpoint takes a checkpoint that has no files, and returns its id.
-func (s *Stream) Checkpoint(ctx context.Context, cut coordinator.StreamCheckpoint) (id int64, err error) {
+func (s *Stream) Checkpoint(ctx context.Context, checkpoint coordinator.StreamCheckpoint) (id int64, err error) {
 	err = s.client.Transact(ctx, "checkpoint", func(tx *txn.Tx) error {
-		err := tx.Decide(ctx, func(state *coordinator.State) error { return state.CheckpointStream(s.Pipeline, s.Process, cut) })
+		err := tx.Decide(ctx, func(state *coordinator.State) error {
+			return state.CheckpointStream(s.Pipeline, s.Process, checkpoint)
+		})
 		id = summarize(tx.State, s.Pipeline, nil).Checkpoint
 		return err
 	})
@@ -106,7 +108,8 @@ func (s *Stream) Close(ctx context.Context) {
 // askStream asks a running stream for a checkpoint, and waits for its answer.
 func askStream(ctx context.Context, c *txn.Client, req CheckpointRequest) (Summary, error) {
 	if req.ID != 0 || req.Position != nil {
-		return Summary{}, fault.Usage.New("usage", "pipeline %q belongs to a stream, which chooses its own checkpoint ids and positions", req.Pipeline)
+		return Summary{}, fault.Usage.New("usage",
+			"pipeline %q belongs to a stream, which chooses its own checkpoint ids and positions", req.Pipeline)
 	}
 	var asked coordinator.Pipeline
 	err := c.Transact(ctx, "checkpoint", func(tx *txn.Tx) error {
@@ -132,7 +135,8 @@ func askStream(ctx context.Context, c *txn.Client, req CheckpointRequest) (Summa
 		return false, needStream(ctx, c, s, req.Pipeline)
 	})
 	if err != nil {
-		return Summary{}, waiting.explain(err, "checkpoint_unanswered", "the stream of pipeline %q has not finished the checkpoint yet", req.Pipeline)
+		return Summary{}, waiting.explain(err, "checkpoint_unanswered",
+			"the stream of pipeline %q has not finished the checkpoint yet", req.Pipeline)
 	}
 	if reason := answered.Pipelines[req.Pipeline].Stream.Declined; reason != "" {
 		return Summary{}, declined(req.Pipeline, reason)

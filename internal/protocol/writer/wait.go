@@ -71,9 +71,9 @@ func (w *wait) transact(ctx context.Context, purpose string, change func(*txn.Tx
 		}
 		w.notice(rival.Summary())
 		err = w.until(ctx, func(*coordinator.State) (bool, error) {
-			snap, err := w.client.Peek(ctx)
+			p, err := w.client.Preview(ctx)
 			if err == nil {
-				err = txn.PlannerOf(snap).CheckRivals(ctx, rival.Rule)
+				err = p.CheckRivals(ctx, rival.Rule)
 			}
 			if errors.Is(err, fault.Busy) {
 				return false, nil

@@ -19,7 +19,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// checkSchema refuses, before it is reported, a writer's schema that the table or any staged write could not be merged with.
+// checkSchema refuses a writer's schema if it cannot be merged with the table's and with every staged write's.
 func checkSchema(ctx context.Context, p *txn.Planner, text string) error {
 	if text == "" {
 		return nil
@@ -31,21 +31,24 @@ func checkSchema(ctx context.Context, p *txn.Planner, text string) error {
 	return err
 }
 
-// typeCheck judges the widening of columns. Stored rows follow a column's type, so it may widen only while the wider one keeps all their values.
-// Of a writer that widens it and one that adds such a value, the second to report is refused.
+// typeCheck lets a column widen only if the wider type keeps all its stored values, which are read as that type from
+// then on. Of a writer that widens it and one that adds a value that would change, the second to report is refused.
 type typeCheck struct {
 	*snapshot.Snapshot
 	passed *sync.Map
 }
 
-// CheckWidening refuses the columns of a writer of the pipeline, if they would change a value that is committed or staged.
+// CheckWidening refuses the columns of a writer of the pipeline, if they would change a committed or staged value.
 // It can fail with report.ErrStale.
-func CheckWidening(ctx context.Context, c *txn.Client, snap snapshot.Snapshot, pipeline string, columns *schema.Schema) error {
+func CheckWidening(ctx context.Context, c *txn.Client, snap snapshot.Snapshot, pipeline string, columns *schema.Schema,
+) error {
 	return typeCheck{&snap, &c.Widenable}.checkWidening(ctx, pipeline, columns, nil)
 }
 
 // checkWidening passes over the committed file groups that the writer replaces.
-func (t typeCheck) checkWidening(ctx context.Context, pipeline string, columns *schema.Schema, replaced map[string][]string) error {
+func (t typeCheck) checkWidening(
+	ctx context.Context, pipeline string, columns *schema.Schema, replaced map[string][]string,
+) error {
 	if table, err := t.Schema(ctx, ""); err != nil || table != nil && table.Equal(columns) {
 		return err
 	}
@@ -158,9 +161,11 @@ func (t typeCheck) checkColumn(ctx context.Context, was *schema.Schema, column w
 	})
 	isSmall := func(stats scan.Stats) bool {
 		bounds, ok := stats.Column(column.from.Name).Bounds.(*array.Int64)
-		return ok && schema.HoldsAllUpTo(column.to.Type.Kind, bounds.Value(0)) && schema.HoldsAllUpTo(column.to.Type.Kind, bounds.Value(1))
+		return ok && schema.HoldsAllUpTo(column.to.Type.Kind, bounds.Value(0)) &&
+			schema.HoldsAllUpTo(column.to.Type.Kind, bounds.Value(1))
 	}
-	scanner, err := scan.New(ctx, t.Store, t.Config, t.History, was, scan.Options{Columns: []string{column.from.Name}, Skip: isSmall})
+	options := scan.Options{Columns: []string{column.from.Name}, Skip: isSmall}
+	scanner, err := scan.New(ctx, t.Store, t.Config, t.History, was, options)
 	if err != nil {
 		return err
 	}

@@ -44,9 +44,9 @@ type Writer struct {
 	process       string
 	presence      *lease.Presence
 	stopHeartbeat func()
-	// stream is the process of the stream that the writer belongs to, whose checkpoint cut is taken with the report.
-	stream string
-	cut    coordinator.StreamCheckpoint
+	// stream is the process of the stream that the writer belongs to. Its checkpoint is taken with the report.
+	stream     string
+	checkpoint coordinator.StreamCheckpoint
 
 	instant timeline.Time
 	writeID string
@@ -73,10 +73,12 @@ func (w *Writer) takeRegistration(ctx context.Context, tx *txn.Tx) (err error) {
 	instant, entry := tx.State.Registered(w.process)
 	w.Snapshot, w.instant, w.writeID = tx.Snapshot, instant.Time, entry.WriteID
 	if instant.DirectMarkers != w.opts.DirectMarkers {
-		w.Log.Info(fmt.Sprintf("instant %s keeps the kind of markers that its first writer chose", instant.Time), "code", "markers_fixed")
+		w.Log.Info(fmt.Sprintf("instant %s keeps the kind of markers that its first writer chose", instant.Time),
+			"code", "markers_fixed")
 	}
 	w.target = datafile.NewMarked(w.Store, datafile.Options{
-		Instant: instant.Time, Slot: entry.Slot, DirectMarkers: instant.DirectMarkers, MarkerInterval: w.opts.MarkerInterval, Registered: w.checkRegistered,
+		Instant: instant.Time, Slot: entry.Slot, DirectMarkers: instant.DirectMarkers,
+		MarkerInterval: w.opts.MarkerInterval, Registered: w.checkRegistered,
 	})
 	w.stopHeartbeat()
 	w.stopHeartbeat = w.client.KeepBeating(ctx, instant)
@@ -102,7 +104,8 @@ func (w *Writer) checkRegistered(ctx context.Context) error {
 func (w *Writer) unknownOutcome(cause error) error {
 	if w.service {
 		return fault.Unknown.New("outcome_unknown",
-			"instant %s may or may not have completed (%w); the rows are the same either way: run the command again", w.instant, cause)
+			"instant %s may or may not have completed (%w); the rows are the same either way: run the command "+
+				"again", w.instant, cause)
 	}
 	return &UnknownError{WriteID: w.writeID, cause: cause}
 }
