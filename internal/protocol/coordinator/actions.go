@@ -12,16 +12,16 @@ type PendingAction struct {
 	Time   timeline.Time   `json:"time"`
 	Action timeline.Action `json:"action"`
 	// Completed is set by the decision to carry the plan out. Until then nothing has been deleted,
-	// and whoever finds the chore calls it off.
+	// and whoever finds the action calls it off.
 	Completed timeline.Time `json:"completed,omitempty"`
 	// Process is deleting the plan's files without the lease, for as long as it lives.
 	Process string `json:"process,omitempty"`
 }
 
 // Decided reports whether the plan is to be carried out.
-func (c PendingAction) Decided() bool { return c.Completed != "" }
+func (a PendingAction) Decided() bool { return a.Completed != "" }
 
-// ProposeAction gives a chore its time, under which its plan is then stored.
+// ProposeAction gives a clean or restore its time, under which its plan is then stored.
 func (s *State) ProposeAction(kind timeline.Action, at Moment) (timeline.Time, error) {
 	next, err := s.NextTime(at)
 	s.Actions = append(s.Actions, PendingAction{Time: next, Action: kind})
@@ -39,20 +39,17 @@ func (s *State) DecideAction(action PendingAction, at Moment) (err error) {
 	return err
 }
 
-// Action returns the chore with that time.
+// Action returns the pending action with that time.
 func (s *State) Action(at timeline.Time) (PendingAction, bool) {
-	if i := slices.IndexFunc(s.Actions, func(c PendingAction) bool { return c.Time == at }); i >= 0 {
-		return s.Actions[i], true
-	}
-	return PendingAction{}, false
+	return find(s.Actions, func(a PendingAction) bool { return a.Time == at })
 }
 
-// ActionFinished forgets a chore.
+// ActionFinished forgets an action.
 func (s *State) ActionFinished(at timeline.Time) {
-	s.Actions = slices.DeleteFunc(s.Actions, func(c PendingAction) bool { return c.Time == at })
+	s.Actions = slices.DeleteFunc(s.Actions, func(a PendingAction) bool { return a.Time == at })
 }
 
-// ActionCalledOff forgets a chore that is not to be carried out, and whose plan a paused process may yet store.
+// ActionCalledOff forgets an action that is not to be carried out, and whose plan a paused process may yet store.
 func (s *State) ActionCalledOff(at timeline.Time) {
 	s.ActionFinished(at)
 	s.noteUndone(at)

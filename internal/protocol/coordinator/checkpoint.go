@@ -11,12 +11,13 @@ import (
 // Seal starts a checkpoint: the pipeline's instants take no new writer, and later requests get the next instant.
 // It also takes over what an earlier checkpoint sealed and left.
 func (s *State) Seal(name, runner string) {
-	s.pipeline(name).Runner = runner
-	s.sealFor(name)
+	pipeline := s.pipeline(name)
+	pipeline.Runner = runner
+	pipeline.seal()
 }
 
-func (s *State) sealFor(name string) {
-	for _, instant := range s.pipeline(name).Instants {
+func (p *Pipeline) seal() {
+	for _, instant := range p.Instants {
 		if instant.Phase == Open || instant.Phase == Sealed {
 			instant.Phase, instant.Due = Sealed, true
 		}
@@ -41,12 +42,17 @@ type Checkpoint struct {
 // CodeNeedsConfirmation is the code of a refusal that --yes lifts.
 const CodeNeedsConfirmation = "needs_confirmation"
 
+// Unconfirmed is the refusal to discard something until a person has agreed.
+func Unconfirmed(format string, args ...any) error {
+	return fault.Refused.New(CodeNeedsConfirmation, format, args...)
+}
+
 // Checkpoint fixes the file lists of the due instants and the position in one step, also when there are no files.
 // No due instant may still have a writer. It returns the instants that it took.
 func (s *State) Checkpoint(name string, req Checkpoint, at Moment) ([]*Instant, error) {
 	pipeline := s.pipeline(name)
 	if dead := pipeline.Unwritten(); len(dead) > 0 && req.Position != nil && !req.AcceptDead {
-		return nil, fault.Refused.New(CodeNeedsConfirmation,
+		return nil, Unconfirmed(
 			"write %q died before it reported, so position %q may skip its rows unless it is run again with --id %s",
 			dead[0], *req.Position, phrase.Word(dead[0]))
 	}
@@ -92,18 +98,19 @@ func (p *Pipeline) Unwritten() []string {
 
 // Repeats reports whether a checkpoint with that id has been taken, and still stands.
 func (p *Pipeline) Repeats(id int64) bool {
-	return id != 0 && id <= p.Checkpoint && (p.Undone == 0 || id < p.Undone)
+	return id != 0 && id <= p.Checkpoint && (p.RolledBackFrom == 0 || id < p.RolledBackFrom)
 }
 
-// number gives the next checkpoint its id. A script that runs again after an undo may use its ids once more.
+// number gives the next checkpoint its id. A script that runs again after a rollback may use its ids once more.
 func (p *Pipeline) number(wanted int64) int64 {
 	id := cmp.Or(wanted, p.Checkpoint+1)
-	p.Undone = 0
+	p.RolledBackFrom = 0
 	if id < p.Checkpoint {
-		p.Undone = id + 1
+		p.RolledBackFrom = id + 1
 	}
 	p.Checkpoint = max(p.Checkpoint, id)
 	return id
 }
 
-func (p *Pipeline) undoCheckpoint(id int64) { p.Undone = min(id, cmp.Or(p.Undone, id)) }
+// rollBackFrom notes that the checkpoints from that id on no longer stand.
+func (p *Pipeline) rollBackFrom(id int64) { p.RolledBackFrom = min(id, cmp.Or(p.RolledBackFrom, id)) }

@@ -49,27 +49,25 @@ func (c Claim) union(other Claim) Claim {
 type BlockedError struct{ By *Instant }
 
 func (e *BlockedError) Error() string {
-	if e.By.IsService() {
+	switch {
+	case e.By.IsService():
 		return fmt.Sprintf("a compaction or clustering (instant %s) is rewriting the same partitions", e.By.Time)
-	}
-	if e.By.Pipeline == "" {
+	case e.By.Pipeline == "":
 		return fmt.Sprintf("another write (instant %s) is changing the same partitions", e.By.Time)
 	}
-	return fmt.Sprintf("pipeline %q (instant %s) is changing the same partitions, and holds them until it commits", e.By.Pipeline, e.By.Time)
+	return fmt.Sprintf("pipeline %q (instant %s) is changing the same partitions, and holds them until it commits",
+		e.By.Pipeline, e.By.Time)
 }
 
 // blocker returns the instant that keeps a request from its claim, or nil.
 // A pipeline never waits for its own commit: only for those of its writers that have yet to report.
 func (s *State) blocker(req Request) *Instant {
+	rival := func(w Writer) bool { return w.Process != req.Process && w.Claim.overlaps(req.Claim) }
 	for _, instant := range s.Instants() {
 		own := req.Pipeline != "" && instant.Pipeline == req.Pipeline
-		if !own && (req.Alone && !instant.IsService() || instant.Claimed.overlaps(req.Claim)) {
+		excludes := !own && (req.Alone && !instant.IsService() || instant.Claimed.overlaps(req.Claim))
+		if excludes || slices.ContainsFunc(instant.Writers, rival) {
 			return instant
-		}
-		for _, writer := range instant.Writers {
-			if writer.Process != req.Process && writer.Claim.overlaps(req.Claim) {
-				return instant
-			}
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ type Moment struct {
 	Latest timeline.Time
 }
 
-// maxLead is more than any two zones that writers plausibly use are apart.
+// maxLead is how far a table's times may be ahead of the clock: more than its writers' zones are likely to differ.
 const maxLead = 24 * time.Hour
 
 // TooLate reports whether a time is so far ahead of the clock that no later one would be issued.
@@ -29,8 +29,8 @@ func (s *State) NextTime(at Moment) (timeline.Time, error) {
 	next, floor := timeline.TimeOf(at.Now), max(at.Latest, s.LastTime)
 	if floor > timeline.TimeOf(at.Now.Add(maxLead)) {
 		return "", fault.Refused.New("future_instant",
-			"the table has the time %s, more than a day ahead of this machine's clock (%s): correct the clock, or remove that instant",
-			floor, next)
+			"the table has the time %s, more than a day ahead of this machine's clock (%s): "+
+				"correct the clock, or remove that instant", floor, next)
 	}
 	if next <= floor {
 		var err error

@@ -41,8 +41,8 @@ func (s *State) Clone() *State {
 		copied.Instants, copied.Missed = cloneInstants(pipeline.Instants), slices.Clone(pipeline.Missed)
 		clone.Pipelines[name] = &copied
 	}
-	clone.Rollbacks, clone.Stragglers, clone.Undone = slices.Clone(s.Rollbacks), slices.Clone(s.Stragglers), slices.Clone(s.Undone)
-	clone.Actions = slices.Clone(s.Actions)
+	clone.Rollbacks, clone.Undone = slices.Clone(s.Rollbacks), slices.Clone(s.Undone)
+	clone.Stragglers, clone.Actions = slices.Clone(s.Stragglers), slices.Clone(s.Actions)
 	return &clone
 }
 
@@ -76,8 +76,8 @@ func (s *State) Validate() error {
 	for _, instant := range s.Plain {
 		flaws = append(flaws, instant.validate(""))
 	}
-	for _, undo := range s.Rollbacks {
-		flaws = append(flaws, validTime(undo.Target))
+	for _, rollback := range s.Rollbacks {
+		flaws = append(flaws, validTime(rollback.Target))
 	}
 	for _, straggler := range s.Stragglers {
 		flaws = append(flaws, validTime(straggler.Instant))
@@ -87,7 +87,7 @@ func (s *State) Validate() error {
 	}
 	for _, action := range s.Actions {
 		if action.Action != timeline.ActionClean && action.Action != timeline.ActionRestore {
-			return fmt.Errorf("chore %s is malformed", action.Time)
+			return fmt.Errorf("pending action %s is malformed", action.Time)
 		}
 		flaws = append(flaws, validTime(action.Time))
 	}
@@ -96,17 +96,22 @@ func (s *State) Validate() error {
 
 var phaseRank = map[Phase]int{Open: 1, Sealed: 2, Checkpointed: 3, Committing: 4}
 
+// final reports whether the instant's list of files can no longer change.
+func (i *Instant) final() bool { return i.Phase == Checkpointed || i.Phase == Committing }
+
 func (i *Instant) mayPrecede(next *Instant) bool {
-	return i.Time < next.Time && i.Phase != Open && next.Phase != Committing && phaseRank[i.Phase] >= phaseRank[next.Phase]
+	ordered := i.Time < next.Time && phaseRank[i.Phase] >= phaseRank[next.Phase]
+	return ordered && i.Phase != Open && next.Phase != Committing
 }
 
 func (i *Instant) validate(pipeline string) error {
 	switch {
 	case i == nil:
 		return errors.New("an instant is null")
-	case i.Pipeline != pipeline, phaseRank[i.Phase] == 0, !i.Action.IsWrite(), (i.Phase == Committing) != (i.Decision != nil):
+	case i.Pipeline != pipeline, phaseRank[i.Phase] == 0, !i.Action.IsWrite(),
+		(i.Phase == Committing) != (i.Decision != nil):
 		return fmt.Errorf("instant %s is malformed", i.Time)
-	case phaseRank[i.Phase] >= phaseRank[Checkpointed] && len(i.Writers) > 0:
+	case i.final() && len(i.Writers) > 0:
 		return fmt.Errorf("instant %s is %s, and still has writers", i.Time, i.Phase)
 	}
 	return validTime(i.Time)

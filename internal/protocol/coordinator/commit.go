@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hudictl/hudictl/timeline"
@@ -24,7 +25,7 @@ func (s *State) mayCommit(instant *Instant) bool {
 	if instant.Pipeline == "" {
 		return len(instant.Writers) == 0
 	}
-	return s.Pipelines[instant.Pipeline].Instants[0] == instant && phaseRank[instant.Phase] >= phaseRank[Checkpointed]
+	return s.Pipelines[instant.Pipeline].Instants[0] == instant && instant.final()
 }
 
 // CommitEmpty decides a commit with no files, which is not yet on the timeline in any state.
@@ -54,16 +55,15 @@ func (s *State) Committed(target timeline.Time, now time.Time) {
 	if instant.Pipeline != "" {
 		s.Pipelines[instant.Pipeline].LastCommit = target
 	}
-	s.watch(Straggler{Instant: target, Committed: true, Processes: instant.givenUp(), Since: now, Plan: instant.IsService()})
+	givenUp := instant.givenUp()
+	s.watch(Straggler{Instant: target, Committed: true, Processes: givenUp, Since: now, Plan: instant.IsService()})
 }
 
 // givenUp returns the processes that may still wake and write, if the instant ends now.
 func (i *Instant) givenUp() []string {
 	var processes []string
-	for _, writers := range [][]Writer{i.Dropped, i.Writers} {
-		for _, writer := range writers {
-			processes = append(processes, writer.Process)
-		}
+	for _, writer := range slices.Concat(i.Dropped, i.Writers) {
+		processes = append(processes, writer.Process)
 	}
 	return processes
 }

@@ -172,8 +172,8 @@ func (m *machine) Abort(t *rapid.T) {
 		t.Skip("nothing pending")
 	}
 	instant := rapid.SampledFrom(m.state.Instants()).Draw(t, "instant")
-	for _, doomed := range m.state.AbortedWith(instant) {
-		for _, report := range doomed.Reports {
+	for _, aborted := range m.state.AbortedWith(instant) {
+		for _, report := range aborted.Reports {
 			delete(m.staged, report.WriteID)
 		}
 	}

@@ -1,16 +1,17 @@
 package coordinator
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// OnAbort is what becomes of a compaction's or clustering's plan when an attempt at it is undone.
+// OnAbort is what becomes of a compaction's or clustering's plan when an attempt at it is rolled back.
 // It is empty for a write, which has no plan.
 type OnAbort string
 
-// The fates.
+// What can become of a plan.
 const (
 	KeepPlan   OnAbort = "keep"   // it stays, for another attempt
 	CancelPlan OnAbort = "cancel" // it goes, unless a later write builds on it
@@ -21,7 +22,7 @@ const (
 func (i *Instant) IsService() bool { return i.OnAbort != "" }
 
 // IsService reports whether the target is an attempt at a compaction or clustering.
-func (u Rollback) IsService() bool { return u.OnAbort != "" }
+func (r Rollback) IsService() bool { return r.OnAbort != "" }
 
 // Attempt is a process's request to carry a compaction or clustering out.
 type Attempt struct {
@@ -47,10 +48,7 @@ func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
 	if err != nil {
 		return nil, err
 	}
-	instant := &Instant{Time: now, Action: req.Action, Phase: Open, Slots: 1, OnAbort: req.OnAbort}
-	if req.Plan != "" {
-		instant.Time = req.Plan
-	}
+	instant := &Instant{Time: cmp.Or(req.Plan, now), Action: req.Action, Phase: Open, Slots: 1, OnAbort: req.OnAbort}
 	writer := Writer{Process: req.Process, Slot: attemptSlot(now)}
 	writer.WriteID = autoID(instant.Time, writer.Slot)
 	if req.Hold {
@@ -61,14 +59,14 @@ func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
 	return instant, nil
 }
 
-// attemptSlot is the time of day behind a 1. All attempts at a plan share its instant, so the slot keeps their files apart.
+// attemptSlot keeps apart the files of the attempts at a plan, which share its instant. It is a 1 and the time of day.
 func attemptSlot(now timeline.Time) int {
 	const dateDigits, clockDigits = 8, 9
 	slot, _ := strconv.Atoi("1" + string(now[dateDigits:dateDigits+clockDigits]))
 	return slot
 }
 
-// RemovePlanOf settles that the plan of an undo goes.
+// RemovePlanOf settles that a plan is removed when the attempt at it has been rolled back.
 func (s *State) RemovePlanOf(target timeline.Time) {
 	for i := range s.Rollbacks {
 		if s.Rollbacks[i].Target == target {

@@ -3,7 +3,7 @@
 // and only then acts on it.
 //
 //	open -> sealed -> checkpointed -> committing -> gone (completed on the timeline)
-//	open, sealed, checkpointed -> undone (an Undo, until its rollback has completed)
+//	open, sealed, checkpointed -> aborted (a Rollback, until that has completed)
 //
 // A method that returns an error may have changed the state, which is then not to be stored.
 package coordinator
@@ -14,14 +14,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/format/zone"
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// State is the whole document.
+// State is the whole document. Its JSON keys never change, so some differ from the names of their fields.
 type State struct {
 	Format int `json:"format"`
 	// Nonce differs in every stored state, so that a lost reply is recognised and no version token repeats.
@@ -38,7 +37,7 @@ type State struct {
 	// Undone holds the last instants that were rolled back, whose timeline files a paused process may yet create.
 	Undone  []timeline.Time `json:"undone,omitempty"`
 	Actions []PendingAction `json:"chores,omitempty"`
-	// Archived is the greatest instant that we have decided to archive, and Archiving says that it may not have moved yet.
+	// Archived is the greatest instant that we have decided to archive. While Archiving, it may not have moved yet.
 	Archived  timeline.Time `json:"archived,omitempty"`
 	Archiving bool          `json:"archiving,omitempty"`
 	// Archives says that hudictl created the table, so that commits archive its timeline.
@@ -47,17 +46,17 @@ type State struct {
 	MetadataCompaction timeline.Time `json:"metadata_compaction,omitempty"`
 	// Zone is that of the instants of a table that does not say UTC, as it was last told or given.
 	Zone zone.Known `json:"zone,omitzero"`
-	// Calendar is that of the files without marks, as it was last given.
+	// Calendar is that of the files which do not name theirs, as it was last given.
 	Calendar julian.Calendar `json:"calendar,omitempty"`
 }
 
 // Pipeline is one job: its checkpoints, its source position and its pending instants.
 type Pipeline struct {
-	// Checkpoint is the id of the last checkpoint. It only grows, also when that checkpoint is undone.
+	// Checkpoint is the id of the last checkpoint. It only grows, also when that checkpoint is rolled back.
 	Checkpoint int64 `json:"checkpoint"`
-	// Undone is the least id from which checkpoints have been undone, or 0.
-	Undone   int64    `json:"undone,omitempty"`
-	Progress Progress `json:"progress"`
+	// RolledBackFrom is the least id from which checkpoints have been rolled back, or 0.
+	RolledBackFrom int64    `json:"undone,omitempty"`
+	Progress       Progress `json:"progress"`
 	// Instants holds at most MaxPending, oldest first. Only the last can be open.
 	Instants []*Instant `json:"instants,omitempty"`
 	// Runner is the process whose checkpoint is waiting for writers.
@@ -66,8 +65,8 @@ type Pipeline struct {
 	Missed []string `json:"missed,omitempty"`
 	// LastCommit is the last instant that the pipeline published.
 	LastCommit timeline.Time `json:"last_commit,omitempty"`
-	// Lost holds the instants whose acknowledged rows another engine has removed, until the pipeline is written to again.
-	// No process knows that its exit code was heard, so until then each checkpoint and commit tells of them.
+	// Lost holds the instants whose acknowledged rows another engine has removed. Each checkpoint and commit tells of
+	// them until the pipeline is written to again, since no process knows that its exit code was heard.
 	Lost []timeline.Time `json:"lost,omitempty"`
 	// Aborts counts the times that reported rows were discarded.
 	Aborts int64  `json:"aborts,omitempty"`
@@ -92,7 +91,7 @@ type Phase string
 const (
 	Open         Phase = "open"         // takes new writers
 	Sealed       Phase = "sealed"       // takes only the reports of the writers it has
-	Checkpointed Phase = "checkpointed" // its file list is final, and nothing undoes it unasked
+	Checkpointed Phase = "checkpointed" // its file list is final, and it is rolled back only on request
 	Committing   Phase = "committing"   // its completed file is to be created by whoever comes next
 )
 
@@ -159,34 +158,6 @@ type Decision struct {
 	ContentKey string `json:"content_key,omitempty"`
 }
 
-// Rollback is the decision to roll an instant back: ours or another engine's, pending or completed.
-type Rollback struct {
-	Target timeline.Time   `json:"target"`
-	Action timeline.Action `json:"action"`
-	// Time and Completed are those of the rollback instant. They are empty when there is nothing to record.
-	Time      timeline.Time `json:"time,omitempty"`
-	Completed timeline.Time `json:"completed,omitempty"`
-	Ours      bool          `json:"ours,omitempty"`
-	// WasCompleted says that the target was a completed write when the rollback was decided.
-	WasCompleted bool `json:"was_completed,omitempty"`
-	// Unmarked says that files are known to exist, so that finding no marker calls for a listing.
-	Unmarked bool `json:"unmarked,omitempty"`
-	// Processes are the writers that were given up, and may still wake.
-	Processes []string `json:"processes,omitempty"`
-	OnAbort   OnAbort  `json:"fate,omitempty"`
-}
-
-// Straggler is a finished instant with writers that were given up. Its markers are kept, and swept again.
-type Straggler struct {
-	Instant   timeline.Time `json:"instant"`
-	Committed bool          `json:"committed,omitempty"`
-	Processes []string      `json:"processes"`
-	Since     time.Time     `json:"since"`
-	Swept     time.Time     `json:"swept,omitzero"`
-	// Plan says that the instant is a compaction's or clustering's, at which there may be another attempt.
-	Plan bool `json:"plan,omitempty"`
-}
-
 // PipelineNames returns the names of the pipelines, in order.
 func (s *State) PipelineNames() []string { return slices.Sorted(maps.Keys(s.Pipelines)) }
 
@@ -210,15 +181,18 @@ func (s *State) Pending(pipeline string) []*Instant {
 
 // Instant returns the pending instant with that time, or nil.
 func (s *State) Instant(at timeline.Time) *Instant {
-	for _, instant := range s.Instants() {
-		if instant.Time == at {
-			return instant
-		}
-	}
-	return nil
+	instant, _ := find(s.Instants(), func(i *Instant) bool { return i.Time == at })
+	return instant
 }
 
-// Registered returns the instant for which a process may write, and its entry there. The instant is nil if there is none.
+func find[T any](list []T, matches func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(list, matches); i >= 0 {
+		return list[i], true
+	}
+	return found, false
+}
+
+// Registered returns the instant for which a process may write, and its entry there, or nil for both.
 func (s *State) Registered(process string) (*Instant, *Writer) {
 	for _, instant := range s.Instants() {
 		for i := range instant.Writers {
@@ -233,10 +207,8 @@ func (s *State) Registered(process string) (*Instant, *Writer) {
 // Reported returns the pending instant that holds a write, and its report. The instant is nil if there is none.
 func (s *State) Reported(writeID string) (*Instant, Report) {
 	for _, instant := range s.Instants() {
-		for _, report := range instant.Reports {
-			if report.WriteID == writeID {
-				return instant, report
-			}
+		if report, found := find(instant.Reports, func(r Report) bool { return r.WriteID == writeID }); found {
+			return instant, report
 		}
 	}
 	return nil, Report{}
@@ -255,6 +227,7 @@ func (i *Instant) Empty() bool {
 	return len(i.Writers) == 0 && len(i.Reports) == 0 && i.Phase != Committing
 }
 
+// pipeline returns a pipeline, which it adds if it is new.
 func (s *State) pipeline(name string) *Pipeline {
 	if s.Pipelines[name] == nil {
 		if s.Pipelines == nil {

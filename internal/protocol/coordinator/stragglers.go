@@ -14,9 +14,20 @@ const (
 	firstResweep = time.Minute
 )
 
-// watch keeps one grave for an instant, however often it ends.
+// Straggler is a finished instant with writers that were given up. Its markers are kept, and swept again.
+type Straggler struct {
+	Instant   timeline.Time `json:"instant"`
+	Committed bool          `json:"committed,omitempty"`
+	Processes []string      `json:"processes"`
+	Since     time.Time     `json:"since"`
+	Swept     time.Time     `json:"swept,omitzero"`
+	// Plan says that the instant is a compaction's or clustering's, at which there may be another attempt.
+	Plan bool `json:"plan,omitempty"`
+}
+
+// watch adds a straggler that has processes. An instant has one entry, however many attempts at it end.
 func (s *State) watch(straggler Straggler) {
-	i := slices.IndexFunc(s.Stragglers, func(g Straggler) bool { return g.Instant == straggler.Instant })
+	i := slices.IndexFunc(s.Stragglers, func(e Straggler) bool { return e.Instant == straggler.Instant })
 	switch {
 	case i >= 0 && len(straggler.Processes) == 0:
 		s.Stragglers[i].Committed = straggler.Committed
@@ -28,28 +39,25 @@ func (s *State) watch(straggler Straggler) {
 	}
 }
 
-// Straggler returns the grave of an instant.
+// Straggler returns the entry of an instant.
 func (s *State) Straggler(instant timeline.Time) (Straggler, bool) {
-	if i := slices.IndexFunc(s.Stragglers, func(g Straggler) bool { return g.Instant == instant }); i >= 0 {
-		return s.Stragglers[i], true
-	}
-	return Straggler{}, false
+	return find(s.Stragglers, func(e Straggler) bool { return e.Instant == instant })
 }
 
-// SweepDue reports whether the grave is to be swept unasked. The intervals double, so the sweeps are few.
-func (g Straggler) SweepDue(now time.Time) bool {
-	return g.Swept.IsZero() || now.Sub(g.Swept) >= max(firstResweep, g.Swept.Sub(g.Since))
+// SweepDue reports whether the markers are to be swept unasked. The intervals double, so the sweeps are few.
+func (e Straggler) SweepDue(now time.Time) bool {
+	return e.Swept.IsZero() || now.Sub(e.Swept) >= max(firstResweep, e.Swept.Sub(e.Since))
 }
 
 // Expired reports whether a sweep now is the last.
-func (g Straggler) Expired(now time.Time) bool { return now.Sub(g.Since) >= stragglerLife }
+func (e Straggler) Expired(now time.Time) bool { return now.Sub(e.Since) >= stragglerLife }
 
-// Swept records a sweep, and forgets the grave after its last.
+// Swept records a sweep, and forgets the straggler after its last.
 func (s *State) Swept(instant timeline.Time, now time.Time, last bool) {
 	for i := range s.Stragglers {
 		if s.Stragglers[i].Instant == instant {
 			s.Stragglers[i].Swept = now
 		}
 	}
-	s.Stragglers = slices.DeleteFunc(s.Stragglers, func(g Straggler) bool { return last && g.Instant == instant })
+	s.Stragglers = slices.DeleteFunc(s.Stragglers, func(e Straggler) bool { return last && e.Instant == instant })
 }

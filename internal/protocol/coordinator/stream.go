@@ -6,7 +6,7 @@ import "github.com/hudictl/hudictl/internal/base/fault"
 type Stream struct {
 	// Owns stays set for the life of the pipeline.
 	Owns bool `json:"owns,omitempty"`
-	// Process is the only one that may write. It is empty once rows have been undone under it.
+	// Process is the only one that may write. It is empty once rows that it wrote have been rolled back.
 	Process string `json:"process,omitempty"`
 	// Requested and Answered count the checkpoints that other processes have asked for.
 	Requested int64 `json:"requested,omitempty"`
@@ -15,18 +15,16 @@ type Stream struct {
 	Declined string `json:"declined,omitempty"`
 }
 
-// ErrStreamFenced ends a stream that no longer owns its pipeline.
-var ErrStreamFenced = fault.Refused.New("fenced",
-	"this stream has been fenced: another stream took its pipeline over, or rows that it wrote were rolled back")
-
 // CheckOwner refuses a script on a stream's pipeline, and a stream that has been fenced. A script's process is empty.
 func (s *State) CheckOwner(name, process string) error {
 	pipeline := s.Pipelines[name]
 	switch {
 	case process != "" && (pipeline == nil || pipeline.Stream.Process != process):
-		return ErrStreamFenced
+		return fault.Refused.New("fenced",
+			"this stream has been fenced: another stream took its pipeline over, or rows that it wrote were rolled back")
 	case process == "" && pipeline != nil && pipeline.Stream.Owns:
-		return fault.Refused.New("pipeline_kind", "pipeline %q belongs to a stream: give this write a --pipeline of its own", name)
+		return fault.Refused.New("pipeline_kind",
+			"pipeline %q belongs to a stream: give this write a --pipeline of its own", name)
 	}
 	return nil
 }
@@ -35,9 +33,10 @@ func (s *State) CheckOwner(name, process string) error {
 func (s *State) OpenStream(name, process string, at Moment) error {
 	pipeline := s.pipeline(name)
 	if !pipeline.Stream.Owns && (pipeline.Checkpoint > 0 || len(pipeline.Instants) > 0) {
-		return fault.Refused.New("pipeline_kind", "pipeline %q belongs to scripts: give the stream a --pipeline of its own", name)
+		return fault.Refused.New("pipeline_kind",
+			"pipeline %q belongs to scripts: give the stream a --pipeline of its own", name)
 	}
-	for last := pipeline.last(); last != nil && phaseRank[last.Phase] < phaseRank[Checkpointed]; last = pipeline.last() {
+	for last := pipeline.last(); last != nil && !last.final(); last = pipeline.last() {
 		if err := s.Abort(last.Time, at); err != nil {
 			return err
 		}
@@ -61,7 +60,8 @@ func (s *State) CheckpointStream(name, process string, cut StreamCheckpoint) err
 	pipeline := s.Pipelines[name]
 	pipeline.Checkpoint++
 	if last := pipeline.last(); last != nil && last.Phase == Open && len(last.Reports) > 0 {
-		last.Phase, last.Checkpoint, last.Before, last.After = Checkpointed, pipeline.Checkpoint, pipeline.Progress, cut.Progress
+		last.Phase, last.Checkpoint = Checkpointed, pipeline.Checkpoint
+		last.Before, last.After = pipeline.Progress, cut.Progress
 	}
 	pipeline.Progress = cut.Progress
 	pipeline.Stream.Answer(cut.Answers, "")

@@ -61,7 +61,7 @@ func (s *State) Register(req Request, at Moment) (*Instant, error) {
 	}
 	if current != nil && current.Due {
 		// The checkpoint that was waiting for this writer still holds its rows.
-		s.sealFor(req.Pipeline)
+		s.pipeline(req.Pipeline).seal()
 	}
 	slot := instant.Slots
 	instant.Slots++
@@ -84,46 +84,42 @@ func (s *State) suits(instant *Instant, req Request) bool {
 	return latest == instant || len(latest.Reports) == 0
 }
 
+// serve returns the pipeline's open instant if that suits the request, and otherwise adds one.
 func (s *State) serve(req Request, at Moment) (*Instant, error) {
-	if req.Pipeline == "" {
-		instant, err := s.newInstant(req, at)
-		s.Plain = append(s.Plain, instant)
-		return instant, err
-	}
-	pipeline := s.pipeline(req.Pipeline)
-	if last := pipeline.last(); last != nil && last.Phase == Open {
-		if s.suits(last, req) {
-			return last, nil
+	pending := &s.Plain
+	if req.Pipeline != "" {
+		pipeline := s.pipeline(req.Pipeline)
+		if last := pipeline.last(); last != nil && last.Phase == Open {
+			if s.suits(last, req) {
+				return last, nil
+			}
+			last.Phase = Sealed
 		}
-		last.Phase = Sealed
+		if n := len(pipeline.Instants); n >= MaxPending || req.Alone && n > 0 {
+			return nil, atLimit(req, pipeline.Instants[0])
+		}
+		pending = &pipeline.Instants
 	}
-	if pending := len(pipeline.Instants); pending >= MaxPending || req.Alone && pending > 0 {
-		return nil, atLimit(req, pipeline)
-	}
-	instant, err := s.newInstant(req, at)
-	pipeline.Instants = append(pipeline.Instants, instant)
-	return instant, err
+	now, err := s.NextTime(at)
+	added := &Instant{Time: now, Pipeline: req.Pipeline, Action: req.Action, DirectMarkers: req.DirectMarkers, Phase: Open}
+	*pending = append(*pending, added)
+	return added, err
 }
 
 // CodePendingLimit is the code of the refusal to give a pipeline one more instant.
 const CodePendingLimit = "pending_limit"
 
-func atLimit(req Request, pipeline *Pipeline) error {
+func atLimit(req Request, oldest *Instant) error {
 	limit := "a pipeline may have two pending instants"
 	if req.Alone {
 		limit = "a version 6 merge-on-read table may have one pending instant"
 	}
 	command := "commit"
-	if pipeline.Instants[0].Phase == Sealed {
+	if oldest.Phase == Sealed {
 		command = "commit --flush"
 	}
 	return fault.Refused.New(CodePendingLimit, "pipeline %q needs a new instant, but %s: publish %s with `%s` first",
-		req.Pipeline, limit, pipeline.Instants[0].Time, phrase.Command(command, "--pipeline", req.Pipeline))
-}
-
-func (s *State) newInstant(req Request, at Moment) (*Instant, error) {
-	next, err := s.NextTime(at)
-	return &Instant{Time: next, Pipeline: req.Pipeline, Action: req.Action, DirectMarkers: req.DirectMarkers, Phase: Open}, err
+		req.Pipeline, limit, oldest.Time, phrase.Command(command, "--pipeline", req.Pipeline))
 }
 
 func (p *Pipeline) last() *Instant {
@@ -172,7 +168,7 @@ func (s *State) settleID(reported *Instant, writeID string) {
 			other.Dropped[i].Died = false
 			if other.Due && other.Pipeline == reported.Pipeline && !reported.Due {
 				// The checkpoint that was to hold the first attempt holds this one.
-				s.sealFor(reported.Pipeline)
+				s.pipeline(reported.Pipeline).seal()
 			}
 		}
 	}
@@ -187,14 +183,15 @@ func (s *State) Withdraw(process string) {
 	instant.unregister(process)
 	if instant.Empty() && len(instant.Dropped) == 0 {
 		s.remove(instant)
-		s.Rollbacks = append(s.Rollbacks, Rollback{Target: instant.Time, Action: instant.Action, Ours: true, OnAbort: instant.OnAbort})
+		s.Rollbacks = append(s.Rollbacks, instant.rollback())
 	}
 }
 
 // Drop gives a writer up. Its files are deleted when its instant ends, and its claim is free at once.
 func (s *State) Drop(process string) {
 	if instant, writer := s.Registered(process); instant != nil {
-		instant.Dropped = append(instant.Dropped, Writer{Process: process, Slot: writer.Slot, WriteID: writer.WriteID, Died: true})
+		dropped := Writer{Process: process, Slot: writer.Slot, WriteID: writer.WriteID, Died: true}
+		instant.Dropped = append(instant.Dropped, dropped)
 		instant.unregister(process)
 	}
 }

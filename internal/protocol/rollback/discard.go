@@ -31,16 +31,19 @@ func Discard(ctx context.Context, st *store.Store, cfg *config.Table, h *history
 		}
 	}
 	var err error
+	var unplanned []string
 	for _, key := range keys {
 		if planned[key] {
 			err = errors.Join(err, st.Put(ctx, key, nil))
+		} else {
+			unplanned = append(unplanned, key)
 		}
 	}
-	return errors.Join(err, st.Delete(ctx, slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return planned[key] })...))
+	return errors.Join(err, st.Delete(ctx, unplanned...))
 }
 
 // Plannable reports whether another engine's plan may name a file before it is committed.
 func Plannable(cfg *config.Table, key string) bool {
-	_, name, isData := split(key)
+	name, isData := nameOf(key)
 	return cfg.Version.SharesLogs() && isData && name.IsLog()
 }

@@ -1,5 +1,5 @@
-// Package rollback undoes one write in Hudi's way and with Hudi's records, so that either engine can resume it.
-// Whether a write is to be undone is the coordinator's decision.
+// Package rollback takes writes back in Hudi's way and with Hudi's records, so that either engine can finish the job.
+// Whether a write is rolled back is the coordinator's decision.
 package rollback
 
 import (
@@ -9,7 +9,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -21,7 +20,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Rollback is the undoing of one write.
+// Rollback takes one write back.
 type Rollback struct {
 	Store   *store.Store
 	Config  *config.Table
@@ -34,9 +33,9 @@ type Rollback struct {
 	Ours bool
 	// HasFiles says that the target may have files although it has no markers.
 	HasFiles bool
-	// OfPlan says that the target is an attempt at a compaction or clustering. The plan stays, and so do logs named for it.
+	// OfPlan says that the target is an attempt at a compaction or clustering, whose plan and version 6 logs stay.
 	OfPlan bool
-	// Mirror is called when the target's files are gone, before it leaves the timeline.
+	// Mirror updates the metadata table. It is called when the target's files are gone, before it leaves the timeline.
 	Mirror func(ctx context.Context, rollback timeline.Instant, result *timeline.Rollback) error
 }
 
@@ -68,46 +67,50 @@ func (r Rollback) Plan(ctx context.Context) (Plan, error) {
 		}
 		return r.fromRecord(stored)
 	}
-	paths, slicesHit, err := r.candidates(ctx)
+	paths, appended, err := r.candidates(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	sizes, err := r.existing(ctx, paths)
-	return r.classify(sizes, slicesHit), err
+	slices.Sort(paths)
+	files, err := parallel.Map(ctx, slices.Compact(paths), func(ctx context.Context, key string) (store.Object, error) {
+		file, err := r.Store.Stat(ctx, key)
+		return file, store.UnlessNotFound(err)
+	})
+	return r.classify(slices.DeleteFunc(files, func(f store.Object) bool { return f.Key == "" }), appended), err
 }
 
 // candidates returns the files that the target may have made, and the slices whose logs it may have added to.
-func (r Rollback) candidates(ctx context.Context) (paths []string, hit []Slice, err error) {
+func (r Rollback) candidates(ctx context.Context) (paths []string, appended []Slice, err error) {
 	set, err := markers.Read(ctx, r.Store, r.Target.Time)
 	incomplete := errors.Is(err, markers.ErrIncomplete)
 	if err != nil && !incomplete {
 		return nil, nil, err
 	}
 	for _, marker := range set.Markers {
-		partition, name, isData := split(marker.Path)
-		switch {
+		switch name, isData := nameOf(marker.Path); {
 		case isData && marker.Kind == markers.Append && !name.IsLog():
 			// An old release marks a log by a made-up base file of its slice.
-			hit = append(hit, Slice{Partition: partition, FileID: name.FileID, Base: name.Instant})
+			appended = append(appended, sliceOf(marker.Path, name))
 		case isData:
 			paths = append(paths, marker.Path)
 		}
 	}
 	target, _ := r.History.Active.Find(r.Target.Time)
 	if !incomplete && target.Pending() && (len(set.Markers) > 0 || !r.HasFiles) {
-		return paths, hit, nil
+		return paths, appended, nil
 	}
 	listed, err := FilesNamed(ctx, r.Store, r.Target.Time)
 	if err != nil {
 		return nil, nil, err
 	}
 	logs, logged, err := r.recordedLogs(ctx, target)
-	return slices.Concat(paths, listed, logs), slices.Concat(hit, logged), err
+	return slices.Concat(paths, listed, logs), slices.Concat(appended, logged), err
 }
 
 // recordedLogs returns what a version 6 deltacommit's own record says of its logs, whose names do not carry its time.
-func (r Rollback) recordedLogs(ctx context.Context, target timeline.Instant) (paths []string, hit []Slice, err error) {
-	if file, _ := r.History.File(target); !r.Config.Version.SharesLogs() || target.Action != timeline.ActionDeltaCommit || file.Size == 0 {
+func (r Rollback) recordedLogs(ctx context.Context, target timeline.Instant) (paths []string, to []Slice, err error) {
+	file, _ := r.History.File(target)
+	if !r.Config.Version.SharesLogs() || target.Action != timeline.ActionDeltaCommit || file.Size == 0 {
 		return nil, nil, nil
 	}
 	commit, err := history.Record[timeline.Commit](ctx, r.History, target)
@@ -117,33 +120,18 @@ func (r Rollback) recordedLogs(ctx context.Context, target timeline.Instant) (pa
 	for partition, stats := range commit.Stats {
 		for _, stat := range stats {
 			// The inflight file names the groups that are to be updated, but no files.
-			if _, name, _ := split(stat.Path); stat.Path != "" && name.IsLog() {
+			if stat.Path != "" && filename.IsLog(stat.Path) {
 				paths = append(paths, stat.Path)
 			} else if stat.Path == "" && stat.FileID != "" && stat.PrevCommit != timeline.NoPrevCommit {
-				hit = append(hit, Slice{Partition: partition, FileID: stat.FileID, Base: timeline.Time(stat.PrevCommit)})
+				to = append(to, Slice{Partition: partition, FileID: stat.FileID, Base: timeline.Time(stat.PrevCommit)})
 			}
 		}
 	}
-	return paths, hit, nil
-}
-
-func (r Rollback) existing(ctx context.Context, paths []string) (map[string]int64, error) {
-	var mu sync.Mutex
-	sizes := map[string]int64{}
-	return sizes, parallel.Each(ctx, len(paths), func(ctx context.Context, i int) error {
-		object, err := r.Store.Stat(ctx, paths[i])
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		sizes[paths[i]] = object.Size
-		return err
-	})
+	return paths, to, nil
 }
 
 // classify deletes the files that are wholly the target's, and cancels its blocks in the others.
-func (r Rollback) classify(sizes map[string]int64, hit []Slice) Plan {
+func (r Rollback) classify(files []store.Object, appended []Slice) Plan {
 	plan := Plan{Target: r.Target, Instant: r.Instant.Time}
 	cancelled := map[string]Slice{}
 	cancel := func(slice Slice) Slice {
@@ -154,16 +142,16 @@ func (r Rollback) classify(sizes map[string]int64, hit []Slice) Plan {
 		}
 		return cancelled[key]
 	}
-	for _, slice := range hit {
+	for _, slice := range appended {
 		if slice.Base != r.Target.Time {
 			cancel(slice)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(sizes)) {
-		if partition, name, _ := split(key); r.owns(name) {
-			plan.Delete = append(plan.Delete, key)
+	for _, file := range files {
+		if name, _ := nameOf(file.Key); r.owns(name) {
+			plan.Delete = append(plan.Delete, file.Key)
 		} else if name.IsLog() && r.Config.Version.SharesLogs() && !r.OfPlan {
-			cancel(Slice{Partition: partition, FileID: name.FileID, Base: name.Instant}).Logs[path.Base(key)] = sizes[key]
+			cancel(sliceOf(file.Key, name)).Logs[path.Base(file.Key)] = file.Size
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(cancelled)) {
@@ -172,11 +160,13 @@ func (r Rollback) classify(sizes map[string]int64, hit []Slice) Plan {
 	return plan
 }
 
+// owns reports whether a file holds nothing but the target's rows.
 func (r Rollback) owns(name filename.Name) bool {
+	sharedLog := name.IsLog() && r.Config.Version.SharesLogs()
 	if r.OfPlan {
-		return name.Instant == r.Target.Time && (!name.IsLog() || !r.Config.Version.SharesLogs())
+		return name.Instant == r.Target.Time && !sharedLog
 	}
-	return name.Instant == r.Target.Time || r.Ours && name.IsLog() && r.Config.Version.SharesLogs()
+	return name.Instant == r.Target.Time || r.Ours && sharedLog
 }
 
 // FilesNamed lists the table for the data files that carry an instant's time.
@@ -187,15 +177,16 @@ func FilesNamed(ctx context.Context, st *store.Store, instant timeline.Time) ([]
 	}
 	var keys []string
 	for _, object := range objects {
-		if _, name, isData := split(object.Key); isData && name.Instant == instant {
+		if name, isData := nameOf(object.Key); isData && name.Instant == instant {
 			keys = append(keys, object.Key)
 		}
 	}
 	return keys, nil
 }
 
-func split(key string) (partition string, name filename.Name, isData bool) {
-	partition, bare := filename.Split(key)
-	name, isData = filename.Parse(bare)
-	return partition, name, isData
+func nameOf(key string) (name filename.Name, isData bool) { return filename.Parse(path.Base(key)) }
+
+func sliceOf(key string, name filename.Name) Slice {
+	partition, _ := filename.Split(key)
+	return Slice{Partition: partition, FileID: name.FileID, Base: name.Instant}
 }

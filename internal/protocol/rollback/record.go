@@ -9,19 +9,27 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 func (r Rollback) absolute(key string) string { return r.Store.Location() + "/" + key }
 
-func (r Rollback) toRecord(plan Plan) *timeline.RollbackPlan {
-	record := &timeline.RollbackPlan{Target: plan.Target, Requests: []timeline.RollbackRequest{}}
+// deletedIn returns the absolute paths of the files that a plan deletes, by partition.
+func (r Rollback) deletedIn(plan Plan) map[string][]string {
 	byPartition := map[string][]string{}
 	for _, key := range plan.Delete {
-		partition, _, _ := split(key)
+		partition, _ := filename.Split(key)
 		byPartition[partition] = append(byPartition[partition], r.absolute(key))
 	}
+	return byPartition
+}
+
+// toRecord returns the content of the requested file.
+func (r Rollback) toRecord(plan Plan) *timeline.RollbackPlan {
+	record := &timeline.RollbackPlan{Target: plan.Target, Requests: []timeline.RollbackRequest{}}
+	byPartition := r.deletedIn(plan)
 	for _, partition := range slices.Sorted(maps.Keys(byPartition)) {
 		record.Requests = append(record.Requests, timeline.RollbackRequest{
 			Partition: partition, Delete: byPartition[partition], CancelLogs: map[string]int64{},
@@ -41,49 +49,42 @@ func (r Rollback) fromRecord(record *timeline.RollbackPlan) (Plan, error) {
 	for _, request := range record.Requests {
 		for _, stored := range request.Delete {
 			key := path.Join(request.Partition, path.Base(stored))
-			if _, name, isData := split(key); !isData || !r.owns(name) || !fs.ValidPath(key) {
+			if name, isData := nameOf(key); !isData || !r.owns(name) || !fs.ValidPath(key) {
 				return Plan{}, fault.Damaged(r.History.Key(r.Instant.Earlier(timeline.Requested)),
 					fmt.Errorf("it deletes %s, which is not a file of %s", stored, r.Target.Time))
 			}
 			plan.Delete = append(plan.Delete, key)
 		}
 		if len(request.Delete) == 0 && request.FileID != "" && r.Config.Version.SharesLogs() {
-			plan.Cancel = append(plan.Cancel, Slice{request.Partition, request.FileID, request.BaseInstant, request.CancelLogs})
+			slice := Slice{request.Partition, request.FileID, request.BaseInstant, request.CancelLogs}
+			plan.Cancel = append(plan.Cancel, slice)
 		}
 	}
 	slices.Sort(plan.Delete)
 	return plan, nil
 }
 
-// result is the record of a plan that has been carried out. commandLogs holds the sizes of the new logs, by path.
-func (r Rollback) result(plan Plan, commandLogs map[string]int64) *timeline.Rollback {
-	result := &timeline.Rollback{
-		Started: r.Instant.Time, FilesDeleted: int32(len(plan.Delete)),
-		TargetTimes: []timeline.Time{plan.Target.Time}, Targets: []timeline.InstantInfo{plan.Target},
-		Partitions: map[string]timeline.RollbackPartition{},
-	}
-	entry := func(partition string) timeline.RollbackPartition {
-		if _, known := result.Partitions[partition]; !known {
-			result.Partitions[partition] = timeline.RollbackPartition{
-				Partition: partition, CommandLogs: map[string]int64{}, CancelledLogs: map[string]int64{},
+// result returns the content of the completed file, as yet without the logs that hold the command blocks.
+func (r Rollback) result(plan Plan) *timeline.Rollback {
+	partitions := map[string]timeline.RollbackPartition{}
+	enter := func(partition string, deleted []string) timeline.RollbackPartition {
+		if _, known := partitions[partition]; !known {
+			partitions[partition] = timeline.RollbackPartition{
+				Partition: partition, Deleted: deleted, CommandLogs: map[string]int64{}, CancelledLogs: map[string]int64{},
 			}
 		}
-		return result.Partitions[partition]
+		return partitions[partition]
 	}
-	for _, key := range plan.Delete {
-		partition, _, _ := split(key)
-		updated := entry(partition)
-		updated.Deleted = append(updated.Deleted, r.absolute(key))
-		result.Partitions[partition] = updated
+	for partition, deleted := range r.deletedIn(plan) {
+		enter(partition, deleted)
 	}
 	for _, slice := range plan.Cancel {
-		maps.Copy(entry(slice.Partition).CancelledLogs, slice.Logs)
+		maps.Copy(enter(slice.Partition, nil).CancelledLogs, slice.Logs)
 	}
-	for key, size := range commandLogs {
-		partition, _, _ := split(key)
-		entry(partition).CommandLogs[r.absolute(key)] = size
+	return &timeline.Rollback{
+		Started: r.Instant.Time, FilesDeleted: int32(len(plan.Delete)), Partitions: partitions,
+		TargetTimes: []timeline.Time{plan.Target.Time}, Targets: []timeline.InstantInfo{plan.Target},
 	}
-	return result
 }
 
 // Pending returns the time of an unfinished rollback of the target. One whose plan cannot be read names no target.

@@ -15,7 +15,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Restore is the undoing of every write after a savepoint.
+// Restore rolls back every write after a savepoint.
 type Restore struct {
 	Store   *store.Store
 	Config  *config.Table
@@ -23,7 +23,7 @@ type Restore struct {
 	// Instant is the restore's own, with the time at which it is to complete.
 	Instant timeline.Instant
 	Record  *timeline.RestorePlan
-	// Mirror is called when the targets' files are gone, before they leave the timeline.
+	// Mirror updates the metadata table. It is called when the targets' files are gone, before they leave the timeline.
 	Mirror func(ctx context.Context, restore timeline.Instant, plan *timeline.RestorePlan) error
 }
 
@@ -63,26 +63,28 @@ func survives(log fileview.File, targets map[timeline.Time]*Plan) bool {
 	return size == log.Size
 }
 
-// planLog goes by the blocks of a version 6 log, whose name does not say who wrote it.
+// planLog deletes a version 6 log that only targets wrote, and otherwise cancels their blocks. Its name does not say
+// who wrote it, so the blocks are read.
 func (r Restore) planLog(ctx context.Context, log fileview.File, targets map[timeline.Time]*Plan) error {
 	blocks, err := logfile.Headers(ctx, r.Store, log.Path, log.Size)
 	if err != nil {
 		return err
 	}
-	undone, shared := map[timeline.Time]bool{}, false
+	writers, shared := map[timeline.Time]bool{}, false
 	for _, block := range blocks {
 		if targets[block.Instant] != nil {
-			undone[block.Instant] = true
+			writers[block.Instant] = true
 		} else {
 			shared = true
 		}
 	}
-	for _, at := range slices.Sorted(maps.Keys(undone)) {
+	for _, at := range slices.Sorted(maps.Keys(writers)) {
 		if !shared {
 			targets[at].Delete = append(targets[at].Delete, log.Path)
 			break
 		}
-		targets[at].Cancel = append(targets[at].Cancel, Slice{log.Partition(), log.FileID, log.Instant, map[string]int64{path.Base(log.Path): log.Size}})
+		slice := Slice{log.Partition(), log.FileID, log.Instant, map[string]int64{path.Base(log.Path): log.Size}}
+		targets[at].Cancel = append(targets[at].Cancel, slice)
 	}
 	return nil
 }
@@ -101,7 +103,7 @@ func (r Restore) Execute(ctx context.Context, plans []Plan, put PutInstant) erro
 		}
 		pending = append(pending, earlier...)
 	}
-	result, err := r.undoFiles(ctx, plans)
+	result, err := r.rollBackFiles(ctx, plans)
 	if err != nil {
 		return err
 	}
@@ -111,31 +113,29 @@ func (r Restore) Execute(ctx context.Context, plans []Plan, put PutInstant) erro
 		return err
 	}
 	// Hudi's own restore plans a rollback for each target, which would outlive it.
-	rollbacks, _ := r.History.Keys(r.History.Active.Of(timeline.ActionRollback).Pending().Filter(func(i timeline.Instant) bool { return i.Time > r.Instant.Time }))
+	later := r.History.Active.Filter(func(i timeline.Instant) bool { return i.Time > r.Instant.Time })
+	rollbacks, _ := r.History.Keys(later.Of(timeline.ActionRollback).Pending())
 	if err := r.Store.Delete(ctx, slices.Concat(pending, rollbacks)...); err != nil {
 		return err
 	}
-	content, err := r.Config.EncodeRecord(result)
-	if err != nil {
-		return err
-	}
-	return put(ctx, completed, content)
+	return put.record(ctx, r.Config, completed, result)
 }
 
-func (r Restore) undoFiles(ctx context.Context, plans []Plan) (*timeline.Restore, error) {
-	result := &timeline.Restore{Started: r.Instant.Time, Targets: r.Record.Targets, Rollbacks: map[string][]timeline.Rollback{}}
+func (r Restore) rollBackFiles(ctx context.Context, plans []Plan) (*timeline.Restore, error) {
+	rollbacks := map[string][]timeline.Rollback{}
+	result := &timeline.Restore{Started: r.Instant.Time, Targets: r.Record.Targets, Rollbacks: rollbacks}
 	for _, plan := range plans {
 		one := Rollback{Store: r.Store, Config: r.Config, History: r.History, Target: plan.Target, Instant: r.Instant}
 		// No plan outlasts a restore, so no log has to stay for one.
 		if err := r.Store.Delete(ctx, plan.Delete...); err != nil {
-			return nil, fmt.Errorf("undo %s: %w", plan.Target.Time, err)
+			return nil, fmt.Errorf("roll back %s: %w", plan.Target.Time, err)
 		}
-		undone, err := one.cancelBlocks(ctx, plan)
+		record, err := one.cancelBlocks(ctx, plan)
 		if err != nil {
-			return nil, fmt.Errorf("undo %s: %w", plan.Target.Time, err)
+			return nil, fmt.Errorf("roll back %s: %w", plan.Target.Time, err)
 		}
 		result.TargetTimes = append(result.TargetTimes, plan.Target.Time)
-		result.Rollbacks[string(plan.Target.Time)] = []timeline.Rollback{*undone}
+		rollbacks[string(plan.Target.Time)] = []timeline.Rollback{*record}
 	}
 	return result, nil
 }
