@@ -46,7 +46,7 @@ func Decide(line timeline.Timeline, keep int) Plan {
 		cause := fmt.Sprintf("pending %s %s", instant.Action, instant.Time)
 		switch {
 		case instant.Action == timeline.ActionSavepoint:
-			// A restore undoes the writes that completed after the saved one.
+			// A restore rolls back the writes that completed after the saved one.
 			saved, _ := line.Find(instant.Time)
 			plan.keepCompletedSince(instant.Time, max(saved.Completed, instant.Time), "savepoint "+string(instant.Time))
 		case instant.Action == timeline.ActionRestore && instant.Pending():
@@ -54,17 +54,31 @@ func Decide(line timeline.Timeline, keep int) Plan {
 		case instant.Action.IsWrite() && instant.Pending():
 			// Spark shows the files of a pending write that no completed one precedes,
 			// and a write is checked against those that completed while it ran.
-			earlier := completed.Filter(func(i timeline.Instant) bool { return i.Time < instant.Time })
-			var last timeline.Time
-			if len(earlier) > 0 {
-				last = earlier[len(earlier)-1].Time
-			}
-			plan.keepCompletedSince(last, instant.Time, cause)
+			plan.keepCompletedSince(plan.lastBefore(instant.Time), instant.Time, cause)
 		}
 	}
 	return plan
 }
 
+// lastBefore returns the last completed write before a time, or the empty time.
+func (p *Plan) lastBefore(at timeline.Time) timeline.Time {
+	for _, write := range slices.Backward(p.line) {
+		if write.Time < at && write.Action.IsWrite() && !write.Pending() {
+			return write.Time
+		}
+	}
+	return ""
+}
+
+// KeepAheadOf keeps the last completed write before a time, so that files of that time stay uncommitted.
+// With no such write, readers take them for committed already.
+func (p *Plan) KeepAheadOf(at timeline.Time, cause string) {
+	if last := p.lastBefore(at); last != "" {
+		p.Lower(Bound{last, cause})
+	}
+}
+
+// keepCompletedSince keeps the instants from one time on, and every write that completed after another.
 func (p *Plan) keepCompletedSince(from, since timeline.Time, cause string) {
 	for _, write := range p.line.Writes().Completed() {
 		if write.Completed > since {
@@ -74,9 +88,9 @@ func (p *Plan) keepCompletedSince(from, since timeline.Time, cause string) {
 	p.Lower(Bound{from, cause})
 }
 
-// Lower keeps more.
+// Lower takes a bound if it keeps a write that would go.
 func (p *Plan) Lower(bound Bound) {
-	if slices.ContainsFunc(p.Writes(), func(write timeline.Instant) bool { return write.Time >= bound.From }) {
+	if through := p.Through(); through != "" && through >= bound.From {
 		p.Bound = bound
 	}
 }
@@ -87,12 +101,7 @@ func (p *Plan) Writes() timeline.Timeline {
 }
 
 // Through returns the last write that goes, or the empty time.
-func (p *Plan) Through() timeline.Time {
-	if writes := p.Writes(); len(writes) > 0 {
-		return writes[len(writes)-1].Time
-	}
-	return ""
-}
+func (p *Plan) Through() timeline.Time { return p.lastBefore(p.From) }
 
 // Instants returns all that go: the writes, and the cleans, rollbacks and restores among them.
 //
@@ -106,6 +115,7 @@ func (p *Plan) Instants() timeline.Timeline {
 		if i.Action == timeline.ActionRestore {
 			return !i.Unstamped && len(staying) > 0 && writes[0].Time < i.Time && i.Time < staying[0].Time
 		}
-		return i.Time <= through && (i.Action.IsWrite() || i.Action == timeline.ActionClean || i.Action == timeline.ActionRollback)
+		removes := i.Action == timeline.ActionClean || i.Action == timeline.ActionRollback
+		return i.Time <= through && (i.Action.IsWrite() || removes)
 	})
 }

@@ -19,7 +19,7 @@ func TestDecide(t *testing.T) {
 		"so does one that completed while that ran": {"1_1.commit 2_6.commit 3_3.commit 4.inflight 5_5.commit " +
 			"7_7.commit", "1"},
 		"a pending first write keeps all": {"1.inflight 2_2.commit 3_3.commit", ""},
-		"a savepoint keeps what a restore would undo": {"1_1.commit 2_5.commit 3_4.commit 3_6.savepoint 7_7.commit",
+		"a savepoint keeps what a restore takes back": {"1_1.commit 2_5.commit 3_4.commit 3_6.savepoint 7_7.commit",
 			"1"},
 		"a pending restore keeps all": {"1_1.commit 2_2.commit 3.restore.requested", ""},
 		"the only write stays":        {"1_1.commit 2_2.clean", ""},

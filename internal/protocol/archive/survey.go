@@ -50,9 +50,9 @@ func (s Survey) keepSchema(ctx context.Context, plan *Plan) error {
 
 // keepAheadOfRollbacks keeps a write ahead of each that a rollback is about to make pending again.
 func (s Survey) keepAheadOfRollbacks(ctx context.Context, plan *Plan) error {
-	doomed, err := s.History.RollingBack(ctx)
-	for _, target := range slices.Sorted(maps.Keys(doomed)) {
-		cause := fmt.Sprintf("pending rollback %s", doomed[target])
+	rollbacks, err := s.History.RollingBack(ctx)
+	for _, target := range slices.Sorted(maps.Keys(rollbacks)) {
+		cause := fmt.Sprintf("pending rollback %s", rollbacks[target])
 		plan.Lower(Bound{target, cause})
 		plan.KeepAheadOf(target, cause)
 	}
@@ -68,16 +68,18 @@ func (s Survey) keepReplacing(ctx context.Context, plan *Plan) error {
 		if err != nil {
 			return err
 		}
-		cleaned := len(cleans) > 0 && cleans[len(cleans)-1].Time > write.Time
+		// Without a clean since the write, its replaced files are taken to be there, which spares a listing.
+		look := s.Thorough || len(cleans) > 0 && cleans[len(cleans)-1].Time > write.Time
 		for _, partition := range slices.Sorted(maps.Keys(commit.Replaced)) {
 			hides := len(commit.Replaced[partition]) > 0
-			if _, known := listed[partition]; hides && !known && (cleaned || s.Thorough) {
+			if _, known := listed[partition]; hides && look && !known {
 				if listed[partition], _, err = s.Store.ListDir(ctx, partition); err != nil {
 					return err
 				}
 			}
-			if hides && (!cleaned && !s.Thorough || holdsAny(listed[partition], commit.Replaced[partition])) {
-				plan.Lower(Bound{write.Time, fmt.Sprintf("replacecommit %s, whose replaced files have not been cleaned", write.Time)})
+			if hides && (!look || holdsAny(listed[partition], commit.Replaced[partition])) {
+				cause := fmt.Sprintf("replacecommit %s, whose replaced files have not been cleaned", write.Time)
+				plan.Lower(Bound{write.Time, cause})
 				return nil
 			}
 		}
@@ -94,6 +96,7 @@ func holdsAny(files []store.Object, fileIDs []string) bool {
 	})
 }
 
+// keepUnread keeps the writes that consumers need.
 func (s Survey) keepUnread(ctx context.Context, plan *Plan) error {
 	consumers, err := cursor.Consumers(ctx, s.Store)
 	for _, reader := range consumers {
@@ -119,20 +122,9 @@ func (s Survey) keepAheadOfOrphans(ctx context.Context, plan *Plan) error {
 	for _, group := range view.Groups() {
 		for _, file := range group.Files {
 			if _, listed := s.History.Active.Find(file.Instant); !listed {
-				plan.KeepAheadOf(file.Instant, fmt.Sprintf("the uncommitted file %s, which `hudictl repair` removes", file.Path))
+				plan.KeepAheadOf(file.Instant, "the uncommitted file "+file.Path+", which `hudictl repair` removes")
 			}
 		}
 	}
 	return nil
-}
-
-// KeepAheadOf keeps the last completed write before a time, so that files of that time stay uncommitted.
-// With no such write, readers take them for committed already.
-func (p *Plan) KeepAheadOf(at timeline.Time, cause string) {
-	for _, write := range slices.Backward(p.line) {
-		if write.Time < at && write.Action.IsWrite() && !write.Pending() {
-			p.Lower(Bound{write.Time, cause})
-			return
-		}
-	}
 }

@@ -49,7 +49,7 @@ func decideWith(policy Policy, facts Facts, holders []holder) Plan {
 		return plan
 	}
 	free := Decide(policy, facts.heldBy())
-	plan.unknown = plan.unknown || free.unknown
+	plan.needsArchive = plan.needsArchive || free.needsArchive
 	if len(free.Files) == len(plan.Files) {
 		return plan
 	}
@@ -78,12 +78,13 @@ func (s Survey) holders(ctx context.Context, pending timeline.Timeline) (holders
 		}
 		holders = append(holders, h)
 	}
-	doomed, err := s.History.RollingBack(ctx)
+	rollbacks, err := s.History.RollingBack(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, target := range slices.Sorted(maps.Keys(doomed)) {
-		holders = append(holders, holder{name: fmt.Sprintf("pending rollback %s", doomed[target]), holds: []timeline.Time{target}})
+	for _, target := range slices.Sorted(maps.Keys(rollbacks)) {
+		name := "pending rollback " + string(rollbacks[target])
+		holders = append(holders, holder{name: name, holds: []timeline.Time{target}})
 	}
 	savepoints, err := savepoint.List(ctx, s.History)
 	if err != nil {

@@ -2,6 +2,7 @@
 package clean
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -60,9 +61,10 @@ type Plan struct {
 
 	// before bounds the writes whose superseded files go.
 	before timeline.Time
-	// unknown says that an archived write may have superseded files, and unverified that the plan trusts a file
-	// which no commit that was read names.
-	unknown, unverified bool
+	// needsArchive says that an archived write may have superseded files.
+	needsArchive bool
+	// unverified says that the plan trusts a file which no commit that was read names.
+	unverified bool
 }
 
 // afterAll is later than any time.
@@ -70,7 +72,8 @@ const afterAll timeline.Time = "~"
 
 // Decide plans a clean. A slice goes once a write before the policy's bound has superseded it or replaced its group.
 func Decide(policy Policy, facts Facts) Plan {
-	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints}, completed: facts.Writes.Completed()}
+	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints}}
+	p.completed = facts.Writes.Completed()
 	if len(p.completed) == 0 {
 		return p.Plan
 	}
@@ -127,11 +130,15 @@ func (p *planner) settle() {
 			if group.ReplacedBy == "" || group.ReplacedBy >= p.before {
 				continue
 			}
-			if !p.frees(group.ReplacedBy) || slices.ContainsFunc(group.Files, func(f fileview.File) bool { return p.Planned[f.Path] }) {
+			if !p.frees(group.ReplacedBy) || anyIn(p.Planned, group.Files) {
 				p.before, settled = group.ReplacedBy, false
 			}
 		}
 	}
+}
+
+func anyIn(paths map[string]bool, files []fileview.File) bool {
+	return slices.ContainsFunc(files, func(f fileview.File) bool { return paths[f.Path] })
 }
 
 // frees reports whether what a write has superseded can go.
@@ -140,10 +147,11 @@ func (p *planner) frees(at timeline.Time) bool {
 		return false
 	}
 	write, known := p.completed.Find(at)
-	p.unknown = p.unknown || !known
+	p.needsArchive = p.needsArchive || !known
 	return known && write.Completed <= p.deadline
 }
 
+// addGroup adds the files of a group that can go.
 func (p *planner) addGroup(group fileview.Group) {
 	kept := p.firstKept(group)
 	if kept == 0 {
@@ -153,28 +161,34 @@ func (p *planner) addGroup(group fileview.Group) {
 	if kept < len(group.Slices) {
 		limit = group.Slices[kept].Start
 	}
-	stays, stayingStarts := map[string]bool{}, map[timeline.Time]bool{}
-	goes := map[string]bool{}
+	// goes has every file that is in a slice, and stays the start of every slice.
+	goes, stays := map[string]bool{}, map[timeline.Time]bool{}
 	for i, slice := range group.Slices {
-		spared := i >= kept || p.spares(group, i)
-		stayingStarts[slice.Start] = spared
+		stays[slice.Start] = i >= kept || p.spares(group, i)
 		for _, file := range slice.Files() {
-			stays[file.Path], goes[file.Path] = spared, !spared
+			goes[file.Path] = !stays[slice.Start]
 		}
 	}
 	before := len(p.Files)
 	for _, file := range group.Files {
-		// Change data, and version 6 logs that hold only cancelled blocks, are in no slice.
-		write, listed := p.Writes.Find(file.Instant)
-		leftover := file.IsLog() && (file.CDC || p.Version.SharesLogs()) && file.Instant < limit && !stayingStarts[file.Instant] &&
-			!stays[file.Path] && !p.Saved[file.Path] && (!listed || !write.Pending())
-		if goes[file.Path] || leftover {
+		free, inSlice := goes[file.Path]
+		if !inSlice {
+			free = file.Instant < limit && !stays[file.Instant] && p.isLeftover(file)
+		}
+		if free {
 			p.Files = append(p.Files, file)
 		}
 	}
 	if len(p.Files) > before && kept < len(group.Slices) && len(group.Slices[kept].Base.Writes) == 0 {
 		p.unverified = true
 	}
+}
+
+// isLeftover reports whether a file in no slice goes with the slices of its time: change data does, and so does a
+// version 6 log, which then holds only cancelled blocks.
+func (p *planner) isLeftover(file fileview.File) bool {
+	write, listed := p.Writes.Find(file.Instant)
+	return file.IsLog() && (file.CDC || p.Version.SharesLogs()) && !p.Saved[file.Path] && (!listed || !write.Pending())
 }
 
 // firstKept returns the index of the group's oldest slice that the policy keeps.
@@ -198,13 +212,13 @@ func (p *planner) firstKept(group fileview.Group) int {
 // a savepoint was made is not in its record, and a restore by instants keeps it all the same.
 func (p *planner) spares(group fileview.Group, i int) bool {
 	slice := group.Slices[i]
-	if slices.ContainsFunc(slice.Files(), func(f fileview.File) bool { return p.Saved[f.Path] || p.Planned[f.Path] }) {
-		return true
+	end := cmp.Or(group.ReplacedBy, afterAll)
+	if i+1 < len(group.Slices) {
+		end = min(end, group.Slices[i+1].Start)
 	}
-	return slices.ContainsFunc(p.Facts.Savepoints, func(at timeline.Time) bool {
-		superseded := i+1 < len(group.Slices) && group.Slices[i+1].Start <= at || group.ReplacedBy != "" && group.ReplacedBy <= at
-		return slice.Start <= at && !superseded
-	})
+	current := func(at timeline.Time) bool { return slice.Start <= at && at < end }
+	files := slice.Files()
+	return anyIn(p.Saved, files) || anyIn(p.Planned, files) || slices.ContainsFunc(p.Facts.Savepoints, current)
 }
 
 // retained returns the first write from the bound on. If there is none, or it is pending, it returns the last before.

@@ -23,17 +23,15 @@ const savepointsKey = "savepointed_timestamps"
 func (p Plan) Record(location string) *timeline.CleanPlan {
 	record := &timeline.CleanPlan{
 		Retain:     &timeline.RetainedInstant{Time: p.Retain.Time, Action: p.Retain.Action, State: "COMPLETED"},
-		LastCommit: p.LastCommit, Policy: string(p.Policy.Kind), Files: map[string][]timeline.CleanFile{}, Extra: map[string]string{},
+		LastCommit: p.LastCommit, Policy: string(p.Policy.Kind),
+		Files: map[string][]timeline.CleanFile{}, Extra: map[string]string{},
 	}
-	var saved []string
 	for _, at := range p.Savepoints {
-		saved = append(saved, string(at))
-	}
-	if saved != nil {
-		record.Extra[savepointsKey] = strings.Join(saved, ",")
+		record.Extra[savepointsKey] = strings.TrimPrefix(record.Extra[savepointsKey]+","+string(at), ",")
 	}
 	for _, file := range p.Files {
-		record.Files[file.Partition()] = append(record.Files[file.Partition()], timeline.CleanFile{Path: location + "/" + file.Path})
+		partition := file.Partition()
+		record.Files[partition] = append(record.Files[partition], timeline.CleanFile{Path: location + "/" + file.Path})
 	}
 	return record
 }
@@ -45,7 +43,8 @@ func Paths(record *timeline.CleanPlan) []string {
 	for partition, files := range record.Files {
 		for _, file := range files {
 			key := path.Join(partition, path.Base(file.Path))
-			if _, isData := filename.Parse(path.Base(key)); isData && !file.Bootstrap && fs.ValidPath(key) && !strings.HasPrefix(key, ".hoodie/") {
+			_, isData := filename.Parse(path.Base(key))
+			if isData && !file.Bootstrap && fs.ValidPath(key) && !strings.HasPrefix(key, ".hoodie/") {
 				paths = append(paths, key)
 			}
 		}
@@ -57,7 +56,9 @@ func Paths(record *timeline.CleanPlan) []string {
 // Remaining sorts the paths of a stored plan into the files that are still there and may go, and those that are gone.
 // It spares a file that the table or a savepoint needs now, as after another engine's rollback,
 // and every file while one of the current rows is damaged.
-func Remaining(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, record *timeline.CleanPlan) (left []fileview.File, gone []string, err error) {
+func Remaining(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, record *timeline.CleanPlan,
+) (left []fileview.File, gone []string, err error) {
 	view, err := fileview.Load(ctx, st, cfg, h, fileview.Options{AllowDamage: true})
 	if err != nil {
 		return nil, nil, err
@@ -103,9 +104,10 @@ func Result(at timeline.Time, plan *timeline.CleanPlan, deleted []string) *timel
 	}
 	for _, key := range deleted {
 		partition, name := filename.Split(key)
-		names := result.Partitions[partition].Deleted
-		names = append(names, name)
-		result.Partitions[partition] = timeline.CleanPartition{Partition: partition, Policy: plan.Policy, Planned: names, Deleted: names}
+		entry := result.Partitions[partition]
+		entry.Deleted = append(entry.Deleted, name)
+		entry.Partition, entry.Policy, entry.Planned = partition, plan.Policy, entry.Deleted
+		result.Partitions[partition] = entry
 	}
 	return result
 }

@@ -26,9 +26,8 @@ type Survey struct {
 	Thrifty bool
 }
 
-// Plan writes nothing. It fails if a file that holds current rows is damaged, since an old version may then be the only copy.
-func (s Survey) Plan(ctx context.Context, policy Policy) (Plan, error) {
-	var err error
+// Plan writes nothing. It fails if a file of current rows is damaged, since an old version may then be the only copy.
+func (s Survey) Plan(ctx context.Context, policy Policy) (_ Plan, err error) {
 	if s.Listing == nil {
 		if s.Listing, err = fileview.List(ctx, s.Store, s.Config, s.History, nil); err != nil {
 			return Plan{}, err
@@ -38,14 +37,16 @@ func (s Survey) Plan(ctx context.Context, policy Policy) (Plan, error) {
 	if err != nil || !slices.ContainsFunc(view.Groups(), hasPast) {
 		return Plan{Policy: policy}, err
 	}
-	writes := s.History.Active.Writes().Filter(func(i timeline.Instant) bool { return !slices.Contains(s.Failed, i.Time) })
-	facts := Facts{Version: s.Config.Version, Now: s.Now.In(s.Config.Zone()), Groups: view.Groups(), Writes: s.History.Redated(writes)}
+	failed := func(write timeline.Instant) bool { return slices.Contains(s.Failed, write.Time) }
+	writes := slices.DeleteFunc(s.History.Active.Writes(), failed)
+	facts := Facts{Version: s.Config.Version, Now: s.Now.In(s.Config.Zone()), Groups: view.Groups()}
+	facts.Writes = s.History.Redated(writes)
 	holders, err := s.holders(ctx, writes.Pending())
 	if err != nil {
 		return Plan{}, err
 	}
 	plan := decideWith(policy, facts, holders)
-	if plan.unknown || policy.Kind == ByCommits && policy.Count >= len(facts.Writes.Completed()) {
+	if plan.needsArchive || policy.Kind == ByCommits && policy.Count >= len(facts.Writes.Completed()) {
 		archived, err := s.History.Archived(ctx)
 		if err != nil {
 			return Plan{}, err
@@ -74,20 +75,23 @@ func (p Policy) laxer() Policy {
 	return p
 }
 
-// StillHolds reports whether a plan that was made on an earlier listing of the timeline may be carried out on a later one.
+// StillHolds reports whether a plan that was made on an earlier listing of the timeline holds on a later one.
 func (p Plan) StillHolds(ctx context.Context, st *store.Store, then, now *history.History) (bool, error) {
 	writes := now.Active.Writes()
 	for _, instant := range then.Active {
-		if _, stays := now.Active.Find(instant.Time); !stays && (instant.Pending() || len(writes) == 0 || instant.Time > writes[0].Time) {
+		archived := !instant.Pending() && len(writes) > 0 && instant.Time <= writes[0].Time
+		if _, stays := now.Active.Find(instant.Time); !stays && !archived {
 			return false, nil
 		}
 	}
 	for _, instant := range now.Active {
-		if _, known := then.Active.Find(instant.Time); instant.Action.IsWrite() && !known && instant.Time < min(p.before, p.LastCommit) ||
+		_, known := then.Active.Find(instant.Time)
+		if instant.Action.IsWrite() && !known && instant.Time < min(p.before, p.LastCommit) ||
 			!instant.Action.IsWrite() && !slices.Contains(then.Active, instant) {
 			return false, nil
 		}
 	}
 	readers, err := consumerHolders(ctx, st, now)
-	return !slices.ContainsFunc(readers, func(h holder) bool { return h.holds[0] < p.before && h.holds[0] <= p.LastCommit }), err
+	behind := func(h holder) bool { return h.holds[0] < p.before && h.holds[0] <= p.LastCommit }
+	return !slices.ContainsFunc(readers, behind), err
 }

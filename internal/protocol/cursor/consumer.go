@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,28 +28,20 @@ const (
 type Consumer struct {
 	Name    string
 	Updated time.Time
-	Token   token.Token
+	token.Token
 }
-
-// Unread returns the completed writes whose rows the consumer lacks, in the order of their completion.
-// Their number is its lag.
-func (c Consumer) Unread(line timeline.Timeline) []timeline.Instant { return c.Token.Unread(line) }
 
 // Needs returns the earliest write, by instant, as of which the consumer may yet read the table.
 // It reads on as long as that snapshot and all later ones keep their files. The result is false if it needs no write.
 func (c Consumer) Needs(line timeline.Timeline) (timeline.Time, bool) {
-	t, writes := c.Token, line.Writes()
-	if t.Until != nil && t.Step == nil && len(t.Unread(line)) == 0 {
+	if c.Until != nil && c.Step == nil && len(c.Unread(line)) == 0 {
 		return "", false
 	}
-	// A commit is read against the table as it was just before, so the last write of the unbroken run that is covered counts.
+	// A commit is read against the table just before it, so the last write of the covered, unbroken run is needed.
 	var needed timeline.Time
-	for _, write := range writes {
-		if !t.Covers.Has(write.Time) || t.Step != nil && t.Step.Instant == write.Time {
-			if needed == "" {
-				needed = write.Time
-			}
-			break
+	for _, write := range line.Writes() {
+		if !c.Covers.Has(write.Time) || c.Step != nil && c.Step.Instant == write.Time {
+			return cmp.Or(needed, write.Time), true
 		}
 		needed = write.Time
 	}
@@ -61,9 +54,9 @@ func (c Consumer) FirstUnread(line timeline.Timeline) (timeline.Time, bool) {
 		return "", false
 	}
 	// The digit puts it between the last covered instant and the next.
-	first := slices.Min(append([]timeline.Time{c.Token.Covers.High + "0"}, c.Token.Covers.Owed...))
-	if step := c.Token.Step; step != nil && step.Instant != "" {
-		first = min(first, step.Instant)
+	first := slices.Min(append([]timeline.Time{c.Covers.High + "0"}, c.Covers.Owed...))
+	if c.Step != nil && c.Step.Instant != "" {
+		first = min(first, c.Step.Instant)
 	}
 	return first, true
 }
@@ -76,19 +69,17 @@ type record struct {
 	Nonce string `json:"nonce"`
 }
 
-var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-
-func isName(name string) bool { return len(name) <= 100 && nameSyntax.MatchString(name) }
+var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
 func keyOf(name string) (string, error) {
-	if !isName(name) {
-		return "", fault.Usage.New("bad_consumer_name",
-			"%q cannot name a consumer: use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+	if !nameSyntax.MatchString(name) {
+		return "", fault.Usage.New("bad_consumer_name", "%q cannot name a consumer: "+
+			"use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
 	}
 	return dir + name + suffix, nil
 }
 
-// Consumers returns the table's consumers by name. One that cannot be read is an error, since nobody knows what it needs.
+// Consumers returns the table's consumers by name. An unreadable one is an error, since nobody knows what it needs.
 func Consumers(ctx context.Context, st *store.Store) ([]Consumer, error) {
 	keys, err := st.Keys(ctx, dir)
 	if err != nil {
@@ -97,7 +88,7 @@ func Consumers(ctx context.Context, st *store.Store) ([]Consumer, error) {
 	var consumers []Consumer
 	for _, key := range keys {
 		name, ours := strings.CutSuffix(path.Base(key), suffix)
-		if !ours || !isName(name) {
+		if !ours || !nameSyntax.MatchString(name) {
 			continue
 		}
 		keeper, err := OpenConsumer(ctx, st, name, nil, nil)
@@ -107,11 +98,8 @@ func Consumers(ctx context.Context, st *store.Store) ([]Consumer, error) {
 		if err != nil {
 			return nil, err
 		}
-		if keeper.exists() {
-			at, err := token.Parse(keeper.record.Token)
-			if err != nil {
-				return nil, unreadableError{name, fault.Damaged(key, err)}
-			}
+		if keeper.version != "" {
+			at, _ := token.Parse(keeper.record.Token) // Validate has parsed it
 			consumers = append(consumers, Consumer{name, keeper.record.Updated, at})
 		}
 	}
@@ -146,18 +134,20 @@ func DeleteConsumer(ctx context.Context, st *store.Store, name string, dryRun bo
 	return err == nil, err
 }
 
-// Stored is the cursor.Keeper of one consumer.
+// Stored is the Keeper of one consumer.
 type Stored struct {
 	store     *store.Store
 	name, key string
 	now       func() time.Time
 	newID     func() string
 	record    record
-	version   store.Version
+	version   store.Version // empty until the consumer exists
 }
 
 // OpenConsumer reads a consumer's cursor. The first Save creates it.
-func OpenConsumer(ctx context.Context, st *store.Store, name string, now func() time.Time, newID func() string) (*Stored, error) {
+func OpenConsumer(
+	ctx context.Context, st *store.Store, name string, now func() time.Time, newID func() string,
+) (*Stored, error) {
 	key, err := keyOf(name)
 	if err != nil {
 		return nil, err
@@ -171,27 +161,25 @@ func OpenConsumer(ctx context.Context, st *store.Store, name string, now func() 
 		return nil, fmt.Errorf("read consumer %s: %w", name, err)
 	}
 	k.version = version
-	if err := versioned.Decode(key, data, Format, &k.record); err != nil {
+	if err := versioned.Decode(key, data, format, &k.record); err != nil {
 		return nil, fmt.Errorf("%w; `hudictl consumer delete` removes consumer %s", err, name)
 	}
 	return k, nil
 }
 
-func (k *Stored) exists() bool { return k.record.Token != "" }
-
-// Cursor implements cursor.Keeper.
+// Cursor implements Keeper.
 func (k *Stored) Cursor() Cursor { return k.record.Cursor }
 
-// Save implements cursor.Keeper.
+// Save implements Keeper.
 func (k *Stored) Save(ctx context.Context, c Cursor) error {
-	c.Format = Format
+	c.Format = format
 	next := record{c, k.now().UTC(), k.newID()}
 	data, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
 	var version store.Version
-	if k.exists() {
+	if k.version != "" {
 		version, err = k.store.Swap(ctx, k.key, k.version, data)
 	} else {
 		version, err = k.store.Create(ctx, k.key, data)
@@ -207,10 +195,11 @@ func (k *Stored) Save(ctx context.Context, c Cursor) error {
 }
 
 func (k *Stored) inUse() error {
-	return fault.Busy.New("consumer_in_use", "another process has moved or deleted consumer %s; give each reader a name of its own", k.name)
+	return fault.Busy.New("consumer_in_use",
+		"another process has moved or deleted consumer %s; give each reader a name of its own", k.name)
 }
 
-// Explain keeps a read whose cursor another process has moved on from saying that the consumer's history is gone.
+// Explain returns the true cause of a failed read: if another process has moved the consumer, cleaning has followed it.
 func (k *Stored) Explain(ctx context.Context, failure error) error {
 	if errors.Is(failure, fault.HistoryChanged) {
 		if now, err := OpenConsumer(ctx, k.store, k.name, nil, nil); err == nil && now.version != k.version {

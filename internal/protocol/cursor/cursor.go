@@ -1,4 +1,4 @@
-// Package cursor keeps a reader's token between runs, together with how much of its output file that token accounts for.
+// Package cursor keeps a reader's token between runs, with how much of its output file that token accounts for.
 package cursor
 
 import (
@@ -16,8 +16,7 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/token"
 )
 
-// Format is the version of a stored cursor.
-const Format = 1
+const format = 1
 
 // Cursor is where a reader is. The zero Cursor is that of a reader that has not begun.
 type Cursor struct {
@@ -69,7 +68,7 @@ func OpenFile(path string) (*File, error) {
 	}
 	f := &File{path: path, stored: stored}
 	if text := bytes.TrimSpace(stored); bytes.HasPrefix(text, []byte("{")) {
-		err = versioned.Decode("the file", stored, Format, &f.cursor)
+		err = versioned.Decode("the file", stored, format, &f.cursor)
 	} else if len(text) > 0 {
 		f.cursor.Token = string(text)
 		err = f.cursor.Validate()
@@ -101,9 +100,10 @@ func (f *File) Save(_ context.Context, c Cursor) error {
 		return err
 	}
 	if !bytes.Equal(stored, f.stored) {
-		return fault.Busy.New("cursor_in_use", "another process has moved the cursor %s; give each reader a cursor of its own", f.path)
+		return fault.Busy.New("cursor_in_use",
+			"another process has moved the cursor %s; give each reader a cursor of its own", f.path)
 	}
-	c.Format = Format
+	c.Format = format
 	data, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -32,12 +32,10 @@ type Options struct {
 // Marked is the Target of a registered writer: it makes no file without a marker, and none once the writer has been
 // given up.
 type Marked struct {
-	store      *store.Store
-	registered func(context.Context) error
-	instant    timeline.Time
-	slot       int
-	markers    markers.Strategy
-	names      *Names
+	store   *store.Store
+	opts    Options
+	markers markers.Strategy
+	names   *Names
 
 	mu sync.Mutex
 	// marked maps each path for which a marker may exist to whether it was granted.
@@ -56,21 +54,22 @@ type Marked struct {
 // NewMarked makes no request.
 func NewMarked(st *store.Store, opts Options) *Marked {
 	t := &Marked{
-		store: st, registered: opts.Registered, instant: opts.Instant, slot: opts.Slot, names: NewNames(st),
+		store: st, opts: opts, names: NewNames(st),
 		marked: map[string]bool{}, partitions: map[string]bool{}, checking: make(chan struct{}, 1),
 	}
-	t.markers = markers.Direct(st, t.instant, t.Check)
+	t.markers = markers.Direct(st, opts.Instant, t.Check)
 	if !opts.DirectMarkers {
-		t.markers = markers.Batched(st, t.instant, t.Check, markers.BatchOptions{Slot: t.slot, Interval: opts.MarkerInterval, Callers: t.callers})
+		batch := markers.BatchOptions{Slot: opts.Slot, Interval: opts.MarkerInterval, Callers: t.callers}
+		t.markers = markers.Batched(st, opts.Instant, t.Check, batch)
 	}
 	return t
 }
 
 // Instant implements Target.
-func (t *Marked) Instant() timeline.Time { return t.instant }
+func (t *Marked) Instant() timeline.Time { return t.opts.Instant }
 
 // Slot implements Target.
-func (t *Marked) Slot() int { return t.slot }
+func (t *Marked) Slot() int { return t.opts.Slot }
 
 func (t *Marked) callers() int { return int(t.busy.Load()) }
 
@@ -86,26 +85,21 @@ func (t *Marked) Mark(ctx context.Context, files ...Planned) error {
 		wanted[i] = markers.Marker{Path: file.Path(), Kind: file.Kind}
 	}
 	unknown := t.record(files, false)
-	lacking := make([]bool, len(unknown))
-	looked := parallel.Start(func() error {
-		return parallel.Each(ctx, len(unknown), func(ctx context.Context, i int) error {
-			_, err := t.store.Stat(ctx, path.Join(unknown[i], filename.PartitionMetadata))
-			lacking[i] = errors.Is(err, store.ErrNotFound)
-			if lacking[i] {
-				return nil
-			}
-			return err
-		})
+	// The partitions are looked at while the markers are stored, and made only once those are granted.
+	var exists []bool
+	looked := parallel.Start(func() (err error) {
+		exists, err = parallel.Map(ctx, unknown, t.hasMetadata)
+		return err
 	})
 	defer func() { _ = looked() }()
 	if err := t.markers.Mark(ctx, wanted...); err != nil {
-		return fmt.Errorf("mark the files of %s: %w", t.instant, err)
+		return fmt.Errorf("mark the files of %s: %w", t.Instant(), err)
 	}
 	if err := looked(); err != nil {
 		return err
 	}
 	err := parallel.Each(ctx, len(unknown), func(ctx context.Context, i int) error {
-		if !lacking[i] {
+		if exists[i] {
 			return nil
 		}
 		return t.createPartition(ctx, unknown[i])
@@ -136,8 +130,14 @@ func (t *Marked) record(files []Planned, granted bool) []string {
 	return slices.Sorted(maps.Keys(unknown))
 }
 
+func (t *Marked) hasMetadata(ctx context.Context, partition string) (bool, error) {
+	_, err := t.store.Stat(ctx, path.Join(partition, filename.PartitionMetadata))
+	return err == nil, store.UnlessNotFound(err)
+}
+
 func (t *Marked) createPartition(ctx context.Context, partition string) error {
-	_, err := t.store.Create(ctx, path.Join(partition, filename.PartitionMetadata), filename.PartitionMetadataOf(partition, t.instant))
+	content := filename.PartitionMetadataOf(partition, t.Instant())
+	_, err := t.store.Create(ctx, path.Join(partition, filename.PartitionMetadata), content)
 	switch {
 	case errors.Is(err, store.ErrExists):
 		return nil
@@ -170,7 +170,7 @@ func (t *Marked) Check(ctx context.Context) error {
 		return nil
 	}
 	read := t.begun.Add(1)
-	if err := t.registered(ctx); err != nil {
+	if err := t.opts.Registered(ctx); err != nil {
 		return err
 	}
 	t.passed = read
@@ -190,9 +190,11 @@ func (t *Marked) Create(ctx context.Context, path string) (File, error) {
 		return nil, err
 	}
 	t.busy.Add(1)
-	return &file{Writer: writer, target: t, check: func() error { return t.Check(ctx) }, done: sync.OnceFunc(func() { t.busy.Add(-1) })}, nil
+	done := sync.OnceFunc(func() { t.busy.Add(-1) })
+	return &file{Writer: writer, target: t, check: func() error { return t.Check(ctx) }, done: done}, nil
 }
 
+// file appears only if its writer is still registered.
 type file struct {
 	*store.Writer
 	target *Marked

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -37,7 +38,7 @@ func NewNames(st *store.Store) *Names {
 	}
 }
 
-// Clash returns the directory, stored or given earlier, that the store would take one of a partition's for, or "".
+// Clash returns a directory, stored or given earlier, that the store cannot tell from one of a partition's, or "".
 func (n *Names) Clash(ctx context.Context, partition string) (string, error) {
 	beyondASCII := strings.ContainsFunc(partition, func(r rune) bool { return r > unicode.MaxASCII })
 	if partition == "" || !n.ignoresCase() && (!beyondASCII || !n.store.IsLocal()) {
@@ -56,6 +57,7 @@ func (n *Names) Clash(ctx context.Context, partition string) (string, error) {
 	return "", nil
 }
 
+// admit adds a directory to the known ones, or returns the one that it clashes with.
 func (n *Names) admit(ctx context.Context, parent, dir string) (other string, _ error) {
 	if !n.listed[parent] {
 		if err := n.list(ctx, parent); err != nil {
@@ -81,11 +83,7 @@ func (n *Names) admit(ctx context.Context, parent, dir string) (other string, _ 
 	if err := n.list(ctx, parent); err != nil || n.known[dir] {
 		return "", err
 	}
-	other = n.folded[fold(dir)]
-	if other == "" {
-		other = path.Join(parent, "*")
-	}
-	return other, nil
+	return cmp.Or(n.folded[fold(dir)], path.Join(parent, "*")), nil
 }
 
 func (n *Names) list(ctx context.Context, parent string) error {
@@ -103,14 +101,16 @@ func (n *Names) add(dir string) { n.known[dir], n.folded[fold(dir)] = true, dir 
 
 func fold(name string) string { return norm.NFC.String(cases.Fold().String(norm.NFD.String(name))) }
 
-// check follows the making of partitions, since another writer may have made the other of two in the meantime.
+// check refuses new partitions that clash. It runs after they are made, since another writer may be making the other.
 func (n *Names) check(ctx context.Context, partitions []string) error {
 	for _, partition := range partitions {
-		switch other, err := n.Clash(ctx, partition); {
-		case err != nil:
+		other, err := n.Clash(ctx, partition)
+		if err != nil {
 			return err
-		case other != "":
-			return fault.Refused.New("partition_clash", "this file system takes the partition %q for %q: %s", partition, other, keygen.ClashRemedy)
+		}
+		if other != "" {
+			return fault.Refused.New("partition_clash",
+				"this file system takes the partition %q for %q: %s", partition, other, keygen.ClashRemedy)
 		}
 	}
 	return nil

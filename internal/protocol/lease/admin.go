@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -33,14 +34,14 @@ func Show(ctx context.Context, st *store.Store, now time.Time) (*Holder, error) 
 
 // Break takes the lease from a holder that Show returned. If another has it by now, nothing changes.
 func Break(ctx context.Context, st *store.Store, h Holder) error {
-	var err error
+	take := breakLease
 	if h.Key == FileKey {
-		err = breakFileLock(ctx, st, h)
-	} else {
-		err = breakLease(ctx, st, h)
+		take = breakFileLock
 	}
+	err := take(ctx, st, h)
 	if errors.Is(err, store.ErrChanged) {
-		return fault.Busy.New("lease_changed", "the lease of %s is no longer held by %s; look again with `hudictl lease show`", st.Location(), h)
+		return fault.Busy.New("lease_changed",
+			"the lease of %s is no longer held by %s; look again with `hudictl lease show`", st.Location(), h)
 	}
 	return err
 }
@@ -67,15 +68,14 @@ func breakLease(ctx context.Context, st *store.Store, h Holder) error {
 	case r.Owner != h.Owner:
 		return store.ErrChanged
 	}
-	release := func() error {
-		broken := record{Expired: true, ValidUntil: r.ValidUntil, Owner: r.Owner, Details: &details{Version: formatVersion, Unfenced: true}}
-		_, err := st.Swap(ctx, Key, version, broken.encode())
-		version = ""
+	r.Expired, r.Details = true, &details{Version: formatVersion, Unfenced: true}
+	release := sync.OnceValue(func() error {
+		_, err := st.Swap(ctx, Key, version, r.encode())
 		return err
-	}
+	})
 	if st.IsLocal() {
 		// The swap, made after the file lock was read, shows that the lock is this holder's.
-		if err := clearFileLock(ctx, st, release); err != nil || version == "" {
+		if err := clearFileLock(ctx, st, release); err != nil {
 			return err
 		}
 	}

@@ -145,7 +145,7 @@ func TestKilledProcessIsNoticedAtOnceAndLeavesNothing(t *testing.T) {
 		st, holder := open(t, dir, nil), start(t, "hold", dir)
 		must.Do(t, lease.Sweep(t.Context(), st, time.Now()))
 		alive, _ := lease.Alive(t.Context(), st, "child", time.Now())
-		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !errors.Is(err, lease.ErrHeld) || !alive {
+		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !isHeld(err) || !alive {
 			t.Fatalf("alive: %v; %v", alive, err)
 		}
 		must.Do(t, holder.Process.Kill())
@@ -184,7 +184,7 @@ func TestStoppedHolderLeavesItsSuccessorsLocksAlone(t *testing.T) {
 func TestWaitsForAJVMsFileLockWithoutHoldingTheLease(t *testing.T) {
 	st := open(t, t.TempDir(), nil)
 	must.Do(t, st.Put(t.Context(), lease.FileKey, nil))
-	if _, err := lease.Acquire(t.Context(), st, lease.Options{ChangesTimeline: true}); !errors.Is(err, lease.ErrHeld) ||
+	if _, err := lease.Acquire(t.Context(), st, lease.Options{ChangesTimeline: true}); !isHeld(err) ||
 		!strings.Contains(err.Error(), lease.FileKey) {
 		t.Fatalf("got %v", err)
 	}

@@ -9,9 +9,8 @@ import (
 	"github.com/hudictl/hudictl/internal/store"
 )
 
-// FileKey is the lock of Hudi's FileSystemBasedLockProvider, the only one that a JVM can use in a
-// directory. It is held while it exists. hudictl takes it only under the lease, so a holder of the
-// lease that finds another hudictl's knows it to be left behind.
+// FileKey is the lock of Hudi's FileSystemBasedLockProvider, the only one that a JVM can use in a directory. It is held
+// while it exists. hudictl takes it only under the lease, so a holder that finds another hudictl's may remove it.
 const FileKey = ".hoodie/lock"
 
 const fileLockMark = "hudictl lease "
@@ -49,7 +48,7 @@ func (l *Lease) lockFile(ctx context.Context) (*Holder, error) {
 	}
 }
 
-// unlockFile removes the lock only if it is still ours: we may have been paused, and succeeded.
+// unlockFile removes the lock only if it is still ours: another holder may have come while we were paused.
 func (l *Lease) unlockFile(ctx context.Context) error {
 	version := l.fileLock
 	l.fileLock = ""
@@ -59,7 +58,7 @@ func (l *Lease) unlockFile(ctx context.Context) error {
 	return unlessChanged(l.st.DeleteIf(ctx, FileKey, version))
 }
 
-// clearFileLock removes a hudictl's lock. Asking stillHeld after the read shows that what was read is not a successor's.
+// clearFileLock removes a hudictl's lock. It asks stillHeld after the read, to be sure that it read no successor's.
 func clearFileLock(ctx context.Context, st *store.Store, stillHeld func() error) error {
 	data, version, err := st.GetVersioned(ctx, FileKey)
 	if err != nil || !bytes.HasPrefix(data, []byte(fileLockMark)) {

@@ -22,9 +22,6 @@ const Key = ".hoodie/.locks/table_lock.json"
 // DefaultTTL is used when Options gives none.
 const DefaultTTL = 30 * time.Second
 
-// ErrHeld is in the error of an Acquire that waited in vain.
-var ErrHeld = errors.New("the lease is held")
-
 // Options describe a lease or a presence.
 type Options struct {
 	TTL     time.Duration // how long it lasts without renewal
@@ -80,7 +77,7 @@ func Acquire(ctx context.Context, st *store.Store, opts Options) (*Lease, error)
 		return nil, err
 	}
 	l := &Lease{tenure: t}
-	if err := newWaiter(l).acquire(ctx); err != nil {
+	if err := l.acquire(ctx); err != nil {
 		t.ticket.Return()
 		return nil, err
 	}
@@ -91,8 +88,8 @@ func Acquire(ctx context.Context, st *store.Store, opts Options) (*Lease, error)
 // Check fails unless the lease is still ours as far as the clocks and the last renewal tell. It makes no request.
 func (l *Lease) Check() error {
 	if cause := l.lapse(); cause != nil {
-		return fault.Busy.New("lease_lost", "lost the lease of %s: %w; run the command again, with a longer --lease-ttl if this repeats",
-			l.st.Location(), cause)
+		return fault.Busy.New("lease_lost", "lost the lease of %s: %w; "+
+			"run the command again, with a longer --lease-ttl if this repeats", l.st.Location(), cause)
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func TestHonoursAJVMsLeaseUntilHalfASecondPastItsEnd(t *testing.T) {
 		body := fmt.Appendf(nil, `{"expired":false,"validUntil":%d,"owner":"jvm-1"}`, time.Now().UnixMilli())
 		must.Do(t, st.Put(t.Context(), lease.Key, body))
 		time.Sleep(500 * time.Millisecond)
-		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !errors.Is(err, lease.ErrHeld) ||
+		if _, err := lease.Acquire(t.Context(), st, lease.Options{}); !isHeld(err) ||
 			!strings.Contains(err.Error(), "jvm-1") {
 			t.Fatalf("got %v", err)
 		}
@@ -343,9 +343,11 @@ func TestTheLastReleaseSavesAReadAndDecidesNothing(t *testing.T) {
 		must.Do(t, turn())
 		rival, err := lease.Acquire(t.Context(), other, lease.Options{})
 		must.Do(t, err)
-		if err := turn(); !errors.Is(err, lease.ErrHeld) {
+		if err := turn(); !isHeld(err) {
 			t.Errorf("beside a rival: %v", err)
 		}
 		must.Do(t, rival.Release(t.Context()))
 	})
 }
+
+func isHeld(err error) bool { return err != nil && fault.CodeOf(err) == "lease_held" }

@@ -36,7 +36,8 @@ func Announce(ctx context.Context, st *store.Store, id string, opts Options) (*P
 	}
 	if err != nil {
 		t.ticket.Return()
-		if errors.Is(err, fault.Unknown) || errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrChanged) { // nothing depends on the presence yet
+		// Nothing depends on the presence yet, so it is safe to try again.
+		if errors.Is(err, fault.Unknown) || raced(err) {
 			err = fault.Busy.New("store_unavailable", "cannot register as a writer: %s; try again", err.Error())
 		}
 		return nil, err
@@ -48,7 +49,8 @@ func Announce(ctx context.Context, st *store.Store, id string, opts Options) (*P
 // Check fails if others may have given the writer up for dead. It makes no request.
 func (p *Presence) Check() error {
 	if cause := p.lapse(); cause != nil {
-		return fault.Busy.New("writer_expired", "this writer's registration in %s has lapsed: %w; run the command again", p.st.Location(), cause)
+		return fault.Busy.New("writer_expired",
+			"this writer's registration in %s has lapsed: %w; run the command again", p.st.Location(), cause)
 	}
 	return nil
 }
@@ -92,11 +94,11 @@ func readPresence(ctx context.Context, st *store.Store, key string) (record, err
 		return record{Expired: true}, store.UnlessNotFound(err)
 	}
 	r, err := parseRecord(data)
-	switch {
+	switch name := st.Location() + "/" + key; {
 	case err != nil:
-		return r, fault.Damaged(st.Location()+"/"+key, err)
+		return r, fault.Damaged(name, err)
 	case r.Details != nil && r.Details.Version > formatVersion:
-		return r, fault.Refused.New("newer_format", "%s/%s was written by a newer hudictl; upgrade this one", st.Location(), key)
+		return r, fault.Refused.New("newer_format", "%s was written by a newer hudictl; upgrade this one", name)
 	}
 	return r, nil
 }

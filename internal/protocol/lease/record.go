@@ -41,20 +41,19 @@ func (r record) encode() []byte {
 	return data
 }
 
-func parseRecord(data []byte) (record, error) {
+func parseRecord(data []byte) (r record, err error) {
 	var required struct {
 		Expired    *bool   `json:"expired"`
 		ValidUntil *int64  `json:"validUntil"`
 		Owner      *string `json:"owner"`
 	}
-	var r record
 	if err := json.Unmarshal(data, &required); err != nil {
 		return r, err
 	}
 	if required.Expired == nil || required.ValidUntil == nil || required.Owner == nil {
 		return r, errors.New("it lacks one of expired, validUntil and owner")
 	}
-	err := json.Unmarshal(data, &r)
+	err = json.Unmarshal(data, &r)
 	return r, err
 }
 
@@ -103,9 +102,10 @@ type Holder struct {
 }
 
 func (r record) holder(state Liveness, version store.Version) Holder {
-	h := Holder{Key: Key, Owner: r.Owner, Foreign: true, ValidUntil: time.UnixMilli(r.ValidUntil), State: state, version: version}
+	h := Holder{Key: Key, Owner: r.Owner, ValidUntil: time.UnixMilli(r.ValidUntil), State: state, version: version}
+	h.Foreign = r.Details == nil
 	if d := r.Details; d != nil {
-		h.Foreign, h.Host, h.PID, h.Purpose, h.Since = false, d.Host, d.PID, d.Purpose, time.UnixMilli(d.Since)
+		h.Host, h.PID, h.Purpose, h.Since = d.Host, d.PID, d.Purpose, time.UnixMilli(d.Since)
 	}
 	return h
 }

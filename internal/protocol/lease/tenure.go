@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -14,7 +15,7 @@ import (
 // requestTime bounds a write that must finish although its caller has been cancelled.
 const requestTime = 20 * time.Second
 
-var errTaken = errors.New("another process took it")
+var errTaken, errEnded = errors.New("another process took it"), errors.New("it was given up")
 
 // tenure is a record that this process owns and keeps fresh.
 type tenure struct {
@@ -42,10 +43,8 @@ func newTenure(ctx context.Context, st *store.Store, key, owner, queue string, o
 		return nil, err
 	}
 	host, _ := os.Hostname() // only shown to people
-	return &tenure{
-		st: st, key: key, opts: opts, ticket: ticket, owner: owner, stop: func() {},
-		details: details{Version: formatVersion, Host: host, PID: os.Getpid(), Purpose: opts.Purpose, Ticket: ticket.Name()},
-	}, nil
+	ours := details{Version: formatVersion, Host: host, PID: os.Getpid(), Purpose: opts.Purpose, Ticket: ticket.Name()}
+	return &tenure{st: st, key: key, opts: opts, ticket: ticket, owner: owner, details: ours}, nil
 }
 
 // detached lets a write finish, since one that is cut off may or may not have happened.
@@ -94,7 +93,7 @@ func (t *tenure) rewrite(ctx context.Context, release bool) error {
 			return err
 		}
 		data, version, err := t.st.GetVersioned(ctx, t.key)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		if store.UnlessNotFound(err) != nil {
 			return err
 		}
 		if r, err := parseRecord(data); err != nil || r.Owner != t.owner || r.Expired {
@@ -147,7 +146,7 @@ func (t *tenure) lapse() error {
 	case t.lastErr != nil:
 		return errors.New("it could not be renewed: " + t.lastErr.Error())
 	}
-	return errors.New("it was not renewed within " + t.opts.TTL.String() + "; the process was paused, or the store is slow")
+	return fmt.Errorf("it was not renewed within %s; the process was paused, or the store is slow", t.opts.TTL)
 }
 
 // end stops renewal for good, and reports whether this call was the first.
@@ -159,5 +158,3 @@ func (t *tenure) end() bool {
 	t.lost = errEnded
 	return first
 }
-
-var errEnded = errors.New("it was given up")

@@ -19,8 +19,8 @@ const (
 	// queuePatience is how long a free lease is left to those ahead, who may be stopped.
 	queuePatience = 250 * time.Millisecond
 	noticeAfter   = time.Second
-	// doubtLimit bounds the attempts that end with an unknown outcome.
-	doubtLimit = 5
+	// maxUnknown bounds the attempts that end with an unknown outcome.
+	maxUnknown = 5
 )
 
 // waiter is one call of Acquire.
@@ -31,26 +31,23 @@ type waiter struct {
 	seen    string // who or what was last in the way
 	since   time.Time
 	noticed bool
-	doubts  int
+	unknown int
 	// turns counts the times that what is in the way has changed.
 	turns int
 	// fileLocked means that another engine had FileKey when we last tried.
 	fileLocked bool
 }
 
-func newWaiter(l *Lease) *waiter {
+func (l *Lease) acquire(ctx context.Context) error {
 	seed := crc64.Checksum([]byte(l.owner), crc64.MakeTable(crc64.ISO))
-	return &waiter{l: l, jitter: rand.New(rand.NewPCG(seed, 0))}
-}
-
-func (w *waiter) acquire(ctx context.Context) error {
+	w := &waiter{l: l, jitter: rand.New(rand.NewPCG(seed, 0))}
 	for {
 		held, obstacle, err := w.try(ctx)
 		if held || err != nil {
 			return err
 		}
 		if obstacle != nil {
-			if err := w.bear(*obstacle); err != nil {
+			if err := w.heldUpBy(*obstacle); err != nil {
 				return err
 			}
 		}
@@ -72,7 +69,8 @@ func (w *waiter) try(ctx context.Context) (held bool, obstacle *Holder, err erro
 	if err != nil {
 		return false, nil, err
 	}
-	if ours := last.Owner == l.owner && !last.Expired; !ours { // ours: a write in doubt did happen
+	// The lease is ours already if a write whose outcome was unknown did happen.
+	if last.Owner != l.owner || last.Expired {
 		if last.liveness(l.st, l.opts.Now()) == Live {
 			holder := last.holder(Live, version)
 			return false, &holder, nil
@@ -83,7 +81,7 @@ func (w *waiter) try(ctx context.Context) (held bool, obstacle *Holder, err erro
 		l.tookOver = version != "" && last.leavesUnfenced()
 	}
 	if err := l.begin(ctx, version); err != nil {
-		return false, nil, w.unlessRaced(err)
+		return false, nil, w.unlessRetried(err)
 	}
 	if obstacle, err = l.settleFileLock(ctx); obstacle != nil || err != nil {
 		w.fileLocked = true
@@ -102,15 +100,20 @@ func (w *waiter) look(ctx context.Context) (record, store.Version, error) {
 	return readLease(ctx, w.l.st)
 }
 
-func (w *waiter) unlessRaced(err error) error {
+// raced reports whether a conditional write lost to another process's.
+func raced(err error) bool {
+	return errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrChanged)
+}
+
+// unlessRetried returns nil if a failed write of the lease is worth another attempt.
+func (w *waiter) unlessRetried(err error) error {
 	switch {
-	case errors.Is(err, store.ErrExists), errors.Is(err, store.ErrChanged):
+	case raced(err):
 		return nil
 	case !errors.Is(err, fault.Unknown):
 		return err
 	}
-	w.doubts++
-	if w.doubts < doubtLimit {
+	if w.unknown++; w.unknown < maxUnknown {
 		return nil
 	}
 	// Whatever became of the lease, the table is unchanged.
@@ -125,13 +128,13 @@ func (w *waiter) seenFor(what string) time.Duration {
 	return time.Since(w.since)
 }
 
-// bear fails once one holder has used up the wait.
-func (w *waiter) bear(h Holder) error {
+// heldUpBy fails once one holder has used up the wait.
+func (w *waiter) heldUpBy(h Holder) error {
 	opts := w.l.opts
 	waited := w.seenFor(h.Key + h.Owner + h.Since.String())
 	if waited >= opts.Wait {
-		return fault.Busy.New("lease_held", "%s: %w by %s, after a wait of %s; try again, raise --lease-wait, or run `hudictl lease break` if that process is gone",
-			w.l.st.Location(), ErrHeld, h, opts.Wait)
+		return fault.Busy.New("lease_held", "%s: the lease is held by %s, after a wait of %s; try again, "+
+			"raise --lease-wait, or run `hudictl lease break` if that process is gone", w.l.st.Location(), h, opts.Wait)
 	}
 	if waited >= noticeAfter && !w.noticed && opts.OnWait != nil {
 		w.noticed = true
@@ -166,7 +169,8 @@ func readLease(ctx context.Context, st *store.Store) (record, store.Version, err
 	}
 	r, err := parseRecord(data)
 	if err != nil {
-		err = fault.Damaged(st.Location()+"/"+Key, fmt.Errorf("%w; if nothing is writing to the table, run `hudictl lease break`", err))
+		err = fault.Damaged(st.Location()+"/"+Key,
+			fmt.Errorf("%w; if nothing is writing to the table, run `hudictl lease break`", err))
 	}
 	return r, version, err
 }

@@ -42,7 +42,7 @@ func combineOperations(sofar, next string, first bool) string {
 }
 
 func replace(commit *timeline.Commit, partition string, fileIDs []string) {
-	replaced := slices.Clone(commit.Replaced[partition])
+	replaced := append([]string{}, commit.Replaced[partition]...)
 	for _, fileID := range fileIDs {
 		inGroup := func(file timeline.WriteStat) bool { return file.FileID == fileID }
 		// A replacecommit writes new groups only, so one of its own simply goes.
@@ -52,7 +52,7 @@ func replace(commit *timeline.Commit, partition string, fileIDs []string) {
 			replaced = append(replaced, fileID)
 		}
 	}
-	commit.Replaced[partition] = append([]string{}, replaced...)
+	commit.Replaced[partition] = replaced
 	if len(commit.Stats[partition]) == 0 {
 		delete(commit.Stats, partition)
 	}
@@ -69,7 +69,9 @@ func add(commit *timeline.Commit, file timeline.WriteStat) {
 			if !filename.IsLog(earlier.Path) {
 				file.PrevCommit, file.PrevBaseFile = earlier.PrevCommit, earlier.PrevBaseFile
 			}
-			file.Inserts, file.Updates, file.Deletes = file.Inserts+earlier.Inserts, file.Updates+earlier.Updates, file.Deletes+earlier.Deletes
+			file.Inserts += earlier.Inserts
+			file.Updates += earlier.Updates
+			file.Deletes += earlier.Deletes
 			return true
 		})
 	}

@@ -1,4 +1,4 @@
-// Package report is the bulky part of what a writer reports: an immutable object that the coordinator's state names.
+// Package report stores a writer's list of files, as an immutable object that the coordinator's state names.
 // The reports of an instant combine into its commit.
 package report
 
@@ -55,20 +55,18 @@ func Put(ctx context.Context, st *store.Store, instant timeline.Time, slot int, 
 // ErrStale says that an instant ended after the snapshot that names it was taken. A new snapshot will do.
 var ErrStale = errors.New("the instant ended while its reports were being read")
 
-// Read returns the objects that the entries of the state name, in their order. It can fail with ErrStale.
-func Read(ctx context.Context, st *store.Store, instant timeline.Time, reports []coordinator.Report) ([]*Report, error) {
-	bodies := make([]*Report, len(reports))
-	err := parallel.Each(ctx, len(reports), func(ctx context.Context, i int) error {
-		key := keyOf(instant, reports[i].Slot)
+// Read returns the objects that an instant's entries in the state name, in their order. It can fail with ErrStale.
+func Read(ctx context.Context, st *store.Store, at timeline.Time, entries []coordinator.Report) ([]*Report, error) {
+	return parallel.Map(ctx, entries, func(ctx context.Context, entry coordinator.Report) (*Report, error) {
+		key := keyOf(at, entry.Slot)
 		data, err := st.Get(ctx, key)
 		if errors.Is(err, store.ErrNotFound) {
-			return fault.Moved("%s is gone: %w", key, ErrStale)
+			return nil, fault.Moved("%s is gone: %w", key, ErrStale)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		bodies[i] = new(Report)
-		return versioned.Decode(key, data, format, bodies[i])
+		body := new(Report)
+		return body, versioned.Decode(key, data, format, body)
 	})
-	return bodies, err
 }

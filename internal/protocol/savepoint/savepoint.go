@@ -64,16 +64,19 @@ func upTo(write timeline.Instant) func(timeline.Instant) bool {
 	return func(other timeline.Instant) bool { return other.Time <= write.Time }
 }
 
-// Snapshot lists the table, and returns the files that a restore to an active write needs. It refuses if there could be no such restore.
-func Snapshot(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, write timeline.Instant) ([]fileview.File, error) {
+// Snapshot lists the table, and returns the files that a restore to an active write needs. It refuses if there could be
+// no such restore.
+func Snapshot(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, write timeline.Instant,
+) ([]fileview.File, error) {
 	holds := Holds(cfg, write)
 	archived, err := h.Archived(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(archived, func(i timeline.Instant) bool { return i.Action.IsWrite() && !holds(i) }); i >= 0 {
+	if later := slices.DeleteFunc(archived.Writes(), holds); len(later) > 0 {
 		return nil, fault.Refused.New("instant_archived",
-			"the table cannot go back to %s, because the later write %s has been archived", write.Time, archived[i].Time)
+			"the table cannot go back to %s, because the later write %s has been archived", write.Time, later[0].Time)
 	}
 	listing, err := fileview.List(ctx, st, cfg, h, nil)
 	if err != nil {
@@ -86,7 +89,7 @@ func Snapshot(ctx context.Context, st *store.Store, cfg *config.Table, h *histor
 	if err != nil {
 		return nil, err
 	}
-	// Releases of Hudi differ in which of the two they restore.
+	// Some releases of Hudi restore by instants and not by completion, so the files of both views are kept.
 	byInstant, err := listing.View(ctx, fileview.Options{Include: upTo(write), AllowDamage: true})
 	if err != nil {
 		return nil, err
@@ -107,8 +110,9 @@ func Snapshot(ctx context.Context, st *store.Store, cfg *config.Table, h *histor
 func Partitions(files []fileview.File) map[string]timeline.SavepointPartition {
 	partitions := map[string]timeline.SavepointPartition{}
 	for _, file := range files {
-		partition := file.Partition()
-		partitions[partition] = timeline.SavepointPartition{Partition: partition, Files: append(partitions[partition].Files, path.Base(file.Path))}
+		entry := partitions[file.Partition()]
+		entry.Partition, entry.Files = file.Partition(), append(entry.Files, path.Base(file.Path))
+		partitions[entry.Partition] = entry
 	}
 	return partitions
 }

@@ -79,8 +79,8 @@ type Step struct {
 	At    Position `json:"a,omitzero"`
 }
 
-// Position is the next row of a step, which gives its deleted rows first, and goes through file groups in a fixed order.
-// The zero Position is the start.
+// Position is the next row of a step. A step gives its deleted rows first, and goes through file groups in a fixed
+// order. The zero Position is the start.
 type Position struct {
 	Upserts   bool   `json:"u,omitempty"`
 	Partition string `json:"p,omitempty"`
@@ -106,7 +106,8 @@ func Parse(text string) (Token, error) {
 	data, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
 	end := len(data) - crc32.Size
 	if !ours || err != nil || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return Token{}, fault.Usage.New("bad_token", "the token is damaged, or is not one that collect gave; pass it whole and unchanged")
+		return Token{}, fault.Usage.New("bad_token",
+			"the token is damaged, or is not one that collect gave; pass it whole and unchanged")
 	}
 	var t Token
 	err = versioned.Decode("the token", data[:end], format, &t)
@@ -124,7 +125,7 @@ func (t *Token) Validate() error {
 	return nil
 }
 
-// Unread returns the completed writes whose rows the reader lacks in whole or in part, in the order of their completion.
+// Unread returns the completed writes of which the reader lacks any row, in the order of their completion.
 func (t Token) Unread(line timeline.Timeline) []timeline.Instant {
 	return line.Writes().Filter(func(i timeline.Instant) bool {
 		return !t.Has(i.Time) && (t.Until == nil || t.Until.Has(i.Time))

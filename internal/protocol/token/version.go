@@ -7,15 +7,14 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Set names commits by their instants: all up to High, but for those that are owed.
-// It does not go by completion times, which a copy of a version 6 table loses, and which may lie before
-// the moment at which a commit appears.
+// Set names commits by their instants: all up to High, but for those that are owed. It does not go by completion
+// times, which a copy of a version 6 table loses, and which may lie before the moment at which a commit appears.
 type Set struct {
 	High timeline.Time   `json:"h,omitempty"`
 	Owed []timeline.Time `json:"o,omitempty"`
 }
 
-// SetOf returns the set of the completed writes of a timeline that include accepts. It takes in all that are older than the timeline.
+// SetOf returns the set of the completed writes that include accepts, and of all that are older than the timeline.
 func SetOf(line timeline.Timeline, include func(timeline.Instant) bool) Set {
 	var set Set
 	var passed []timeline.Time
@@ -73,7 +72,8 @@ type Line struct {
 func start(active timeline.Timeline) timeline.Time {
 	saved := active.Of(timeline.ActionSavepoint)
 	for _, instant := range active {
-		if instant.Action.IsWrite() && !slices.ContainsFunc(saved, func(s timeline.Instant) bool { return s.Time == instant.Time }) {
+		isSaved := func(savepoint timeline.Instant) bool { return savepoint.Time == instant.Time }
+		if instant.Action.IsWrite() && !slices.ContainsFunc(saved, isSaved) {
 			return instant.Time
 		}
 	}
@@ -113,9 +113,8 @@ func versionOf(line Line, set Set, floor timeline.Time) Version {
 	return version
 }
 
-// Verify reports whether exactly the commits that the token covers are still there.
-//
-// A writer may put its instant on the timeline after a later one has completed and been read. The token that is returned owes it.
+// Verify reports whether exactly the commits that the token covers are still there. The token that it returns owes any
+// instant that its writer put on the timeline only after a later one had completed and been read.
 func (t Token) Verify(line Line) (Token, bool) {
 	// Completion times say who came late only while they are the ones that the token saw.
 	newest, _ := line.All.Find(t.Covers.High)

@@ -19,7 +19,7 @@ import (
 type Options struct {
 	// Ordering holds the columns that ranks are made from.
 	Ordering *schema.Schema
-	// Overwrite says that the write is one. It goes only by the deletes of the overwrites that it adds to, which are Own.
+	// Overwrite says that the write is one. It heeds only the deletes of Own: the overwrites that it adds to.
 	Overwrite bool
 	Own       []timeline.Time
 	// Spill holds the new deletes, and Memory is the write's.
@@ -86,16 +86,17 @@ func (s *Scope) load(ctx context.Context) error {
 	return err
 }
 
-// heeded returns the files whose deletes the write goes by.
+// heeded returns the files whose deletes apply to the write.
 func (s *Scope) heeded() []file {
-	return slices.DeleteFunc(slices.Clone(s.chain), func(f file) bool { return s.opts.Overwrite && !slices.Contains(s.opts.Own, f.instant) })
+	ignored := func(f file) bool { return s.opts.Overwrite && !slices.Contains(s.opts.Own, f.instant) }
+	return slices.DeleteFunc(slices.Clone(s.chain), ignored)
 }
 
 // fewKeys is how many keys are looked for one by one. More would be in every block.
 const fewKeys = 512
 
 // Find visits the rank of each remembered delete of some distinct keys. A key can have several, in no order.
-func (s *Scope) Find(ctx context.Context, keys int, keyOf func(i int32) string, visit func(i int32, rank []byte)) error {
+func (s *Scope) Find(ctx context.Context, keys int, keyOf func(int32) string, visit func(i int32, rank []byte)) error {
 	if s.opts.Overwrite && len(s.opts.Own) == 0 {
 		return nil
 	}
@@ -120,7 +121,7 @@ func (s *Scope) Find(ctx context.Context, keys int, keyOf func(i int32) string, 
 		selected = hfile.Keys(texts...)
 	}
 	for _, f := range s.heeded() {
-		err := s.table.read(ctx, f, s.opts.Ordering, selected, func(e entry) error {
+		err := s.read(ctx, f, selected, func(e entry) error {
 			if i, found := slices.BinarySearchFunc(all, e.digest, byDigest); found {
 				visit(all[i].position, e.rank)
 			}
@@ -154,7 +155,7 @@ func (s *Scope) eachAdded(visit func(entry) error) error {
 	})
 }
 
-// Forget drops the deletes that an overwrite of the whole scope does not go by.
+// Forget drops the deletes that an overwrite of the whole scope does not heed.
 func (s *Scope) Forget() { s.forget = true }
 
 // ForgetAll is Forget for every scope.

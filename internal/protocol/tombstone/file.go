@@ -112,23 +112,24 @@ func encode(ordering *schema.Schema, entries []entry) ([]byte, error) {
 }
 
 // read visits the selected entries that are still remembered, with their ranks as the ordering columns now make them.
-func (t *Table) read(ctx context.Context, f file, ordering *schema.Schema, selected hfile.Selection, visit func(entry) error) error {
-	if t.outlived(f, 0) {
+func (c *Change) read(ctx context.Context, f file, selected hfile.Selection, visit func(entry) error) error {
+	if c.table.outlived(f, 0) {
 		return nil
 	}
-	err := t.readCells(ctx, f, ordering, selected, visit)
+	err := c.readCells(ctx, f, selected, visit)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return fault.Moved("%s is gone", Root+f.name)
 	case fault.IsDamaged(err):
-		return fmt.Errorf("%w. It holds no rows: without it, late rows can bring back the keys whose deletes it remembers", err)
+		return fmt.Errorf("%w. It holds no rows: "+
+			"without it, late rows can bring back the keys whose deletes it remembers", err)
 	}
 	return err
 }
 
-func (t *Table) readCells(ctx context.Context, f file, ordering *schema.Schema, selected hfile.Selection, visit func(entry) error) error {
+func (c *Change) readCells(ctx context.Context, f file, selected hfile.Selection, visit func(entry) error) error {
 	key := Root + f.name
-	reader, err := t.store.NewReader(ctx, key, f.size)
+	reader, err := c.table.store.NewReader(ctx, key, f.size)
 	if err != nil {
 		return err
 	}
@@ -145,11 +146,11 @@ func (t *Table) readCells(ctx context.Context, f file, ordering *schema.Schema, 
 	if err != nil {
 		return fault.Damaged(key, err)
 	}
-	convert, ok := sortkey.Converter(was.Fields, ordering.Fields)
+	convert, ok := sortkey.Converter(was.Fields, c.opts.Ordering.Fields)
 	if !ok {
 		return nil // another engine has changed what rows are ordered by
 	}
-	oldest := t.now.Add(-Life).Unix()
+	oldest := c.table.now.Add(-Life).Unix()
 	for cell, err := range stored.Cells(selected) {
 		if err != nil {
 			return err

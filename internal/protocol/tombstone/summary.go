@@ -53,7 +53,7 @@ func (t *Table) PlanTidy(ctx context.Context, through timeline.Time) (tidy func(
 		}
 	}
 	kept := summary{Format: format, Through: through, Files: []string{}}
-	var doomed []string
+	var unneeded []string
 	for _, dir := range slices.Sorted(maps.Keys(byScope)) {
 		chain, err := t.chain(ctx, byScope[dir])
 		if err != nil {
@@ -63,7 +63,7 @@ func (t *Table) PlanTidy(ctx context.Context, through timeline.Time) (tidy func(
 			if slices.Contains(chain, f) && !t.outlived(f, grace) {
 				kept.Files = append(kept.Files, f.name)
 			} else {
-				doomed = append(doomed, Root+f.name)
+				unneeded = append(unneeded, Root+f.name)
 			}
 		}
 	}
@@ -79,11 +79,11 @@ func (t *Table) PlanTidy(ctx context.Context, through timeline.Time) (tidy func(
 		if err := t.store.Put(ctx, summaryKey, data); err != nil {
 			return err
 		}
-		return t.store.Delete(ctx, doomed...)
+		return t.store.Delete(ctx, unneeded...)
 	}, nil
 }
 
-// catchUp tidies after another engine's archiving, or an interrupted one of ours, if this write had to read the archive.
+// catchUp tidies if this write had to read the archive, as after another engine's archiving or an interrupted one.
 func (t *Table) catchUp(ctx context.Context) error {
 	if t.unsummarized == "" {
 		return nil

@@ -2,8 +2,8 @@
 // Hudi's own files forget a delete as soon as its file group is rewritten.
 //
 // Each scope of keys (a partition, or the table) has a chain of immutable files. Only the writer that claims the scope
-// adds to it, and a file counts only while a commit that lists it stands. So whoever undoes the commit, hudictl or
-// another engine, takes its deletes back without knowing of them.
+// adds to it, and a file counts only while a commit that lists it stands. So any engine that rolls the commit back
+// takes its deletes back too, without knowing of them.
 package tombstone
 
 import (
@@ -19,10 +19,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// Life is how long a delete is remembered.
-const Life = 30 * 24 * time.Hour
-
 const (
+	// Life is how long a delete is remembered.
+	Life = 30 * 24 * time.Hour
 	// Root holds a directory for each scope.
 	Root = ".hoodie/.aux/hudictl/tombstones/"
 	// CommitKey is the key in a commit's extra metadata that lists its files.
@@ -53,7 +52,9 @@ type Table struct {
 }
 
 // Open makes no request. The files of the staged commits count as well as those of the history's.
-func Open(ctx context.Context, st *store.Store, h *history.History, staged map[timeline.Time]timeline.Commit, now time.Time) *Table {
+func Open(
+	ctx context.Context, st *store.Store, h *history.History, staged map[timeline.Time]timeline.Commit, now time.Time,
+) *Table {
 	t := &Table{store: st, history: h, now: now, listed: map[timeline.Time][]string{}}
 	t.summary = parallel.OnceValues(func() (summary, error) { return readSummary(ctx, st) })
 	for instant, commit := range staged {
@@ -66,14 +67,7 @@ func namesIn(commit *timeline.Commit) []string {
 	return slices.Sorted(strings.FieldsSeq(commit.Extra[CommitKey]))
 }
 
-// counts reports whether a commit that stands lists the file.
-func (t *Table) counts(ctx context.Context, f file) (bool, error) {
-	names, err := t.listedBy(ctx, f.instant)
-	_, found := slices.BinarySearch(names, f.name)
-	return found, err
-}
-
-// listedBy returns sorted names, among which are all that count of an instant.
+// listedBy returns, sorted, the files that an instant's commit lists if it stands. Other instants' may be among them.
 func (t *Table) listedBy(ctx context.Context, instant timeline.Time) ([]string, error) {
 	t.mu.Lock()
 	names, known := t.listed[instant]
@@ -115,11 +109,11 @@ func (t *Table) chain(ctx context.Context, files []file) (chain []file, _ error)
 		if len(chain) > 0 && f.last >= chain[len(chain)-1].first {
 			continue
 		}
-		counts, err := t.counts(ctx, f)
+		names, err := t.listedBy(ctx, f.instant)
 		if err != nil {
 			return nil, err
 		}
-		if counts {
+		if _, listed := slices.BinarySearch(names, f.name); listed {
 			chain = append(chain, f)
 		}
 	}

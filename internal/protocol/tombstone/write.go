@@ -33,7 +33,8 @@ type extension struct {
 
 // Write stores the change for the writer that has claimed its scopes, and returns the names for its commit to Record.
 func (c *Change) Write(ctx context.Context, instant timeline.Time, slot int) (names []string, _ error) {
-	planned, err := parallel.Map(ctx, slices.Sorted(maps.Keys(c.scopes)), func(ctx context.Context, dir string) (*extension, error) {
+	dirs := slices.Sorted(maps.Keys(c.scopes))
+	planned, err := parallel.Map(ctx, dirs, func(ctx context.Context, dir string) (*extension, error) {
 		return c.scopes[dir].plan(ctx, instant)
 	})
 	if err != nil {
@@ -41,10 +42,9 @@ func (c *Change) Write(ctx context.Context, instant timeline.Time, slot int) (na
 	}
 	planned = slices.DeleteFunc(planned, func(x *extension) bool { return x == nil })
 	limits := parallel.Limits{Width: parallel.Width, Weight: c.maxEntries()}
-	err = parallel.Weighted(ctx, planned, limits, func(x *extension) int64 { return x.entries }, func(ctx context.Context, x *extension) error {
-		return x.write(ctx, instant, slot)
-	})
-	if err != nil {
+	weigh := func(x *extension) int64 { return x.entries }
+	write := func(ctx context.Context, x *extension) error { return x.write(ctx, instant, slot) }
+	if err := parallel.Weighted(ctx, planned, limits, weigh, write); err != nil {
 		return nil, err
 	}
 	for _, x := range planned {
@@ -87,7 +87,7 @@ func (x *extension) merge(f file) {
 func (x *extension) mergeSmaller(instant timeline.Time) {
 	for _, f := range x.chain {
 		tooLarge := f.size > max(smallFile, 2*x.entries*storedBytes) || x.entries+f.size/storedBytes > x.maxEntries()
-		// A restore of a version 6 table can undo a later instant that completed first, and keep ours.
+		// A restore of a version 6 table can roll back a later instant that completed first, and keep ours.
 		if tooLarge || f.instant > instant {
 			return
 		}
@@ -115,7 +115,7 @@ func (x *extension) write(ctx context.Context, instant timeline.Time, slot int) 
 		return err
 	}
 	for _, f := range x.merged {
-		if err := x.table.read(ctx, f, x.opts.Ordering, hfile.All(), add); err != nil {
+		if err := x.read(ctx, f, hfile.All(), add); err != nil {
 			return err
 		}
 	}

@@ -73,13 +73,13 @@ var bugs = []bug{
 		"protocol/coordinator/stragglers.go", "case len(straggler.Processes) > 0:", "case false:",
 	}}},
 	{"a clean that does not spare a consumer", []edit{{
-		"protocol/clean/holders.go", "reader.FirstUnread(h.Active); reads {", "reader.FirstUnread(h.Active); reads && false {",
+		"protocol/clean/holders.go", "FirstUnread(h.Active); reads {", "FirstUnread(h.Active); reads && false {",
 	}}},
 	{"an archive that uncovers replaced files", []edit{{
 		"protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false",
 	}}},
 	{"a delete that outlives its commit", []edit{{
-		"protocol/tombstone/tombstone.go", "return found, err", "return found || true, err",
+		"protocol/tombstone/tombstone.go", "f.name); listed {", "f.name); listed || true {",
 	}}},
 	{"an overwrite that replaces those beside it", []edit{{
 		"write/keyed/overwrite.go", "j.addsTo = j.base.Overwrites", "j.addsTo = nil",
