@@ -129,9 +129,10 @@ func TestEveryRecordOfRealTablesDecodes(t *testing.T) {
 		"rs-mor-parquet-v6-nonpartitioned-rollback",
 	} {
 		dir := filepath.Join(testenv.UnpackTable(t, name), ".hoodie")
-		flat, _ := filepath.Glob(filepath.Join(dir, "2*"))
-		nested, _ := filepath.Glob(filepath.Join(dir, "timeline", "2*"))
-		for _, file := range append(flat, nested...) {
+		if !strings.Contains(name, "-v6") {
+			dir = filepath.Join(dir, "timeline")
+		}
+		for _, file := range testenv.Glob(t, filepath.Join(dir, "2*")) {
 			extension := strings.TrimLeft(filepath.Base(file), "0123456789_")
 			if records[extension] == nil {
 				continue

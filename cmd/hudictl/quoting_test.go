@@ -91,7 +91,7 @@ func TestMessagesQuoteTheirCommands(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || files.Base() == 1 {
+		t.Fatalf("read the source: %v", err)
 	}
 }

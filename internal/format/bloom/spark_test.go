@@ -11,12 +11,8 @@ import (
 )
 
 func TestSparksFiltersHoldTheirKeys(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.UnpackTable(t, "rs-cow-v6-simplekeygen-nonhivestyle"), "[0-9]*",
-		"*.parquet"))
-	if len(paths) == 0 {
-		t.Fatal("the table has no files")
-	}
-	for _, path := range paths {
+	table := testenv.UnpackTable(t, "rs-cow-v6-simplekeygen-nonhivestyle")
+	for _, path := range testenv.Glob(t, filepath.Join(table, "[0-9]*", "*.parquet")) {
 		reader, err := file.OpenParquetFile(path, false)
 		if err != nil {
 			t.Fatal(err)

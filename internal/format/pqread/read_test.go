@@ -233,11 +233,7 @@ func TestNeighbouringColumnsShareARequestAndOthersAreNotFetched(t *testing.T) {
 
 // TestOtherWriters compares with pqarrow on the files that the Parquet project collects.
 func TestOtherWriters(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "inputs", "parquet"), "*.parquet"))
-	if len(paths) == 0 {
-		t.Fatal("found no Parquet files")
-	}
-	for _, path := range paths {
+	for _, path := range testenv.Glob(t, filepath.Join(testenv.Shared(t, "inputs", "parquet"), "*.parquet")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			data, err := os.ReadFile(path)
 			must.Do(t, err)

@@ -18,11 +18,7 @@ import (
 )
 
 func sharedFiles(t *testing.T, dir, pattern string) []string {
-	paths := must.Get(filepath.Glob(filepath.Join(testenv.Shared(t, "inputs", dir), pattern)))
-	if len(paths) == 0 {
-		t.Fatalf("no shared input is %s/%s", dir, pattern)
-	}
-	return paths
+	return testenv.Glob(t, filepath.Join(testenv.Shared(t, "inputs", dir), pattern))
 }
 
 // cellsOf reads a file with the standard library.

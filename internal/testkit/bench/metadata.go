@@ -20,7 +20,8 @@ import (
 	"github.com/hudictl/hudictl/internal/testkit/metatabletest"
 )
 
-const tripColumns = "id:string,ts:timestamp,city:string,rider:string,driver:string,fare:double,distance_km:double,passengers:long,paid:boolean,note:string"
+const tripColumns = "id:string,ts:timestamp,city:string,rider:string,driver:string," +
+	"fare:double,distance_km:double,passengers:long,paid:boolean,note:string"
 
 // emptyTable returns a table of no trips, if indexed with the metadata table that Spark makes by default.
 func (b *bench) emptyTable(indexed bool) string {

@@ -23,7 +23,8 @@ options = {
 columns = """id string, ts timestamp, city string, rider string, driver string,
     fare double, distance_km double, passengers long, paid boolean, note string"""
 for operation in sorted({"bulk_insert", "upsert"} & set(args)):
-    writer = spark.read.csv(args[operation], schema=columns, header=True).write.format("hudi").options(**options, **safe_options)
+    writer = spark.read.csv(args[operation], schema=columns, header=True).write.format("hudi")
+    writer = writer.options(**options, **safe_options)
     writer.option("hoodie.datasource.write.operation", operation).mode("append").save(args["table"])
 `
 

@@ -21,7 +21,8 @@ var Samples = []string{"format1", "format2", "format3"}
 func Files(t testing.TB, sample string) map[string][]byte {
 	t.Helper()
 	dir, files := t.TempDir(), map[string][]byte{}
-	err := testenv.Unpack(filepath.Join(testenv.Root(t), "internal", "testkit", "goldentest", "testdata", sample+".tar.gz"), dir)
+	archive := filepath.Join(testenv.Root(t), "internal", "testkit", "goldentest", "testdata", sample+".tar.gz")
+	err := testenv.Unpack(archive, dir)
 	if err == nil {
 		err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -30,8 +31,8 @@ func Files(t testing.TB, sample string) map[string][]byte {
 			return err
 		})
 	}
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found no files in %s: %v", archive, err)
 	}
 	return files
 }

@@ -101,7 +101,8 @@ table, gate = args.pop("table"), args.pop("gate")
 
 def hold(value):
     import glob, os, time
-    names = [os.path.basename(path) for pattern in ("2*", "timeline/2*") for path in glob.glob(f"{table}/.hoodie/{pattern}")]
+    paths = glob.glob(f"{table}/.hoodie/2*") + glob.glob(f"{table}/.hoodie/timeline/2*")
+    names = [os.path.basename(path) for path in paths]
     done = {name[:17] for name in names if name.endswith("commit")}
     if any(name.endswith("commit.requested") and name[:17] not in done and name[:17] > args["after"] for name in names):
         open(gate + ".paused", "w").close()
@@ -111,7 +112,8 @@ def hold(value):
 
 rows = spark.read.schema("id string, city string, ts long, by string").json(args.pop("input"))
 rows = rows.withColumn("by", udf(hold).asNondeterministic()("by"))
-rows.write.format("hudi").options(**safe_options).option("hoodie.write.table.version", args["version"]).mode("append").save(table)
+writer = rows.write.format("hudi").options(**safe_options).option("hoodie.write.table.version", args["version"])
+writer.mode("append").save(table)
 `
 
 // beginDefaultUpsert returns once Spark's instant is pending, with the function that lets it finish.

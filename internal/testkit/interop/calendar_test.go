@@ -13,23 +13,27 @@ import (
 
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/testkit/clitest"
+	"github.com/hudictl/hudictl/internal/testkit/testenv"
 )
 
 // writeLegacy leaves a table and a Parquet file of each kind of timestamp. Its result is the query that gives their
 // rows.
 const writeLegacy = `
 rows = """select id, 1L ts, d, t, array(named_struct('d', d, 't', t)) list, map('t', t) map from values
-    ('a', date'0001-01-01', timestamp'0001-01-01 00:00:00Z'), ('b', date'1000-01-01', timestamp'1500-06-01 12:00:00.123Z'),
+    ('a', date'0001-01-01', timestamp'0001-01-01 00:00:00Z'),
+    ('b', date'1000-01-01', timestamp'1500-06-01 12:00:00.123Z'),
     ('c', date'1582-10-04', timestamp'1850-01-01 00:00:00Z'), ('d', date'2020-02-29', timestamp'2020-02-29 01:02:03Z'),
     ('e', null, null) as v(id, d, t)"""
-settings = {"session.timeZone": args["zone"], "parquet.datetimeRebaseModeInWrite": "LEGACY", "parquet.int96RebaseModeInWrite": "LEGACY"}
+settings = {"session.timeZone": args["zone"],
+    "parquet.datetimeRebaseModeInWrite": "LEGACY", "parquet.int96RebaseModeInWrite": "LEGACY"}
 before = {key: spark.conf.get("spark.sql." + key) for key in [*settings, "parquet.outputTimestampType"]}
 try:
     for key, value in settings.items():
         spark.conf.set("spark.sql." + key, value)
     frame = spark.sql(rows).coalesce(1)
     frame.write.format("hudi").options(**safe_options, **{
-        "hoodie.table.name": "old", "hoodie.datasource.write.operation": "bulk_insert", "hoodie.datasource.write.table.type": args["type"],
+        "hoodie.table.name": "old", "hoodie.datasource.write.operation": "bulk_insert",
+        "hoodie.datasource.write.table.type": args["type"],
         "hoodie.datasource.write.recordkey.field": "id", "hoodie.datasource.write.precombine.field": "ts",
     }).save(args["dir"] + "/table")
     for kind in "INT96", "TIMESTAMP_MILLIS", "TIMESTAMP_MICROS":
@@ -79,7 +83,8 @@ func TestSparksLegacyCalendarSurvivesOurWrites(t *testing.T) {
 // inRebaseMode upserts the rows of a query, if there is one, and then reads the table.
 // The table is named for the mode, since Hudi keeps a converter, and its mode, for each schema.
 const inRebaseMode = `
-keys = [f"spark.sql.{kind}RebaseModeIn{way}" for kind in ("parquet.datetime", "parquet.int96", "avro.datetime") for way in ("Read", "Write")]
+keys = [f"spark.sql.{kind}RebaseModeIn{way}"
+    for kind in ("parquet.datetime", "parquet.int96", "avro.datetime") for way in ("Read", "Write")]
 settings = dict.fromkeys(keys, args["mode"]) | {"spark.sql.session.timeZone": args["zone"]}
 before = {key: spark.conf.get(key) for key in settings}
 TimeZone = spark._jvm.java.util.TimeZone
@@ -90,10 +95,12 @@ try:
         spark.conf.set(key, value)
     if args["rows"]:
         spark.sql(args["rows"]).coalesce(1).write.format("hudi").options(**safe_options, **{
-            "hoodie.table.name": args["mode"], "hoodie.datasource.write.table.type": args["type"], "hoodie.table.timeline.timezone": "UTC",
+            "hoodie.table.name": args["mode"], "hoodie.datasource.write.table.type": args["type"],
+            "hoodie.table.timeline.timezone": "UTC",
             "hoodie.datasource.write.recordkey.field": "id", "hoodie.datasource.write.precombine.field": "ts",
         }).mode("append").save(args["path"])
-    rows = spark.read.format("hudi").load(args["path"]).selectExpr("concat_ws(' ', id, unix_date(d), unix_seconds(t), unix_date(list[0].d))")
+    rows = spark.read.format("hudi").load(args["path"])
+    rows = rows.selectExpr("concat_ws(' ', id, unix_date(d), unix_seconds(t), unix_date(list[0].d))")
     result += [row[0] for row in rows.collect()]
 finally:
     TimeZone.setDefault(zone)
@@ -169,7 +176,8 @@ import glob, json, os, pyspark, zipfile
 jar = zipfile.ZipFile(glob.glob(os.path.dirname(pyspark.__file__) + "/jars/spark-sql-api*")[0])
 changes = {zone["tz"]: zone["switches"][1:] for zone in json.loads(jar.read("julian-gregorian-rebase-micros.json"))}
 rebase = spark._jvm.org.apache.spark.sql.catalyst.util.RebaseDateTime.rebaseJulianToGregorianMicros
-for zone in [*changes, "Europe/Kyiv", "Pacific/Kanton", "PST", "IST", "EST", "Z", "+08:00", "GMT+8", "GMT-03:30", "UTC+08:00"]:
+others = ["Europe/Kyiv", "Pacific/Kanton", "PST", "IST", "EST", "Z", "+08:00", "GMT+8", "GMT-03:30", "UTC+08:00"]
+for zone in [*changes, *others]:
     for change in changes.get(zone, changes["UTC"])[11:] + [-50_000_000_000, -2_208_988_800]:
         result += [f"{zone} {second} {rebase(zone, second * 10**6) // 10**6}" for second in (change - 1, change)]
 `
@@ -199,7 +207,7 @@ func TestFilesOfSpark2(t *testing.T) {
 			table := filepath.Join(t.TempDir(), "t")
 			rows := tempFile(t, "rows.jsonl", `{"id":"a","d":"1000-01-06","s":{"t":"1500-06-11T12:00:00Z"}} {"id":"b"}`)
 			clitest.Run(t, "write", table, rows, "--create", "--key", "id", "--schema", "id:string,d:date,s:struct<t:timestamp>")
-			files, _ := filepath.Glob(filepath.Join(table, "*.parquet"))
+			files := testenv.Glob(t, filepath.Join(table, "*.parquet"))
 			data, _ := os.ReadFile(files[0])
 			if err := os.WriteFile(files[0], bytes.Replace(data, []byte("\x053.0.0"), []byte("\x052.4.8"), 1),
 				0o666); err != nil {

@@ -41,8 +41,7 @@ type foreign struct {
 }
 
 func TestEveryPublicTableIsChangedRightlyOrRefusedByName(t *testing.T) {
-	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
-	for _, path := range cases {
+	for _, path := range testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json")) {
 		name := filepath.Base(filepath.Dir(path))
 		t.Run(name, func(t *testing.T) {
 			f := openForeign(t, name)

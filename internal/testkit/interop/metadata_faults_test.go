@@ -110,11 +110,7 @@ func (x *indexed) goOn(old map[string]indexedRow) {
 }
 
 func TestKilledWritesAreRolledBackWithTheMetadataTableOn(t *testing.T) {
-	cases, err := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "spark-killed-*"))
-	if err != nil || len(cases) == 0 {
-		t.Fatalf("no killed writes among the shared tables: %v", err)
-	}
-	for _, folder := range cases {
+	for _, folder := range testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "spark-killed-*")) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			l := &ledger{t: t, dir: testenv.UnpackTable(t, filepath.Base(folder))}
 			var before, after struct {

@@ -154,8 +154,8 @@ func (c *checker) delete(key string) {
 	}
 	c.bucket.remove(key)
 	switch {
-	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil, key == snapshot.StateKey,
-		key == lease.Key:
+	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil,
+		key == snapshot.StateKey, key == lease.Key:
 		c.violate(Planned, "%s is deleted", key)
 	case o.name != nil:
 		if holder := c.model.lists(key); holder != nil && !c.cleanable[key] && !c.doomed[holder.instant.Time] {
