@@ -19,7 +19,7 @@ type resume struct {
 }
 
 func (r resume) encode() string {
-	r.Format = source.FormatOf(r.Files.Recent)
+	r.Format = source.NewestFormat
 	text, _ := json.Marshal(r) // it holds only text and numbers
 	return string(text)
 }

@@ -49,19 +49,12 @@ type Segment struct {
 }
 
 const (
-	// NewestFormat is that of a document that holds marks.
+	// NewestFormat is written in every document that holds marks. All earlier ones are read.
 	NewestFormat = 2
 	maxRecent    = 16
 	maxSegments  = 24
 )
 
-// FormatOf returns the lowest format of a document that can hold the marks.
-func FormatOf(marks []Mark) int {
-	if slices.ContainsFunc(marks, func(m Mark) bool { return m.CRC != 0 }) {
-		return NewestFormat
-	}
-	return 1
-}
 
 type segmentContent struct {
 	Format int    `json:"format"`
@@ -124,7 +117,7 @@ func (l Ledger) Compact(ctx context.Context, st *store.Store, newKey func() stri
 }
 
 func putSegment(ctx context.Context, st *store.Store, key string, marks []Mark) (Segment, error) {
-	data, err := json.Marshal(segmentContent{Format: FormatOf(marks), Marks: marks})
+	data, err := json.Marshal(segmentContent{Format: NewestFormat, Marks: marks})
 	if err == nil {
 		err = st.Put(ctx, key, data)
 	}
