@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,7 +25,7 @@ import (
 	"github.com/hudictl/hudictl/internal/write/keyed"
 )
 
-// Change is a data path: it holds rows, and then makes the files that apply them.
+// Change holds the rows of a write, and then makes the files that apply them: by key, or as an append.
 type Change interface {
 	// Screen is the part of Add that rejects rows for anything but their keys and partitions. It keeps nothing.
 	Screen(batch rows.Batch) (rows.Batch, error)
@@ -33,11 +34,11 @@ type Change interface {
 	Partitions() []string
 	// Empty reports whether there is nothing to write.
 	Empty() bool
-	// Claim is called when all rows are in. It is zero for an append. It also refuses what it can foresee Write refusing.
+	// Claim follows the last Add, and is zero for an append. It also refuses what it can foresee Write refusing.
 	Claim(ctx context.Context) (coordinator.Claim, error)
 	// Preview follows Claim, and sets the Counts that Write would.
 	Preview(ctx context.Context) error
-	// Write takes a writer that has begun with the claim. It sets the outcome's Operation, Schema, Files and Replaced.
+	// Write takes a writer that has begun with the claim. It sets all of the outcome but its Rows and Digest.
 	Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error)
 	Counts() keyed.Counts
 	Close() error
@@ -45,9 +46,9 @@ type Change interface {
 
 // ChooseOp returns the operation on a table with or without a key, and checks that the request's other words suit it.
 func (r Request) ChooseOp(hasKey bool) (keyed.Op, error) {
-	op := r.Op
-	if op == "" {
-		op = map[bool]keyed.Op{true: keyed.Upsert, false: keyed.Insert}[hasKey]
+	op := cmp.Or(r.Op, keyed.Insert)
+	if r.Op == "" && hasKey {
+		op = keyed.Upsert
 	}
 	usage := func(format string, args ...any) (keyed.Op, error) {
 		return op, fault.Usage.New("usage", format, args...)
@@ -90,8 +91,9 @@ func (r Request) Want(cfg *config.Table, columns *schema.Schema) (input.Want, er
 	return want, err
 }
 
-// NewChange returns the data path for rows of these columns. The snapshot is nil if the table is yet to be created.
-func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot, cfg *config.Table, columns *schema.Schema) (Change, error) {
+// NewChange returns the Change for rows of these columns. The snapshot is nil if the table is yet to be created.
+func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot, cfg *config.Table,
+	columns *schema.Schema) (Change, error) {
 	op, err := r.ChooseOp(len(cfg.KeyFields) > 0)
 	if err != nil {
 		return nil, err
@@ -119,12 +121,16 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapsh
 	}
 	// What an overwrite leaves of the table is known only when it reports.
 	if snap != nil && !op.Replaces() {
-		if err := r.checkWidening(ctx, client, *snap, columns); err != nil {
+		check := func(s snapshot.Snapshot) error {
+			return writer.CheckWidening(ctx, client, s, r.Writer.Pipeline, columns)
+		}
+		if err := lookAgain(ctx, client, *snap, check); err != nil {
 			return nil, err
 		}
 	}
 	if op == keyed.Insert && opts.Buckets == nil {
-		buffer, err := insert.New(cfg, columns, insert.Options{Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID, Keys: opts.Keys})
+		options := insert.Options{Memory: r.Memory, MaxFileSize: r.MaxFileSize, NewID: client.NewID, Keys: opts.Keys}
+		buffer, err := insert.New(cfg, columns, options)
 		if err != nil {
 			return nil, err
 		}
@@ -144,25 +150,31 @@ func (r Request) keyedOptions(client *txn.Client) keyed.Options {
 	}
 }
 
-// afresh calls look with the snapshot, and with a new one if a commit of the pipeline has taken away its reports.
-func afresh[T any](ctx context.Context, client *txn.Client, snap snapshot.Snapshot, look func(snapshot.Snapshot) (T, error)) (T, error) {
-	for attempt := 0; ; attempt++ {
-		found, err := look(snap)
-		if !errors.Is(err, report.ErrStale) || attempt == coordinator.MaxPending {
-			return found, err
+// lookAgain calls look with the snapshot, and with a new one if a commit of the pipeline has taken away its reports.
+func lookAgain(ctx context.Context, c *txn.Client, snap snapshot.Snapshot, look func(snapshot.Snapshot) error) error {
+	first := true
+	return fault.LookAgain(func(err error) bool { return errors.Is(err, report.ErrStale) }, func() (err error) {
+		if !first {
+			if snap, err = c.Pin(ctx); err != nil {
+				return err
+			}
 		}
-		if snap, err = client.Pin(ctx); err != nil {
-			return found, err
-		}
-	}
+		first = false
+		return look(snap)
+	})
 }
 
-func baseOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, pipeline string) (existing.Table, error) {
-	return afresh(ctx, client, snap, func(s snapshot.Snapshot) (existing.Table, error) { return existing.InSnapshot(ctx, s, pipeline) })
+func baseOf(ctx context.Context, c *txn.Client, snap snapshot.Snapshot, pipeline string) (t existing.Table, err error) {
+	err = lookAgain(ctx, c, snap, func(s snapshot.Snapshot) (err error) {
+		t, err = existing.InSnapshot(ctx, s, pipeline)
+		return err
+	})
+	return t, err
 }
 
-// NewLocator returns the generator that NewChange's data path finds keys and partitions with.
-func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot, columns *schema.Schema) (*keygen.Generator, error) {
+// NewLocator returns the generator that NewChange's Change finds keys and partitions with.
+func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot,
+	columns *schema.Schema) (*keygen.Generator, error) {
 	base, err := baseOf(ctx, client, *snap, r.Writer.Pipeline)
 	if err != nil {
 		return nil, err
@@ -179,9 +191,10 @@ func keyOptions(ctx context.Context, base existing.Table, op keyed.Op) keygen.Op
 	if base.History == nil {
 		return keygen.Options{Clash: clash}
 	}
+	spelling := func() (*keygen.Spelling, error) { return base.Spelling(ctx, op == keyed.OverwriteTable) }
 	return keygen.Options{
 		Clash:    clash,
-		Spelling: parallel.OnceValues(func() (*keygen.Spelling, error) { return base.Spelling(ctx, op == keyed.OverwriteTable) }),
+		Spelling: parallel.OnceValues(spelling),
 		Partitions: parallel.OnceValues(func() (paths []string, _ error) {
 			view, err := base.View(ctx, nil)
 			if err != nil {

@@ -1,16 +1,12 @@
 package ingest
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/schema"
-	"github.com/hudictl/hudictl/internal/protocol/snapshot"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
-	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 )
 
@@ -21,38 +17,33 @@ func (r *run) checkOverwrite() error {
 		partitionedBy = r.snap.Config.PartitionFields
 	}
 	read := r.result.Input
-	lacking := slices.IndexFunc(partitionedBy, func(name string) bool { return slices.Contains(read.Missing, schema.ColumnOf(name)) })
+	isMissing := func(name string) bool { return slices.Contains(read.Missing, schema.ColumnOf(name)) }
+	lacking := slices.IndexFunc(partitionedBy, isMissing)
 	switch {
 	case !r.result.Op.Replaces():
 	case lacking >= 0 && r.Missing == "" && read.Rows > 0:
-		return fault.BadInput.New("missing_column",
-			"records lack the partition column %q; if they are meant for its null partition, give --missing-columns null", partitionedBy[lacking])
+		return fault.BadInput.New("missing_column", "records lack the partition column %q; "+
+			"if they are meant for its null partition, give --missing-columns null", partitionedBy[lacking])
 	case read.Rows > 0, r.AllowEmpty:
 	case r.result.Op == keyed.Overwrite && r.Where == "" && len(partitionedBy) > 0:
-		return fault.Refused.New("empty_overwrite",
-			"the input has no rows, and so names no partition: to empty some, give --where and --allow-empty; to do nothing, --allow-empty alone")
+		return fault.Refused.New("empty_overwrite", "the input has no rows, and so names no partition: "+
+			"to empty some, give --where and --allow-empty; to do nothing, --allow-empty alone")
 	default:
-		return fault.Refused.New("empty_overwrite", "the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
+		return fault.Refused.New("empty_overwrite",
+			"the input has no rows; if the overwrite is meant to leave none, give --allow-empty")
 	}
 	return nil
 }
 
-// checkMembers refuses a column such as "Sepal.Length" for a table that was made without columns, and took that name for a struct's member.
+// checkMembers refuses a plain column such as "Sepal.Length" where the table took that name for a struct's member.
 func checkMembers(cfg *config.Table, columns *schema.Schema) error {
 	for _, name := range slices.Concat(cfg.KeyFields, cfg.PartitionFields, cfg.OrderingFields) {
 		if m, ok := columns.Member(name); ok && len(m.Path) == 1 && schema.ColumnOf(name) != name {
-			return fault.BadInput.New("missing_column",
-				"the table's field %s is a member of a struct, and the input has a plain column of that name: make the table again, and name it %s", name, m.Name)
+			return fault.BadInput.New("missing_column", "the table's field %s is a member of a struct, and the input "+
+				"has a plain column of that name: make the table again, and name it %s", name, m.Name)
 		}
 	}
 	return nil
-}
-
-func (r Request) checkWidening(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, columns *schema.Schema) error {
-	_, err := afresh(ctx, client, snap, func(s snapshot.Snapshot) (any, error) {
-		return nil, writer.CheckWidening(ctx, client, s, r.Writer.Pipeline, columns)
-	})
-	return err
 }
 
 // noteWidened tells of each column whose type the input changes, since stored rows follow.
@@ -62,7 +53,8 @@ func (r *run) noteWidened() {
 	}
 	for i, was := range r.result.Known.Fields {
 		if to := r.result.Input.Schema.Fields[i].Type; !was.Type.Equal(to) {
-			r.client.Log.Info(fmt.Sprintf("column %s widens from %s to %s", was.Name, was.Type, to), "code", "column_widened")
+			note := fmt.Sprintf("column %s widens from %s to %s", was.Name, was.Type, to)
+			r.client.Log.Info(note, "code", "column_widened")
 		}
 	}
 }

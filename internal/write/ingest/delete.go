@@ -22,7 +22,8 @@ type Deleted struct {
 // Delete deletes the rows that match Request.Where. A nil error means that this is committed, or durably staged.
 func Delete(ctx context.Context, client *txn.Client, req Request) (result Deleted, err error) {
 	if req.Where == "" {
-		return result, fault.Usage.New("missing_argument", "say which rows to delete with --where; for all of them, --where true")
+		return result, fault.Usage.New("missing_argument",
+			"say which rows to delete with --where; for all of them, --where true")
 	}
 	r := &run{Request: req, client: client, digest: digestOf(req.Where)}
 	defer r.close(ctx)
@@ -61,8 +62,8 @@ func (r *run) delete(ctx context.Context, result *Deleted) (*txn.Done, error) {
 	if err != nil {
 		return r.writer.Explain(ctx, err)
 	}
-	// An id is recorded even so, or a later run with it would delete rows that came since.
 	result.Deleted = deleted
+	// An id is recorded even if no row matched, or a later run with it would delete rows that came since.
 	if len(outcome.Files)+len(outcome.Replaced) == 0 && r.Writer.WriteID == "" {
 		return nil, nil
 	}

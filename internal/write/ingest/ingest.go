@@ -1,4 +1,4 @@
-// Package ingest runs one `write`: from the input, through a data path, to a report or a commit.
+// Package ingest runs one `write`: from the input, through a Change, to a report or a commit.
 //
 // A write has two phases. The first reads and checks the whole input and holds its rows, and touches no table.
 // The second makes the files. So bad input leaves nothing behind, and a table is created only for rows that fit.
@@ -68,7 +68,7 @@ type run struct {
 	client *txn.Client
 	source *input.Source
 
-	// snapshot is nil while there is no table.
+	// snap is nil while there is no table.
 	snap   *snapshot.Snapshot
 	writer *writer.Writer
 	change Change // nil while there are no columns
@@ -231,11 +231,14 @@ func (r *run) read(ctx context.Context) (err error) {
 }
 
 // columns returns the schema that the input is read against, or nil if it is to be inferred.
-func (r *run) columns(ctx context.Context) (columns *schema.Schema, err error) {
+func (r *run) columns(ctx context.Context) (_ *schema.Schema, err error) {
 	if r.snap == nil {
 		return r.Spec.Columns()
 	}
-	r.result.Known, err = afresh(ctx, r.client, *r.snap, func(s snapshot.Snapshot) (*schema.Schema, error) { return s.Schema(ctx, r.Writer.Pipeline) })
+	err = lookAgain(ctx, r.client, *r.snap, func(s snapshot.Snapshot) (err error) {
+		r.result.Known, err = s.Schema(ctx, r.Writer.Pipeline)
+		return err
+	})
 	return r.result.Known, err
 }
 
@@ -291,6 +294,7 @@ func digestOf(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// checkSameInput refuses an id that an earlier write has used for something else.
 func (r *run) checkSameInput(ctx context.Context, done *txn.Done) error {
 	if done.Digest != "" && r.digest == "" {
 		if err := r.takeDigest(ctx); err != nil {
@@ -298,10 +302,12 @@ func (r *run) checkSameInput(ctx context.Context, done *txn.Done) error {
 		}
 	}
 	if done.Digest != "" && done.Digest != r.digest {
-		return fault.Refused.New("id_reused", "id %q was used for other input or another operation, in instant %s: give this input an id of its own", done.WriteID, done.Instant)
+		return fault.Refused.New("id_reused", "id %q was used for other input or another operation, in instant %s: "+
+			"give this input an id of its own", done.WriteID, done.Instant)
 	}
 	if done.Pipeline != "" && done.Pipeline != r.Writer.Pipeline {
-		r.client.Log.Warn(fmt.Sprintf("id %q is staged in pipeline %q, and its rows appear when that commits", done.WriteID, done.Pipeline), "code", "id_staged")
+		r.client.Log.Warn(fmt.Sprintf("id %q is staged in pipeline %q, and its rows appear when that commits",
+			done.WriteID, done.Pipeline), "code", "id_staged")
 	}
 	return nil
 }

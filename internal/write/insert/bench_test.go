@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/google/uuid"
 
 	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/format/schema"
@@ -37,7 +38,8 @@ func BenchmarkTrips(b *testing.B) {
 		"pet", "quiet"}
 	s := must.Get(
 		schema.Parse(
-			"id:string,part:string,rider:string,driver:string,note:string,ts:timestamp,fare:double,km:double,seats:long,paid:boolean"))
+			"id:string,part:string,rider:string,driver:string,note:string,ts:timestamp," +
+				"fare:double,km:double,seats:long,paid:boolean"))
 	benchmark(b, s, 1<<20, func(f []array.Builder, n int, rng *rand.Rand) {
 		for i, text := range []string{
 			fmt.Sprintf("%016x%016x", rng.Uint64(), rng.Uint64()), words[rng.IntN(8)],
@@ -88,7 +90,7 @@ func benchmark(b *testing.B, s *schema.Schema, count int, addRow func([]array.Bu
 	}
 	out := &sink{}
 	for b.Loop() {
-		buffer := must.Get(New(tableOf("id", true), s, Options{}))
+		buffer := must.Get(New(tableOf("id", true), s, Options{NewID: uuid.NewString}))
 		for _, batch := range batches {
 			if err := buffer.Add(b.Context(), batch); err != nil {
 				b.Fatal(err)

@@ -17,8 +17,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/google/uuid"
-
 	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/basefile"
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -27,7 +25,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// Options take their defaults where they are zero.
+// Options take their defaults where they are zero, but for NewID.
 type Options struct {
 	// Memory is the bound on the whole process. A buffer takes about half of it.
 	Memory      int64
@@ -52,15 +50,15 @@ type Buffer struct {
 	// raw holds rows until they fill a group, and encoded the bodies of groups.
 	raw, encoded *spill.Store
 	// encoders bounds the groups that are being encoded. An entry is nil until it is first needed.
-	encoders chan *basefile.Encoder
-	parcels  sync.Pool
+	encoders     chan *basefile.Encoder
+	spareBatches sync.Pool
 
 	mu         sync.Mutex
 	partitions map[string]*partition
 	rows       int64
 	// next is the batch whose turn it is, and early holds those that came before their turn.
 	next  int64
-	early map[int64]parked
+	early map[int64]earlyBatch
 	// full holds the groups that wait for an encoder.
 	full []*group
 }
@@ -84,16 +82,16 @@ type piece struct {
 	rows, size int
 }
 
-// parcel is a batch sorted by partition. Its pieces lie end to end in data.
-type parcel struct {
+// packedBatch is an input batch, packed by partition. Its pieces lie end to end in data.
+type packedBatch struct {
 	packer *basefile.Encoder
 	pieces []piece
 	data   []byte
 }
 
-// parked is a parcel that came early. The first few stay as they are, and the data of others goes to a list.
-type parked struct {
-	*parcel
+// earlyBatch waits for the batches before it. The first few stay as they are, and the data of others goes to a list.
+type earlyBatch struct {
+	*packedBatch
 	list *spill.List
 }
 
@@ -103,18 +101,16 @@ func New(cfg *config.Table, s *schema.Schema, opts Options) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Memory, opts.MaxFileSize = cmp.Or(opts.Memory, spill.DefaultMemory), cmp.Or(opts.MaxFileSize, basefile.DefaultMaxFileSize)
+	opts.Memory = cmp.Or(opts.Memory, spill.DefaultMemory)
+	opts.MaxFileSize = cmp.Or(opts.MaxFileSize, basefile.DefaultMaxFileSize)
 	opts.Numbered = cmp.Or(opts.Numbered, new(atomic.Int64))
-	if opts.NewID == nil {
-		opts.NewID = uuid.NewString
-	}
 	groupSize, encoders := shareEncoding(opts.Memory/6, runtime.GOMAXPROCS(0))
 	groupSize = max(1, min(groupSize, opts.MaxFileSize/8))
 	b := &Buffer{
-		opts: opts, keys: generator, groupSize: groupSize, keyField: -1,
+		opts: opts, keys: generator, groupSize: groupSize, keyField: -1, early: map[int64]earlyBatch{},
 		format: basefile.NewFormat(cfg, s, basefile.Options{GroupSize: int(groupSize)}),
 		raw:    spill.New(opts.Memory*9/32, opts.TempDir), encoded: spill.New(opts.Memory/32, opts.TempDir),
-		encoders: make(chan *basefile.Encoder, encoders), partitions: map[string]*partition{}, early: map[int64]parked{},
+		encoders: make(chan *basefile.Encoder, encoders), partitions: map[string]*partition{},
 	}
 	if field, ok := generator.KeyColumn(); ok {
 		b.keyField = field
@@ -122,7 +118,7 @@ func New(cfg *config.Table, s *schema.Schema, opts Options) (*Buffer, error) {
 	for range encoders {
 		b.encoders <- nil
 	}
-	b.parcels.New = func() any { return &parcel{packer: b.format.NewEncoder()} }
+	b.spareBatches.New = func() any { return &packedBatch{packer: b.format.NewEncoder()} }
 	return b, nil
 }
 
@@ -135,7 +131,7 @@ func shareEncoding(memory int64, cores int) (groupSize int64, encoders int) {
 
 // Add takes a copy of a batch. It may be called concurrently and out of order: rows keep the order of Seq.
 func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
-	p := b.parcels.Get().(*parcel)
+	p := b.spareBatches.Get().(*packedBatch)
 	if err := b.pack(p, batch); err != nil {
 		return err
 	}
@@ -145,7 +141,7 @@ func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
 	return b.encodeFull(ctx)
 }
 
-func (b *Buffer) pack(p *parcel, batch rows.Batch) error {
+func (b *Buffer) pack(p *packedBatch, batch rows.Batch) error {
 	p.pieces, p.data = p.pieces[:0], p.data[:0]
 	if batch.Record.NumRows() == 0 {
 		return nil
@@ -171,8 +167,8 @@ func (b *Buffer) pack(p *parcel, batch rows.Batch) error {
 	return nil
 }
 
-// deliver never waits for an earlier batch: one that is early is set aside, within the budget. It takes the parcel.
-func (b *Buffer) deliver(p *parcel, seq int64) error {
+// deliver never waits for an earlier batch: one that is early is set aside, within the budget. It uses p up.
+func (b *Buffer) deliver(p *packedBatch, seq int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, piece := range p.pieces {
@@ -182,34 +178,34 @@ func (b *Buffer) deliver(p *parcel, seq int64) error {
 		return fmt.Errorf("batch %d was added twice", seq)
 	}
 	if seq != b.next && len(b.early) < cap(b.encoders) {
-		b.early[seq] = parked{parcel: p}
+		b.early[seq] = earlyBatch{packedBatch: p}
 		return nil
 	}
-	defer b.parcels.Put(p)
+	defer b.spareBatches.Put(p)
 	if seq != b.next {
-		b.early[seq] = parked{&parcel{pieces: slices.Clone(p.pieces)}, b.raw.NewList()}
+		b.early[seq] = earlyBatch{&packedBatch{pieces: slices.Clone(p.pieces)}, b.raw.NewList()}
 		return b.early[seq].list.Append(p.data)
 	}
 	if err := b.distribute(p.pieces, p.data); err != nil {
 		return err
 	}
 	for b.next++; ; b.next++ {
-		waiting, ok := b.early[b.next]
+		early, ok := b.early[b.next]
 		if !ok {
 			return nil
 		}
 		delete(b.early, b.next)
-		if err := b.unpark(waiting); err != nil {
+		if err := b.distributeEarly(early); err != nil {
 			return err
 		}
 	}
 }
 
-func (b *Buffer) unpark(p parked) error {
+func (b *Buffer) distributeEarly(p earlyBatch) error {
 	if p.list != nil {
 		return p.list.Drain(func(data []byte) error { return b.distribute(p.pieces, data) })
 	}
-	defer b.parcels.Put(p.parcel)
+	defer b.spareBatches.Put(p.packedBatch)
 	return b.distribute(p.pieces, p.data)
 }
 
@@ -306,6 +302,6 @@ func (b *Buffer) Rows() int64 {
 func (b *Buffer) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.partitions, b.early, b.full = map[string]*partition{}, map[int64]parked{}, nil
+	b.partitions, b.early, b.full = map[string]*partition{}, map[int64]earlyBatch{}, nil
 	return errors.Join(b.raw.Close(), b.encoded.Close())
 }

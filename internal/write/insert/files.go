@@ -50,9 +50,8 @@ func (b *Buffer) WriteFiles(ctx context.Context, target datafile.Target) ([]time
 
 	limits := parallel.Limits{Width: maxOpenFiles, Weight: b.opts.Memory / 4}
 	weight := func(f *plannedFile) int64 { return min(f.memory(), limits.Weight/2) }
-	err := parallel.Weighted(ctx, files, limits, weight, func(ctx context.Context, f *plannedFile) (err error) {
-		f.stat, err = b.writeFile(ctx, target, f, stamp)
-		return err
+	err := parallel.Weighted(ctx, files, limits, weight, func(ctx context.Context, f *plannedFile) error {
+		return b.writeFile(ctx, target, f, stamp)
 	})
 	if err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func (b *Buffer) WriteFiles(ctx context.Context, target datafile.Target) ([]time
 	return stats, nil
 }
 
-// memory estimates what writing the file takes: a group or an upload's parts, and the footer's filter in its three forms.
+// memory estimates what writing the file takes: a group or an upload's parts, and three copies of the bloom filter.
 func (f *plannedFile) memory() int64 { return 512<<10 + min(f.size, 20<<20) + 11*f.rows }
 
 func (b *Buffer) plan(stamp basefile.Stamp) (files []*plannedFile) {
@@ -96,30 +95,31 @@ func (g *group) fileSize() int64 {
 	return g.Size
 }
 
-func (b *Buffer) writeFile(ctx context.Context, target datafile.Target, f *plannedFile, stamp basefile.Stamp) (timeline.WriteStat, error) {
+func (b *Buffer) writeFile(ctx context.Context, target datafile.Target, f *plannedFile, stamp basefile.Stamp) error {
 	out, err := target.Create(ctx, f.Path())
 	if err != nil {
-		return timeline.WriteStat{}, err
+		return err
 	}
 	defer out.Abort()
 	file, row := b.format.NewFile(out, f.Partition, f.Name, stamp.Instant), f.firstRow
 	for _, g := range f.groups {
 		if err := b.writeGroup(ctx, file, g, stamp, row); err != nil {
-			return timeline.WriteStat{}, err
+			return err
 		}
 		row += g.rows
 	}
 	if err := file.Close(); err != nil {
-		return timeline.WriteStat{}, err
+		return err
 	}
-	return timeline.WriteStat{
+	f.stat = timeline.WriteStat{
 		FileID: f.id, Path: f.Path(), Partition: f.Partition, PrevCommit: timeline.NoPrevCommit,
 		Writes: f.rows, Inserts: f.rows, BytesWritten: file.Size(), FileSize: file.Size(),
-	}, out.Commit()
+	}
+	return out.Commit()
 }
 
 // writeGroup holds an encoder only while it computes, and never while the store makes it wait.
-func (b *Buffer) writeGroup(ctx context.Context, file *basefile.File, g *group, stamp basefile.Stamp, firstRow int64) error {
+func (b *Buffer) writeGroup(ctx context.Context, file *basefile.File, g *group, stamp basefile.Stamp, row int64) error {
 	defer func() { g.Part = basefile.Part{} }()
 	if g.Group == nil {
 		if err := b.encode(ctx, g, inMemory); err != nil {
@@ -129,7 +129,7 @@ func (b *Buffer) writeGroup(ctx context.Context, file *basefile.File, g *group, 
 	var numbers basefile.Part
 	err := b.withEncoder(ctx, func(e *basefile.Encoder) (err error) {
 		var body []byte
-		numbers.Group, body = e.EncodeNumbers(g.Group, stamp, firstRow)
+		numbers.Group, body = e.EncodeNumbers(g.Group, stamp, row)
 		numbers.Body, err = inMemory(body)
 		return err
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -177,11 +178,9 @@ func TestEveryRowOnceInOrderInFullFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			temp, out := t.TempDir(), &target{}
 			b := must.Get(New(tableOf(c.key, c.metaFields), columns,
-				Options{Memory: c.memory, MaxFileSize: maxSize, TempDir: temp}))
+				Options{NewID: uuid.NewString, Memory: c.memory, MaxFileSize: maxSize, TempDir: temp}))
 			defer b.Close()
-			if err := load(b, count, c.partitions); err != nil {
-				t.Fatal(err)
-			}
+			must.Do(t, load(b, count, c.partitions))
 			stats := must.Get(b.WriteFiles(context.Background(), out))
 			if b.Rows() != count || out.marks != 1 || len(stats) != len(out.files) {
 				t.Fatalf("%d rows, %d calls of Mark, %d stats of %d files", b.Rows(), out.marks, len(stats), len(out.files))
@@ -227,11 +226,10 @@ func TestEveryRowOnceInOrderInFullFiles(t *testing.T) {
 }
 
 func TestAFailedFileFailsTheWriteAndNoneStaysOpen(t *testing.T) {
-	b, out := must.Get(New(tableOf("id", true), columns, Options{Memory: 8 << 20})), &target{fail: 20}
+	b := must.Get(New(tableOf("id", true), columns, Options{NewID: uuid.NewString, Memory: 8 << 20}))
+	out := &target{fail: 20}
 	defer b.Close()
-	if err := load(b, 2000, 200); err != nil {
-		t.Fatal(err)
-	}
+	must.Do(t, load(b, 2000, 200))
 	if _, err := b.WriteFiles(context.Background(), out); !errors.Is(err, errFull) || out.open != 0 {
 		t.Errorf("got %v, with %d files open", err, out.open)
 	}

@@ -42,9 +42,14 @@ type Buffer struct {
 	rules   rules
 	// filter is Options.Where.
 	filter *where.Filter
-	// The rows of an overwrite that have no keys are in keyless. Any others are in input.
-	input    *inputRows
-	keyless  *insert.Buffer
+	// The rows of an overwrite that have no keys are in keyless. Any others are in input. held is either.
+	input   *inputRows
+	keyless *insert.Buffer
+	held    interface {
+		Rows() int64
+		Partitions() []string
+		Close() error
+	}
 	numbered atomic.Int64
 	counts   Counts
 }
@@ -64,8 +69,10 @@ func New(base existing.Table, columns *schema.Schema, opts Options) (_ *Buffer, 
 	}
 	if opts.Op.Replaces() && len(cfg.KeyFields) == 0 {
 		b.keyless, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
+		b.held = b.keyless
 	} else {
 		b.input, err = b.newInputRows(columns, opts.Missing == MissingKeep)
+		b.held = b.input
 	}
 	return b, err
 }
@@ -84,23 +91,11 @@ func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
 	return b.input.add(batch)
 }
 
-func (b *Buffer) rows() int64 {
-	if b.keyless != nil {
-		return b.keyless.Rows()
-	}
-	return b.input.rows()
-}
-
 // Partitions returns the paths of the rows' partitions, in order.
-func (b *Buffer) Partitions() []string {
-	if b.keyless != nil {
-		return b.keyless.Partitions()
-	}
-	return b.input.partitions()
-}
+func (b *Buffer) Partitions() []string { return b.held.Partitions() }
 
 // Empty reports whether there is nothing to write.
-func (b *Buffer) Empty() bool { return b.rows() == 0 && !b.replacesClaim() }
+func (b *Buffer) Empty() bool { return b.held.Rows() == 0 && !b.replacesClaim() }
 
 // replacesClaim reports whether the write is an overwrite of all that it claims, whatever partitions its rows have.
 func (b *Buffer) replacesClaim() bool {
@@ -165,13 +160,7 @@ func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, e
 // Counts returns what Write did.
 func (b *Buffer) Counts() Counts { return b.counts }
 
-// Close frees the rows.
-func (b *Buffer) Close() error {
-	if b.keyless != nil {
-		return b.keyless.Close()
-	}
-	return b.input.Close()
-}
+func (b *Buffer) Close() error { return b.held.Close() }
 
 // plan decides what becomes of each row, and writes nothing. Its job is to be closed even if it fails.
 func (b *Buffer) plan(ctx context.Context, table existing.Table, preview bool) (*job, error) {
@@ -218,7 +207,7 @@ func (b *Buffer) checkSpelling(ctx context.Context, table existing.Table) error 
 // route gives the job the rows.
 func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 	if b.keyless != nil {
-		j.counts.Inserted = b.rows()
+		j.counts.Inserted = b.held.Rows()
 		if !j.preview {
 			j.newGroups, j.numbered = b.keyless, &b.numbered
 		}

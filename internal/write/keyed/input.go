@@ -136,13 +136,13 @@ func (in *inputRows) admit(paths []string) ([]int32, []*shard) {
 // path takes no lock, and so is called only after the last add.
 func (in *inputRows) path(partition int32) string { return in.paths[partition] }
 
-func (in *inputRows) partitions() []string {
+func (in *inputRows) Partitions() []string {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return slices.Sorted(slices.Values(in.paths))
 }
 
-func (in *inputRows) rows() (count int64) {
+func (in *inputRows) Rows() (count int64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, s := range in.shards {

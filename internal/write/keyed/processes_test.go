@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/testkit/clitest"
+	"github.com/hudictl/hudictl/internal/testkit/must"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
@@ -35,9 +36,7 @@ func TestEightProcessesLeaveTheLatestRowOfEachKey(t *testing.T) {
 				for _, key := range random.Perm(keys)[:keys/2] {
 					text, latest[key] = text+fmt.Sprintf("%d,%d,%d\n", key, city(key, ts+1), ts+1), max(latest[key], ts+1)
 				}
-				if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".csv")), []byte(text), 0o666); err != nil {
-					t.Fatal(err)
-				}
+				must.Do(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".csv")), []byte(text), 0o666))
 			}
 			var writers sync.WaitGroup
 			for process := range processes {

@@ -35,7 +35,7 @@ type Spec struct {
 	Buckets      int
 }
 
-// Of returns the words for an existing table, but for its schema.
+// Of returns the spec of an existing table, without its schema.
 func Of(cfg *config.Table) Spec {
 	either := func(yes bool, a, b string) string {
 		if yes {
@@ -44,7 +44,8 @@ func Of(cfg *config.Table) Spec {
 		return b
 	}
 	return Spec{
-		Name: cfg.Name, Version: int(cfg.Version), Key: cfg.KeyFields, PartitionBy: cfg.PartitionFields, OrderBy: cfg.OrderingFields,
+		Name: cfg.Name, Version: int(cfg.Version),
+		Key: cfg.KeyFields, PartitionBy: cfg.PartitionFields, OrderBy: cfg.OrderingFields,
 		Type:         either(cfg.Type == config.MergeOnRead, "mor", "cow"),
 		KeyScope:     either(cfg.GlobalKeys, "table", "partition"),
 		MergeMode:    either(cfg.StatedMergeMode() == config.EventTime, "event-time", "commit-time"),
@@ -82,7 +83,8 @@ func (s Spec) settings() []setting {
 func (s Spec) Columns() (*schema.Schema, error) {
 	for _, given := range s.settings() {
 		if given.value != "" && given.choices != nil && !slices.Contains(given.choices, given.value) {
-			return nil, fault.Usage.New("usage", "--%s is %q, and not one of %s", given.flag, given.value, strings.Join(given.choices, ", "))
+			return nil, fault.Usage.New("usage", "--%s is %q, and not one of %s",
+				given.flag, given.value, strings.Join(given.choices, ", "))
 		}
 	}
 	if s.Buckets < 0 || s.Buckets > bucket.MaxCount {
@@ -102,15 +104,15 @@ func (s Spec) Config(location string, columns *schema.Schema) (*config.Table, er
 	}
 	if columns != nil {
 		if i, ok := columns.Find(schema.DeletedColumn); ok && columns.Fields[i].Type.Kind != schema.Boolean {
-			return nil, fault.Usage.New("bad_schema", "bad schema: %s marks deletes, and must be a boolean", schema.DeletedColumn)
+			return nil, fault.Usage.New("bad_schema",
+				"bad schema: %s marks deletes, and must be a boolean", schema.DeletedColumn)
 		}
 	}
+	modes := map[string]config.MergeMode{"event-time": config.EventTime, "commit-time": config.CommitTime}
 	spec := config.Spec{
 		Name: cmp.Or(s.Name, path.Base(filepath.ToSlash(location))), Version: config.Version(s.Version),
-		KeyFields: s.Key, PartitionFields: s.PartitionBy, OrderingFields: s.OrderBy,
-		Type:       map[string]config.Type{"mor": config.MergeOnRead}[s.Type],
-		MergeMode:  map[string]config.MergeMode{"event-time": config.EventTime, "commit-time": config.CommitTime}[s.MergeMode],
-		Buckets:    s.Buckets,
+		KeyFields: s.Key, PartitionFields: s.PartitionBy, OrderingFields: s.OrderBy, Buckets: s.Buckets,
+		Type: map[string]config.Type{"mor": config.MergeOnRead}[s.Type], MergeMode: modes[s.MergeMode],
 		GlobalKeys: s.KeyScope == "table", BarePaths: s.PathStyle == "plain", RawPaths: s.PathEncoding == "none",
 	}
 	if columns != nil {
@@ -121,7 +123,8 @@ func (s Spec) Config(location string, columns *schema.Schema) (*config.Table, er
 
 // Resolved returns the spec with the columns' own names, or with legal ones where there are no columns yet.
 func (s Spec) Resolved(columns *schema.Schema) (Spec, error) {
-	for flag, names := range map[string]*[]string{"key": &s.Key, "partition-by": &s.PartitionBy, "order-by": &s.OrderBy} {
+	byFlag := map[string]*[]string{"key": &s.Key, "partition-by": &s.PartitionBy, "order-by": &s.OrderBy}
+	for flag, names := range byFlag {
 		var resolved []string
 		for _, name := range *names {
 			column, err := resolve(columns, name)
@@ -154,7 +157,8 @@ func resolve(columns *schema.Schema, name string) (string, error) {
 	case err != nil:
 		return "", err
 	case m.Type.Kind == schema.Struct:
-		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed, such as %s.%s", name, m.Type, m.Name, m.Type.Fields[0].Name)
+		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed, such as %s.%s",
+			name, m.Type, m.Name, m.Type.Fields[0].Name)
 	case m.Type.Kind.Nested():
 		return "", fault.Usage.New("usage", "column %q is a %s, and a single value is needed", name, m.Type)
 	}
@@ -178,16 +182,20 @@ func (s Spec) Create(ctx context.Context, client *txn.Client, inferred *schema.S
 	return created, err
 }
 
-var readers = map[int]string{
+// readers says which engines read each table version.
+var readers = map[config.Version]string{
 	6: "Hudi 0.14 and later read it",
 	8: "Hudi 1.0 and later read it; engines on Hudi 0.15 or older, Athena among them, need --table-version 6",
-	9: "Hudi 1.1 and later read it; Hudi 1.0 needs --table-version 8, and engines on Hudi 0.15 or older, Athena among them, --table-version 6",
+	9: "Hudi 1.1 and later read it; Hudi 1.0 needs --table-version 8, " +
+		"and engines on Hudi 0.15 or older, Athena among them, --table-version 6",
 }
 
 func announce(client *txn.Client, cfg *config.Table) {
-	client.Log.Info(fmt.Sprintf("the new table has version %d: %s", cfg.Version, readers[int(cfg.Version)]), "code", "table_version")
+	note := fmt.Sprintf("the new table has version %d: %s", cfg.Version, readers[cfg.Version])
+	client.Log.Info(note, "code", "table_version")
 	if len(cfg.KeyFields) == 0 {
-		client.Log.Warn("the new table has no --key, so writing the same rows again appends them again, unless the write has an --id", "code", "no_key")
+		client.Log.Warn("the new table has no --key, so writing the same rows again appends them again, "+
+			"unless the write has an --id", "code", "no_key")
 	}
 }
 
@@ -240,6 +248,7 @@ func plainFields(cfg *config.Table) *schema.Schema {
 }
 
 func mismatch(flag, actual, wanted string) error {
-	return fault.Refused.New("table_differs", "the table exists, and its --%s is %s, not %q: leave the flag out, or use another location",
+	return fault.Refused.New("table_differs",
+		"the table exists, and its --%s is %s, not %q: leave the flag out, or use another location",
 		flag, cmp.Or(strings.TrimPrefix(strconv.Quote(actual), `""`), "not set"), wanted)
 }

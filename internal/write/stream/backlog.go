@@ -24,8 +24,8 @@ import (
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 )
 
-// backlog names stored channel state: records that were read and are in no data file. The object is an Arrow stream
-// of the table's columns, then a boolean for each that says whether the record lacked it. Its metadata has the Avro schema.
+// backlog names the object that holds the records which were read and are in no data file. It is an Arrow stream of
+// the table's columns, then a boolean for each that says whether the record lacked it. Its metadata has the schema.
 type backlog struct {
 	Key  string `json:"key"`
 	Rows int64  `json:"rows"`
@@ -50,13 +50,14 @@ func (b backlog) check(now intent) error {
 	if b.Missing != "" {
 		flags += " --missing-columns " + phrase.Word(b.Missing)
 	}
-	return fault.Refused.New("backlog_differs", "the pipeline's last checkpoint holds %d record(s) that were read with `%s`: "+
-		"first run the stream with that and an empty pipe as its source, which commits them", b.Rows, flags)
+	return fault.Refused.New("backlog_differs", "the pipeline's last checkpoint holds %d record(s) that were read "+
+		"with `%s`: first run the stream with that and an empty pipe as its source, which commits them", b.Rows, flags)
 }
 
 const avroSchemaKey = "avro.schema"
 
-func writeBacklog(ctx context.Context, st *store.Store, key string, columns *schema.Schema, stored []exchange.Item[parcel]) (backlog, error) {
+func writeBacklog(ctx context.Context, st *store.Store, key string, columns *schema.Schema,
+	stored []exchange.Item[queuedRows]) (backlog, error) {
 	fields := columns.Arrow().Fields()
 	for _, field := range columns.Fields {
 		fields = append(fields, arrow.Field{Name: "lacks " + field.Name, Type: arrow.FixedWidthTypes.Boolean})
@@ -72,7 +73,7 @@ func writeBacklog(ctx context.Context, st *store.Store, key string, columns *sch
 			return written, err
 		}
 		written.Rows += item.Rows
-		written.Lacks = written.Lacks || slices.ContainsFunc(item.Value.missing, func(lacks []bool) bool { return slices.Contains(lacks, true) })
+		written.Lacks = written.Lacks || slices.Contains(slices.Concat(item.Value.Missing...), true)
 	}
 	if err := writer.Close(); err != nil {
 		return written, err
@@ -81,28 +82,27 @@ func writeBacklog(ctx context.Context, st *store.Store, key string, columns *sch
 	return written, st.Put(ctx, key, content.Bytes())
 }
 
-func withLacks(layout *arrow.Schema, p parcel) arrow.RecordBatch {
-	all, none := slices.Clone(p.record.Columns()), make([]bool, p.record.NumRows())
-	builder := array.NewBooleanBuilder(memory.DefaultAllocator)
-	builder.AppendValues(none, nil)
+func withLacks(layout *arrow.Schema, p queuedRows) arrow.RecordBatch {
+	all, builder := slices.Clone(p.Record.Columns()), array.NewBooleanBuilder(memory.DefaultAllocator)
+	builder.AppendValues(make([]bool, p.Record.NumRows()), nil)
 	allGiven := builder.NewArray()
-	for i := range p.record.Columns() {
-		if p.missing == nil || p.missing[i] == nil {
+	for i := range p.Record.Columns() {
+		if p.Missing == nil || p.Missing[i] == nil {
 			all = append(all, allGiven)
 			continue
 		}
-		builder.AppendValues(p.missing[i], nil)
+		builder.AppendValues(p.Missing[i], nil)
 		all = append(all, builder.NewArray())
 	}
-	return array.NewRecordBatch(layout, all, p.record.NumRows())
+	return array.NewRecordBatch(layout, all, p.Record.NumRows())
 }
 
 // open checks the object before Arrow sees any of it.
 func (b backlog) open(ctx context.Context, st *store.Store) (*ipc.Reader, *schema.Schema, error) {
 	content, err := st.Get(ctx, b.Key)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil, fault.HistoryChanged.New("backlog_gone",
-			"%s, which held %d records of the checkpoint that the pipeline is at, is gone: load them again under a new --pipeline", b.Key, b.Rows)
+		return nil, nil, fault.HistoryChanged.New("backlog_gone", "%s, which held %d records of the checkpoint that "+
+			"the pipeline is at, is gone: load them again under a new --pipeline", b.Key, b.Rows)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -197,7 +197,7 @@ func flags(column arrow.Array) []bool {
 // keptBacklogs is how many are kept beyond those that the state names, for commits that a rollback may go back to.
 const keptBacklogs = 4
 
-// pruneBacklogs lists first: an object that a later stream has stored since is then not among the candidates.
+// pruneBacklogs deletes old backlogs. It lists before it reads the state, so it never sees one of a later stream.
 func pruneBacklogs(ctx context.Context, client *txn.Client, name string) error {
 	keys, err := client.Store.Keys(ctx, dirOf(name)+backlogPrefix)
 	if err != nil || len(keys) <= keptBacklogs {

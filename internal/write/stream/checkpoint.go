@@ -13,9 +13,9 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-type cut = exchange.Cut[parcel, place]
+type cut = exchange.Cut[queuedRows, readPosition]
 
-// checkpoint takes one checkpoint or declines it. One that would record nothing new, and that nobody asked for, is skipped.
+// checkpoint takes one checkpoint or declines it. It skips one that nobody asked for and that would record nothing.
 func (c *checkpointer) checkpoint(ctx context.Context) error {
 	began, request := c.client.Now(), c.requested.Load()
 	made, declined := c.cut()
@@ -28,7 +28,7 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 		c.inserted = nil
 	}
 	defer c.closeEpoch(made.Epoch)
-	if err := c.awaitWriters(ctx); err != nil {
+	if err := c.until(ctx, func() bool { return !c.x.State().Cutting }); err != nil {
 		return err
 	}
 	rows := c.openedEpoch(made.Epoch)
@@ -43,7 +43,8 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	progress := coordinator.Progress{Position: made.Position.position, Records: made.Position.records, Resume: point.encode()}
+	at := made.Position
+	progress := coordinator.Progress{Position: at.position, Records: at.records, Resume: point.encode()}
 	event, err := c.record(ctx, rows, coordinator.StreamCheckpoint{Progress: progress, Answers: request})
 	if err != nil {
 		return err
@@ -51,7 +52,8 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 	replacedBacklog := point.Backlog.Key != c.point.Backlog.Key && point.Backlog.Key != ""
 	c.progress, c.point, c.stored, c.answered, c.progressed = progress, point, made.Stored, request, true
 	c.durable(progress)
-	event.Kind, event.Trigger, event.Millis = "checkpoint", c.trigger.String(), c.client.Now().Sub(began).Milliseconds()
+	event.Kind, event.Trigger = "checkpoint", string(c.trigger)
+	event.Millis = c.client.Now().Sub(began).Milliseconds()
 	c.emit(event)
 	if len(event.Instants) > 0 {
 		c.commits <- event.Checkpoint
@@ -59,11 +61,12 @@ func (c *checkpointer) checkpoint(ctx context.Context) error {
 	return c.tidy(ctx, replacedBacklog)
 }
 
-// cut starts the checkpoint. The epoch counts as pending from the same moment, so no writer slips past a gate that it closes.
+// cut starts the checkpoint. The epoch is pending from that moment, so no writer slips past a gate that it closes.
 func (c *checkpointer) cut() (made cut, declined exchange.Declined) {
 	c.gate.change(func() {
-		barrier := exchange.Barrier{Trigger: c.trigger, Unaligned: c.Unaligned, ThenHold: c.gate.closedAt(c.gate.pending + 1)}
-		made, declined = c.x.Cut(barrier, func(at *place) place {
+		hold := c.gate.closedAt(c.gate.pending + 1)
+		barrier := exchange.Barrier{Trigger: c.trigger, Unaligned: c.Unaligned, ThenHold: hold}
+		made, declined = c.x.Cut(barrier, func(at *readPosition) readPosition {
 			captured := *at
 			at.marks = nil
 			return captured
@@ -76,7 +79,7 @@ func (c *checkpointer) cut() (made cut, declined exchange.Declined) {
 }
 
 func (c *checkpointer) decline(ctx context.Context, request int64, reason string) error {
-	c.emit(Event{Kind: "declined", Reason: reason, Trigger: c.trigger.String()})
+	c.emit(Event{Kind: "declined", Reason: reason, Trigger: string(c.trigger)})
 	if request == c.answered {
 		return nil
 	}
@@ -84,23 +87,10 @@ func (c *checkpointer) decline(ctx context.Context, request int64, reason string
 	return c.owner.Decline(ctx, request, reason)
 }
 
-func (c *checkpointer) awaitWriters(ctx context.Context) error {
-	for {
-		changed := c.x.Changed()
-		if !c.x.State().Cutting {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 // storeCut stores the objects that the checkpoint will name.
 func (c *checkpointer) storeCut(ctx context.Context, made cut) (point resume, err error) {
-	point.Files, err = c.point.Files.With(ctx, c.client.Store, c.newKey(ledgerPrefix), slices.Collect(maps.Values(made.Position.marks)))
+	marks := slices.Collect(maps.Values(made.Position.marks))
+	point.Files, err = c.point.Files.With(ctx, c.client.Store, c.newKey(ledgerPrefix), marks)
 	switch {
 	case err != nil || len(made.Stored) == 0:
 	case exchange.Same(made.Stored, c.stored):
@@ -113,9 +103,10 @@ func (c *checkpointer) storeCut(ctx context.Context, made cut) (point resume, er
 }
 
 // record makes the epoch's files, and takes the checkpoint in the same swap as their report.
-func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coordinator.StreamCheckpoint) (event Event, err error) {
+func (c *checkpointer) record(ctx context.Context, rows *epoch,
+	at coordinator.StreamCheckpoint) (event Event, err error) {
 	if rows == nil {
-		event.Checkpoint, err = c.owner.Checkpoint(ctx, checkpoint)
+		event.Checkpoint, err = c.owner.Checkpoint(ctx, at)
 		return event, err
 	}
 	claim, err := rows.change.Claim(ctx)
@@ -130,7 +121,7 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coord
 			return event, err
 		}
 	}
-	writer := c.owner.NewWriter(c.snap, c.Write.Writer, checkpoint)
+	writer := c.owner.NewWriter(c.snap, c.Write.Writer, at)
 	defer writer.Close(ctx)
 	if _, err := writer.Begin(ctx, claim); err != nil {
 		return event, err
@@ -145,11 +136,11 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch, checkpoint coord
 		return event, err
 	}
 	pipeline := writer.State.Pipelines[c.owner.Pipeline]
-	if pipeline == nil || pipeline.Progress != checkpoint.Progress {
+	if pipeline == nil || pipeline.Progress != at.Progress {
 		return event, fault.Busy.New("outcome_unknown", "the reply to a checkpoint was lost")
 	}
-	instants := []timeline.Time{writer.Target().Instant()}
-	return Event{Checkpoint: pipeline.Checkpoint, Instants: instants, Rows: outcome.Rows, Files: len(outcome.Files)}, nil
+	times := []timeline.Time{writer.Target().Instant()}
+	return Event{Checkpoint: pipeline.Checkpoint, Instants: times, Rows: outcome.Rows, Files: len(outcome.Files)}, nil
 }
 
 // yield lets our claims go, for long enough that a writer which polls for them gets its turn.

@@ -12,29 +12,26 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/testkit/fuzztest"
+	"github.com/hudictl/hudictl/internal/testkit/must"
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 )
 
 // FuzzBacklog changes channel state, and the checkpoint that names it.
 func FuzzBacklog(f *testing.F) {
 	const key = "backlog/some"
-	check := func(t testing.TB, err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	columns, err := schema.Parse("id:long,tags:list<string>")
-	check(f, err)
+	must.Do(f, err)
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns.Arrow(),
 		strings.NewReader(`[{"id":1,"tags":["a"]},{"id":2}]`))
-	check(f, err)
+	must.Do(f, err)
 	st, err := store.Open(f.Context(), "mem://"+f.Name(), store.Options{})
-	check(f, err)
+	must.Do(f, err)
+	queued := queuedRows{Record: record, Missing: [][]bool{nil, {false, true}}}
 	written, err := writeBacklog(f.Context(), st, key, columns,
-		[]exchange.Item[parcel]{{Rows: 2, Value: parcel{record, [][]bool{nil, {false, true}}}}})
-	check(f, err)
+		[]exchange.Item[queuedRows]{{Rows: 2, Value: queued}})
+	must.Do(f, err)
 	sound, err := st.Get(f.Context(), key)
-	check(f, err)
+	must.Do(f, err)
 	f.Add(resume{Backlog: backlog{Key: key, Rows: 3, CRC: written.CRC}}.encode(), sound)
 	f.Add(resume{Backlog: written}.encode(), sound)
 	f.Fuzz(func(t *testing.T, text string, data []byte) {
@@ -46,7 +43,7 @@ func FuzzBacklog(f *testing.F) {
 		if err != nil || point.Backlog.Key != key {
 			return
 		}
-		check(t, st.Put(t.Context(), key, data))
+		must.Do(t, st.Put(t.Context(), key, data))
 		var count int64
 		err = fuzztest.Read(t, key, len(data), func() error {
 			return point.Backlog.read(t.Context(), st, columns, func(batch rows.Batch) error {

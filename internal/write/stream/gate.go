@@ -57,10 +57,8 @@ func (g *gate) awaitPending(ctx context.Context, most int) error {
 		if pending <= most {
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := await(ctx, changed); err != nil {
+			return err
 		}
 	}
 }

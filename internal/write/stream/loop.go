@@ -18,7 +18,7 @@ type checkpointer struct {
 	// progress, point and stored are the last checkpoint's. stored is nil for one of an earlier session.
 	progress coordinator.Progress
 	point    resume
-	stored   []exchange.Item[parcel]
+	stored   []exchange.Item[queuedRows]
 	// answered is the last request that has been answered.
 	answered int64
 	// owed says that a checkpoint was declined, and is tried again when the trigger changes.
@@ -40,22 +40,22 @@ var errStopped = errors.New("the stream was stopped")
 func (c *checkpointer) loop(ctx context.Context) error {
 	ticker := time.NewTicker(c.Interval)
 	defer ticker.Stop()
-	filtered, stop := c.filtered, c.stop
-	var readEnded bool
+	filtered, stop := c.filtered, c.stop.Done()
+	var readEnded, due bool
 	var outcome error
 	if c.point.Backlog.Key == "" {
 		// With nothing to recover, the stream is ready from its first moment.
 		c.isFiltered, filtered = true, nil
 	}
-	for due := false; ; {
+	for {
 		var changed <-chan struct{}
-		if readEnded || c.trigger != (exchange.NoopTrigger{}) {
+		if readEnded || c.trigger != exchange.NoopTrigger {
 			changed = c.x.Changed()
 		}
 		state := c.x.State()
 		due = c.setTrigger(state) && c.owed || due
 		c.showStatus(ctx)
-		last := readEnded && state.Queued.Items == 0 && !state.Recovering
+		last := readEnded && state.Queued == 0 && !state.Recovering
 		if due || last {
 			if err := c.checkpoint(ctx); err != nil {
 				return err
@@ -79,7 +79,8 @@ func (c *checkpointer) loop(ctx context.Context) error {
 			c.gate.change(func() { c.gate.stopping = true })
 			stop = nil
 		case outcome = <-c.readEnded:
-			if _, wider := errors.AsType[*source.WiderError](outcome); outcome != nil && !wider && !errors.Is(outcome, errStopped) {
+			_, wider := errors.AsType[*source.WiderError](outcome)
+			if outcome != nil && !wider && !errors.Is(outcome, errStopped) {
 				return outcome
 			}
 			readEnded, c.isFiltered = true, true
@@ -105,6 +106,6 @@ func (c *checkpointer) setTrigger(state exchange.State) bool {
 		return false
 	}
 	c.trigger = next
-	c.emit(Event{Kind: "trigger", Trigger: next.String()})
+	c.emit(Event{Kind: "trigger", Trigger: string(next)})
 	return true
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/write/stream/source"
 )
 
-// recoverThenRead filters the stored backlog into the present writers' channels, and then reads new input.
+// recoverThenRead shares the stored backlog out among the present writers' channels, and then reads new input.
 func (s *session) recoverThenRead(ctx context.Context, stored backlog) error {
 	err := stored.read(ctx, s.client.Store, s.columns, func(batch rows.Batch) error {
 		if s.Hooks.BeforeFilter != nil {
@@ -38,7 +38,7 @@ type decoded struct {
 	ready  chan struct{}
 }
 
-// read decodes pieces on every core and pushes them in order. When the stream stops, what has been read is still pushed.
+// read decodes pieces on every core and pushes them in order. What has been read is pushed even after a stop.
 func (s *session) read(ctx context.Context) error {
 	reading, cancel := s.untilStopped(ctx)
 	inOrder := make(chan *decoded, runtime.GOMAXPROCS(0))
@@ -87,7 +87,13 @@ func (s *session) decode(ctx context.Context, next *decoded) {
 }
 
 func (s *session) push(ctx context.Context, next *decoded) error {
-	advance := func(at *place) {
+	if next.err != nil {
+		return next.err
+	}
+	if err := next.piece.Accept(); err != nil {
+		return err
+	}
+	advance := func(at *readPosition) {
 		at.records += next.piece.Records
 		if next.piece.Position != "" {
 			at.position = next.piece.Position
@@ -99,21 +105,7 @@ func (s *session) push(ctx context.Context, next *decoded) error {
 			at.marks[mark.ID] = *mark
 		}
 	}
-	if next.err == nil {
-		next.err = next.piece.Accept()
-	}
-	for next.err == nil {
-		changed := s.x.Changed()
-		if s.x.Push(next.routed, advance) {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return next.err
+	return s.until(ctx, func() bool { return s.x.Push(next.routed, advance) })
 }
 
 // awaitBarrier makes a checkpoint due, and returns once its barrier is behind all that has been pushed.
@@ -124,10 +116,5 @@ func (s *session) awaitBarrier(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	select {
-	case <-inserted:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return await(ctx, inserted)
 }

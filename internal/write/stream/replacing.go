@@ -21,10 +21,11 @@ func (s *session) replacing() func(first, second arrow.RecordBatch) bool {
 	}
 	table := s.snap.Config
 	placing := slices.Concat(table.KeyFields, table.PartitionFields, []string{merge.DeletedColumn})
+	deciding := slices.Concat(placing, table.OrderingFields)
 	return func(first, second arrow.RecordBatch) bool {
 		for i, column := range first.Schema().Fields() {
 			within := func(field string) bool { return strings.HasPrefix(field, column.Name+".") }
-			fixed := slices.Contains(placing, column.Name) || slices.ContainsFunc(slices.Concat(placing, table.OrderingFields), within)
+			fixed := slices.Contains(placing, column.Name) || slices.ContainsFunc(deciding, within)
 			order := func(row arrow.RecordBatch) []byte { return sortkey.Append(nil, row.Columns()[i:i+1], 0) }
 			if fixed && !array.Equal(first.Column(i), second.Column(i)) ||
 				slices.Contains(table.OrderingFields, column.Name) && bytes.Compare(order(first), order(second)) > 0 {

@@ -107,7 +107,7 @@ func (p *producer) Read(buffer []byte) (int, error) {
 // life is one process.
 type life struct {
 	stream.Options
-	// span is how long it lives, and consume and filter how long a writer and the recovery take for a parcel.
+	// span is how long it lives, and consume and filter how long a writer and the recovery take for an item.
 	span, consume, filter time.Duration
 	// pace is the time between the producer's writes, and upload what a data file takes.
 	pace, upload time.Duration

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/cespare/xxhash/v2"
 
@@ -15,20 +14,17 @@ import (
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 )
 
-// parcel is rows that own their memory, and that the table is known to accept. So stored channel state never holds
-// a record that would stop every later start.
-type parcel struct {
-	record  arrow.RecordBatch
-	missing [][]bool
-}
+// queuedRows are one writer's rows while they wait in its channel. They own their memory, and the table is known to
+// accept them, so a stored backlog never holds a record that would stop every later start.
+type queuedRows = rows.Batch
 
 // items holds at most one item for each writer.
-type items = map[int]exchange.Item[parcel]
+type items = map[int]exchange.Item[queuedRows]
 
 // router shares rows out among the writers. All rows of one key go to one writer, which keeps their order.
 type router struct {
 	keys *keygen.Generator
-	// screen takes no rows. It only says which the data path would reject.
+	// screen takes no rows. It only says which a write would reject.
 	screen  ingest.Change
 	writers int
 	// byKey is false for inserts, whose order does not matter, so that a batch can go to one writer whole.
@@ -48,8 +44,8 @@ func newRouter(ctx context.Context, s *session) (*router, error) {
 	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: s.intent.Op.ByKey()}, nil
 }
 
-// parcelOverhead keeps a channel of tiny parcels short.
-const parcelOverhead = 8 << 10
+// itemOverhead keeps a channel of tiny items short.
+const itemOverhead = 8 << 10
 
 // admit routes new input, but for the rows that it rejects.
 func (r *router) admit(batch rows.Batch) (items, error) {
@@ -85,24 +81,25 @@ func (r *router) route(batch rows.Batch) (items, error) {
 		if err != nil {
 			return nil, err
 		}
-		routed[writer] = exchange.Item[parcel]{Value: taken, Rows: taken.record.NumRows(), Bytes: parcelOverhead + arrays.Size(taken.record)}
+		size := itemOverhead + arrays.Size(taken.Record)
+		routed[writer] = exchange.Item[queuedRows]{Value: taken, Rows: taken.Record.NumRows(), Bytes: size}
 	}
 	return routed, nil
 }
 
-func take(batch rows.Batch, runs []arrays.Run) (taken parcel, err error) {
+func take(batch rows.Batch, runs []arrays.Run) (taken queuedRows, err error) {
 	columns, err := arrays.Take(batch.Record.Columns(), runs)
 	if err != nil {
 		return taken, err
 	}
-	taken.record = array.NewRecordBatch(batch.Record.Schema(), columns, int64(columns[0].Len()))
+	taken.Record = array.NewRecordBatch(batch.Record.Schema(), columns, int64(columns[0].Len()))
 	if batch.Missing != nil {
-		taken.missing = make([][]bool, len(batch.Missing))
+		taken.Missing = make([][]bool, len(batch.Missing))
 	}
 	for i, lacking := range batch.Missing {
 		for _, run := range runs {
 			if lacking != nil {
-				taken.missing[i] = append(taken.missing[i], lacking[run.Start:run.Start+run.Rows]...)
+				taken.Missing[i] = append(taken.Missing[i], lacking[run.Start:run.Start+run.Rows]...)
 			}
 		}
 	}

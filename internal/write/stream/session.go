@@ -22,8 +22,8 @@ import (
 	"github.com/hudictl/hudictl/internal/write/stream/source"
 )
 
-// place is the reader's position.
-type place struct {
+// readPosition is the reader's position.
+type readPosition struct {
 	records  int64
 	position string
 	// marks holds the files that have been read from since the last cut, by id.
@@ -41,10 +41,10 @@ type session struct {
 	// start is where the session began.
 	start  source.From
 	router *router
-	x      *exchange.Exchange[parcel, place]
+	x      *exchange.Exchange[queuedRows, readPosition]
 	gate   *gate
 
-	// latest is the timeline as the last checkpoint found it. The files of the session's snapshot may be cleaned away in time.
+	// latest is the timeline as the last checkpoint found it, since the files that snap shows may be cleaned away.
 	latest atomic.Pointer[history.History]
 	// opening is held while an epoch is opened, which may read the store.
 	opening  parallel.IOMutex
@@ -56,7 +56,7 @@ type session struct {
 	readEnded chan error
 	// boundary takes, from the reader, a channel to close once a barrier is behind its last piece.
 	boundary chan chan struct{}
-	// requested is the last request of another process that has been seen, and nudge says that it or the lag has changed.
+	// requested is the last request for a checkpoint that was seen. nudge says that it or the lag has changed.
 	requested atomic.Int64
 	nudge     chan struct{}
 	// awaited says that another writer has been seen waiting for our claims.
@@ -80,8 +80,9 @@ func (s *stream) runSession(ctx context.Context) error {
 		return err
 	}
 	ses := &session{
-		stream: s, snap: snap, epochs: map[int64]*epoch{}, filtered: make(chan struct{}), readEnded: make(chan error, 1),
-		boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1), commits: make(chan int64, coordinator.MaxPending),
+		stream: s, snap: snap, epochs: map[int64]*epoch{}, filtered: make(chan struct{}),
+		readEnded: make(chan error, 1), boundary: make(chan chan struct{}), nudge: make(chan struct{}, 1),
+		commits: make(chan int64, coordinator.MaxPending),
 	}
 	if err := ses.prepare(ctx, pipeline, point); err != nil || ses.columns == nil {
 		s.result.Drained = err == nil && !s.stopping()
@@ -90,7 +91,7 @@ func (s *stream) runSession(ctx context.Context) error {
 	return ses.run(ctx, newCheckpointer(ses, pipeline, point))
 }
 
-// channelShare is the part of the memory that the channels hold, and the rest goes to the two epochs that may be open.
+// channelShare is the part of the memory that the channels hold. The two epochs that may be open get the rest.
 const channelShare = 16
 
 func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, point resume) (err error) {
@@ -125,12 +126,13 @@ func (s *session) prepare(ctx context.Context, pipeline *coordinator.Pipeline, p
 	if s.router, err = newRouter(ctx, s); err != nil {
 		return err
 	}
-	s.x = exchange.New[parcel](s.Writers, s.Write.Memory/channelShare/int64(s.Writers),
-		place{records: s.start.Records, position: pipeline.Progress.Position})
-	// Writers may fill one epoch beyond the pending instants. Its checkpoint then waits for a commit that is under way,
-	// as it would for the lease in any case.
+	s.x = exchange.New[queuedRows](s.Writers, s.Write.Memory/channelShare/int64(s.Writers),
+		readPosition{records: s.start.Records, position: pipeline.Progress.Position})
+	// Writers may fill one epoch beyond the pending instants. Its checkpoint then waits for a commit that is under
+	// way, as it would for the lease in any case.
 	limit := coordinator.MaxPending + 1
-	if cfg := s.snap.Config; cfg.Type == config.MergeOnRead && cfg.Version.SharesLogs() || s.Hooks.WaitForCommits {
+	cfg := s.snap.Config
+	if cfg.Type == config.MergeOnRead && cfg.Version.SharesLogs() || s.Hooks.WaitForCommits {
 		limit = 1
 	}
 	s.gate = newGate(s.x.Hold, limit, s.MaxLag)
@@ -218,4 +220,17 @@ func (s *session) commitAll(ctx context.Context) error {
 		s.gate.change(func() { s.gate.pending-- })
 	}
 	return nil
+}
+
+// until tries a step at each change of the channels, and returns once it succeeds.
+func (s *session) until(ctx context.Context, step func() bool) error {
+	for {
+		changed := s.x.Changed()
+		if step() {
+			return nil
+		}
+		if err := await(ctx, changed); err != nil {
+			return err
+		}
+	}
 }

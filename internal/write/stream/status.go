@@ -36,8 +36,8 @@ func statusKey(pipeline string) string { return dirOf(pipeline) + "status.json" 
 
 // showStatus stores the phase and the trigger when they have changed. A failure is made up the next time.
 func (c *checkpointer) showStatus(ctx context.Context) {
-	now := Status{Phase: "running", Trigger: c.trigger.String()}
-	if c.trigger != (exchange.NoopTrigger{}) {
+	now := Status{Phase: "running", Trigger: string(c.trigger)}
+	if c.trigger != exchange.NoopTrigger {
 		now.Phase = "recovering"
 	} else if c.MaxLag > 0 && c.gate.lagging() {
 		now.Phase = "held"
@@ -45,7 +45,8 @@ func (c *checkpointer) showStatus(ctx context.Context) {
 	if now == c.shown {
 		return
 	}
-	data, err := json.Marshal(storedStatus{Format: statusFormat, Process: c.owner.Process, Phase: now.Phase, Trigger: now.Trigger})
+	stored := storedStatus{Format: statusFormat, Process: c.owner.Process, Phase: now.Phase, Trigger: now.Trigger}
+	data, err := json.Marshal(stored)
 	if err == nil && c.client.Store.Put(ctx, statusKey(c.owner.Pipeline), data) == nil {
 		c.shown = now
 	}

@@ -1,5 +1,7 @@
-// Package stream ingests without end, exactly once: a reader, bounded channels, writers, and checkpoints that go on
-// while stored channel state is being recovered.
+// Package stream ingests without end, exactly once. A reader takes pieces from a source.Source and routes their rows
+// into one bounded channel for each writer. A checkpoint sends a barrier down the channels: the rows before it (an
+// epoch) become files, and those that it overtakes are stored as the backlog. Checkpoints go on while a backlog is
+// being recovered.
 //
 // A stream runs as a series of sessions. Each starts from the last checkpoint, as after a crash, so the one recovery
 // path also serves a store that was down, a conflict with another engine, and a schema that has to widen.
@@ -88,8 +90,8 @@ type stream struct {
 	client *txn.Client
 	owner  *writer.Stream
 	source source.Source
-	// stop is closed when the stream is to checkpoint, commit and end.
-	stop <-chan struct{}
+	// stop ends when the stream is to checkpoint, commit and end.
+	stop context.Context
 	// widened holds columns that the input needs and no commit may carry yet.
 	widened *schema.Schema
 	// inferred says that this process chose the types from a sample, so that later values may widen them.
@@ -112,7 +114,7 @@ const (
 // Run ingests until the input ends or ctx is done. Either way it checkpoints and commits what it has read.
 func Run(ctx context.Context, client *txn.Client, input source.Source, opts Options) (Result, error) {
 	owner := writer.NewStream(client, opts.Write.Writer.Pipeline, opts.Write.Writer.Wait)
-	s := &stream{Options: opts, client: client, owner: owner, source: input, stop: ctx.Done()}
+	s := &stream{Options: opts, client: client, owner: owner, source: input, stop: ctx}
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { _ = parallel.Sleep(work, stopGrace); abandon() })()
@@ -122,7 +124,8 @@ func Run(ctx context.Context, client *txn.Client, input source.Source, opts Opti
 	if err != nil || !exists {
 		return Result{Drained: err == nil && !s.stopping(), Pipe: input.IsPipe()}, err
 	}
-	for backoff := firstBackoff; ; {
+	backoff := firstBackoff
+	for {
 		err := s.runSession(work)
 		if wider, ok := errors.AsType[*source.WiderError](err); ok {
 			if s.widened != nil && s.widened.Equal(wider.Columns) {
@@ -131,24 +134,22 @@ func Run(ctx context.Context, client *txn.Client, input source.Source, opts Opti
 			s.widened = wider.Columns
 			continue
 		}
-		if !s.opened || !passes(err) || ctx.Err() != nil {
+		if err == nil || !s.opened || !isTemporary(err) || ctx.Err() != nil {
 			s.result.Rejected, s.result.Pipe = input.Rejected(), input.IsPipe()
 			return s.result, err
 		}
 		if s.progressed {
 			s.progressed, backoff = false, firstBackoff
 		}
-		client.Log.Warn(fmt.Sprintf("the stream is stalled, and goes back to its last checkpoint in %s: %v", backoff, err), "code", "stalled")
+		note := fmt.Sprintf("the stream is stalled, and goes back to its last checkpoint in %s: %v", backoff, err)
+		client.Log.Warn(note, "code", "stalled")
 		_ = parallel.Sleep(ctx, backoff) // a stream that is stopped meanwhile tries once more
 		backoff = min(2*backoff, lastBackoff)
 	}
 }
 
-// passes reports whether an error may go away by itself.
-func passes(err error) bool {
-	if err == nil {
-		return false
-	}
+// isTemporary reports whether an error may go away by itself.
+func isTemporary(err error) bool {
 	kind := fault.KindOf(txn.Retryable(err))
 	return kind == fault.Busy || kind == fault.Unknown || errors.Is(err, coordinator.ErrFenced) || keyed.IsFrozen(err)
 }
@@ -206,25 +207,23 @@ func (s *stream) infer(ctx context.Context, cfg *config.Table, from source.From)
 	return nil, err
 }
 
-func (s *stream) stopping() bool {
-	select {
-	case <-s.stop:
-		return true
-	default:
-		return false
-	}
-}
+func (s *stream) stopping() bool { return s.stop.Err() != nil }
 
+// untilStopped returns a context that also ends when the stream is stopped.
 func (s *stream) untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-s.stop:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
+	release := context.AfterFunc(s.stop, cancel)
+	return ctx, func() { release(); cancel() }
+}
+
+// await returns nil once a channel is closed, or the context's error if that ends first.
+func await(ctx context.Context, closed <-chan struct{}) error {
+	select {
+	case <-closed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // durable records the progress that the state has.
@@ -243,7 +242,8 @@ func (s *stream) emit(event Event) {
 		event.Backlog = point.Backlog.Rows
 	}
 	if event.Kind == "commit" {
-		s.result.Commits, s.result.Rows, s.result.Files = s.result.Commits+1, s.result.Rows+event.Rows, s.result.Files+event.Files
+		s.result.Commits++
+		s.result.Rows, s.result.Files = s.result.Rows+event.Rows, s.result.Files+event.Files
 	}
 	s.OnEvent(event)
 }
@@ -251,6 +251,7 @@ func (s *stream) emit(event Event) {
 func (s *stream) emitCommits(summary writer.Summary) {
 	for _, instant := range summary.Instants {
 		count, files := instant.Totals()
-		s.emit(Event{Kind: "commit", Checkpoint: instant.Checkpoint, Instants: []timeline.Time{instant.Time}, Rows: count, Files: files})
+		times := []timeline.Time{instant.Time}
+		s.emit(Event{Kind: "commit", Checkpoint: instant.Checkpoint, Instants: times, Rows: count, Files: files})
 	}
 }

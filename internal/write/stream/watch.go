@@ -23,7 +23,7 @@ func (s *session) watch(ctx context.Context, heed func(context.Context, *coordin
 			err = heed(ctx, state.Pipelines[s.owner.Pipeline])
 		}
 		// A store that is down shows at the next checkpoint.
-		if err != nil && !passes(err) {
+		if err != nil && !isTemporary(err) {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func (s *session) declineUnready(ctx context.Context, pipeline *coordinator.Pipe
 	if pipeline.Stream.Requested == pipeline.Stream.Answered {
 		return nil
 	}
-	s.emit(Event{Kind: "declined", Reason: string(exchange.NotReady), Trigger: exchange.NotReadyTrigger{}.String()})
+	s.emit(Event{Kind: "declined", Reason: string(exchange.NotReady), Trigger: string(exchange.NotReadyTrigger)})
 	return s.owner.Decline(ctx, pipeline.Stream.Requested, string(exchange.NotReady))
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/write/ingest"
 )
 
@@ -18,18 +17,16 @@ type epoch struct {
 // minEpochLimit is what an epoch may always grow to while the one before it is being stored.
 const minEpochLimit = 128 << 20
 
-// write is one writer: it consumes its channel, and adds each parcel to the epoch of the last barrier that it passed.
+// write is one writer: it consumes its channel, and adds each item to the epoch of the last barrier that it passed.
 func (s *session) write(ctx context.Context, writer int) error {
 	for {
 		changed := s.x.Changed()
 		work, ok := s.x.Take(writer)
 		if !ok {
-			select {
-			case <-changed:
-				continue
-			case <-ctx.Done():
+			if await(ctx, changed) != nil {
 				return nil
 			}
+			continue
 		}
 		if s.Hooks.BeforeConsume != nil {
 			s.Hooks.BeforeConsume(ctx, writer)
@@ -38,7 +35,8 @@ func (s *session) write(ctx context.Context, writer int) error {
 		if err != nil {
 			return err
 		}
-		if err := open.change.Add(ctx, rows.Batch{Record: work.Value.record, Missing: work.Value.missing, Seq: work.Seq}); err != nil {
+		work.Value.Seq = work.Seq
+		if err := open.change.Add(ctx, work.Value); err != nil {
 			return err
 		}
 		open.rows.Add(work.Rows)
@@ -56,7 +54,7 @@ func (s *session) limitGrowth(number, size int64) {
 	}
 }
 
-// epoch returns the epoch with that number, which its first parcel opens.
+// epoch returns the epoch with that number, which its first item opens.
 func (s *session) epoch(ctx context.Context, number int64) (*epoch, error) {
 	s.opening.Lock()
 	defer s.opening.Unlock()

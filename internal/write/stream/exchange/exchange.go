@@ -55,13 +55,6 @@ type Exchange[T, P any] struct {
 	taken [2]int64
 }
 
-// Load is an amount of items.
-type Load struct{ Items, Rows, Bytes int64 }
-
-func (l *Load) add(rows, bytes int64) {
-	l.Items, l.Rows, l.Bytes = l.Items+1, l.Rows+rows, l.Bytes+bytes
-}
-
 // New returns an exchange whose channels each hold about capacity bytes of input.
 func New[T, P any](writers int, capacity int64, position P) *Exchange[T, P] {
 	x := &Exchange[T, P]{changed: make(chan struct{}), capacity: capacity, position: position}
@@ -176,8 +169,8 @@ func (x *Exchange[T, P]) Take(writer int) (Work[T], bool) {
 
 // State is the exchange at one moment.
 type State struct {
-	// Queued is what the channels hold, and Recovered the part of it that came from stored channel state.
-	Queued, Recovered Load
+	// Queued counts the items in the channels, and Recovered those of them that came from stored channel state.
+	Queued, Recovered int
 	// Recovering says that some channel has yet to consume a recovered item.
 	Recovering bool
 	// Cutting says that some writer has yet to pass the last barrier.
@@ -191,12 +184,10 @@ func (x *Exchange[T, P]) State() State {
 	var state State
 	for _, c := range x.channels {
 		state.Recovering, state.Cutting = state.Recovering || c.recovering, state.Cutting || c.epoch < x.epoch
-		for i, e := range slices.Concat(c.recovered, c.input) {
+		state.Recovered += len(c.recovered)
+		for _, e := range slices.Concat(c.recovered, c.input) {
 			if !e.barrier {
-				state.Queued.add(e.Rows, e.Bytes)
-			}
-			if i < len(c.recovered) {
-				state.Recovered.add(e.Rows, e.Bytes)
+				state.Queued++
 			}
 		}
 	}
@@ -234,15 +225,17 @@ type Barrier struct {
 func (x *Exchange[T, P]) Cut(barrier Barrier, capture func(*P) P) (Cut[T, P], Declined) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	inserters := make([]barrierTarget, len(x.channels))
-	for i, c := range x.channels {
-		inserters[i] = c
+	if barrier.Trigger == NotReadyTrigger {
+		return Cut[T, P]{}, NotReady
 	}
-	if reason := barrier.Trigger.onCheckpoint(inserters); reason != "" {
-		return Cut[T, P]{}, reason
-	}
-	if slices.ContainsFunc(x.channels, func(c *channel[T]) bool { return c.recovering && !c.hasRecoveryBarrier() }) {
-		return Cut[T, P]{}, Recovering
+	for _, c := range x.channels {
+		if !c.recovering {
+			continue
+		}
+		if barrier.Trigger != BarrierTrigger {
+			return Cut[T, P]{}, Recovering
+		}
+		c.recovered = append(c.recovered, entry[T]{barrier: true})
 	}
 	cut := Cut[T, P]{Epoch: x.epoch, Position: capture(&x.position)}
 	for _, c := range x.channels {
@@ -254,16 +247,6 @@ func (x *Exchange[T, P]) Cut(barrier Barrier, capture func(*P) P) (Cut[T, P], De
 	x.taken[x.epoch%2] = 0
 	x.announce()
 	return cut, ""
-}
-
-func (c *channel[T]) insertRecoveryBarrier() {
-	if c.recovering {
-		c.recovered = append(c.recovered, entry[T]{barrier: true})
-	}
-}
-
-func (c *channel[T]) hasRecoveryBarrier() bool {
-	return slices.ContainsFunc(c.recovered, func(e entry[T]) bool { return e.barrier })
 }
 
 // startCheckpoint sends the barrier, and returns what it overtakes. A recovering channel stores exactly the recovered

@@ -41,7 +41,7 @@ func (j *job) Crash(t *rapid.T) {
 	}
 	j.writers, j.duringRecovery = rapid.IntRange(1, 7).Draw(t, "writers"), rapid.Bool().Draw(t, "during recovery")
 	j.x, j.unfiltered, j.next = exchange.New[record](j.writers, 6, j.position), j.stored, j.position
-	j.trigger, j.cut = exchange.NotReadyTrigger{}, nil
+	j.trigger, j.cut = exchange.NotReadyTrigger, nil
 	j.inHand, j.epochs = map[int]exchange.Work[record]{}, map[int64]map[int64]record{}
 }
 
@@ -92,15 +92,15 @@ func (j *job) Checkpoint(t *rapid.T) {
 	}
 	cut, declined := j.x.Cut(exchange.Barrier{Trigger: j.trigger, Unaligned: rapid.Bool().Draw(t, "unaligned")},
 		func(position *int) int { return *position })
-	j.seen[j.trigger.String()] = true
+	j.seen[string(j.trigger)] = true
 	// R4: a checkpoint is always answered, and only one that is not ready says no.
-	if (declined != "") != (j.trigger == exchange.NotReadyTrigger{}) {
+	if (declined != "") != (j.trigger == exchange.NotReadyTrigger) {
 		t.Fatalf("trigger %s: declined %q", j.trigger, declined)
 	}
 	if declined == "" {
 		j.cut = &cut
 		j.seen["some recover, some do not"] = j.seen["some recover, some do not"] ||
-			before.Recovered.Items > 0 && len(cut.Stored) < int(before.Queued.Items)
+			before.Recovered > 0 && len(cut.Stored) < before.Queued
 	}
 }
 
@@ -164,7 +164,7 @@ func TestRecoveryEndsOnConsumedNotOnDelivered(t *testing.T) {
 	if !x.State().Recovering {
 		t.Fatal("an item in a writer's hand counts as consumed")
 	}
-	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger{}},
+	if _, declined := x.Cut(exchange.Barrier{Trigger: exchange.NoopTrigger},
 		func(p *int) int { return *p }); declined != exchange.Recovering {
 		t.Errorf("a recovering channel without a barrier answers %q", declined)
 	}

@@ -21,7 +21,7 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 	if end := bytes.LastIndexAny(head, "\r\n"); !ended && (end >= 0 || len(head) < headBytes) {
 		head = head[:end+1]
 	}
-	if len(bytes.TrimSpace(head)) == 0 {
+	if !hasText(head) {
 		return nil, nil
 	}
 	text, err := r.parser.UTF8(input.Chunk{Name: name, Data: head})
@@ -37,7 +37,7 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 		return nil, err
 	}
 	// Until a record follows it, a line does not show whether it is a header, a title or the start of a JSON object.
-	if rest := converted[found.Start:]; !ended && len(bytes.TrimSpace(rest[:found.Cut(rest)])) == 0 {
+	if rest := converted[found.Start:]; !ended && !hasText(rest[:found.Cut(rest)]) {
 		return nil, input.Unfinished(name, found.StartLine, rest)
 	}
 	if bytes.Equal(converted, head) {
@@ -125,4 +125,17 @@ func (f *feeder) converted(chunk input.Chunk) (input.Chunk, error) {
 		return f.parser.UTF8(chunk)
 	}
 	return chunk, nil
+}
+
+// pacer cuts chunks so that a piece ends after each From.Every records.
+type pacer struct{ every, records int64 }
+
+// next returns where the next piece of a chunk ends.
+func (p *pacer) next(chunk input.Chunk) (end int64, boundary bool) {
+	if p.every == 0 {
+		return chunk.Len(), false
+	}
+	end, taken := chunk.Take(p.every - p.records)
+	p.records = (p.records + taken) % p.every
+	return end, taken > 0 && p.records == 0
 }

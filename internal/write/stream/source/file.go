@@ -35,7 +35,8 @@ type fileRead struct {
 var errChanged = errors.New("it was cut short, rewritten or removed while it was read")
 
 const (
-	printBytes = 1024
+	// edgeBytes is how much of each end goes into a fingerprint.
+	edgeBytes = 1024
 	// bucketBytes is read at once from a bucket, where each read is a request.
 	bucketBytes = 8 << 20
 )
@@ -179,7 +180,8 @@ func (r *fileRead) feedInPlace(ctx context.Context, pieces *feeder, chunk input.
 func (r *fileRead) detectDialect(complete bool) (found *dialect.Dialect, err error) {
 	for {
 		all := int64(len(r.head)) == r.seen.size
-		if found, err = r.detect(r.file.Name, r.head, complete && all, r.from.Want.Table); found != nil || err != nil || all {
+		found, err = r.detect(r.file.Name, r.head, complete && all, r.from.Want.Table)
+		if found != nil || err != nil || all {
 			return found, err
 		}
 		if r.head, err = r.read(0, min(r.seen.size, 4*int64(len(r.head)))); err != nil {
@@ -191,8 +193,8 @@ func (r *fileRead) detectDialect(complete bool) (found *dialect.Dialect, err err
 // readOn returns the next bytes from an offset. It reads the bytes just before them again in the same call,
 // so that a file which is truncated and grows again meanwhile is not taken for the same.
 func (r *fileRead) readOn(at int64, pending []byte) ([]byte, error) {
-	before := slices.Concat(r.tail, pending[max(0, len(pending)-printBytes):])
-	before = before[max(0, len(before)-printBytes):]
+	before := slices.Concat(r.tail, pending[max(0, len(pending)-edgeBytes):])
+	before = before[max(0, len(before)-edgeBytes):]
 	block, err := r.read(at-int64(len(before)), int64(len(before))+min(r.blockBytes(), r.seen.size-at))
 	if err == nil && !bytes.HasPrefix(block, before) {
 		err = r.changed()
@@ -214,9 +216,11 @@ func (r *fileRead) readWhole(ctx context.Context) error {
 		r.mark.Consumed, r.mark.Line = r.mark.Consumed+part.Len(), nextLine
 		return r.advance(piece, false)
 	}
+	// passedOn is the error of passing a chunk on, as against one of reading the file.
 	skip, dangles, passedOn := r.mark.Consumed, false, error(nil)
 	opened := io.NewSectionReader(r.content, 0, r.seen.size)
-	err := r.parser.Chunks(ctx, r.file, opened, r.from.Want, func(want input.Want) { pieces.want = want }, func(chunk input.Chunk) error {
+	declared := func(want input.Want) { pieces.want = want }
+	err := r.parser.Chunks(ctx, r.file, opened, r.from.Want, declared, func(chunk input.Chunk) error {
 		dangles = chunk.Dangles() && !r.finished(ctx, true)
 		if dangles {
 			chunk, _ = chunk.Split(int64(chunk.Dialect.Cut(chunk.Data)))

@@ -13,7 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/rowio/input"
 )
 
-// files is a source that can be read again, so its position is only a mark for each file.
+// files is the source of files, directories and globs. They can be read again, so its position is a mark for each.
 type files struct {
 	*reading
 	names []string
@@ -40,8 +40,6 @@ func (f *files) IsPipe() bool { return false }
 
 func (f *files) Durable(int64) {}
 
-func (f *files) Close() error { return f.close() }
-
 func (f *files) warnOnce(code, format string, args ...any) {
 	const most = 10000
 	if message := fmt.Sprintf(format, args...); !f.said[message] && len(f.said) < most {
@@ -50,7 +48,7 @@ func (f *files) warnOnce(code, format string, args ...any) {
 	}
 }
 
-// scan is one Read. It runs ahead of the checkpoints.
+// scan is one Read of the files. It runs ahead of the checkpoints.
 type scan struct {
 	*files
 	from  From
@@ -170,7 +168,8 @@ func (s *scan) readFile(ctx context.Context, file input.Listed) error {
 	}
 	// A local file's mark that lacks a checksum gets one while the file is still the same.
 	mark := s.byName[file.Name]
-	if mark != nil && (sighting{mark.Identity, mark.Size, mark.Modified}) == seen && (mark.CRC != 0 || input.IsURL(file.Name)) {
+	unchanged := mark != nil && sighting{mark.Identity, mark.Size, mark.Modified} == seen
+	if unchanged && (mark.CRC != 0 || input.IsURL(file.Name)) {
 		return nil
 	}
 	if err := s.finishRotated(ctx, file, seen); err != nil {

@@ -11,7 +11,8 @@ import (
 // The device is left out, since its number may differ after a restart.
 func identityOf(path string, _ fs.FileInfo) string {
 	var stat unix.Statx_t
-	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_BTIME, &stat); err != nil || stat.Mask&unix.STATX_BTIME == 0 {
+	err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%x-%x.%x", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)

@@ -16,12 +16,12 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func (r *fileRead) print(offset int64, tail []byte) string {
-	sum := sha256.Sum256(slices.Concat(r.head[:min(offset, printBytes)], tail))
+func (r *fileRead) fingerprint(offset int64, tail []byte) string {
+	sum := sha256.Sum256(slices.Concat(r.head[:min(offset, edgeBytes)], tail))
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-// findMark knows a file again by its identity or its name, and only if every byte that was read is still there.
+// findMark finds the file's mark by its identity or its name. A mark counts only if all that it read is still there.
 func (r *fileRead) findMark(ctx context.Context) error {
 	defer func(began time.Time) { r.looking += time.Since(began) }(time.Now())
 	old := r.byName[r.file.Name]
@@ -34,7 +34,7 @@ func (r *fileRead) findMark(ctx context.Context) error {
 		}
 	}
 	r.lastID++
-	r.mark, r.stored, r.tail = Mark{ID: r.lastID, Print: r.print(0, nil)}, new(Mark), nil
+	r.mark, r.stored, r.tail = Mark{ID: r.lastID, Fingerprint: r.fingerprint(0, nil)}, new(Mark), nil
 	if old != nil && old.Offset > 0 && !r.replaced[old.ID] {
 		r.replaced[old.ID] = true
 		r.Input.Log.Warn(r.file.Name+" was truncated or replaced, and is read from its start", "code", "source_replaced")
@@ -44,8 +44,9 @@ func (r *fileRead) findMark(ctx context.Context) error {
 
 // adopt takes a mark for the file's, if the bytes before it are the same.
 func (r *fileRead) adopt(ctx context.Context, mark *Mark) (known bool, err error) {
-	size := min(mark.Offset, printBytes)
-	if r.tail, err = r.read(mark.Offset-size, size); err != nil || r.print(mark.Offset, r.tail) != mark.Print {
+	size := min(mark.Offset, edgeBytes)
+	r.tail, err = r.read(mark.Offset-size, size)
+	if err != nil || r.fingerprint(mark.Offset, r.tail) != mark.Fingerprint {
 		return false, err
 	}
 	crc, err := r.checksum(ctx, 0, 0, mark.Offset)
@@ -53,9 +54,10 @@ func (r *fileRead) adopt(ctx context.Context, mark *Mark) (known bool, err error
 		return false, err
 	}
 	rewritten := mark.Identity != r.seen.identity || mark.Size == r.seen.size && mark.Modified != r.seen.modified
-	if mark.CRC == 0 && mark.Offset > 2*printBytes && rewritten {
-		r.warnOnce("source_unchecked", "%s may have been replaced, but its position has no checksum, and its first and last KiB are the same, "+
-			"so it is not read again; if its rows differ, load it with `hudictl write`", r.file.Name)
+	if mark.CRC == 0 && mark.Offset > 2*edgeBytes && rewritten {
+		r.warnOnce("source_unchecked", "%s may have been replaced, but its position has no checksum, and its first "+
+			"and last KiB are the same, so it is not read again; if its rows differ, load it with `hudictl write`",
+			r.file.Name)
 	}
 	r.mark, r.stored = *mark, mark
 	r.mark.CRC = crc
@@ -101,10 +103,10 @@ func (r *fileRead) moveToStart(found *dialect.Dialect) {
 
 // moveOver moves the mark over the next bytes of the file.
 func (r *fileRead) moveOver(data []byte, nextLine int64) {
-	r.tail = slices.Concat(r.tail, data[max(0, len(data)-printBytes):])
-	r.tail = r.tail[max(0, len(r.tail)-printBytes):]
+	r.tail = slices.Concat(r.tail, data[max(0, len(data)-edgeBytes):])
+	r.tail = r.tail[max(0, len(r.tail)-edgeBytes):]
 	r.mark.Offset, r.mark.Line = r.mark.Offset+int64(len(data)), nextLine
-	r.mark.Print, r.mark.CRC = r.print(r.mark.Offset, r.tail), crc32.Update(r.mark.CRC, castagnoli, data)
+	r.mark.Fingerprint, r.mark.CRC = r.fingerprint(r.mark.Offset, r.tail), crc32.Update(r.mark.CRC, castagnoli, data)
 }
 
 // moveToEnd makes the mark of a file that is read whole stand for all of its bytes.
@@ -120,8 +122,8 @@ func (r *fileRead) moveToEnd(ctx context.Context) (err error) {
 	if r.mark.CRC, err = r.checksum(ctx, r.mark.CRC, r.mark.Offset, r.seen.size); err != nil {
 		return err
 	}
-	size := min(r.seen.size, printBytes)
+	size := min(r.seen.size, edgeBytes)
 	r.tail, err = r.read(r.seen.size-size, size)
-	r.mark.Whole, r.mark.Offset, r.mark.Print = true, r.seen.size, r.print(r.seen.size, r.tail)
+	r.mark.Whole, r.mark.Offset, r.mark.Fingerprint = true, r.seen.size, r.fingerprint(r.seen.size, r.tail)
 	return err
 }

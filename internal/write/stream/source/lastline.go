@@ -65,8 +65,8 @@ func (r *fileRead) finished(ctx context.Context, midLine bool) bool {
 	return err != nil || info.Size() == r.seen.size
 }
 
-// endsWithObject reports whether the file is JSON Lines, and its last line has a whole object and no end. No wait can add
-// to that record. A followed file is left to grow first, since each step back from such a line cuts all of it again.
+// endsWithObject reports whether the file is JSON Lines, and its last line has a whole object and no end. No wait can
+// add to that record. A followed file is left to grow first, since each step back from such a line cuts it all again.
 func (r *fileRead) endsWithObject() bool {
 	if r.Follow {
 		return false
@@ -74,7 +74,8 @@ func (r *fileRead) endsWithObject() bool {
 	size := min(r.seen.size, headBytes)
 	end, err := r.read(r.seen.size-size, size)
 	start := bytes.LastIndexByte(end, '\n') + 1
-	if err != nil || start == 0 && size < r.seen.size || !bytes.HasSuffix(end, []byte("}")) || !json.Valid(end[start:]) {
+	if err != nil || start == 0 && size < r.seen.size || !bytes.HasSuffix(end, []byte("}")) ||
+		!json.Valid(end[start:]) {
 		return false
 	}
 	found, _ := r.detectDialect(true) // the read that follows reports any error
@@ -110,7 +111,8 @@ func (s *scan) revisitDangling() {
 }
 
 func (s *scan) warnOfDangling(name string) {
-	s.warnOnce("source_unfinished", "%s is still being written, so its last record, which has no end yet, is left for later", name)
+	s.warnOnce("source_unfinished",
+		"%s is still being written, so its last record, which has no end yet, is left for later", name)
 }
 
 // stepBack moves a mark that follows a line without an end to the start of that record, if the file has grown since.
@@ -168,9 +170,10 @@ func (f *feeder) resumeAt(ctx context.Context, chunk input.Chunk, had int64) (in
 		})
 	})
 	if err == nil && !mended {
-		err = fault.Refused.New("source_line_grew", "%s, line %d had no end and was taken for the last of a finished file, "+
-			"but has grown since, and the whole line would not replace the row that it gave: undo the commit that has that row "+
-			"with `hudictl rollback TABLE INSTANT --completed`, which takes the stream back too", chunk.Name, rest.Line)
+		err = fault.Refused.New("source_line_grew", "%s, line %d had no end and was taken for the last of a "+
+			"finished file, but has grown since, and the whole line would not replace the row that it gave: undo the "+
+			"commit that has that row with `hudictl rollback TABLE INSTANT --completed`, which takes the stream back too",
+			chunk.Name, rest.Line)
 	}
 	return resume, err
 }

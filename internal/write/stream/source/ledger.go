@@ -26,8 +26,8 @@ type Mark struct {
 	// and Consumed counts its bytes of text or its rows.
 	Whole    bool  `json:"whole,omitempty"`
 	Consumed int64 `json:"consumed,omitempty"`
-	// Print is a hash of the first and the last bytes read, which tells most other files at little cost.
-	Print string `json:"print,omitempty"`
+	// Fingerprint is a hash of the first and last bytes read, which tells most other files at little cost.
+	Fingerprint string `json:"print,omitempty"`
 	// CRC is the CRC-32C of all bytes read. A document of format 1 has none.
 	CRC uint32 `json:"crc32c,omitempty"`
 	// Size and Modified are the file's when it was read to its end, and otherwise zero.
@@ -54,7 +54,6 @@ const (
 	maxRecent    = 16
 	maxSegments  = 24
 )
-
 
 type segmentContent struct {
 	Format int    `json:"format"`

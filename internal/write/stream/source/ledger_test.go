@@ -8,14 +8,12 @@ import (
 
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/store/mem"
+	"github.com/hudictl/hudictl/internal/testkit/must"
 )
 
 func TestACheckpointStoresOnlyItsAdditions(t *testing.T) {
 	defer mem.Drop("ledger")
-	st, err := store.Open(t.Context(), "mem://ledger", store.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	st := must.Get(store.Open(t.Context(), "mem://ledger", store.Options{}))
 	var ledger Ledger
 	var want []Mark
 	objects, rewritten := 0, 0
@@ -29,16 +27,14 @@ func TestACheckpointStoresOnlyItsAdditions(t *testing.T) {
 		}
 		want[0].Offset++
 		before := len(ledger.Segments)
-		if ledger, err = ledger.With(ctx, st, newKey, append(changed, want[0])); err != nil {
-			t.Fatal(err)
-		}
+		ledger = must.Get(ledger.With(ctx, st, newKey, append(changed, want[0])))
 		if added := ledger.Segments[before:]; len(added) > 1 || len(added) == 1 && added[0].Marks > count+maxRecent+1 {
 			t.Fatalf("%d new files after %d stored %v", count, len(want), added)
 		}
 		before = objects
-		if ledger, err = ledger.Compact(ctx, st, newKey); err != nil || len(ledger.Segments) > maxSegments ||
-			len(ledger.Recent) > maxRecent {
-			t.Fatalf("%d objects, %d recent marks, %v", len(ledger.Segments), len(ledger.Recent), err)
+		ledger = must.Get(ledger.Compact(ctx, st, newKey))
+		if len(ledger.Segments) > maxSegments || len(ledger.Recent) > maxRecent {
+			t.Fatalf("%d objects, %d recent marks", len(ledger.Segments), len(ledger.Recent))
 		}
 		if objects > before {
 			rewritten += ledger.Segments[len(ledger.Segments)-1].Marks

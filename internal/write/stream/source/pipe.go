@@ -28,7 +28,7 @@ type pipe struct {
 	ended   bool
 	// failed is why the pump has stopped before the end. Every later Read gets it too.
 	failed error
-	// unkept has been cut and not yet passed on.
+	// unkept has been cut, and is not yet kept for replay or passed on.
 	unkept input.Chunk
 	replay replay
 }
@@ -61,7 +61,7 @@ func (p *pipe) Durable(records int64) { p.replay.trim(records) }
 func (p *pipe) Close() error {
 	close(p.closed)
 	p.replay.close()
-	return p.close()
+	return p.reading.Close()
 }
 
 // pump reads on a goroutine of its own, because a read of a pipe cannot be cancelled.
@@ -109,7 +109,8 @@ func (p *pipe) withText(use func(io.Reader) error) error {
 		return use(buffered)
 	}
 	if typed.Detect(head) != "" || bytes.HasPrefix(head, []byte("PK")) {
-		return errors.New("a stream takes Parquet, Arrow, Avro and xlsx only from files: save it as one, or pipe it to `hudictl write`")
+		return errors.New("a stream takes Parquet, Arrow, Avro and xlsx only from files: " +
+			"save it as one, or pipe it to `hudictl write`")
 	}
 	text, done, err := p.parser.Text(p.records.name, buffered)
 	if err != nil {
@@ -150,7 +151,7 @@ func (p *pipe) Read(ctx context.Context, from From, emit func(*Piece) error) err
 	}
 }
 
-// receive waits for bytes, and takes all that have come. It returns why no more will, unless the pipe has simply ended.
+// receive waits for bytes, and takes all that have come. It returns why no more will, or nil at a plain end.
 func (p *pipe) receive(ctx context.Context) error {
 	if p.failed != nil {
 		return p.failed
@@ -191,7 +192,8 @@ func (p *pipe) cut(from From) (err error) {
 		if err != nil || found == nil {
 			return err
 		}
-		p.records.dialect, p.records.line, p.records.pending = found, found.StartLine, p.records.pending[found.Start:]
+		p.records.dialect, p.records.line = found, found.StartLine
+		p.records.pending = p.records.pending[found.Start:]
 	}
 	if p.unkept, err = p.records.cut(p.ended); err != nil || p.converted.Load() {
 		return err

@@ -77,9 +77,9 @@ func (r *replay) trim(durable int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.started {
-		r.base = durable
+		r.base, r.started = durable, true
 	}
-	for r.started = true; r.base < durable && len(r.pieces) > 0 && r.pieces[0].records.Load() >= 0; {
+	for r.base < durable && len(r.pieces) > 0 && r.pieces[0].records.Load() >= 0 {
 		first := r.pieces[0]
 		r.pieces[0] = nil
 		r.base, r.pieces = r.base+first.records.Load(), r.pieces[1:]

@@ -45,7 +45,7 @@ type From struct {
 type Piece struct {
 	// Position says to a person where the piece ends.
 	Position string
-	// Mark is the file's after this piece, or nil.
+	// Mark is how far the file has been read with this piece. It is nil for a pipe.
 	Mark     *Mark
 	Boundary bool
 	// Records counts those that are rejected too. It is set by Decode.
@@ -105,7 +105,8 @@ func Open(names []string, opts Options) (Source, error) {
 	case !slices.ContainsFunc(names, isPipe):
 		return newFiles(shared, names)
 	case len(names) > 1:
-		return nil, fault.Usage.New("usage", "a pipe must be a stream's only source, so that its producer can tell where to resend from")
+		return nil, fault.Usage.New("usage",
+			"a pipe must be a stream's only source, so that its producer can tell where to resend from")
 	case names[0] == "-" && opts.Input.Stdin == nil:
 		return nil, fault.Usage.New("usage", "name the files to stream, or give standard input")
 	}
@@ -117,7 +118,7 @@ func isPipe(name string) bool {
 	return name == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
-// reading is what all sources have.
+// reading is what all sources share: the parser, and the file of rejected records.
 type reading struct {
 	Options
 	parser  *input.Parser
@@ -129,12 +130,12 @@ func (r *reading) reject(records []input.Reject) (err error) {
 		if r.rejects, err = input.OpenRejects(r.Input); err != nil {
 			return err
 		}
-		r.Input.Log.Warn("bad records are left out, and added to "+r.Input.Rejects+". The first: "+records[0].String(), "code", "rejects")
+		note := "bad records are left out, and added to " + r.Input.Rejects + ". The first: " + records[0].String()
+		r.Input.Log.Warn(note, "code", "rejects")
 	}
 	return errors.Join(r.rejects.Add(records), r.rejects.Keep())
 }
 
-// Rejected returns how many records a source has set aside.
 func (r *reading) Rejected() int64 {
 	if r.rejects == nil {
 		return 0
@@ -142,7 +143,7 @@ func (r *reading) Rejected() int64 {
 	return r.rejects.Count
 }
 
-func (r *reading) close() error {
+func (r *reading) Close() error {
 	if r.rejects == nil {
 		return nil
 	}

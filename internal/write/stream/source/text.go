@@ -69,16 +69,3 @@ func (t *text) decode(ctx context.Context, chunk input.Chunk, use func(rows.Batc
 	}
 	return revised.Decode(ctx, chunk, sink)
 }
-
-// pacer cuts chunks so that a piece ends after each From.Every records.
-type pacer struct{ every, records int64 }
-
-// next returns where the next piece of a chunk ends.
-func (p *pacer) next(chunk input.Chunk) (end int64, boundary bool) {
-	if p.every == 0 {
-		return chunk.Len(), false
-	}
-	end, taken := chunk.Take(p.every - p.records)
-	p.records = (p.records + taken) % p.every
-	return end, taken > 0 && p.records == 0
-}

@@ -8,7 +8,7 @@ import (
 )
 
 // openForWriting asks for a read lease, which the kernel refuses while any process has the file open for writing.
-// It gives none for another user's file, and a network file system refuses for other reasons, so there the answer is no.
+// It says no for another user's file, which gets no lease, and on a network file system, which may refuse any.
 func openForWriting(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
