@@ -18,7 +18,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -50,8 +49,7 @@ type Buffer struct {
 		Partitions() []string
 		Close() error
 	}
-	numbered atomic.Int64
-	counts   Counts
+	counts Counts
 }
 
 // New returns a buffer for batches of these columns: the table's and perhaps more, or for a Delete those that
@@ -68,7 +66,7 @@ func New(base existing.Table, columns *schema.Schema, opts Options) (_ *Buffer, 
 		}
 	}
 	if opts.Op.Replaces() && len(cfg.KeyFields) == 0 {
-		b.keyless, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory, &b.numbered))
+		b.keyless, err = insert.New(cfg, columns, b.opts.insertOptions(b.opts.Memory))
 		b.held = b.keyless
 	} else {
 		b.input, err = b.newInputRows(columns, opts.Missing == MissingKeep)
@@ -132,9 +130,8 @@ func (b *Buffer) Claim(ctx context.Context) (coordinator.Claim, error) {
 
 // Preview follows Claim. It counts what Write would, or refuses as it would, and changes nothing.
 func (b *Buffer) Preview(ctx context.Context) error {
-	j, err := b.plan(ctx, b.base, true)
-	b.counts = j.counts
-	return errors.Join(err, j.Close())
+	j := newJob(b.cfg, b.base, b.opts, true)
+	return errors.Join(b.plan(ctx, j), j.Close())
 }
 
 // Write makes the files of a writer that has begun with the claim. It uses the rows up.
@@ -143,10 +140,9 @@ func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, e
 	if err != nil {
 		return writer.Outcome{}, err
 	}
-	j, err := b.plan(ctx, table, false)
-	defer j.Close() //nolint:staticcheck // plan returns its job with an error too
-	b.counts = j.counts
-	if err != nil {
+	j := newJob(b.cfg, table, b.opts, false)
+	defer j.Close()
+	if err := b.plan(ctx, j); err != nil {
 		return writer.Outcome{}, err
 	}
 	outcome, err := j.write(ctx, w.Target())
@@ -162,32 +158,29 @@ func (b *Buffer) Counts() Counts { return b.counts }
 
 func (b *Buffer) Close() error { return b.held.Close() }
 
-// plan decides what becomes of each row, and writes nothing. Its job is to be closed even if it fails.
-func (b *Buffer) plan(ctx context.Context, table existing.Table, preview bool) (*job, error) {
-	j := newJob(b.cfg, table, b.opts, preview)
-	columns, err := b.writtenColumns(table.Columns)
+// plan decides what becomes of each row, and writes nothing.
+func (b *Buffer) plan(ctx context.Context, j *job) error {
+	defer func() { b.counts = j.counts }()
+	columns, err := b.writtenColumns(j.base.Columns)
 	if err != nil {
-		return j, err
+		return err
 	}
-	if err := j.checkClaimed(ctx, b.filter, b.claim); err != nil {
-		return j, err
+	if err := j.open(ctx, columns, b.filter, b.claim); err != nil {
+		return err
 	}
-	if err := j.open(ctx, columns, b.claim); err != nil {
-		return j, err
-	}
-	if err := b.checkSpelling(ctx, table); err != nil {
-		return j, err
+	if err := b.checkSpelling(ctx, j.base); err != nil {
+		return err
 	}
 	j.openTombstones(ctx)
 	if b.opts.Op.Replaces() {
 		if err := b.overwrite(ctx, j); err != nil {
-			return j, err
+			return err
 		}
 	}
 	if err := b.route(ctx, j); err != nil {
-		return j, err
+		return err
 	}
-	return j, j.checkUnplanned()
+	return j.checkUnplanned()
 }
 
 // checkSpelling refuses a write that would miss stored rows, since other writers have placed them differently.
@@ -209,7 +202,7 @@ func (b *Buffer) route(ctx context.Context, j *job) (err error) {
 	if b.keyless != nil {
 		j.counts.Inserted = b.held.Rows()
 		if !j.preview {
-			j.newGroups, j.numbered = b.keyless, &b.numbered
+			j.newGroups = b.keyless
 		}
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -13,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/tombstone"
 	"github.com/hudictl/hudictl/internal/write/existing"
@@ -35,8 +35,6 @@ type job struct {
 	tombstones *tombstone.Change
 	// addsTo holds the instants whose rows an overwrite keeps.
 	addsTo []timeline.Time
-	// numbered counts the rows that have been given sequence numbers.
-	numbered *atomic.Int64
 	routedRows
 
 	// mu guards what follows, and the edits.
@@ -49,13 +47,17 @@ type job struct {
 
 func newJob(cfg *config.Table, base existing.Table, opts Options, preview bool) *job {
 	return &job{
-		Options: opts, cfg: cfg, base: base, preview: preview, numbered: new(atomic.Int64),
+		Options: opts, cfg: cfg, base: base, preview: preview,
 		partitions: map[string][]*edit{}, buckets: map[bucketID]*edit{},
 	}
 }
 
-// open finds the file groups of the claimed partitions.
-func (j *job) open(ctx context.Context, columns *schema.Schema, claim coordinator.Claim) (err error) {
+// open finds the file groups of the claimed partitions, which must be all that the filter, if any, can match in.
+func (j *job) open(ctx context.Context, columns *schema.Schema, filter *where.Filter, claim coordinator.Claim) error {
+	err := j.checkClaimed(ctx, filter, claim)
+	if err != nil {
+		return err
+	}
 	j.columns = columns
 	if j.rules, err = rulesFor(j.cfg, columns, j.Op); err != nil {
 		return err

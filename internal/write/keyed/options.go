@@ -61,17 +61,19 @@ type Options struct {
 	// MaxFileSize is the size up to which a base file is filled.
 	MaxFileSize int64
 	NewID       func() string
+	// numbered counts the rows that have been given sequence numbers, in all the files of the write.
+	numbered *atomic.Int64
 }
 
 func (o Options) withDefaults() Options {
 	o.Memory = cmp.Or(o.Memory, spill.DefaultMemory)
 	o.MaxFileSize = cmp.Or(o.MaxFileSize, basefile.DefaultMaxFileSize)
-	o.Checked = cmp.Or(o.Checked, new(existing.Checked))
+	o.Checked, o.numbered = cmp.Or(o.Checked, new(existing.Checked)), new(atomic.Int64)
 	return o
 }
 
-func (o Options) insertOptions(memory int64, numbered *atomic.Int64) insert.Options {
-	return insert.Options{Memory: memory, MaxFileSize: o.MaxFileSize, NewID: o.NewID, Keys: o.Keys, Numbered: numbered}
+func (o Options) insertOptions(memory int64) insert.Options {
+	return insert.Options{Memory: memory, MaxFileSize: o.MaxFileSize, NewID: o.NewID, Keys: o.Keys, Numbered: o.numbered}
 }
 
 // Counts say what became of the input's rows.

@@ -160,7 +160,7 @@ func (j *job) addNew(ctx context.Context, batch inputBatch, chosen []int32, enco
 	}
 	j.newGroupsMu.Lock()
 	if j.newGroups == nil {
-		j.newGroups, err = insert.New(j.cfg, j.columns, j.insertOptions(j.Memory/2, j.numbered))
+		j.newGroups, err = insert.New(j.cfg, j.columns, j.insertOptions(j.Memory/2))
 	}
 	seq := j.newGroupsSeq
 	j.newGroupsSeq++

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/write/ingest"
+	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 )
 
 // epoch is the rows between two barriers. They become the files of one instant.
@@ -19,15 +20,8 @@ const minEpochLimit = 128 << 20
 
 // write is one writer: it consumes its channel, and adds each item to the epoch of the last barrier that it passed.
 func (s *session) write(ctx context.Context, writer int) error {
-	for {
-		changed := s.x.Changed()
-		work, ok := s.x.Take(writer)
-		if !ok {
-			if await(ctx, changed) != nil {
-				return nil
-			}
-			continue
-		}
+	var work exchange.Work[queuedRows]
+	for s.until(ctx, func() (ok bool) { work, ok = s.x.Take(writer); return ok }) == nil {
 		if s.Hooks.BeforeConsume != nil {
 			s.Hooks.BeforeConsume(ctx, writer)
 		}
@@ -44,6 +38,7 @@ func (s *session) write(ctx context.Context, writer int) error {
 			s.limitGrowth(work.Epoch, size)
 		}
 	}
+	return nil
 }
 
 func (s *session) limitGrowth(number, size int64) {

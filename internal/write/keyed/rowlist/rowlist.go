@@ -29,7 +29,6 @@ func New(store *spill.Store, types []arrow.DataType) *List {
 	return &List{types: types, packed: store.NewList()}
 }
 
-// Len returns the number of rows.
 func (l *List) Len() int64 { return l.rows.Load() }
 
 // Size returns the bytes that the rows take.

@@ -177,7 +177,6 @@ type State struct {
 	Cutting bool
 }
 
-// State describes the exchange.
 func (x *Exchange[T, P]) State() State {
 	x.mu.Lock()
 	defer x.mu.Unlock()

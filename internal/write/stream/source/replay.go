@@ -104,9 +104,7 @@ func (r *replay) rewind(records int64) ([]*keptPiece, error) {
 }
 
 func (r *replay) close() {
-	for i, kept := range r.pieces {
-		if i == 0 || kept.store != r.pieces[i-1].store {
-			_ = kept.store.Close()
-		}
+	for _, kept := range r.pieces {
+		_ = kept.store.Close() // a second Close does nothing
 	}
 }
