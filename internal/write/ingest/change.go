@@ -29,6 +29,8 @@ import (
 type Change interface {
 	// Screen is the part of Add that rejects rows for anything but their keys and partitions. It keeps nothing.
 	Screen(batch rows.Batch) (rows.Batch, error)
+	// Locate is the rest of its checks: it returns the rows' keys and partitions. It keeps no row.
+	Locate(batch rows.Batch) (keygen.Located, error)
 	// Add is safe for concurrent use. Batches are numbered from 0, without gaps.
 	Add(ctx context.Context, batch rows.Batch) error
 	Partitions() []string
@@ -170,18 +172,6 @@ func baseOf(ctx context.Context, c *txn.Client, snap snapshot.Snapshot, pipeline
 		return err
 	})
 	return t, err
-}
-
-// NewLocator returns the generator that NewChange's Change finds keys and partitions with.
-func (r Request) NewLocator(ctx context.Context, client *txn.Client, snap *snapshot.Snapshot,
-	columns *schema.Schema) (*keygen.Generator, error) {
-	base, err := baseOf(ctx, client, *snap, r.Writer.Pipeline)
-	if err != nil {
-		return nil, err
-	}
-	options := keyOptions(ctx, base, r.Op)
-	options.KeysOnly = base.Config.GlobalKeys && (r.Op == keyed.Delete || r.Missing == keyed.MissingKeep)
-	return keygen.New(base.Config, columns, options)
 }
 
 // keyOptions lets a key generator ask what the table holds.

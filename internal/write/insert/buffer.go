@@ -284,6 +284,8 @@ func (b *Buffer) withEncoder(ctx context.Context, use func(*basefile.Encoder) er
 	return use(e)
 }
 
+func (b *Buffer) Locate(batch rows.Batch) (keygen.Located, error) { return b.keys.Locate(batch) }
+
 // Partitions returns the paths of the partitions that have rows, sorted.
 func (b *Buffer) Partitions() []string {
 	b.mu.Lock()

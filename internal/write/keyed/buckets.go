@@ -42,7 +42,7 @@ func (b *Buffer) checkHashable(batch rows.Batch) error {
 	if b.opts.Buckets == nil || b.opts.Buckets.Old == nil || b.opts.Op == Delete {
 		return nil
 	}
-	keys, err := b.input.generator.Keys(batch.Record)
+	keys, err := b.input.Keys(batch.Record)
 	for row := 0; err == nil && row < keys.Len(); row++ {
 		if _, err := b.opts.Buckets.Of(keys.Value(row)); err != nil {
 			return fmt.Errorf("key %q: %w", keys.Value(row), err)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/config"
+	"github.com/hudictl/hudictl/internal/format/keygen"
 	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/where"
@@ -45,6 +46,7 @@ type Buffer struct {
 	input   *inputRows
 	keyless *insert.Buffer
 	held    interface {
+		Locate(rows.Batch) (keygen.Located, error)
 		Rows() int64
 		Partitions() []string
 		Close() error
@@ -88,6 +90,8 @@ func (b *Buffer) Add(ctx context.Context, batch rows.Batch) error {
 	}
 	return b.input.add(batch)
 }
+
+func (b *Buffer) Locate(batch rows.Batch) (keygen.Located, error) { return b.held.Locate(batch) }
 
 // Partitions returns the paths of the rows' partitions, in order.
 func (b *Buffer) Partitions() []string { return b.held.Partitions() }

@@ -12,7 +12,7 @@ import (
 
 // checkCollisions fails if one of a shard's record keys stands for different values, in the input or in a stored row.
 func (j *job) checkCollisions(ctx context.Context, s *shard, candidates []*edit, takes func(key string) bool) error {
-	doubtful := s.input.generator.Doubtful()
+	doubtful := s.input.Doubtful()
 	if doubtful == nil || s.input.judged {
 		return nil
 	}

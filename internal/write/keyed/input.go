@@ -21,9 +21,9 @@ const maxShards = 64
 // inputRows holds the rows of a write from when they are read until they are resolved: each with its key, its
 // partition and its place in the input.
 type inputRows struct {
-	schema    *schema.Schema
-	generator *keygen.Generator
-	store     *spill.Store
+	schema *schema.Schema
+	*keygen.Generator
+	store *spill.Store
 	// global says that a key is looked for in all partitions, and partial that rows may lack columns.
 	global, partial bool
 	// judged says that the rows have been compared with the stored ones already, and have won.
@@ -48,10 +48,10 @@ func (b *Buffer) newInputRows(columns *schema.Schema, partial bool) (_ *inputRow
 	}
 	options := b.opts.Keys
 	options.KeysOnly = in.global && (partial || b.opts.Op == Delete)
-	if in.generator, err = keygen.New(b.cfg, columns, options); err != nil {
+	if in.Generator, err = keygen.New(b.cfg, columns, options); err != nil {
 		return nil, err
 	}
-	own, isOwn := in.generator.KeyColumn()
+	own, isOwn := in.KeyColumn()
 	if !isOwn {
 		in.key, in.types = len(in.types), append(in.types, arrow.BinaryTypes.String)
 	}
@@ -67,7 +67,7 @@ func (b *Buffer) newInputRows(columns *schema.Schema, partial bool) (_ *inputRow
 }
 
 func (in *inputRows) add(batch rows.Batch) error {
-	located, err := in.generator.Locate(batch)
+	located, err := in.Locate(batch)
 	if err != nil {
 		return err
 	}

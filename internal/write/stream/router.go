@@ -23,8 +23,7 @@ type items = map[int]exchange.Item[queuedRows]
 
 // router shares rows out among the writers. All rows of one key go to one writer, which keeps their order.
 type router struct {
-	keys *keygen.Generator
-	// screen takes no rows. It only says which a write would reject.
+	// screen takes no rows. It only says which a write would reject, and what their keys are.
 	screen  ingest.Change
 	writers int
 	// byKey is false for inserts, whose order does not matter, so that a batch can go to one writer whole.
@@ -33,15 +32,11 @@ type router struct {
 }
 
 func newRouter(ctx context.Context, s *session) (*router, error) {
-	generator, err := s.Write.NewLocator(ctx, s.client, &s.snap, s.columns)
-	if err != nil {
-		return nil, err
-	}
 	screen, err := s.Write.NewChange(ctx, s.client, &s.snap, s.snap.Config, s.columns)
 	if err != nil {
 		return nil, err
 	}
-	return &router{keys: generator, screen: screen, writers: s.Writers, byKey: s.intent.Op.ByKey()}, nil
+	return &router{screen: screen, writers: s.Writers, byKey: s.intent.Op.ByKey()}, nil
 }
 
 // itemOverhead keeps a channel of tiny items short.
@@ -57,7 +52,7 @@ func (r *router) admit(batch rows.Batch) (items, error) {
 }
 
 func (r *router) route(batch rows.Batch) (items, error) {
-	located, err := r.keys.Locate(batch)
+	located, err := r.screen.Locate(batch)
 	if err != nil {
 		return nil, err
 	}
