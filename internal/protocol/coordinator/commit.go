@@ -10,12 +10,11 @@ import (
 
 // Commit decides that an instant completes with that content, and gives it its completion time.
 // A pipeline's instants go in order. Deciding again gives a fresh time.
-func (s *State) Commit(target timeline.Time, content Decision, at Moment) error {
+func (s *State) Commit(target timeline.Time, content Decision, at Moment) (err error) {
 	instant := s.Instant(target)
 	if instant == nil || !s.mayCommit(instant) {
 		return fmt.Errorf("bug: instant %s is not the next to commit", target)
 	}
-	var err error
 	content.Completed, err = s.NextTime(at)
 	instant.Phase, instant.Decision = Committing, &content
 	return err

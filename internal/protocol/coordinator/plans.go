@@ -38,11 +38,8 @@ type Attempt struct {
 
 // Attempt registers the one writer of a plan. Its instant then ends as a plain write's does.
 func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
-	if blocker := s.blocker(Request{Process: req.Process, Claim: req.Quiet}); blocker != nil {
-		return nil, &BlockedError{By: blocker}
-	}
-	if running := s.Instant(req.Plan); running != nil {
-		return nil, &BlockedError{By: running}
+	if by := cmp.Or(s.blocker(Request{Process: req.Process, Claim: req.Quiet}), s.Instant(req.Plan)); by != nil {
+		return nil, &BlockedError{By: by}
 	}
 	now, err := s.NextTime(at)
 	if err != nil {

@@ -52,9 +52,7 @@ func (s *State) Register(req Request, at Moment) (*Instant, error) {
 		writer.Claim = req.Claim
 		return current, nil
 	}
-	if current != nil {
-		s.Withdraw(req.Process)
-	}
+	s.Withdraw(req.Process)
 	instant, err := s.serve(req, at)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,8 @@ func NewMarked(st *store.Store, opts Options) *Marked {
 	}
 	t.markers = markers.Direct(st, opts.Instant, t.Check)
 	if !opts.DirectMarkers {
-		batch := markers.BatchOptions{Slot: opts.Slot, Interval: opts.MarkerInterval, Callers: t.callers}
+		callers := func() int { return int(t.busy.Load()) }
+		batch := markers.BatchOptions{Slot: opts.Slot, Interval: opts.MarkerInterval, Callers: callers}
 		t.markers = markers.Batched(st, opts.Instant, t.Check, batch)
 	}
 	return t
@@ -70,8 +71,6 @@ func (t *Marked) Instant() timeline.Time { return t.opts.Instant }
 
 // Slot implements Target.
 func (t *Marked) Slot() int { return t.opts.Slot }
-
-func (t *Marked) callers() int { return int(t.busy.Load()) }
 
 // Mark implements Target.
 func (t *Marked) Mark(ctx context.Context, files ...Planned) error {

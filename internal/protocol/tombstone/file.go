@@ -80,10 +80,6 @@ type entry struct {
 
 const secondBytes = 8
 
-func (e entry) appendValue(dst []byte) []byte {
-	return append(binary.BigEndian.AppendUint64(dst, uint64(e.second)), e.rank...)
-}
-
 // header takes the place of an HFile's schema.
 type header struct {
 	Format int `json:"format"`
@@ -102,7 +98,8 @@ func encode(ordering *schema.Schema, entries []entry) ([]byte, error) {
 		for ; len(entries) > 0 && entries[0].digest == best.digest; entries = entries[1:] {
 			best.second = max(best.second, entries[0].second)
 		}
-		cells = append(cells, hfile.Cell{Key: string(best.digest[:]), Value: best.appendValue(nil)})
+		value := append(binary.BigEndian.AppendUint64(nil, uint64(best.second)), best.rank...)
+		cells = append(cells, hfile.Cell{Key: string(best.digest[:]), Value: value})
 	}
 	text, err := json.Marshal(header{Format: format, Ordering: ordering.Avro("ordering")})
 	if err != nil {
