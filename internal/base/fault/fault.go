@@ -43,6 +43,8 @@ type Error struct {
 	Kind Kind
 	Code string
 	err  error
+	// key names the object of an error that Damaged returned.
+	key string
 }
 
 func (e *Error) Error() string { return phrase.WithoutSecrets(e.err.Error()) }
@@ -73,7 +75,15 @@ const CodeDamaged = "damaged"
 
 // Damaged reports stored bytes that cannot be what they should be.
 func Damaged(key string, cause error) error {
-	return Failed.New(CodeDamaged, "%s is damaged: %w", key, cause)
+	return &Error{Kind: Failed, Code: CodeDamaged, err: fmt.Errorf("%s is damaged: %w", key, cause), key: key}
+}
+
+// DamagedKey returns the key that was given to Damaged, or "" unless IsDamaged(err).
+func DamagedKey(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.key
+	}
+	return ""
 }
 
 // IsDamaged reports whether err is one that Damaged returned, with no other code put over it.

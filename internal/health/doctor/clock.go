@@ -19,29 +19,32 @@ func (e *exam) inFuture(instant timeline.Instant) bool {
 
 func (e *exam) checkClock(context.Context) error {
 	if err := e.CheckZone(); err != nil && !e.stateLost {
-		e.report(Note, snapshot.CodeZoneUnknown, "the zone of the table's instants is not known, so ages may be wrong, and every change is refused").
-			because("%v", err)
+		e.report(Note, snapshot.CodeZoneUnknown, "the zone of the table's instants is not known, "+
+			"so ages may be wrong, and every change is refused").because("%v", err)
 	}
 	e.checkHidden()
 	now := e.now.In(e.Config.Zone())
-	future := e.active.Filter(e.inFuture)
+	future, clock := e.active.Filter(e.inFuture), "this machine's clock says "+timeline.TimeOf(now)
 	if len(future) == 0 {
 		e.checkAhead()
-		if coordinator.TooLate(e.State.LastTime, now) {
-			e.report(Error, "future_clock", "a hudictl whose clock was wrong has issued the time %s, so every write is refused", e.State.LastTime).
-				because("this machine's clock says %s, and nothing on the timeline is more than a day ahead of that", timeline.TimeOf(now)).
-				repairable("Make the table forget that time.", Fix{Done: "forgot the time " + string(e.State.LastTime), ResetsClock: true})
+		if last := e.State.LastTime; coordinator.TooLate(last, now) {
+			e.report(Error, "future_clock",
+				"a hudictl whose clock was wrong has issued the time %s, so every write is refused", last).
+				because("%s, and nothing on the timeline is more than a day ahead of that", clock).
+				repairable("Make the table forget that time.", Fix{Done: "forgot the time " + string(last), ResetsClock: true})
 		}
 		return nil
 	}
-	p := e.report(Error, "future_instant", "the timeline has come to %s, %s ahead of this machine's clock, so every write is refused",
-		future.Latest(), phrase.Span(e.age(future.Latest()))).at(future[0].Time).because("this machine's clock says %s", timeline.TimeOf(now))
+	p := e.reportOn(future[0].Time, Error, "future_instant",
+		"the timeline has come to %s, %s ahead of this machine's clock, so every write is refused",
+		future.Latest(), phrase.Span(e.age(future.Latest()))).because("%s", clock)
 	var times []timeline.Time
 	for _, instant := range future {
 		p.because("%s", e.History.Key(instant))
 		times = append(times, instant.Time)
 	}
-	p.remedy(e.setAside("If this machine's clock is right, take those instants off the table, and write their rows again.", slices.Compact(times)...))
+	const advice = "If this machine's clock is right, take those instants off the table, and write their rows again."
+	p.remedy(e.setAside(advice, slices.Compact(times)...))
 	return nil
 }
 
@@ -52,21 +55,23 @@ func (e *exam) checkAhead() {
 	if len(ahead) == 0 || e.CheckZone() != nil {
 		return
 	}
-	p := e.report(Warning, "instant_ahead", "the timeline has come to %s, %s ahead of the time in the table's zone",
-		ahead.Latest(), phrase.Span(-e.age(ahead.Latest()))).at(ahead[0].Time).
+	p := e.reportOn(ahead[0].Time, Warning, "instant_ahead",
+		"the timeline has come to %s, %s ahead of the time in the table's zone",
+		ahead.Latest(), phrase.Span(-e.age(ahead.Latest()))).
 		because("it is %s in %s", timeline.TimeOf(e.now.In(e.Config.Zone())), e.Config.Zone()).
 		because("until then, no reader sees what another engine in that zone changes in those instants' file groups")
 	for _, instant := range ahead {
 		p.because("%s", e.History.Key(instant))
 	}
-	p.remedy(byHand("Correct the zone or clock of the writer that made them, and let no other engine write until that time has passed."))
+	p.byHand("Correct the zone or clock of the writer that made them, " +
+		"and let no other engine write until that time has passed.")
 	if !e.Config.SaysUTC() {
-		p.remedy(byHand("If all of the table's writers have moved to another zone, give it to the next write with --timeline-zone."))
+		p.byHand("If all of the table's writers have moved to another zone, give it to the next write with --timeline-zone.")
 	}
 }
 
-// checkHidden finds the files that are named for an earlier time than the file that they build on, which is read in their place.
-// It ends once the file group has been written again.
+// checkHidden finds the files that no reader sees, because the file that they build on has a later time in its name.
+// The finding ends once the file group has been written again.
 func (e *exam) checkHidden() {
 	if e.view == nil {
 		return
@@ -76,21 +81,16 @@ func (e *exam) checkHidden() {
 		if commit == nil {
 			continue
 		}
-		var hidden []timeline.WriteStat
-		for _, stat := range commit.Files() {
-			if e.isHidden(write, stat) {
-				hidden = append(hidden, stat)
-			}
-		}
+		hidden := slices.DeleteFunc(commit.Files(), func(stat timeline.WriteStat) bool { return !e.isHidden(write, stat) })
 		if len(hidden) == 0 {
 			continue
 		}
-		p := e.report(Error, "hidden_write", "no reader sees what %s %s changed in %s",
-			write.Action, write.Time, phrase.Plural(len(hidden), "file group")).at(write.Time)
+		p := e.reportOn(write.Time, Error, "hidden_write",
+			"no reader sees what %s changed in %s", named(write), phrase.Plural(len(hidden), "file group"))
 		for _, stat := range hidden {
 			p.because("%s builds on %s, which is later", stat.Path, stat.PrevCommit)
 		}
-		p.remedy(byHand("One writer's zone or clock was ahead. Once the timeline no longer is, write that commit's rows again."))
+		p.byHand("One writer's zone or clock was ahead. Once the timeline no longer is, write that commit's rows again.")
 	}
 }
 
@@ -102,10 +102,11 @@ func (e *exam) isHidden(write timeline.Instant, stat timeline.WriteStat) bool {
 		}
 		place = write.Completed
 	}
-	return basis != timeline.NoPrevCommit && basis > place && slices.ContainsFunc(e.view.Slices(), func(slice fileview.Slice) bool {
-		return slice.FileID == stat.FileID && slice.Partition == stat.Partition && slice.Base != nil && slice.Base.Instant == basis &&
-			len(slice.Logs) == 0
-	})
+	endsAtBasis := func(s fileview.Slice) bool {
+		return s.FileID == stat.FileID && s.Partition == stat.Partition &&
+			s.Base != nil && s.Base.Instant == basis && len(s.Logs) == 0
+	}
+	return basis != timeline.NoPrevCommit && basis > place && slices.ContainsFunc(e.view.Slices(), endsAtBasis)
 }
 
 func (e *exam) checkAge(ctx context.Context) error {
@@ -118,10 +119,12 @@ func (e *exam) checkAge(ctx context.Context) error {
 	}
 	look := run("See whether its job still runs, and whether rows are staged and not committed.", "status")
 	if !found {
-		e.report(Warning, "stale_table", "no write is on the active timeline").because("%s has no completed write of rows", e.Config.TimelineDir()).remedy(look)
+		e.report(Warning, "stale_table", "no write is on the active timeline").
+			because("%s has no completed write of rows", e.Config.TimelineDir()).remedy(look)
 		return nil
 	}
-	e.report(Warning, "stale_table", "the last write completed %s ago, which is more than %s", phrase.Span(e.age(last.Completed)), phrase.Span(e.MaxAge)).
-		at(last.Time).because("%s %s completed at %s", last.Action, last.Time, last.Completed).remedy(look)
+	e.reportOn(last.Time, Warning, "stale_table", "the last write completed %s ago, which is more than %s",
+		phrase.Span(e.age(last.Completed)), phrase.Span(e.MaxAge)).
+		because("%s completed at %s", named(last), last.Completed).remedy(look)
 	return nil
 }

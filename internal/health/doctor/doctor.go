@@ -1,7 +1,7 @@
 // Package doctor says what is wrong with a table, and plans the fixes that are certain.
 //
 // It writes nothing and never takes the lease. So each check must pass a healthy table wherever its writers are
-// paused, and a problem counts only if two looks find it.
+// paused, and a problem counts only if two looks find it. A look is one reading of the metadata and the listing.
 package doctor
 
 import (
@@ -55,11 +55,11 @@ type exam struct {
 	inventory   *history.Inventory
 	// commits holds the record of each completed write that can be read, archived ones too.
 	commits map[timeline.Time]*timeline.Commit
-	// plans holds the slices of each pending compaction and clustering, and badPlans the instants whose plan is damaged.
+	// plans holds the slices of each pending compaction and clustering, and badPlans the error of each damaged plan.
 	plans    map[timeline.Time][]timeline.PlannedSlice
 	badPlans map[timeline.Time]error
-	// undoers holds the pending rollback of each instant that has one.
-	undoers map[timeline.Time]timeline.Instant
+	// rollbacks holds the pending rollback of each instant that has one.
+	rollbacks map[timeline.Time]timeline.Instant
 	// unfinished holds the instants that may yet gain or lose files.
 	unfinished map[timeline.Time]bool
 
@@ -71,18 +71,17 @@ type exam struct {
 	unclaimed map[timeline.Time][]unclaimedFile
 	marks     map[timeline.Time]marks
 
-	// releases holds for each pending write that nobody is at work on the remedy that ends it.
-	releases map[timeline.Time]Remedy
+	// endings holds the remedy that ends each pending write that nobody is at work on.
+	endings  map[timeline.Time]Remedy
 	problems []*Problem
 }
 
 // Examine returns what is wrong with a table, the gravest first, and then the notes.
 func Examine(ctx context.Context, client *txn.Client, opts Options) (problems []*Problem, err error) {
-	for range maxLooks {
-		if problems, err = examine(ctx, client, opts); !overtaken(err) {
-			break
-		}
-	}
+	err = fault.LookAgain(moved, func() error {
+		problems, err = examine(ctx, client, opts)
+		return err
+	})
 	return problems, err
 }
 
@@ -117,22 +116,17 @@ func Look(ctx context.Context, client *txn.Client, opts Options) ([]*Problem, er
 	return e.problems, err
 }
 
-// maxLooks bounds how often a look starts again because files left the timeline under it.
-const maxLooks = 8
-
 func look(ctx context.Context, client *txn.Client, opts Options) (e *exam, err error) {
-	for range maxLooks {
-		e = &exam{Options: opts, client: client, store: client.Store, now: client.Now(), releases: map[timeline.Time]Remedy{}}
-		if err = e.run(ctx); !overtaken(err) {
-			break
-		}
-	}
+	err = fault.LookAgain(moved, func() error {
+		e = &exam{Options: opts, client: client, store: client.Store, now: client.Now()}
+		return e.run(ctx)
+	})
 	return e, err
 }
 
-// overtaken reports whether something was deleted after it had been listed.
-func overtaken(err error) bool {
-	return errors.Is(err, store.ErrNotFound) || errors.Is(err, fault.Busy) && slices.Contains([]string{"timeline_changed", "markers_changed"}, fault.CodeOf(err))
+// moved reports whether something was deleted after it had been listed, so that a new look may do.
+func moved(err error) bool {
+	return fault.IsMoved(err) || errors.Is(err, store.ErrNotFound) || fault.CodeOf(err) == "markers_changed"
 }
 
 // run reads in the order in which writers write: a write is in the state before it is on the timeline, and on the
@@ -141,10 +135,11 @@ func (e *exam) run(ctx context.Context) error {
 	if err := e.checkProperties(ctx); err != nil || e.Config == nil {
 		return err
 	}
+	e.endings = map[timeline.Time]Remedy{}
 	for _, step := range []func(context.Context) error{
 		e.readState, e.checkLocks, e.readArchive, e.checkLeftovers, e.readCommits, e.readPlans, e.readFiles,
-		e.checkRecords, e.checkPlans, e.checkClock, e.checkOurs, e.checkForeign, e.checkArchiving, e.checkAge, e.checkConsumers,
-		e.checkLosses, e.checkStrays, e.checkPartitions, e.checkSmallFiles,
+		e.checkRecords, e.checkPlans, e.checkClock, e.checkOurs, e.checkForeign, e.checkArchiving, e.checkAge,
+		e.checkConsumers, e.checkLosses, e.checkStrays, e.checkPartitions, e.checkSmallFiles,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -153,7 +148,6 @@ func (e *exam) run(ctx context.Context) error {
 	return nil
 }
 
-// ago says how long ago a moment was.
 func (e *exam) ago(at time.Time) string { return phrase.Span(max(0, e.now.Sub(at))) + " ago" }
 
 // age returns how old a time of the timeline is.
@@ -162,7 +156,15 @@ func (e *exam) age(at timeline.Time) time.Duration {
 	return e.now.Sub(moment)
 }
 
-func (e *exam) began(at timeline.Time) string { return "began " + e.ago(e.now.Add(-e.age(at))) }
+func (e *exam) began(at timeline.Time) string {
+	return "began " + phrase.Span(max(0, e.age(at))) + " ago"
+}
+
+// has is Find, and so does not see savepoints.
+func has(line timeline.Timeline, at timeline.Time) bool {
+	_, found := line.Find(at)
+	return found
+}
 
 // stat returns nil for an object that is absent.
 func (e *exam) stat(ctx context.Context, key string) (*store.Object, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -50,14 +51,6 @@ func run(advice, name string, args ...string) Remedy {
 
 func byHand(format string, args ...any) Remedy { return Remedy{Advice: fmt.Sprintf(format, args...)} }
 
-// then adds a command to a remedy that has one.
-func (r Remedy) then(name string, args ...string) Remedy {
-	if len(r.Commands) > 0 {
-		r.Commands = append(slices.Clip(r.Commands), Command{name, args})
-	}
-	return r
-}
-
 // Problem is a finding, and what repair may do about it.
 type Problem struct {
 	Finding
@@ -98,6 +91,11 @@ func removal(objects ...store.Object) []Change {
 	return changes
 }
 
+// oneByOne removes each object in a stage of its own.
+func oneByOne(objects []store.Object) [][]Change {
+	return slices.Collect(slices.Chunk(removal(objects...), 1))
+}
+
 // report begins a problem, which the caller completes.
 func (e *exam) report(severity Severity, code, format string, args ...any) *Problem {
 	p := &Problem{Finding: Finding{Code: code, Severity: severity, Summary: fmt.Sprintf(format, args...)}}
@@ -105,8 +103,10 @@ func (e *exam) report(severity Severity, code, format string, args ...any) *Prob
 	return p
 }
 
-func (p *Problem) at(instant timeline.Time) *Problem {
-	p.Instant = instant
+// reportOn begins a problem of one instant.
+func (e *exam) reportOn(at timeline.Time, severity Severity, code, format string, args ...any) *Problem {
+	p := e.report(severity, code, format, args...)
+	p.Instant = at
 	return p
 }
 
@@ -125,6 +125,16 @@ func (p *Problem) remedy(remedies ...Remedy) *Problem {
 	return p
 }
 
+// byHand adds a remedy that only a person can carry out.
+func (p *Problem) byHand(format string, args ...any) { p.remedy(byHand(format, args...)) }
+
+func (p *Problem) listing(files []store.Object) *Problem {
+	for _, file := range files {
+		p.because("%s (%s)", file.Key, phrase.Plural(file.Size, "byte"))
+	}
+	return p
+}
+
 // repairable gives the problem its fix, and names the command that carries it out.
 func (p *Problem) repairable(advice string, fix Fix) *Problem {
 	p.Fix = &fix
@@ -134,14 +144,18 @@ func (p *Problem) repairable(advice string, fix Fix) *Problem {
 	return p.remedy(run(advice, "repair"))
 }
 
-func (p *Problem) identities() []string {
-	own := p.Code + " " + string(p.Instant) + " "
+// identity tells whether two looks have found the same problem.
+type identity struct {
+	code, subject string
+	instant       timeline.Time
+}
+
+func (p *Problem) identities() (all []identity) {
 	if len(p.subjects) == 0 {
-		return []string{own}
+		return []identity{{p.Code, "", p.Instant}}
 	}
-	all := make([]string, len(p.subjects))
-	for i, subject := range p.subjects {
-		all[i] = own + subject
+	for _, subject := range p.subjects {
+		all = append(all, identity{p.Code, subject, p.Instant})
 	}
 	return all
 }
@@ -149,13 +163,13 @@ func (p *Problem) identities() []string {
 // Confirmed returns the notes of a later look, and those of its problems that an earlier one found too.
 // A look is many requests, so a change that races with it can pass for a fault, but not for the same one twice.
 func Confirmed(earlier, later []*Problem) []*Problem {
-	seen := map[string]bool{}
+	seen := map[identity]bool{}
 	for _, p := range earlier {
-		for _, identity := range p.identities() {
-			seen[identity] = seen[identity] || p.Severity != Note
+		for _, id := range p.identities() {
+			seen[id] = seen[id] || p.Severity != Note
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(later), func(p *Problem) bool {
-		return p.Severity != Note && !slices.ContainsFunc(p.identities(), func(identity string) bool { return seen[identity] })
+		return p.Severity != Note && !slices.ContainsFunc(p.identities(), func(id identity) bool { return seen[id] })
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
-	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -23,8 +22,8 @@ func (e *exam) checkForeign(ctx context.Context) error {
 		if e.isOurs(instant.Time) || e.badPlans[instant.Time] != nil || e.inFuture(instant) {
 			continue
 		}
-		if _, undone := e.undoers[instant.Time]; (undone || e.restoring()) && instant.Action.IsWrite() {
-			continue // it is judged with what undoes it
+		if instant.Action.IsWrite() && e.rollingBack(instant.Time) {
+			continue // it is judged with its rollback or restore
 		}
 		life, err := e.lifeOf(ctx, instant)
 		if err != nil {
@@ -35,8 +34,8 @@ func (e *exam) checkForeign(ctx context.Context) error {
 			e.judgePlan(instant, planned, life)
 		case instant.Action.IsWrite():
 			err = e.judgeWrite(ctx, instant, life)
-		case life.beats || life.stirs:
-			e.report(Note, "upkeep_under_way", "%s %s %s", instant.Action, instant.Time, e.began(instant.Time)).at(instant.Time)
+		case life.beats || life.writes:
+			e.reportOn(instant.Time, Note, "upkeep_under_way", "%s %s", named(instant), e.began(instant.Time))
 		default:
 			err = e.reportUnfinished(ctx, instant, life)
 		}
@@ -48,17 +47,17 @@ func (e *exam) checkForeign(ctx context.Context) error {
 }
 
 func (e *exam) isOurs(at timeline.Time) bool {
-	_, isChore := e.State.Action(at)
-	return isChore || e.State.Instant(at) != nil || slices.ContainsFunc(e.State.Rollbacks, func(u coordinator.Rollback) bool { return u.Target == at || u.Time == at })
+	_, isAction := e.State.Action(at)
+	involves := func(r coordinator.Rollback) bool { return r.Target == at || r.Time == at }
+	return isAction || e.State.Instant(at) != nil || slices.ContainsFunc(e.State.Rollbacks, involves)
 }
 
 // life is the signs that somebody is at work on an instant.
 type life struct {
-	// beats says that its heartbeat is fresh, and stirs that it has lately made a file.
-	beats, stirs bool
-	// mute says that it has no heartbeat at all.
-	mute     bool
-	evidence string
+	// beats says that its heartbeat is fresh, and writes that it has lately made a file.
+	beats, writes bool
+	noHeartbeat   bool
+	evidence      string
 }
 
 func (e *exam) lifeOf(ctx context.Context, instant timeline.Instant) (life, error) {
@@ -69,15 +68,15 @@ func (e *exam) lifeOf(ctx context.Context, instant timeline.Instant) (life, erro
 		}
 	}
 	// A copy of a table has new files and old instants.
-	signs := life{stirs: e.now.Sub(last) < silence && e.age(instant.Time) < forgotten}
+	signs := life{writes: e.now.Sub(last) < silence && e.age(instant.Time) < forgotten}
 	signs.evidence = "it " + e.began(instant.Time) + ", made its last file " + e.ago(last)
 	beat, err := e.stat(ctx, txn.HeartbeatKey(instant.Time))
 	if beat == nil || err != nil {
-		signs.mute, signs.evidence = true, signs.evidence+", and has no heartbeat"
+		signs.noHeartbeat, signs.evidence = true, signs.evidence+", and has no heartbeat"
 		return signs, err
 	}
 	// A writer that has a heartbeat at all keeps it fresh.
-	signs.beats, signs.stirs = txn.Beats(*beat, e.now), false
+	signs.beats, signs.writes = txn.Beats(*beat, e.now), false
 	if txn.DatedAhead(*beat, e.now) {
 		signs.evidence += ", and has the heartbeat of rows that hudictl staged"
 	} else {
@@ -99,30 +98,30 @@ func (e *exam) judgeWrite(ctx context.Context, write timeline.Instant, signs lif
 		return err
 	}
 	// Flink keeps an instant open while it waits for rows.
-	if signs.beats || len(later) == 0 && (signs.stirs || flink && len(files) == 0) {
-		e.describeMarkers(e.report(Note, "write_under_way", "another engine seems to be at work on %s %s", write.Action, at).at(at).because("%s", signs.evidence))
+	if signs.beats || len(later) == 0 && (signs.writes || flink && len(files) == 0) {
+		p := e.reportOn(at, Note, "write_under_way", "another engine seems to be at work on %s", named(write))
+		e.describeMarkers(p.because("%s", signs.evidence))
 		return nil
 	}
-	p := e.report(e.pendingSeverity(at), "failed_write", "another engine's %s %s has not completed, and shows no sign of life", write.Action, at).
-		at(at).because("%s", signs.evidence)
+	p := e.reportOn(at, e.pendingSeverity(at), "failed_write",
+		"another engine's %s has not completed, and shows no sign of life", named(write)).because("%s", signs.evidence)
 	if len(later) > 0 {
-		p.because("%s since", phrase.Plural(len(later), "later write")+" completed")
+		p.because("%s completed since", phrase.Plural(len(later), "later write"))
 	}
-	if signs.mute {
+	if signs.noHeartbeat {
 		p.because("until it has ended, whatever changes an existing file group waits, and exits 11")
 	}
 	if p.Severity == Error {
 		p.because("no completed write is older, so Spark reads its files as committed")
 	}
-	advice := "Restart the job that began it first, as that may finish or undo it. If the job has ended for good, roll it back."
+	advice := "Restart the job that began it first, as that may finish or undo it."
 	if flink {
-		advice = "Restart the Flink job from its last checkpoint first: it may commit this instant, whose rows it will not send again. " +
-			"If the job has ended for good, roll it back."
+		advice = "Restart the Flink job from its last checkpoint first: " +
+			"it may commit this instant, whose rows it will not send again."
 	}
 	e.describeMarkers(p)
-	e.describeFiles(p, files)
-	e.releases[at] = run(advice, "rollback", string(at), "--yes")
-	p.remedy(e.releases[at])
+	e.endings[at] = rollBack(advice+" If the job has ended for good, roll it back.", at)
+	p.listing(files).remedy(e.endings[at])
 	return nil
 }
 
@@ -141,12 +140,6 @@ func (e *exam) writtenByFlink(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-func (e *exam) describeFiles(p *Problem, files []store.Object) {
-	for _, file := range files {
-		p.because("%s (%s)", file.Key, phrase.Plural(file.Size, "byte"))
-	}
-}
-
 func (e *exam) judgePlan(instant timeline.Instant, planned []timeline.PlannedSlice, signs life) {
 	at, kind, command, effect := instant.Time, "compaction", "compact", "whose logs grow until it is done"
 	switch instant.Action {
@@ -160,36 +153,42 @@ func (e *exam) judgePlan(instant timeline.Instant, planned []timeline.PlannedSli
 	if e.age(at) >= forgotten && !signs.beats {
 		severity, code = Warning, "stale_plan"
 	}
-	p := e.report(severity, code, "%s %s is pending, and holds %s, %s", kind, at, phrase.Plural(len(planned), "file group"), effect).at(at).because("%s", signs.evidence)
+	p := e.reportOn(at, severity, code, "%s %s is pending, and holds %s, %s",
+		kind, at, phrase.Plural(len(planned), "file group"), effect).because("%s", signs.evidence)
 	for _, slice := range planned {
 		p.because("file group %s of partition %q", slice.FileID, slice.Partition)
 	}
-	if signs.beats {
+	finish := run("If no job of the engine that planned it is running it, finish it.", command, string(at), "--yes")
+	switch {
+	case signs.beats:
 		return
+	case instant.Action == timeline.ActionLogCompaction:
+		p.byHand("Run the job that planned it: only its engine can finish or undo a log compaction.")
+	case e.hasLogsNamed(at):
+		p.remedy(finish)
+	default:
+		p.remedy(finish, run("It can be cancelled: no row is lost by that.", command, string(at), "--cancel", "--yes"))
 	}
-	if instant.Action == timeline.ActionLogCompaction {
-		p.remedy(byHand("Run the job that planned it: only its engine can finish or undo a log compaction."))
-	} else if p.remedy(run("If no job of the engine that planned it is running it, finish it.", command, string(at), "--yes")); !e.hasLogsNamed(at) {
-		p.remedy(run("It can be cancelled: no row is lost by that.", command, string(at), "--cancel", "--yes"))
-	}
-	if !signs.stirs {
-		e.releases[at] = p.Remedies[0]
+	if !signs.writes {
+		e.endings[at] = p.Remedies[0]
 	}
 }
 
 func (e *exam) reportUnfinished(ctx context.Context, instant timeline.Instant, signs life) error {
+	const finish = "If its job has ended, finish it."
 	at := instant.Time
-	p := e.report(Warning, "unfinished_"+string(instant.Action), "%s %s was begun and not finished", instant.Action, at).at(at).because("%s", signs.evidence)
+	p := e.reportOn(at, Warning, "unfinished_"+string(instant.Action), "%s was begun and not finished", named(instant))
+	p.because("%s", signs.evidence)
 	switch instant.Action {
 	case timeline.ActionRollback:
-		for _, target := range slices.Sorted(maps.Keys(e.undoers)) {
-			if e.undoers[target].Time == at {
-				e.releases[target] = run("If its job has ended, finish it.", "rollback", string(target), "--yes")
-				e.describeFiles(p.because("it undoes %s", target).remedy(e.releases[target]), e.filesOf(target))
+		for _, target := range slices.Sorted(maps.Keys(e.rollbacks)) {
+			if e.rollbacks[target].Time == at {
+				e.endings[target] = rollBack(finish, target)
+				p.because("it undoes %s", target).listing(e.filesOf(target)).remedy(e.endings[target])
 			}
 		}
 	case timeline.ActionClean:
-		p.remedy(run("If its job has ended, finish it. With so long a time, nothing more is cleaned.", "clean", "--keep-for", "36500d"))
+		p.remedy(run(finish+" With so long a time, nothing more is cleaned.", "clean", "--keep-for", "36500d"))
 	case timeline.ActionRestore:
 		plan, err := history.Record[timeline.RestorePlan](ctx, e.History, instant.Earlier(timeline.Requested))
 		if err != nil {
@@ -197,11 +196,11 @@ func (e *exam) reportUnfinished(ctx context.Context, instant timeline.Instant, s
 		}
 		p.Severity = Error
 		p.because("the table is half restored to %s, and takes no write", plan.Savepoint).
-			remedy(run("If its job has ended, finish it.", "restore", string(plan.Savepoint), "--yes"))
+			remedy(run(finish, "restore", string(plan.Savepoint), "--yes"))
 	case timeline.ActionSavepoint:
 		p.remedy(run("Delete it, and make it again if it is wanted.", "savepoint delete", string(at)))
 	default:
-		p.remedy(byHand("Run that job again: only its engine can finish or undo it."))
+		p.byHand("Run that job again: only its engine can finish or undo it.")
 	}
 	return nil
 }

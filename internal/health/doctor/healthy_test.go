@@ -33,7 +33,7 @@ func work(ctx context.Context, t *table.Table, round int) {
 	}
 	must.Get(t.Cluster(ctx, table.ClusterOptions{}))
 	saved, _, err := t.CreateSavepoint(ctx, table.SavepointOptions{})
-	must.Get(0, err)
+	must.Do(t, err)
 	must.Get(t.Write(ctx, csv(key+"a,lima,3"), table.WriteOptions{}))
 	must.Get(t.Restore(ctx, table.RestoreOptions{Savepoint: saved.Instant}))
 	must.Get(t.DeleteSavepoint(ctx, saved.Instant, false))
@@ -66,12 +66,12 @@ func eachShape(t *testing.T, test func(t *testing.T, location string, open func(
 			t.Parallel()
 			p := newPatient(t, s.kind, s.version, 0)
 			if s.indexed {
-				must.Get(0, metatabletest.Build(t.Context(), must.Get(store.Open(t.Context(), p.dir, store.Options{}))))
+				must.Do(t, metatabletest.Build(t.Context(), must.Get(store.Open(t.Context(), p.dir, store.Options{}))))
 			}
 			test(t, p.dir, func(opts table.Options) *table.Table {
 				opts.Confirm = p.options().Confirm
 				opened := must.Get(table.Open(t.Context(), p.dir, opts))
-				t.Cleanup(func() { must.Get(0, opened.Close()) })
+				t.Cleanup(func() { must.Do(t, opened.Close()) })
 				return opened
 			})
 		})
@@ -141,7 +141,7 @@ func repeatsAKey(t *testing.T, name, dir string) bool {
 			Rows string
 		}
 	}
-	must.Get(0, json.Unmarshal(must.Get(os.ReadFile(testenv.Shared(t, "tables", name, "case.json"))), &about))
+	must.Do(t, json.Unmarshal(must.Get(os.ReadFile(testenv.Shared(t, "tables", name, "case.json"))), &about))
 	if about.Queries[0].Rows == "" || len(status.Key) == 0 {
 		return false
 	}
@@ -153,7 +153,7 @@ func repeatsAKey(t *testing.T, name, dir string) bool {
 	for line := range strings.Lines(
 		string(must.Get(os.ReadFile(testenv.Shared(t, "tables", name, about.Queries[0].Rows))))) {
 		var row map[string]json.RawMessage
-		must.Get(0, json.Unmarshal([]byte(line), &row))
+		must.Do(t, json.Unmarshal([]byte(line), &row))
 		var key string
 		for _, column := range status.Key {
 			key += string(row[column]) + ","
@@ -167,7 +167,7 @@ func repeatsAKey(t *testing.T, name, dir string) bool {
 }
 
 func TestSharedTables(t *testing.T) {
-	for _, archive := range must.Get(filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "table.tar.gz"))) {
+	for _, archive := range testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "table.tar.gz")) {
 		name := filepath.Base(filepath.Dir(archive))
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

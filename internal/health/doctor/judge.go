@@ -2,7 +2,7 @@ package doctor
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -35,33 +35,32 @@ type verdict struct {
 	doubt string
 }
 
-// judge tells orphans from files that only look like them.
+// judge tells orphans, which are files of a write that never completed, from files that only look like them.
 type judge struct {
 	*exam
 	// first is the completed write from which on none has been archived, if there is one.
 	first timeline.Time
 	// builders holds, for each instant that a commit has built on, one such commit.
 	builders map[timeline.Time]timeline.Time
-	// partitions holds the directories that a commit names, and beside the files that commits mention outside a stat's path.
-	partitions, beside map[string]bool
+	// partitions holds the directories that a commit names, and mentioned the logs that a stat lists beside its path.
+	partitions, mentioned map[string]bool
 	// planned holds the files that a pending plan names.
 	planned map[string]timeline.Time
-	// bereft holds the commits that have lost a file.
-	bereft map[timeline.Time]bool
-	losses []fileview.Loss
+	losses  []fileview.Loss
 	// hole is nil until the archive has been checked for one.
 	hole *string
 }
 
 func newJudge(e *exam) *judge {
 	j := &judge{
-		exam: e, builders: map[timeline.Time]timeline.Time{}, partitions: map[string]bool{}, beside: map[string]bool{},
-		planned: map[string]timeline.Time{}, bereft: map[timeline.Time]bool{},
+		exam: e, builders: map[timeline.Time]timeline.Time{}, planned: map[string]timeline.Time{},
+		partitions: map[string]bool{}, mentioned: map[string]bool{},
 	}
 	// Hudi can be told to archive past a savepoint, whose commit then stays behind.
 	for _, write := range e.active.Writes().Completed() {
 		j.first = write.Time
-		if !slices.ContainsFunc(e.active.Of(timeline.ActionSavepoint), func(s timeline.Instant) bool { return s.Time == write.Time }) {
+		saves := func(savepoint timeline.Instant) bool { return savepoint.Time == write.Time }
+		if !slices.ContainsFunc(e.active.Of(timeline.ActionSavepoint), saves) {
 			break
 		}
 	}
@@ -69,11 +68,11 @@ func newJudge(e *exam) *judge {
 		for partition, stats := range commit.Stats {
 			j.partitions[partition] = true
 			for _, stat := range stats {
-				if previous := timeline.Time(stat.PrevCommit); previous != at && previous != timeline.NoPrevCommit && previous != "" {
-					j.builders[previous] = max(j.builders[previous], at)
+				if prev := timeline.Time(stat.PrevCommit); prev != at && prev != timeline.NoPrevCommit && prev != "" {
+					j.builders[prev] = max(j.builders[prev], at)
 				}
 				for _, name := range stat.LogFiles {
-					j.beside[path.Join(partition, name)] = true
+					j.mentioned[path.Join(partition, name)] = true
 				}
 			}
 		}
@@ -86,13 +85,10 @@ func newJudge(e *exam) *judge {
 		}
 	}
 	j.losses = j.lossesWithoutOrphans()
-	for _, loss := range j.losses {
-		j.bereft[loss.Commit] = true
-	}
 	return j
 }
 
-// lossesWithoutOrphans also finds the committed files that a clean has deleted, taking an old orphan for their successor.
+// lossesWithoutOrphans also finds the committed files that a clean deleted because an orphan passed for newer.
 func (j *judge) lossesWithoutOrphans() []fileview.Loss {
 	orphans := map[string]bool{}
 	for at, files := range j.unclaimed {
@@ -167,10 +163,11 @@ func (j *judge) instant(ctx context.Context, at timeline.Time) (verdict, error) 
 	}
 	switch {
 	case len(v.files) == 0:
-	case j.bereft[at]:
+	case slices.ContainsFunc(j.losses, func(loss fileview.Loss) bool { return loss.Commit == at }):
 		v.doubt = "the commit has lost a file, and these may be another attempt's copy of its rows"
 	case v.standing != committed && j.builders[at] != "":
-		v.doubt = "commit " + string(j.builders[at]) + " was built on that instant, so it may have completed, and lost its timeline files"
+		v.doubt = "commit " + string(j.builders[at]) +
+			" was built on that instant, so it may have completed, and lost its timeline files"
 	case j.first == "" && len(j.marks[at].Markers) == 0:
 		v.doubt = "the timeline has no completed write at all, so it may have been deleted"
 	case j.stateLost:
@@ -193,7 +190,7 @@ func (j *judge) archiveHole(ctx context.Context) (string, error) {
 	hole, err := j.History.ArchiveHole(ctx)
 	for _, at := range slices.Sorted(maps.Keys(j.builders)) {
 		if hole == "" && !j.unfinished[at] && j.standingOf(at) == neverArchived {
-			hole = "the archive also lacks " + string(at) + ", on which commit " + string(j.builders[at]) + " was built"
+			hole = fmt.Sprintf("the archive also lacks %s, on which commit %s was built", at, j.builders[at])
 		}
 	}
 	j.hole = &hole
@@ -203,24 +200,26 @@ func (j *judge) archiveHole(ctx context.Context) (string, error) {
 // mayBeHeld reports whether a file can be part of a healthy table although no stat has its path.
 func (j *judge) mayBeHeld(file unclaimedFile, standing standing) bool {
 	switch {
-	case j.beside[file.Path], file.CDC && standing == committed:
+	case j.mentioned[file.Path], file.CDC && standing == committed:
 		return true
 	case !file.IsLog():
 		return false
 	case j.Config.Version.SharesLogs():
 		// Such a log is named for its slice, and may hold a rollback's command, or the blocks of a pending write.
+		written := func(f fileview.File) bool { return f.Instant == file.Instant && len(f.Writes) > 0 }
 		return standing == committed || len(j.active.Writes().Pending()) > 0 ||
-			slices.ContainsFunc(file.group.Files, func(f fileview.File) bool { return f.Instant == file.Instant && len(f.Writes) > 0 })
+			slices.ContainsFunc(file.group.Files, written)
 	}
 	// An upgrade compacts all logs of the old kind.
-	return standing == committed && j.Config.OnceSharedLogs() &&
-		slices.ContainsFunc(file.group.Files, func(f fileview.File) bool { return !f.IsLog() && f.Instant >= file.Instant })
+	laterBase := func(f fileview.File) bool { return !f.IsLog() && f.Instant >= file.Instant }
+	return standing == committed && j.Config.OnceSharedLogs() && slices.ContainsFunc(file.group.Files, laterBase)
 }
 
 // inTable leaves out what somebody keeps inside the table's directory: copies of files, or another table.
 func (j *judge) inTable(ctx context.Context, file unclaimedFile) (bool, error) {
 	dir := file.group.Partition
-	if j.partitions[dir] || slices.ContainsFunc(j.marks[file.Instant].Markers, func(m markers.Marker) bool { return m.Path == file.Path }) {
+	marksFile := func(m markers.Marker) bool { return m.Path == file.Path }
+	if j.partitions[dir] || slices.ContainsFunc(j.marks[file.Instant].Markers, marksFile) {
 		return true, nil
 	}
 	marker, found := j.partitionMetadata(dir)
@@ -240,8 +239,10 @@ func (j *judge) doubtOf(file unclaimedFile) string {
 	if plan := j.planned[file.Path]; plan != "" {
 		return "the pending plan " + string(plan) + " reads " + file.Path + ", so cancel that first"
 	}
-	if slices.ContainsFunc(j.losses, func(l fileview.Loss) bool { return l.FileID == file.FileID && l.Partition == file.group.Partition }) {
-		return "file group " + file.FileID + " has lost a committed file, and " + file.Path + " may be all that is left of its rows"
+	inGroup := func(l fileview.Loss) bool { return l.FileID == file.FileID && l.Partition == file.group.Partition }
+	if slices.ContainsFunc(j.losses, inGroup) {
+		return fmt.Sprintf("file group %s has lost a committed file, and %s may be all that is left of its rows",
+			file.FileID, file.Path)
 	}
 	if file.IsLog() {
 		return ""
@@ -287,11 +288,8 @@ func (j *judge) addMarkedLogs(ctx context.Context, at timeline.Time, v *verdict)
 // blocksOf reports whether a log has blocks of an instant, and whether it has any others.
 func (e *exam) blocksOf(ctx context.Context, log store.Object, at timeline.Time) (own, others bool, _ error) {
 	blocks, err := logfile.Headers(ctx, e.store, log.Key, log.Size)
-	if errors.Is(err, store.ErrNotFound) {
-		return false, false, nil
-	}
 	for _, block := range blocks {
 		own, others = own || block.Instant == at, others || block.Instant != at
 	}
-	return own, others, err
+	return own, others, store.UnlessNotFound(err)
 }

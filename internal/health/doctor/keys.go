@@ -15,27 +15,30 @@ import (
 
 const writeAgain = "collect the table, and write it again with --op overwrite-table."
 
-func (e *exam) reportTwins(found duplicates.Found) {
+func (e *exam) reportDuplicates(found duplicates.Found) {
 	if found.Misfits > 0 && !found.Mixed() {
-		e.report(Warning, "unknown_key_spelling", "%s a key or partition that hudictl would spell differently, so it refuses writes that could miss them",
+		e.report(Warning, "unknown_key_spelling",
+			"%s a key or partition that hudictl would spell differently, so it refuses writes that could miss them",
 			have(found.Misfits, "row")).because("%s", found.Misfit).
-			remedy(byHand("%sElse write only with the table's own engine; or %s", found.Advice, writeAgain))
+			byHand("%sElse write only with the table's own engine; or %s", found.Advice, writeAgain)
 	}
 	var p *Problem
-	advice := "Keep of each key the row that an upsert would have kept"
+	advice, stored := "Keep of each key the row that an upsert would have kept", is(found.Keys, "key")+" stored"
 	switch {
 	case found.Mixed():
-		p = e.report(Error, "mixed_key_encodings", "keys or partitions are spelled in several ways, so updates miss their rows, and %s stored more than once",
-			is(found.Keys, "key")).because("%s the spelling that writers will go on with, and %s another", have(found.Fits, "row"), have(found.Misfits, "row"))
-		p.because("%s", found.Misfit)
+		p = e.report(Error, "mixed_key_encodings",
+			"keys or partitions are spelled in several ways, so updates miss their rows, and %s more than once", stored)
+		p.because("%s the spelling that writers will go on with, and %s another",
+			have(found.Fits, "row"), have(found.Misfits, "row")).because("%s", found.Misfit)
 		advice = found.Advice + advice + ", and give all rows one spelling"
 	case found.Keys > 0:
-		p = e.report(Warning, "duplicate_keys", "%s stored more than once, which makes %s too many", is(found.Keys, "key"), phrase.Plural(found.Extra, "row"))
+		extra := phrase.Plural(found.Extra, "row")
+		p = e.report(Warning, "duplicate_keys", "%s more than once, which makes %s too many", stored, extra)
 	default:
 		return
 	}
-	for _, twin := range found.Examples {
-		p.because("key %q is in %s: %s", twin.Key, phrase.Plural(twin.Copies, "row"), strings.Join(twin.Files, ", "))
+	for _, d := range found.Examples {
+		p.because("key %q is in %s: %s", d.Key, phrase.Plural(d.Copies, "row"), strings.Join(d.Files, ", "))
 	}
 	if more := found.Keys - int64(len(found.Examples)); more > 0 {
 		p.because("and %s", phrase.Plural(more, "more key"))
@@ -64,8 +67,10 @@ func (e *exam) checkBuckets(ctx context.Context, columns *schema.Schema, all []f
 		}
 	})
 	if err == nil && strays > 0 {
-		e.report(Warning, "misplaced_in_buckets", "%s in a bucket where the table's writers do not look, so their next update is stored twice", is(strays, "row")).
-			because("one has the key %q", example).remedy(byHand("To put each row in its bucket, %s", writeAgain))
+		e.report(Warning, "misplaced_in_buckets",
+			"%s in a bucket where the table's writers do not look, so their next update is stored twice",
+			is(strays, "row")).because("one has the key %q", example).
+			byHand("To put each row in its bucket, %s", writeAgain)
 	}
 	return err
 }

@@ -27,14 +27,15 @@ func (e *exam) checkLocks(ctx context.Context) error {
 		return err
 	case holder == nil:
 	case holder.Damaged:
-		e.report(Error, "damaged_lease", "the lease cannot be read, so every change fails").because("%s is no lock", lease.Key).
-			remedy(run("Put a free lease in its place.", "lease break"))
+		e.report(Error, "damaged_lease", "the lease cannot be read, so every change fails").
+			because("%s is no lock", lease.Key).remedy(run("Put a free lease in its place.", "lease break"))
 		return nil
 	case holder.Key == lease.FileKey:
 		return e.checkFileLock(ctx, lease.FileKey)
 	case holder.State == lease.Live && holder.Foreign && holder.ValidUntil.Sub(e.now) > longLease:
-		e.report(Error, "stale_lock", "%s holds the lease for the next %s, and every change waits for it", holder, phrase.Span(holder.ValidUntil.Sub(e.now))).
-			about(holder.Owner).because("%s is valid until %s", lease.Key, holder.ValidUntil.UTC().Format(time.RFC3339)).
+		e.report(Error, "stale_lock", "%s holds the lease for the next %s, and every change waits for it",
+			holder, phrase.Span(holder.ValidUntil.Sub(e.now))).about(holder.Owner).
+			because("%s is valid until %s", lease.Key, holder.ValidUntil.UTC().Format(time.RFC3339)).
 			remedy(run("If that job has ended, take the lease from it.", "lease break", "--yes"))
 		return nil
 	case holder.State == lease.Live:
@@ -51,7 +52,8 @@ func (e *exam) checkOwnFileLock(ctx context.Context) error {
 	}
 	lock, err := e.stat(ctx, lease.FileKey)
 	if lock != nil && err == nil {
-		e.report(Warning, "left_lock", "a hudictl that died has left its lock, which keeps JVM writers waiting until the next hudictl changes the table").
+		e.report(Warning, "left_lock", "a hudictl that died has left its lock, "+
+			"which keeps JVM writers waiting until the next hudictl changes the table").
 			about(lock.ModTime.String()).because("%s was made %s", lock.Key, e.ago(lock.ModTime)).
 			repairable("Take the lease over, which removes it.", Fix{Done: "removed the lock of a hudictl that died"})
 	}
@@ -73,11 +75,13 @@ func (e *exam) checkFileLock(ctx context.Context, key string) error {
 	if key == lease.FileKey && e.store.IsLocal() {
 		severity = Error // hudictl waits for this one too
 	}
-	e.report(severity, "stale_lock", "another engine's lock %s is %s old, and writers that use it wait for it", key, phrase.Span(age)).
-		about(key+lock.ModTime.String()).because("%s was made at %s, and nothing renews such a lock", key, lock.ModTime.UTC().Format(time.RFC3339)).
+	e.report(severity, "stale_lock", "another engine's lock %s is %s old, and writers that use it wait for it",
+		key, phrase.Span(age)).about(key+lock.ModTime.String()).
+		because("%s was made at %s, and nothing renews such a lock", key, lock.ModTime.UTC().Format(time.RFC3339)).
 		repairable("If no JVM job is committing to the table now, remove it.", Fix{
 			Done: "removed the lock " + key, Stages: [][]Change{removal(*lock)}, Unlocks: true,
-			Confirm: "another engine took " + key + " " + e.ago(lock.ModTime) + "; if it is still running, it may commit over the next writer's changes",
+			Confirm: "another engine took " + key + " " + e.ago(lock.ModTime) +
+				"; if it is still running, it may commit over the next writer's changes",
 		})
 	return nil
 }

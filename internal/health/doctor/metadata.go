@@ -15,12 +15,14 @@ import (
 // checkMetadataTable compares it with the store and, if Deep, its statistics with the rows. The comparison takes a
 // second look by itself.
 func (e *exam) checkMetadataTable(ctx context.Context) error {
+	const notChecked = "the metadata table was not checked"
 	if !e.Config.HasMetadataTable() {
 		return nil
 	}
 	// These delete files first, and tell the metadata table afterwards.
-	if deleting := e.active.Of(timeline.ActionClean, timeline.ActionRestore, timeline.ActionRollback).Pending(); len(deleting) > 0 {
-		e.report(Note, "metadata_table_not_checked", "the metadata table was not checked, as %s %s is pending", deleting[0].Action, deleting[0].Time)
+	deleting := e.active.Of(timeline.ActionClean, timeline.ActionRestore, timeline.ActionRollback).Pending()
+	if len(deleting) > 0 {
+		e.report(Note, "metadata_table_not_checked", notChecked+", as %s is pending", named(deleting[0]))
 		return nil
 	}
 	report, err := metacheck.Run(ctx, e.store, e.Config, e.History, metacheck.Options{FilesOnly: !e.Deep})
@@ -28,7 +30,7 @@ func (e *exam) checkMetadataTable(ctx context.Context) error {
 	case errors.Is(err, metatable.ErrAbsent):
 		return nil
 	case fault.IsDamaged(err), errors.Is(err, fault.Refused):
-		e.report(Note, "metadata_table_not_checked", "the metadata table was not checked").because("%v", err)
+		e.report(Note, "metadata_table_not_checked", notChecked).because("%v", err)
 		return nil
 	case err != nil:
 		return err
@@ -38,20 +40,23 @@ func (e *exam) checkMetadataTable(ctx context.Context) error {
 	for _, loss := range e.losses {
 		lost[loss.Path] = true
 	}
-	differences := slices.DeleteFunc(report.Differences, func(d metacheck.Difference) bool { return d.Kind == metacheck.Stray || lost[d.Path] })
+	reported := func(d metacheck.Difference) bool { return d.Kind == metacheck.Stray || lost[d.Path] }
+	differences := slices.DeleteFunc(report.Differences, reported)
 	if len(differences) == 0 {
 		return nil
 	}
-	p := e.report(Error, "stale_metadata_table", "the metadata table differs from the table in %s, so engines that trust it get wrong rows or fail",
-		phrase.Plural(len(differences), "place")).remedy(run("Switch it off. It holds only indexes, and a JVM writer that wants it builds it again.", "metadata disable"))
+	const advice = "Switch it off. It holds only indexes, and a JVM writer that wants it builds it again."
+	p := e.report(Error, "stale_metadata_table",
+		"the metadata table differs from the table in %s, so engines that trust it get wrong rows or fail",
+		phrase.Plural(len(differences), "place")).remedy(run(advice, "metadata disable"))
 	for _, difference := range differences {
 		p.because("%s", difference.Message)
 	}
 	return nil
 }
 
-// isMirrored reports whether a pending write may have reached the metadata table, where it would count if it just left the timeline.
-func (e *exam) isMirrored(ctx context.Context, write timeline.Instant) (bool, error) {
+// inMetadataTable reports whether a pending write may be in it. It would count there if it just left the timeline.
+func (e *exam) inMetadataTable(ctx context.Context, write timeline.Instant) (bool, error) {
 	if !write.Action.IsWrite() || !e.Config.HasMetadataTable() {
 		return false, nil
 	}
@@ -64,6 +69,5 @@ func (e *exam) isMirrored(ctx context.Context, write timeline.Instant) (bool, er
 	case err != nil:
 		return false, err
 	}
-	_, found := metadata.Timeline().Find(write.Time)
-	return found, nil
+	return has(metadata.Timeline(), write.Time), nil
 }

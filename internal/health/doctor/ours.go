@@ -23,10 +23,10 @@ func (e *exam) checkOurs(ctx context.Context) error {
 		return nil
 	}
 	_, health, err := admin.Survey(ctx, txn.PlannerOf(e.Snapshot))
+	if fault.IsDamaged(err) { // the record that it needs has been reported
+		return nil
+	}
 	if err != nil {
-		if fault.IsDamaged(err) { // the record that it needs has been reported
-			return nil
-		}
 		return err
 	}
 	for _, instant := range e.State.Instants() {
@@ -40,14 +40,15 @@ func (e *exam) checkOurs(ctx context.Context) error {
 	}
 	for _, name := range e.State.PipelineNames() {
 		if lost := e.State.Pipelines[name].Lost; len(lost) > 0 {
-			e.report(Error, "lost_instant", "another engine removed instant %s of pipeline %q, whose rows have not been written again", lost[0], name).
-				at(lost[0]).because("its checkpoints and commits exit 13 until they have been").
-				remedy(run("Write those rows again. To go on without them, give them up.", "rollback", string(lost[0]), "--yes"))
+			e.reportOn(lost[0], Error, "lost_instant",
+				"another engine removed instant %s of pipeline %q, whose rows have not been written again",
+				lost[0], name).because("its checkpoints and commits exit 13 until they have been").
+				remedy(rollBack("Write those rows again. To go on without them, give them up.", lost[0]))
 		}
 	}
-	for _, undo := range e.State.Rollbacks {
+	for _, rollback := range e.State.Rollbacks {
 		if !e.busy {
-			e.interrupted("rollback", undo.Target)
+			e.interrupted(timeline.ActionRollback, rollback.Target)
 		}
 	}
 	for _, action := range e.State.Actions {
@@ -57,10 +58,13 @@ func (e *exam) checkOurs(ctx context.Context) error {
 				return err
 			}
 		}
-		if live {
-			e.report(Note, "upkeep_under_way", "hudictl is at work on %s %s", action.Action, action.Time).at(action.Time)
-		} else if p := e.interrupted(string(action.Action), action.Time); action.Action == timeline.ActionRestore && action.Decided() {
-			p.because("the table is half restored").Severity = Error
+		switch at := action.Time; {
+		case live:
+			e.reportOn(at, Note, "upkeep_under_way", "hudictl is at work on %s %s", action.Action, at)
+		case action.Action == timeline.ActionRestore && action.Decided():
+			e.interrupted(action.Action, at).because("the table is half restored").Severity = Error
+		default:
+			e.interrupted(action.Action, at)
 		}
 	}
 	return nil
@@ -69,12 +73,14 @@ func (e *exam) checkOurs(ctx context.Context) error {
 // finishAll is the command that does nothing but end what dead processes have left.
 func finishAll(advice string) Remedy { return run(advice, "rollback", "--failed") }
 
-func (e *exam) interrupted(what string, at timeline.Time) *Problem {
-	p := e.report(Warning, "interrupted", "hudictl died before it had finished the %s of %s", what, at).at(at).
-		because("nobody holds the lease, and %s still has the decision", snapshot.StateKey).
-		remedy(finishAll("The next command that changes the table finishes it. This one does no more than that."))
-	e.releases[at] = p.Remedies[0]
-	return p
+func rollBack(advice string, at timeline.Time) Remedy {
+	return run(advice, "rollback", string(at), "--yes")
+}
+
+func (e *exam) interrupted(what timeline.Action, at timeline.Time) *Problem {
+	e.endings[at] = finishAll("The next command that changes the table finishes it. This one does no more than that.")
+	return e.reportOn(at, Warning, "interrupted", "hudictl died before it had finished the %s of %s", what, at).
+		because("nobody holds the lease, and %s still has the decision", snapshot.StateKey).remedy(e.endings[at])
 }
 
 func (e *exam) judgeOurs(instant *coordinator.Instant, health admin.Health, streams bool) {
@@ -83,21 +89,22 @@ func (e *exam) judgeOurs(instant *coordinator.Instant, health admin.Health, stre
 	switch {
 	case instant.Phase == coordinator.Committing:
 		if !e.busy {
-			e.interrupted("commit", at)
+			e.interrupted(timeline.ActionCommit, at)
 		}
 	case health.Lost:
-		e.report(Error, "lost_instant", "another engine has removed instant %s, with %s that pipeline %q had staged", at, phrase.Plural(rows, "row"), instant.Pipeline).
-			at(at).because("it is not on the timeline: %s", txn.WhyRolledBack(e.store)).
-			remedy(run("Give it up, which takes the pipeline's position back, and write those rows again.", "rollback", string(at), "--yes"))
+		e.reportOn(at, Error, "lost_instant", "another engine has removed instant %s, with %s that pipeline %q had staged",
+			at, phrase.Plural(rows, "row"), instant.Pipeline).
+			because("it is not on the timeline: %s", txn.WhyRolledBack(e.store)).
+			remedy(rollBack("Give it up, which takes the pipeline's position back, and write those rows again.", at))
 	case live > 0 || streams || len(instant.Reports) == 0 && e.busy && health.DeadWriters == 0:
-		e.describeMarkers(e.report(Note, "write_under_way", "hudictl is at work on %s %s, which %s", instant.Action, at, e.began(at)).at(at))
+		e.describeMarkers(e.reportOn(at, Note, "write_under_way",
+			"hudictl is at work on %s %s, which %s", instant.Action, at, e.began(at)))
 	case len(instant.Reports) == 0:
-		p := e.report(e.pendingSeverity(at), "failed_write", "%s %s has no writer left, and will never complete", instant.Action, at).at(at).
-			because("it %s, and no writer has reported rows", e.began(at)).
-			remedy(finishAll("The next write rolls it back. This does it now."))
-		e.describeMarkers(p)
-		e.describeFiles(p, e.filesOf(at))
-		e.releases[at] = p.Remedies[0]
+		p := e.reportOn(at, e.pendingSeverity(at), "failed_write",
+			"%s %s has no writer left, and will never complete", instant.Action, at)
+		e.describeMarkers(p.because("it %s, and no writer has reported rows", e.began(at)))
+		e.endings[at] = finishAll("The next write rolls it back. This does it now.")
+		p.listing(e.filesOf(at)).remedy(e.endings[at])
 	default:
 		e.judgeStaged(instant, rows)
 	}
@@ -116,15 +123,15 @@ func (e *exam) judgeStaged(instant *coordinator.Instant, rows int64) {
 	if pipeline := e.State.Pipelines[instant.Pipeline]; pipeline != nil && pipeline.Stream.Owns {
 		publish = byHand("Start the pipeline's stream again: it commits what it has checkpointed.")
 	}
-	e.releases[at] = publish
-	e.report(severity, "uncommitted_rows", "pipeline %q has staged %s, and has not committed", instant.Pipeline, phrase.Plural(rows, "row")).at(at).
-		because("instant %s %s, and is %s", at, e.began(at), instant.Phase).
-		remedy(publish, run("Or discard them.", "rollback", string(at), "--yes"))
+	e.endings[at] = publish
+	p := e.reportOn(at, severity, "uncommitted_rows", "pipeline %q has staged %s, and has not committed",
+		instant.Pipeline, phrase.Plural(rows, "row")).because("instant %s %s, and is %s", at, e.began(at), instant.Phase)
+	p.remedy(publish, rollBack("Or discard them.", at))
 }
 
-// pendingSeverity knows that Spark takes the files of a pending write for committed unless a completed one is older.
+// pendingSeverity is Error if Spark takes a pending write's files for committed, as when no completed write is older.
 func (e *exam) pendingSeverity(at timeline.Time) Severity {
-	if completed := e.active.Writes().Completed(); len(completed) > 0 && at < completed[0].Time && len(e.unclaimed[at]) > 0 {
+	if done := e.active.Writes().Completed(); len(done) > 0 && at < done[0].Time && len(e.unclaimed[at]) > 0 {
 		return Error
 	}
 	return Warning

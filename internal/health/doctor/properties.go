@@ -48,7 +48,8 @@ func (e *exam) reportBackedUp(ctx context.Context, backup []byte) error {
 	if kept == nil || err != nil {
 		return err
 	}
-	p := e.report(Error, "damaged_properties", "the table's properties are whole only in their backup, which not every reader uses")
+	p := e.report(Error, "damaged_properties",
+		"the table's properties are whole only in their backup, which not every reader uses")
 	if main == nil {
 		p.because("%s is missing", config.Key)
 	} else {
@@ -72,9 +73,10 @@ func (e *exam) reportLostProperties(ctx context.Context, cause error) error {
 		}
 		evidence = config.Key + " is missing, although the timeline has files such as " + key
 	}
-	e.report(Error, "lost_properties", "the table's properties are lost, so no engine can open it, and nothing else was checked").
+	e.report(Error, "lost_properties",
+		"the table's properties are lost, so no engine can open it, and nothing else was checked").
 		because("%s", evidence).because("%s is missing or damaged too", config.BackupKey).
-		remedy(byHand("Put %s back from a backup, or copy it from a table that the same job has made. "+
-			"A guess at the key, the partitions or the merge mode would give wrong rows, so repair makes none.", config.Key))
+		byHand("Put %s back from a backup, or copy it from a table that the same job has made. "+
+			"A guess at the key, the partitions or the merge mode would give wrong rows, so repair makes none.", config.Key)
 	return nil
 }

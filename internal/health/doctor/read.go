@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/parallel"
@@ -27,10 +26,10 @@ func (e *exam) readState(ctx context.Context) error {
 		e.Snapshot = snap
 		return err
 	}
-	e.report(Error, "damaged_state", "hudictl's record of pipelines and pending writes cannot be read, so other commands fail").
-		because("%v", err).
-		remedy(byHand("Put %s back from a backup. Without one, stop all writers and move it away: no committed row depends on it, "+
-			"but staged rows must be written again, and pipelines forget their positions.", snapshot.StateKey))
+	e.report(Error, "damaged_state",
+		"hudictl's record of pipelines and pending writes cannot be read, so other commands fail").because("%v", err).
+		byHand("Put %s back from a backup. Without one, stop all writers and move it away: no committed row depends "+
+			"on it, but staged rows must be written again, and pipelines forget their positions.", snapshot.StateKey)
 	e.State, e.stateLost = new(coordinator.State), true
 	e.Config = e.Config.InCalendar(e.client.Calendar)
 	e.History, err = history.Load(ctx, e.store, e.Config)
@@ -38,14 +37,12 @@ func (e *exam) readState(ctx context.Context) error {
 }
 
 func (e *exam) readArchive(ctx context.Context) (err error) {
-	if e.archived, err = e.History.Archived(ctx); err == nil {
-		return nil
-	}
 	// An archive that is being merged can be read at the next try, and one that has lost a file cannot.
-	for tries := 1; overtaken(err) && tries < maxLooks; tries++ {
+	err = fault.LookAgain(moved, func() error {
 		e.archived, err = e.History.Archived(ctx)
-	}
-	if fault.IsDamaged(err) || overtaken(err) {
+		return err
+	})
+	if fault.IsDamaged(err) || moved(err) {
 		e.loseArchive(err)
 		return nil
 	}
@@ -62,8 +59,10 @@ func (e *exam) loseArchive(err error) {
 	}
 	cause := phrase.WithoutSecrets(err.Error())
 	e.archiveLost = true
-	e.report(Error, "damaged_archive", "the archived timeline cannot be read, so old files cannot be judged and old history cannot be read").
-		about(cause).because("%s", cause).remedy(byHand("Put the file back from a backup. Until then, repair leaves every old file alone."))
+	e.report(Error, "damaged_archive",
+		"the archived timeline cannot be read, so old files cannot be judged and old history cannot be read").
+		about(cause).because("%s", cause).
+		byHand("Put the file back from a backup. Until then, repair leaves every old file alone.")
 }
 
 // readCommits reads the record of every completed write, and reports those that are damaged.
@@ -95,7 +94,8 @@ func (e *exam) readCommits(ctx context.Context) error {
 }
 
 func (e *exam) readPlans(ctx context.Context) error {
-	e.plans, e.badPlans, e.undoers = map[timeline.Time][]timeline.PlannedSlice{}, map[timeline.Time]error{}, map[timeline.Time]timeline.Instant{}
+	e.plans, e.badPlans = map[timeline.Time][]timeline.PlannedSlice{}, map[timeline.Time]error{}
+	e.rollbacks = map[timeline.Time]timeline.Instant{}
 	for _, instant := range e.active.Pending() {
 		err := e.readPlan(ctx, instant)
 		if fault.IsDamaged(err) || errors.Is(err, errNoPlan) {
@@ -111,13 +111,12 @@ var errNoPlan = errors.New("is missing")
 
 func (e *exam) readPlan(ctx context.Context, instant timeline.Instant) (err error) {
 	requested := instant.Earlier(timeline.Requested)
-	_, exists := e.History.File(requested)
 	switch instant.Action {
 	case timeline.ActionCommit, timeline.ActionDeltaCommit, timeline.ActionSavepoint, timeline.ActionIndexing:
 		return nil
 	case timeline.ActionReplaceCommit: // an overwrite needs no plan
 	default:
-		if !exists {
+		if _, exists := e.History.File(requested); !exists {
 			return fmt.Errorf("%s %w", e.History.Key(requested), errNoPlan)
 		}
 	}
@@ -125,7 +124,7 @@ func (e *exam) readPlan(ctx context.Context, instant timeline.Instant) (err erro
 	case timeline.ActionRollback:
 		plan, err := history.Record[timeline.RollbackPlan](ctx, e.History, requested)
 		if err == nil {
-			e.undoers[plan.Target.Time] = instant
+			e.rollbacks[plan.Target.Time] = instant
 		}
 		return err
 	case timeline.ActionClean:
@@ -162,7 +161,7 @@ func (e *exam) readFiles(ctx context.Context) (err error) {
 	if e.objects, err = fileview.Objects(ctx, e.store); err != nil {
 		return fmt.Errorf("list the table's files: %w", err)
 	}
-	slices.SortFunc(e.objects, func(a, b store.Object) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(e.objects, byKey)
 	later, err := e.History.Reload(ctx, e.Config)
 	if err != nil {
 		return err
@@ -173,11 +172,10 @@ func (e *exam) readFiles(ctx context.Context) (err error) {
 	e.findUnfinished(later.Active)
 	e.view, e.losses = fileview.Survey(e.evidence())
 	e.unclaimed = map[timeline.Time][]unclaimedFile{}
-	groups := e.view.Groups()
-	for g := range groups {
-		for f := range groups[g].Files {
-			if file := &groups[g].Files[f]; len(file.Writes) == 0 {
-				e.unclaimed[file.Instant] = append(e.unclaimed[file.Instant], unclaimedFile{file, &groups[g]})
+	for _, group := range e.view.Groups() {
+		for _, file := range group.Files {
+			if len(file.Writes) == 0 {
+				e.unclaimed[file.Instant] = append(e.unclaimed[file.Instant], unclaimedFile{new(file), &group})
 			}
 		}
 	}
@@ -186,7 +184,8 @@ func (e *exam) readFiles(ctx context.Context) (err error) {
 
 func (e *exam) evidence() fileview.Evidence {
 	return fileview.Evidence{
-		Version: e.Config.Version, Objects: e.objects, Active: e.active, Archived: e.archived, Commits: e.commits, Inventory: e.inventory,
+		Version: e.Config.Version, Objects: e.objects, Active: e.active, Archived: e.archived,
+		Commits: e.commits, Inventory: e.inventory,
 	}
 }
 
@@ -198,14 +197,14 @@ func (e *exam) findUnfinished(later timeline.Timeline) {
 			e.unfinished[instant.Time] = true
 		}
 	}
-	for target := range e.undoers {
+	for target := range e.rollbacks {
 		e.unfinished[target] = true
 	}
 	for _, ours := range e.State.Instants() {
 		e.unfinished[ours.Time] = true
 	}
-	for _, undo := range e.State.Rollbacks {
-		e.unfinished[undo.Target], e.unfinished[undo.Time] = true, true
+	for _, rollback := range e.State.Rollbacks {
+		e.unfinished[rollback.Target], e.unfinished[rollback.Time] = true, true
 	}
 }
 
@@ -217,7 +216,7 @@ func (e *exam) readMarkers(ctx context.Context) error {
 		switch {
 		case errors.Is(err, markers.ErrIncomplete):
 			e.marks[instant] = marks{set, err}
-		case overtaken(err): // its write has just ended
+		case moved(err): // its write has just ended
 		case err != nil:
 			return err
 		case len(set.Keys) > 0:
@@ -227,9 +226,11 @@ func (e *exam) readMarkers(ctx context.Context) error {
 	return err
 }
 
+func byKey(a, b store.Object) int { return cmp.Compare(a.Key, b.Key) }
+
 // object returns a file of the listing.
 func (e *exam) object(key string) (store.Object, bool) {
-	i, found := slices.BinarySearchFunc(e.objects, key, func(o store.Object, key string) int { return cmp.Compare(o.Key, key) })
+	i, found := slices.BinarySearchFunc(e.objects, store.Object{Key: key}, byKey)
 	if !found {
 		return store.Object{}, false
 	}
@@ -237,7 +238,7 @@ func (e *exam) object(key string) (store.Object, bool) {
 }
 
 // filesOf returns the data files that an unfinished instant has marked or is named in.
-func (e *exam) filesOf(at timeline.Time) []store.Object {
+func (e *exam) filesOf(at timeline.Time) (files []store.Object) {
 	var keys []string
 	for _, marker := range e.marks[at].Markers {
 		keys = append(keys, marker.Path)
@@ -246,7 +247,6 @@ func (e *exam) filesOf(at timeline.Time) []store.Object {
 		keys = append(keys, file.Path)
 	}
 	slices.Sort(keys)
-	var files []store.Object
 	for _, key := range slices.Compact(keys) {
 		if object, found := e.object(key); found {
 			files = append(files, object)
@@ -256,19 +256,13 @@ func (e *exam) filesOf(at timeline.Time) []store.Object {
 }
 
 // timelineFiles returns the files of an instant, the latest state first.
-func (e *exam) timelineFiles(instant timeline.Instant) []store.Object {
-	var files []store.Object
-	for _, state := range []timeline.Instant{instant, instant.Earlier(timeline.Inflight), instant.Earlier(timeline.Requested)} {
-		if file, found := e.History.File(state); found && !slices.ContainsFunc(files, func(o store.Object) bool { return o.Key == file.Key }) {
+func (e *exam) timelineFiles(i timeline.Instant) (files []store.Object) {
+	for _, state := range []timeline.Instant{i, i.Earlier(timeline.Inflight), i.Earlier(timeline.Requested)} {
+		if file, found := e.History.File(state); found && !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}
 	return files
-}
-
-// oneByOne removes each object in a stage of its own.
-func oneByOne(objects []store.Object) [][]Change {
-	return slices.Collect(slices.Chunk(removal(objects...), 1))
 }
 
 // describeMarkers adds what is known of an instant's markers to the evidence.
@@ -278,9 +272,9 @@ func (e *exam) describeMarkers(p *Problem) {
 		return
 	}
 	dir := markers.Dir(p.Instant)
-	batched := slices.ContainsFunc(m.Keys, func(key string) bool { return path.Dir(key)+"/" == dir && !strings.Contains(path.Base(key), ".") })
+	isBatch := func(key string) bool { return path.Dir(key)+"/" == dir && path.Ext(key) == "" }
 	odd := ""
-	if batched && !slices.Contains(m.Keys, dir+"MARKERS.type") {
+	if slices.ContainsFunc(m.Keys, isBatch) && !slices.Contains(m.Keys, dir+"MARKERS.type") {
 		odd = ", read although MARKERS.type is missing"
 	}
 	p.because("%s holds %s%s", dir, phrase.Plural(len(m.Markers), "marker"), odd)

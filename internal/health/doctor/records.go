@@ -12,50 +12,54 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// checkLeftovers finds the timeline files that a paused process created after their instant had left, and sets active.
+// checkLeftovers finds the timeline files that a paused process made after their instant had left. It sets active.
 func (e *exam) checkLeftovers(context.Context) error {
 	e.active = e.History.Active
 	for _, i := range e.History.Late {
-		e.report(Error, "revived_instant", "instant %s was rolled back, and a paused process has put it on the timeline again", i.Time).
-			at(i.Time).because("%s exists", e.History.Key(i)).
-			repairable("Take it off again.", Fix{Done: "took " + string(i.Time) + " off the timeline again", Stages: oneByOne(e.timelineFiles(i))})
+		fix := Fix{Done: "took " + string(i.Time) + " off the timeline again", Stages: oneByOne(e.timelineFiles(i))}
+		e.reportOn(i.Time, Error, "revived_instant",
+			"instant %s was rolled back, and a paused process has put it on the timeline again", i.Time).
+			because("%s exists", e.History.Key(i)).repairable("Take it off again.", fix)
 	}
 	// An archiver at work leaves lone files too, but deletes them from the oldest on, so that they hide nothing.
 	stale := e.History.Stale.Writes()
 	hidden := e.archived.Writes().Filter(func(i timeline.Instant) bool {
-		_, present := stale.Find(i.Time)
-		return len(stale) > 0 && i.Time > stale[0].Time && !present
+		return len(stale) > 0 && i.Time > stale[0].Time && !has(stale, i.Time)
 	})
 	if len(hidden) == 0 {
 		return nil
 	}
 	var files []store.Object
 	for _, instant := range stale {
-		files = append(files, reversed(e.timelineFiles(instant))...)
+		files = append(files, e.completedLast(instant)...)
 	}
-	e.report(Error, "archived_twice", "archived commit %s is on the active timeline again, which hides the rows of %s from other engines",
-		stale[0].Time, phrase.Plural(len(hidden), "later archived commit")).at(stale[0].Time).
+	at := stale[0].Time
+	e.reportOn(at, Error, "archived_twice",
+		"archived commit %s is on the active timeline again, which hides the rows of %s from other engines",
+		at, phrase.Plural(len(hidden), "later archived commit")).
 		because("%s has no requested file, and the archive holds the same instant", e.History.Key(stale[0])).
 		because("they take only what is older than the first active write for archived, and %s is not", hidden[0].Time).
-		repairable("Remove the lone file.", Fix{Done: "removed the lone file of " + string(stale[0].Time), Stages: oneByOne(files)})
+		repairable("Remove the lone file.", Fix{Done: "removed the lone file of " + string(at), Stages: oneByOne(files)})
 	return nil
 }
 
-// reversed puts an instant's completed file last, so that removing its files in turn never leaves it pending.
-func reversed(files []store.Object) []store.Object {
+// completedLast returns an instant's timeline files in an order in which removing them never leaves it pending.
+func (e *exam) completedLast(instant timeline.Instant) []store.Object {
+	files := e.timelineFiles(instant)
 	slices.Reverse(files)
 	return files
 }
 
 func (e *exam) reportDamagedCommit(write timeline.Instant, flaw error) {
 	file, _ := e.History.File(write)
-	p := e.report(Error, "damaged_commit", "the record of %s %s cannot be read, so reads and writes fail", write.Action, write.Time).
-		at(write.Time).because("%v", flaw).because("it has %s", phrase.Plural(file.Size, "byte"))
+	p := e.reportOn(write.Time, Error, "damaged_commit", "the record of %s cannot be read, so reads and writes fail",
+		named(write)).because("%v", flaw).because("it has %s", phrase.Plural(file.Size, "byte"))
+	const backup = "Put the file back from a backup. "
 	if writes := e.active.Writes().ByCompletion(); writes[len(writes)-1].Time == write.Time && len(writes) > 1 {
-		p.remedy(e.setAside("Put the file back from a backup. Without one, take the commit off the table, and write its rows again.", write.Time))
+		p.remedy(e.setAside(backup+"Without one, take the commit off the table, and write its rows again.", write.Time))
 		return
 	}
-	p.remedy(byHand("Put the file back from a backup. Later commits may build on this one, so it cannot be taken off the table."))
+	p.byHand(backup + "Later commits may build on this one, so it cannot be taken off the table.")
 }
 
 // checkRecords reads the records of completed cleans and rollbacks, on which Hudi's cleaner and archiver fail.
@@ -67,20 +71,21 @@ func (e *exam) checkRecords(ctx context.Context) error {
 		} else {
 			_, err = history.Record[timeline.Rollback](ctx, e.History, instant)
 		}
+		if err == nil {
+			continue
+		}
 		if !fault.IsDamaged(err) {
-			if err != nil {
-				return err
-			}
-			continue
+			return err
 		}
-		p := e.report(Warning, "damaged_record", "the record of the finished %s %s cannot be read", instant.Action, instant.Time).
-			at(instant.Time).because("%v", err)
+		p := e.reportOn(instant.Time, Warning, "damaged_record",
+			"the record of the finished %s cannot be read", named(instant)).because("%v", err)
 		if e.Config.HasMetadataTable() {
-			p.remedy(e.withoutMetadataTable(run("No row depends on it, but the metadata table does. Switch that off, and set the record aside.", "repair")))
+			const advice = "No row depends on it, but the metadata table does. Switch that off, and set the record aside."
+			p.remedy(e.withoutMetadataTable(run(advice, "repair")))
 			continue
 		}
-		files := reversed(e.timelineFiles(instant))
-		p.repairable("No row depends on it. Set it aside.", Fix{Done: "set the record of " + string(instant.Time) + " aside", Stages: oneByOne(files)})
+		fix := Fix{Done: "set the record of " + string(instant.Time) + " aside", Stages: oneByOne(e.completedLast(instant))}
+		p.repairable("No row depends on it. Set it aside.", fix)
 	}
 	return nil
 }
@@ -88,45 +93,47 @@ func (e *exam) checkRecords(ctx context.Context) error {
 // checkPlans reports the pending instants whose plan cannot be read.
 func (e *exam) checkPlans(ctx context.Context) error {
 	for _, instant := range e.active.Pending() {
-		flaw := e.badPlans[instant.Time]
-		if flaw == nil || instant.Action == timeline.ActionSavepoint {
-			continue
+		if e.badPlans[instant.Time] != nil && instant.Action != timeline.ActionSavepoint {
+			if err := e.reportDamagedPlan(ctx, instant); err != nil {
+				return err
+			}
 		}
-		p := e.report(Error, "damaged_plan", "the plan of %s %s cannot be read, so no engine can finish it", instant.Action, instant.Time).
-			at(instant.Time).because("%v", flaw)
-		files, begun := e.filesOf(instant.Time), instant.State == timeline.Inflight
-		fix := Fix{
-			Done:   "set the plan of " + string(instant.Action) + " " + string(instant.Time) + " aside",
-			Stages: oneByOne(e.timelineFiles(instant)),
-		}
-		mirrored, err := e.isMirrored(ctx, instant)
-		if err != nil {
-			return err
-		}
-		signs, err := e.lifeOf(ctx, instant)
-		switch {
-		case err != nil:
-			return err
-		case signs.beats && !e.isOurs(instant.Time):
-			p.because("%s", signs.evidence).remedy(byHand("Its job is still running: let that end first."))
-			continue
-		case instant.Action == timeline.ActionRestore && begun:
-			p.remedy(byHand("The table is half restored, and only the plan says to which savepoint: put it back from a backup."))
-			continue
-		case instant.Action.IsWrite() && e.hasLogsNamed(instant.Time):
-			p.remedy(byHand("Later writes have added logs that are named for this plan, and that readers find through it: put it back from a backup."))
-			continue
-		case mirrored:
-			p.remedy(e.withoutMetadataTable(run("The metadata table would go on listing its files. Switch that off, and set the plan aside.", "repair")))
-			continue
-		case instant.Action.IsWrite() && (begun || len(files) > 0):
-			e.describeFiles(p, files)
-			fix.Stages = append([][]Change{removal(files...)}, fix.Stages...)
-			fix.Confirm = "the " + string(instant.Action) + " " + string(instant.Time) + " has begun; if its job is still running, it may complete without its files"
+	}
+	return nil
+}
+
+func (e *exam) reportDamagedPlan(ctx context.Context, instant timeline.Instant) error {
+	at, begun := instant.Time, instant.State == timeline.Inflight
+	p := e.reportOn(at, Error, "damaged_plan", "the plan of %s cannot be read, so no engine can finish it",
+		named(instant)).because("%v", e.badPlans[at])
+	listed, err := e.inMetadataTable(ctx, instant)
+	if err != nil {
+		return err
+	}
+	signs, err := e.lifeOf(ctx, instant)
+	switch {
+	case err != nil:
+	case signs.beats && !e.isOurs(at):
+		p.because("%s", signs.evidence).byHand("Its job is still running: let that end first.")
+	case instant.Action == timeline.ActionRestore && begun:
+		p.byHand("The table is half restored, and only the plan says to which savepoint: put it back from a backup.")
+	case instant.Action.IsWrite() && e.hasLogsNamed(at):
+		p.byHand("Later writes have added logs that are named for this plan, and that readers find through it: " +
+			"put it back from a backup.")
+	case listed:
+		const advice = "The metadata table would go on listing its files. Switch that off, and set the plan aside."
+		p.remedy(e.withoutMetadataTable(run(advice, "repair")))
+	default:
+		fix := Fix{Done: "set the plan of " + named(instant) + " aside", Stages: oneByOne(e.timelineFiles(instant))}
+		if files := e.filesOf(at); instant.Action.IsWrite() && (begun || len(files) > 0) {
+			p.listing(files)
+			fix.Stages = slices.Insert(fix.Stages, 0, removal(files...))
+			fix.Confirm = "the " + named(instant) +
+				" has begun; if its job is still running, it may complete without its files"
 		}
 		p.repairable("Set it aside; the work is planned again when it is next run.", fix)
 	}
-	return nil
+	return err
 }
 
 func (e *exam) hasLogsNamed(at timeline.Time) bool {

@@ -25,7 +25,8 @@ func (c Command) writesRows() bool {
 }
 
 func (c Command) changesFiles() bool {
-	return c.writesRows() || slices.Contains([]string{"rollback", "commit", "compact", "cluster", "clean", "restore", "archive"}, c.Name)
+	changing := []string{"rollback", "commit", "compact", "cluster", "clean", "restore", "archive"}
+	return c.writesRows() || slices.Contains(changing, c.Name)
 }
 
 // fitRemedies keeps doctor from printing a command that this table would refuse.
@@ -34,10 +35,9 @@ func (e *exam) fitRemedies(ctx context.Context) error {
 		return nil
 	}
 	unkept, unwritable := metatable.CheckKept(e.Config, e.store.Location()), e.CheckWritable(ctx)
-	switch {
-	case unwritable == nil:
-	case fault.IsDamaged(unwritable), slices.Contains([]string{metatable.CodeRefused, snapshot.CodeZoneUnknown}, fault.CodeOf(unwritable)):
-		unwritable = nil // another remedy sees to that
+	switch code := fault.CodeOf(unwritable); {
+	case unwritable == nil, code == fault.CodeDamaged, code == metatable.CodeRefused, code == snapshot.CodeZoneUnknown:
+		unwritable = nil // another remedy sees to each of these
 	case !errors.Is(unwritable, fault.Refused):
 		return unwritable
 	}

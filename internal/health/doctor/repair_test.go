@@ -23,7 +23,7 @@ import (
 // contents returns the table's files, but for hudictl's own and the lease.
 func contents(dir string) map[string][]byte {
 	files := map[string][]byte{}
-	must.Get(0, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Do(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".hoodie/.aux/hudictl/") &&
 			!strings.HasPrefix(path, ".hoodie/.locks/") {
 			files[path] = must.Get(os.ReadFile(filepath.Join(dir, path)))
@@ -42,7 +42,7 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 	}
 	for n := 1; ; n += step {
 		clone := &patient{t: t, dir: filepath.Join(t.TempDir(), "t")}
-		must.Get(0, os.CopyFS(clone.dir, os.DirFS(p.dir)))
+		must.Do(t, os.CopyFS(clone.dir, os.DirFS(p.dir)))
 		clone.Table = must.Get(table.Open(t.Context(), clone.dir, table.Options{NoLease: true}))
 		command := append([]string{"repair", clone.dir}, args...)
 		result := clitest.Capture(clitest.WithFaults(clitest.Command(t, command...),
@@ -64,7 +64,7 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 				t.Fatalf("killed after write %d: no copy of %s", n, path)
 			}
 		}
-		must.Get(0, clone.Close())
+		must.Do(t, clone.Close())
 		if result.Code != clitest.Killed {
 			t.Logf("%d writes", n-1)
 			return
@@ -74,8 +74,8 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 
 func (p *patient) put(content string, pattern string, args ...any) {
 	path := filepath.Join(p.dir, fmt.Sprintf(pattern, args...))
-	must.Get(0, os.MkdirAll(filepath.Dir(path), 0o777))
-	must.Get(0, os.WriteFile(path, []byte(content), 0o666))
+	must.Do(t, os.MkdirAll(filepath.Dir(path), 0o777))
+	must.Do(t, os.WriteFile(path, []byte(content), 0o666))
 }
 
 func TestKilledRepairIsFinishedByTheNext(t *testing.T) {
@@ -119,10 +119,10 @@ func TestRepairInABucket(t *testing.T) {
 	at := must.Get(table.Write(ctx, bucket.URL, csv("a,lima,1"), table.WriteOptions{Create: true, Spec: spec},
 		table.Options{})).Instants[0]
 	st, stray := must.Get(store.Open(ctx, bucket.URL, store.Options{})), "city=lima/stub-0_9-0-0_"+string(at)+".parquet"
-	must.Get(0, st.Put(ctx, config.BackupKey, must.Get(st.Get(ctx, config.Key))))
-	must.Get(0, st.Put(ctx, stray, []byte("PAR1")))
-	must.Get(0, st.Put(ctx, ".hoodie/timeline/20200101000000000.clean.requested", nil))
-	must.Get(0, st.Delete(ctx, config.Key, "city=lima/.hoodie_partition_metadata"))
+	must.Do(t, st.Put(ctx, config.BackupKey, must.Get(st.Get(ctx, config.Key))))
+	must.Do(t, st.Put(ctx, stray, []byte("PAR1")))
+	must.Do(t, st.Put(ctx, ".hoodie/timeline/20200101000000000.clean.requested", nil))
+	must.Do(t, st.Delete(ctx, config.Key, "city=lima/.hoodie_partition_metadata"))
 
 	done := must.Get(table.Repair(ctx, bucket.URL, table.Options{}, table.RepairOptions{}))
 	if len(done.Repaired) != 4 || len(done.Left) > 0 || string(must.Get(st.Get(ctx, done.Copies+stray))) != "PAR1" {

@@ -39,14 +39,15 @@ func newPatient(t *testing.T, kind string, version int, behind time.Duration) *p
 		Schema: "id:string,city:string,v:long"}
 	var err error
 	p.Table, _, err = table.Create(p.clock(), p.dir, spec, p.options())
-	must.Get(0, err)
-	t.Cleanup(func() { must.Get(0, p.Close()) })
+	must.Do(p.t, err)
+	t.Cleanup(func() { must.Do(p.t, p.Close()) })
 	return p
 }
 
 // clock is the context under which a table is opened on the patient's clock.
 func (p *patient) clock() context.Context {
-	return snapshot.WithSources(p.t.Context(), snapshot.Sources{Now: func() time.Time { return time.Now().Add(-p.behind) }})
+	now := func() time.Time { return time.Now().Add(-p.behind) }
+	return snapshot.WithSources(p.t.Context(), snapshot.Sources{Now: now})
 }
 
 func (p *patient) options() table.Options {
@@ -82,8 +83,8 @@ func (p *patient) history() *history.History {
 // archiveBefore archives without asking whether that is safe.
 func (p *patient) archiveBefore(at timeline.Time) {
 	h := p.history()
-	must.Get(0,
-		h.Archive(p.t.Context(), h.Active.Completed().Filter(func(i timeline.Instant) bool { return i.Time < at })))
+	older := h.Active.Completed().Filter(func(i timeline.Instant) bool { return i.Time < at })
+	must.Do(p.t, h.Archive(p.t.Context(), older))
 }
 
 // glob takes a pattern within the table.
@@ -97,7 +98,7 @@ func (p *patient) glob(pattern string, args ...any) []string {
 
 func (p *patient) remove(pattern string, args ...any) {
 	for _, path := range p.glob(pattern, args...) {
-		must.Get(0, os.RemoveAll(path))
+		must.Do(p.t, os.RemoveAll(path))
 	}
 }
 

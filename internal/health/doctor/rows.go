@@ -5,7 +5,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +31,7 @@ func (e *exam) checkRows(ctx context.Context) error {
 	switch {
 	case errors.Is(err, fault.Refused), fault.IsDamaged(err):
 		e.report(Note, "rows_not_read", "the rows were not checked").because("%v", err)
-	case overtaken(err):
+	case moved(err):
 		return fault.Moved("a file was deleted while the rows were being read: %w", err)
 	default:
 		return err
@@ -57,28 +56,29 @@ func (e *exam) readRows(ctx context.Context) error {
 	for _, loss := range e.losses {
 		lost[filename.Group(loss.Partition, loss.FileID)] = true
 	}
-	present := slices.DeleteFunc(slices.Clone(e.view.Slices()), func(s fileview.Slice) bool { return lost[filename.Group(s.Partition, s.FileID)] })
-	whole, err := e.decode(ctx, scanner, present)
+	isLost := func(s fileview.Slice) bool { return lost[filename.Group(s.Partition, s.FileID)] }
+	whole, err := e.decode(ctx, scanner, slices.DeleteFunc(slices.Clone(e.view.Slices()), isLost))
 	if err != nil || len(e.Config.KeyFields) == 0 {
 		return err
 	}
-	found, err := duplicates.Find(ctx, duplicates.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}, whole, e.Memory)
+	table := duplicates.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}
+	found, err := duplicates.Find(ctx, table, whole, e.Memory)
 	if err != nil {
 		return err
 	}
-	e.reportTwins(found)
+	e.reportDuplicates(found)
 	return e.checkBuckets(ctx, columns, whole)
 }
 
 // decode reports each slice that cannot be read to its end, and returns the others.
-func (e *exam) decode(ctx context.Context, scanner *scan.Scanner, all []fileview.Slice) (whole []fileview.Slice, _ error) {
+func (e *exam) decode(ctx context.Context, s *scan.Scanner, all []fileview.Slice) (whole []fileview.Slice, _ error) {
 	flaws := make([]error, len(all))
 	var rows atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each reads ahead on every core
 	for i := range all {
 		group.Go(func() error {
-			for batch, err := range scanner.Batches(groupCtx, all[i:i+1], 0) {
+			for batch, err := range s.Batches(groupCtx, all[i:i+1], 0) {
 				if fault.IsDamaged(err) {
 					flaws[i] = err
 					return nil
@@ -96,7 +96,7 @@ func (e *exam) decode(ctx context.Context, scanner *scan.Scanner, all []fileview
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if err := e.checkNotUndone(ctx, flaws); err != nil {
+	if err := e.checkNoRollbackRan(ctx, flaws); err != nil {
 		return nil, err
 	}
 	for i, slice := range all {
@@ -109,8 +109,8 @@ func (e *exam) decode(ctx context.Context, scanner *scan.Scanner, all []fileview
 	return whole, nil
 }
 
-// checkNotUndone keeps a rollback or restore that has cancelled blocks under the reader from passing for damage.
-func (e *exam) checkNotUndone(ctx context.Context, flaws []error) error {
+// checkNoRollbackRan asks for a new look if a rollback or restore may have caused the flaws, by cancelling blocks.
+func (e *exam) checkNoRollbackRan(ctx context.Context, flaws []error) error {
 	if errors.Join(flaws...) == nil {
 		return nil
 	}
@@ -118,9 +118,9 @@ func (e *exam) checkNotUndone(ctx context.Context, flaws []error) error {
 	if err != nil {
 		return err
 	}
-	for _, undo := range later.Active.Of(timeline.ActionRollback, timeline.ActionRestore) {
-		if before, found := e.History.Active.Find(undo.Time); !found || before.State != undo.State {
-			return fault.Busy.New("timeline_changed", "%s %s ran meanwhile", undo.Action, undo.Time)
+	for _, now := range later.Active.Of(timeline.ActionRollback, timeline.ActionRestore) {
+		if before, found := e.History.Active.Find(now.Time); !found || before.State != now.State {
+			return fault.Moved("%s ran meanwhile", named(now))
 		}
 	}
 	return nil
@@ -129,18 +129,20 @@ func (e *exam) checkNotUndone(ctx context.Context, flaws []error) error {
 func (e *exam) reportDamagedFile(slice fileview.Slice, flaw error) {
 	var at timeline.Time
 	for _, file := range slice.Files() {
-		if strings.Contains(flaw.Error(), file.Path) {
+		if file.Path == fault.DamagedKey(flaw) {
 			at = file.Instant
 			if len(file.Writes) > 0 {
 				at = file.Writes[0].Instant
 			}
 		}
 	}
-	p := e.report(Error, "damaged_file", "file group %s of partition %q cannot be decoded, so rows are gone and reads fail", slice.FileID, slice.Partition).
-		at(at).because("%v", flaw)
+	p := e.reportOn(at, Error, "damaged_file",
+		"file group %s of partition %q cannot be decoded, so rows are gone and reads fail",
+		slice.FileID, slice.Partition).because("%v", flaw)
 	readableBefore := slice.Base != nil && slice.Base.Instant != at
 	for _, group := range e.view.Groups() {
-		if n := len(group.Slices); !readableBefore && n > 1 && group.FileID == slice.FileID && group.Partition == slice.Partition && group.Slices[n-2].Base != nil {
+		n, same := len(group.Slices), group.FileID == slice.FileID && group.Partition == slice.Partition
+		if same && !readableBefore && n > 1 && group.Slices[n-2].Base != nil {
 			before := group.Slices[n-2].Base
 			readableBefore = true
 			p.because("the version before it is %s, of commit %s", before.Path, before.Instant)

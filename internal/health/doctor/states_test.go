@@ -103,7 +103,7 @@ func TestUnfinishedUpkeepOfAnotherEngine(t *testing.T) {
 					_, err = doomed.Rollback(t.Context(), table.RollbackOptions{Instant: last, Completed: true})
 				default:
 					_, _, err = doomed.CreateSavepoint(t.Context(), table.SavepointOptions{Instant: first})
-					must.Get(0, err)
+					must.Do(t, err)
 					_, err = doomed.Restore(t.Context(), table.RestoreOptions{Savepoint: first})
 				}
 				return err
@@ -126,7 +126,7 @@ func (p *patient) orphanBefore(row string) (string, timeline.Time) {
 	path := p.glob("city=*/*_%s.parquet", at)[0]
 	content := must.Get(os.ReadFile(path))
 	must.Get(p.Rollback(p.t.Context(), table.RollbackOptions{Instant: at, Completed: true}))
-	must.Get(0, os.WriteFile(path, content, 0o666))
+	must.Do(t, os.WriteFile(path, content, 0o666))
 	return path, p.write("insert", "z,oslo,1")
 }
 
@@ -140,21 +140,21 @@ func TestOldOrphanIsJudgedByTheArchive(t *testing.T) {
 
 		// Had a clean taken the orphan for the group's latest version, it would be all that is left of the rows.
 		committed := p.glob("city=lima/*_%s.parquet", first)[0]
-		must.Get(0, os.Rename(committed, committed+".away"))
+		must.Do(t, os.Rename(committed, committed+".away"))
 		if f := p.finds("orphan_files"); f.Command != "" {
 			t.Errorf("doctor would remove the only copy: %+v", f)
 		}
-		must.Get(0, os.Rename(committed+".away", committed))
+		must.Do(t, os.Rename(committed+".away", committed))
 
 		// Without the archive nothing can tell.
 		archive := p.glob("%s", map[int]string{6: ".hoodie/archived", 8: ".hoodie/timeline/history"}[version])[0]
-		must.Get(0, os.Rename(archive, archive+".away"))
+		must.Do(t, os.Rename(archive, archive+".away"))
 		p.finds("unjudged_files")
 		if out := clitest.Run(t, "repair", p.dir, "--yes"); !strings.Contains(out, "cannot tell") ||
 			len(p.glob("city=lima/*.parquet")) != 2 {
 			t.Errorf("repair said %s, and left %q", out, p.glob("city=lima/*.parquet"))
 		}
-		must.Get(0, os.Rename(archive+".away", archive))
+		must.Do(t, os.Rename(archive+".away", archive))
 
 		paste(t, p.finds("orphan_files"))
 		p.finds()
@@ -182,7 +182,7 @@ func TestCommitsThatTheArchiveHasLostAreNoOrphans(t *testing.T) {
 	middle := p.glob(name, 2)[0]
 	for _, harm := range []func() error{func() error { return os.Truncate(middle, 100) },
 		func() error { return os.Remove(middle) }} {
-		must.Get(0, harm())
+		must.Do(t, harm())
 		if f := p.finds("orphan_files"); f.Command != "" {
 			t.Errorf("doctor would remove a committed file: %+v", f)
 		}
@@ -193,7 +193,7 @@ func TestCommitsArchivedPastASavepointAreNoOrphans(t *testing.T) {
 	p := newPatient(t, "cow", 8, 0)
 	p.archiveBefore(p.write("insert", "a,lima,1"))
 	_, _, err := p.CreateSavepoint(t.Context(), table.SavepointOptions{})
-	must.Get(0, err)
+	must.Do(t, err)
 	pruned := p.write("insert", "b,lima,1")
 	p.write("insert", "c,lima,1")
 	p.remove(".hoodie/timeline/%s*", pruned)
@@ -221,7 +221,7 @@ func TestLoneFileOfAnArchivedCommit(t *testing.T) {
 		content := must.Get(os.ReadFile(lone))
 		p.archiveBefore(p.write("insert", "c,lima,1"))
 		p.finds()
-		must.Get(0, os.WriteFile(lone, content, 0o666))
+		must.Do(t, os.WriteFile(lone, content, 0o666))
 		paste(t, p.finds("archived_twice"))
 		if _, err := os.Stat(lone); err == nil {
 			t.Error("the lone file is still there")

@@ -13,6 +13,8 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
+const leftAlone = "Repair cannot tell that they hold nothing of value, and leaves them: %s."
+
 // checkStrays judges the files and markers of instants that have ended, or of which the timeline knows nothing.
 func (e *exam) checkStrays(ctx context.Context) error {
 	if e.restoring() {
@@ -29,7 +31,6 @@ func (e *exam) checkStrays(ctx context.Context) error {
 		v, err := judge.instant(ctx, at)
 		switch {
 		case err != nil:
-			return err
 		case v.standing == beyondArchive:
 			old = append(old, v.files...)
 		case len(v.files) > 0:
@@ -51,26 +52,28 @@ func (e *exam) reportStrays(ctx context.Context, at timeline.Time, v verdict) er
 	var p *Problem
 	switch v.standing {
 	case committed:
-		p = e.report(Error, "stray_files", "commit %s does not list %s named for it; other engines show such rows twice, or fail on them", at, count)
+		p = e.reportOn(at, Error, "stray_files",
+			"commit %s does not list %s named for it; other engines show such rows twice, or fail on them", at, count)
 	case neverArchived:
-		p = e.report(Error, "orphan_files", "no timeline has instant %s, and readers take its %s for committed, being older than the active one", at, count).
-			because("the archive goes back to %s, and lacks %s", e.archived[0].Time, at)
+		p = e.reportOn(at, Error, "orphan_files",
+			"no timeline has instant %s, and readers take its %s for committed, being older than the active one",
+			at, count).because("the archive goes back to %s, and lacks %s", e.archived[0].Time, at)
 	default:
-		p = e.report(Warning, "abandoned_write", "instant %s is not on the timeline, and has left %s, which readers will take for committed once it is older than the timeline", at, count)
+		p = e.reportOn(at, Warning, "abandoned_write", "instant %s is not on the timeline, and has left %s, "+
+			"which readers will take for committed once it is older than the timeline", at, count)
 	}
-	e.describeMarkers(p.at(at))
+	e.describeMarkers(p)
 	if v.standing != committed && len(e.marks[at].Markers) == 0 {
-		p.because("it has no markers; if it did complete, and its timeline files were deleted by mistake, put those back instead")
+		p.because("it has no markers; if it did complete, " +
+			"and its timeline files were deleted by mistake, put those back instead")
 	}
-	e.describeFiles(p, v.files)
+	p.listing(v.files)
 	if v.doubt != "" {
-		p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: %s.", v.doubt))
+		p.byHand(leftAlone, v.doubt)
 		return nil
 	}
 	spent, err := e.spentMarkers(ctx, at)
-	e.removable(p, Fix{
-		Done: "removed " + count + " of " + string(at) + " that no commit holds", Stages: [][]Change{removal(v.files...), spent},
-	})
+	e.removable(p, "removed "+count+" of "+string(at)+" that no commit holds", removal(v.files...), spent)
 	return err
 }
 
@@ -88,14 +91,14 @@ func (e *exam) reportMarkers(ctx context.Context, at timeline.Time, v verdict) e
 	if len(changes) == 0 || err != nil {
 		return err
 	}
-	fate := "is not on the timeline"
+	outcome := "is not on the timeline"
 	if v.standing == committed {
-		fate = "has completed"
+		outcome = "has completed"
 	}
-	p := e.report(Warning, "leftover_markers", "instant %s %s, and its markers were left behind", at, fate).at(at)
+	p := e.reportOn(at, Warning, "leftover_markers", "instant %s %s, and its markers were left behind", at, outcome)
 	e.describeMarkers(p)
 	if v.doubt != "" {
-		p.remedy(byHand("Repair leaves them, as they are the only trace of that write: %s.", v.doubt))
+		p.byHand("Repair leaves them, as they are the only trace of that write: %s.", v.doubt)
 		return nil
 	}
 	p.because("each file that they name is committed or gone").
@@ -112,14 +115,15 @@ func (e *exam) reportOld(files []store.Object, pruned bool) {
 	if pruned {
 		severity = Note
 	}
-	p := e.report(severity, "unjudged_files", "nothing says whether %s older than the whole timeline were committed; every reader shows their rows", phrase.Plural(len(files), "file"))
+	p := e.report(severity, "unjudged_files", "nothing says whether %s older than the whole timeline were committed; "+
+		"every reader shows their rows", phrase.Plural(len(files), "file"))
 	if len(e.archived) == 0 {
 		p.because("the table has no archived timeline")
 	} else {
 		p.because("the archived timeline goes back only to %s", e.archived[0].Time)
 	}
-	e.describeFiles(p, files)
-	p.remedy(byHand("Repair cannot tell, and leaves them. If the archive was deleted, they are the table's; if their rows do not belong, `hudictl delete` removes those."))
+	p.listing(files).byHand("Repair cannot tell, and leaves them. If the archive was deleted, they are the table's; " +
+		"if their rows do not belong, `hudictl delete` removes those.")
 }
 
 // checkReplaced finds replaced groups that outlived their replacecommit, which hides them only while it is active.
@@ -127,7 +131,7 @@ func (e *exam) checkReplaced() {
 	savepoints := e.active.Of(timeline.ActionSavepoint)
 	revived := map[timeline.Time][]store.Object{}
 	for _, group := range e.view.Groups() {
-		if _, archived := e.archived.Find(group.ReplacedBy); archived && (len(savepoints) == 0 || savepoints[0].Time > group.ReplacedBy) {
+		if has(e.archived, group.ReplacedBy) && (len(savepoints) == 0 || savepoints[0].Time > group.ReplacedBy) {
 			for _, file := range group.Files {
 				object, _ := e.object(file.Path)
 				revived[group.ReplacedBy] = append(revived[group.ReplacedBy], object)
@@ -136,13 +140,13 @@ func (e *exam) checkReplaced() {
 	}
 	for _, at := range slices.Sorted(maps.Keys(revived)) {
 		count := phrase.Plural(len(revived[at]), "file")
-		p := e.report(Error, "replaced_files", "%s was archived before the %s that it replaced had been cleaned, so readers show their rows again", at, count).at(at)
-		e.describeFiles(p, revived[at])
+		p := e.reportOn(at, Error, "replaced_files", "%s was archived before the %s that it replaced had been cleaned, "+
+			"so readers show their rows again", at, count).listing(revived[at])
 		if e.wroteSince(at) || len(e.losses) > 0 {
-			p.remedy(byHand("Repair cannot tell that they hold nothing of value, and leaves them: rows were written to them since, or other files are lost."))
+			p.byHand(leftAlone, "rows were written to them since, or other files are lost")
 			continue
 		}
-		e.removable(p, Fix{Done: "removed " + count + " that " + string(at) + " replaced", Stages: [][]Change{removal(revived[at]...)}})
+		e.removable(p, "removed "+count+" that "+string(at)+" replaced", removal(revived[at]...))
 	}
 }
 
@@ -156,10 +160,11 @@ func (e *exam) wroteSince(at timeline.Time) bool {
 }
 
 // removable gives a problem a fix that removes data files, which a metadata table must be told of.
-func (e *exam) removable(p *Problem, fix Fix) {
+func (e *exam) removable(p *Problem, done string, stages ...[]Change) {
 	if metatable.CheckKept(e.Config, e.store.Location()) == nil {
-		p.repairable("Remove them; a copy is kept.", fix)
+		p.repairable("Remove them; a copy is kept.", Fix{Done: done, Stages: stages})
 		return
 	}
-	p.remedy(e.withoutMetadataTable(run("Switch off the metadata table, which has an index that hudictl does not keep, and remove them; a copy is kept.", "repair")))
+	p.remedy(e.withoutMetadataTable(run("Switch off the metadata table, which has an index that hudictl does not keep, "+
+		"and remove them; a copy is kept.", "repair")))
 }

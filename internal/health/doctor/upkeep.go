@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/phrase"
@@ -26,9 +25,10 @@ func (e *exam) writesAfter(at timeline.Time) int {
 
 // checkArchiving names what keeps a long timeline from being archived.
 func (e *exam) checkArchiving(context.Context) error {
-	if saved := e.active.Of(timeline.ActionSavepoint).Completed(); len(saved) > 0 && e.writesAfter(saved[0].Time) >= longTimeline {
-		at := saved[0].Time
-		e.report(Note, "savepoint_holds_timeline", "savepoint %s keeps %s on the active timeline", at, phrase.Plural(e.writesAfter(at), "later commit")).at(at).
+	saved := e.active.Of(timeline.ActionSavepoint).Completed()
+	if len(saved) > 0 && e.writesAfter(saved[0].Time) >= longTimeline {
+		at, kept := saved[0].Time, phrase.Plural(e.writesAfter(saved[0].Time), "later commit")
+		e.reportOn(at, Note, "savepoint_holds_timeline", "savepoint %s keeps %s on the active timeline", at, kept).
 			remedy(run("If it is no longer wanted, delete it.", "savepoint delete", string(at)))
 	}
 	pending := e.active.Writes().Pending()
@@ -36,28 +36,33 @@ func (e *exam) checkArchiving(context.Context) error {
 		return nil
 	}
 	oldest := pending[0]
-	release, stuck := e.releases[oldest.Time]
+	ending, stuck := e.endings[oldest.Time]
 	if behind := e.writesAfter(oldest.Time); stuck && behind >= longTimeline {
-		release.Advice += " Then archive."
-		e.report(Warning, "archive_blocked", "the pending %s %s keeps %s from being archived, which slows every reader and writer",
-			oldest.Action, oldest.Time, phrase.Plural(behind, "later commit")).at(oldest.Time).
+		ending.Advice += " Then archive."
+		if len(ending.Commands) > 0 {
+			ending.Commands = append(slices.Clip(ending.Commands), Command{Name: "archive"})
+		}
+		e.reportOn(oldest.Time, Warning, "archive_blocked",
+			"the pending %s keeps %s from being archived, which slows every reader and writer",
+			named(oldest), phrase.Plural(behind, "later commit")).
 			because("no engine archives past a pending write, and this one %s", e.began(oldest.Time)).
-			because("the active timeline has %s", phrase.Plural(len(e.active), "instant")).remedy(release.then("archive"))
+			because("the active timeline has %s", phrase.Plural(len(e.active), "instant")).remedy(ending)
 	}
 	return nil
 }
 
 func (e *exam) checkConsumers(ctx context.Context) error {
 	consumers, err := cursor.Consumers(ctx, e.store)
-	if unreadable, ok := cursor.UnreadableConsumer(err); ok {
-		e.report(Warning, "damaged_consumer", "nobody can tell what consumer %s has read, so clean and archive fail", unreadable).
-			because("%v", err).remedy(run("Forget it. When it next runs, it reads the table afresh.", "consumer delete", unreadable))
+	if name, ok := cursor.UnreadableConsumer(err); ok {
+		e.report(Warning, "damaged_consumer", "nobody can tell what consumer %s has read, so clean and archive fail", name).
+			because("%v", err).remedy(run("Forget it. When it next runs, it reads the table afresh.", "consumer delete", name))
 		return nil
 	}
 	for _, c := range consumers {
 		if lag := len(c.Unread(e.active)); lag >= longTimeline {
-			e.report(Note, "consumer_holds_timeline", "consumer %s is %s behind, and they are kept for it", c.Name, phrase.Plural(lag, "commit")).
-				because("it last read %s", e.ago(c.Updated)).remedy(run("If it is gone for good, forget it.", "consumer delete", c.Name))
+			e.report(Note, "consumer_holds_timeline", "consumer %s is %s behind, and they are kept for it",
+				c.Name, phrase.Plural(lag, "commit")).because("it last read %s", e.ago(c.Updated)).
+				remedy(run("If it is gone for good, forget it.", "consumer delete", c.Name))
 		}
 	}
 	return err
@@ -68,7 +73,7 @@ func (e *exam) checkSmallFiles(context.Context) error {
 		return nil
 	}
 	var p *Problem
-	for partition := range byPartition(e.view.Slices()) {
+	for _, partition := range fileview.ByPartition(e.view.Slices()) {
 		var count int
 		var bytes int64
 		for _, slice := range partition {
@@ -83,31 +88,16 @@ func (e *exam) checkSmallFiles(context.Context) error {
 		if p == nil {
 			p = e.report(Warning, "small_files", "many tiny files slow every read").remedy(run("Merge them.", "cluster"))
 		}
-		p.because("partition %q has %s of %s on average", partition[0].Partition, phrase.Plural(count, "file"), phrase.Bytes(bytes/int64(count)))
+		p.because("partition %q has %s of %s on average",
+			partition[0].Partition, phrase.Plural(count, "file"), phrase.Bytes(bytes/int64(count)))
 	}
 	return nil
 }
 
-// inBucket asks two ids, as one in forty that are random begins with eight digits.
+// inBucket reports whether a slice is a bucket. It asks two ids, as one random id in forty looks like a bucket's.
 func (e *exam) inBucket(partition []fileview.Slice, slice fileview.Slice) bool {
 	_, declared := e.Config.Buckets()
 	_, own := bucket.InFileID(slice.FileID)
 	_, last := bucket.InFileID(partition[len(partition)-1].FileID)
 	return declared || own && last
-}
-
-// byPartition yields the slices of each partition.
-func byPartition(all []fileview.Slice) iter.Seq[[]fileview.Slice] {
-	return func(yield func([]fileview.Slice) bool) {
-		for rest := all; len(rest) > 0; {
-			n := slices.IndexFunc(rest, func(s fileview.Slice) bool { return s.Partition != rest[0].Partition })
-			if n < 0 {
-				n = len(rest)
-			}
-			if !yield(rest[:n]) {
-				return
-			}
-			rest = rest[n:]
-		}
-	}
 }

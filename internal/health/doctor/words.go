@@ -1,20 +1,20 @@
 package doctor
 
-import "github.com/hudictl/hudictl/internal/base/phrase"
+import (
+	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/timeline"
+)
 
-// is gives "1 key is" and "2 keys are".
-func is[N int | int64](n N, noun string) string {
-	return phrase.Plural(n, noun) + agree(n, " is", " are")
-}
+// named gives "commit 20260301120000000".
+func named(i timeline.Instant) string { return string(i.Action) + " " + string(i.Time) }
 
-// have gives "1 row has" and "2 rows have".
-func have[N int | int64](n N, noun string) string {
-	return phrase.Plural(n, noun) + agree(n, " has", " have")
-}
+// is gives "1 key is" and "2 keys are", and have "1 row has" and "2 rows have".
+func is(n int64, noun string) string   { return withVerb(n, noun, "is", "are") }
+func have(n int64, noun string) string { return withVerb(n, noun, "has", "have") }
 
-func agree[N int | int64](n N, one, many string) string {
+func withVerb(n int64, noun, one, many string) string {
 	if n == 1 {
-		return one
+		many = one
 	}
-	return many
+	return phrase.Plural(n, noun) + " " + many
 }

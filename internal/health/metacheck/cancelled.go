@@ -24,7 +24,7 @@ func (c *comparison) isCancelled(ctx context.Context, group fileview.Group, log 
 		}
 	}
 	blocks := c.blocksOf(ctx, log)
-	return len(blocks) > 0 && !slices.ContainsFunc(blocks, func(block *logfile.Block) bool { return !targets[block.Instant] })
+	return len(blocks) > 0 && !slices.ContainsFunc(blocks, func(b *logfile.Block) bool { return !targets[b.Instant] })
 }
 
 // blocksOf gives none for a log that cannot be read, which is then reported.

@@ -13,7 +13,7 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// compareFiles compares the list with the store. Work that is pending changes the store first, and the list when it completes.
+// compareFiles compares the list with the store. Pending work changes the store first, and the list as it completes.
 func (c *comparison) compareFiles(ctx context.Context, listed []store.Object) error {
 	c.Files = len(listed)
 	sizes := make(map[string]int64, len(listed))
@@ -38,10 +38,10 @@ func (c *comparison) compareFiles(ctx context.Context, listed []store.Object) er
 		}
 	}
 	cleaning, err := c.beingCleaned(ctx)
-	undoing := len(c.history.Active.Of(timeline.ActionRollback, timeline.ActionRestore).Pending()) > 0
+	rollingBack := len(c.history.Active.Of(timeline.ActionRollback, timeline.ActionRestore).Pending()) > 0
 	for _, key := range slices.Sorted(maps.Keys(sizes)) {
 		name, isData := filename.Parse(path.Base(key))
-		if isData && !cleaning[key] && !c.isPending(name.Instant) && (!undoing || c.isCommitted(name.Instant)) {
+		if isData && !cleaning[key] && !c.isPending(name.Instant) && (!rollingBack || c.isCommitted(name.Instant)) {
 			c.add(Difference{Kind: Gone, Path: key}, "the metadata table lists %s, which the store lacks", key)
 		}
 	}
@@ -60,10 +60,12 @@ func (c *comparison) unlisted(group fileview.Group, file fileview.File) {
 		return
 	case !inSlice || active && !c.sharesLogs(file):
 		c.add(Difference{Kind: Stray, Path: file.Path, Size: file.Size},
-			"the store has %s, which neither the metadata table nor a commit names, so an engine that lists the store may see other rows", file.Path)
+			"the store has %s, which neither the metadata table nor a commit names, "+
+				"so an engine that lists the store may see other rows", file.Path)
 		return
 	}
-	c.add(Difference{Kind: Unlisted, Path: file.Path, Size: file.Size}, "the metadata table lacks %s, so engines that use it miss that file", file.Path)
+	c.add(Difference{Kind: Unlisted, Path: file.Path, Size: file.Size},
+		"the metadata table lacks %s, so engines that use it miss that file", file.Path)
 }
 
 // sharesLogs reports whether a file is a version 6 log, which is named for its slice and not for its writer.
@@ -72,7 +74,8 @@ func (c *comparison) sharesLogs(file fileview.File) bool {
 }
 
 func (c *comparison) mayBeAppending(file fileview.File) bool {
-	return c.sharesLogs(file) && len(c.history.Active.Of(timeline.ActionDeltaCommit, timeline.ActionRollback, timeline.ActionRestore).Pending()) > 0
+	appenders := []timeline.Action{timeline.ActionDeltaCommit, timeline.ActionRollback, timeline.ActionRestore}
+	return c.sharesLogs(file) && len(c.history.Active.Of(appenders...).Pending()) > 0
 }
 
 func (c *comparison) isPending(at timeline.Time) bool {
@@ -93,8 +96,7 @@ func (c *comparison) isCommitted(at timeline.Time) bool {
 func (c *comparison) beingCleaned(ctx context.Context) (map[string]bool, error) {
 	paths := map[string]bool{}
 	for _, clean := range c.history.Active.Of(timeline.ActionClean).Pending() {
-		clean.State = timeline.Requested
-		plan, err := history.Record[timeline.CleanPlan](ctx, c.history, clean)
+		plan, err := history.Record[timeline.CleanPlan](ctx, c.history, clean.Earlier(timeline.Requested))
 		if err != nil {
 			return nil, err
 		}

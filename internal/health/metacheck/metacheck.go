@@ -56,37 +56,28 @@ type Report struct {
 
 // Options choose how much is compared.
 type Options struct {
-	// FilesOnly leaves out statistics, which take reading the footer of every live base file, and every live log whole.
+	// FilesOnly leaves out statistics, for which the footer of each live base file and all of each live log is read.
 	FilesOnly bool
 }
 
 // Run compares the metadata table of a table whose timeline has been listed, or fails with metatable.ErrAbsent.
 // Writers may be at work meanwhile: if the timeline moves, a difference must show twice to be reported.
-func Run(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, options Options) (Report, error) {
-	const attempts = 4
-	var earlier *Report
-	for attempt := 1; ; attempt++ {
-		report, err := look(ctx, st, cfg, h, options)
-		if err == nil && earlier != nil {
-			report.Differences = common(report.Differences, earlier.Differences)
-			return report, nil
-		}
-		overtaken := errors.Is(err, store.ErrNotFound) || err != nil && fault.CodeOf(err) == "timeline_changed"
-		if err == nil && len(report.Differences) == 0 || err != nil && !overtaken || attempt == attempts {
-			return report, err
-		}
-		now, reloadErr := h.Reload(ctx, cfg)
-		if reloadErr != nil {
-			return Report{}, reloadErr
-		}
-		if err == nil {
-			if slices.Equal(now.Active, h.Active) {
-				return report, nil
-			}
-			earlier = &report
-		}
-		h = now
+func Run(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, opts Options) (Report, error) {
+	c := &comparison{Options: opts, store: st, config: cfg, history: h}
+	first, err := c.look(ctx)
+	if err != nil || len(first.Differences) == 0 {
+		return first, err
 	}
+	before := c.history
+	if c.history, err = before.Reload(ctx, cfg); err != nil {
+		return Report{}, err
+	}
+	if slices.Equal(c.history.Active, before.Active) {
+		return first, nil
+	}
+	second, err := c.look(ctx)
+	second.Differences = common(second.Differences, first.Differences)
+	return second, err
 }
 
 func common(found, earlier []Difference) []Difference {
@@ -98,8 +89,9 @@ func common(found, earlier []Difference) []Difference {
 	return slices.DeleteFunc(found, func(d Difference) bool { return !seen[subject(d)] })
 }
 
-// comparison is one look at a table.
+// comparison is a table that is being compared, and the report of the current look at it.
 type comparison struct {
+	Options
 	Report
 	store    *store.Store
 	config   *config.Table
@@ -109,17 +101,31 @@ type comparison struct {
 	view *fileview.View
 }
 
-func look(ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, options Options) (Report, error) {
-	c := &comparison{Report: Report{Checked: []string{}, Differences: []Difference{}}, store: st, config: cfg, history: h}
-	if err := c.run(ctx, options); err != nil {
+// look compares once. It starts again, on a new timeline, if a file is deleted under it.
+func (c *comparison) look(ctx context.Context) (Report, error) {
+	moved := func(err error) bool { return fault.IsMoved(err) || errors.Is(err, store.ErrNotFound) }
+	err := fault.LookAgain(moved, func() error {
+		err := c.run(ctx)
+		if moved(err) {
+			now, err := c.history.Reload(ctx, c.config)
+			if err != nil {
+				return err
+			}
+			c.history = now
+		}
+		return err
+	})
+	if err != nil {
 		return Report{}, err
 	}
-	c.Unchecked = slices.DeleteFunc(append([]string{}, cfg.MetadataPartitions()...), func(name string) bool { return slices.Contains(c.Checked, name) })
+	checked := func(name string) bool { return slices.Contains(c.Checked, name) }
+	c.Unchecked = slices.DeleteFunc(append([]string{}, c.config.MetadataPartitions()...), checked)
 	slices.SortStableFunc(c.Differences, func(a, b Difference) int { return cmp.Compare(a.Path, b.Path) })
 	return c.Report, nil
 }
 
-func (c *comparison) run(ctx context.Context, options Options) (err error) {
+func (c *comparison) run(ctx context.Context) (err error) {
+	c.Report = Report{Checked: []string{}, Differences: []Difference{}}
 	if c.metadata, err = metatable.Open(ctx, c.store, c.config, c.history); err != nil {
 		return c.unreadable(err)
 	}
@@ -141,7 +147,7 @@ func (c *comparison) run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	c.Checked = append(c.Checked, record.FilesPartition)
-	if options.FilesOnly || !c.metadata.Has(record.ColumnStatsPartition) {
+	if c.FilesOnly || !c.metadata.Has(record.ColumnStatsPartition) {
 		return nil
 	}
 	return c.unreadable(c.compareStatistics(ctx))
@@ -149,7 +155,7 @@ func (c *comparison) run(ctx context.Context, options Options) (err error) {
 
 // unreadable makes a difference of an error that says that the metadata table is broken, and returns any other.
 func (c *comparison) unreadable(err error) error {
-	if err == nil || fault.CodeOf(err) != fault.CodeDamaged && fault.CodeOf(err) != metatable.CodeRefused {
+	if !fault.IsDamaged(err) && fault.CodeOf(err) != metatable.CodeRefused {
 		return err
 	}
 	c.add(Difference{Kind: Unreadable, Path: metatable.Dir}, "%v", err)

@@ -49,7 +49,7 @@ func run(t *testing.T, dir string, options store.Options) (metacheck.Report, err
 }
 
 func TestEveryTableOfHudisPassesAndHasTheStatisticsThatWeCompute(t *testing.T) {
-	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
+	cases := testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
 	tables, statistics := 0, 0
 	for _, path := range cases {
 		name := filepath.Base(filepath.Dir(path))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/record"
 	"github.com/hudictl/hudictl/internal/hudi/metatable/stats"
 )
@@ -59,16 +60,16 @@ func (c *comparison) livePartitions() (partitions []stats.Partition) {
 	for _, d := range c.Differences {
 		delete(present, d.Path)
 	}
-	for _, slice := range c.view.Slices() {
-		if n := len(partitions); n == 0 || partitions[n-1].Path != slice.Partition {
-			partitions = append(partitions, stats.Partition{Path: slice.Partition})
-		}
-		last := &partitions[len(partitions)-1]
-		for _, file := range slice.Files() {
-			if present[file.Path] {
-				last.Files = append(last.Files, stats.File{Path: file.Path, Size: file.Size, Sees: slice.Sees})
+	for _, all := range fileview.ByPartition(c.view.Slices()) {
+		partition := stats.Partition{Path: all[0].Partition}
+		for _, slice := range all {
+			for _, f := range slice.Files() {
+				if present[f.Path] {
+					partition.Files = append(partition.Files, stats.File{Path: f.Path, Size: f.Size, Sees: slice.Sees})
+				}
 			}
 		}
+		partitions = append(partitions, partition)
 	}
 	return partitions
 }
@@ -126,6 +127,7 @@ func (c *comparison) addMismatch(partition string, m stats.Mismatch) {
 		c.add(d, "column %s of %s has no statistics, so a filter on it may skip rows", m.Column, subject)
 	default:
 		d.Kind = WrongStatistic
-		c.add(d, "column %s of %s holds %v, and the metadata table says %v, so a filter on it may skip rows", m.Column, subject, m.Actual, m.Stored)
+		c.add(d, "column %s of %s holds %v, and the metadata table says %v, so a filter on it may skip rows",
+			m.Column, subject, m.Actual, m.Stored)
 	}
 }
