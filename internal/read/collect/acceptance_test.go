@@ -33,7 +33,7 @@ type tableCase struct {
 
 // eachCase runs a test on a private copy of every shared table that pick accepts.
 func eachCase(t *testing.T, pick func(tableCase) bool, test func(t *testing.T, c tableCase, dir string)) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
+	paths := testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
 	if len(paths) == 0 {
 		t.Fatal("there are no cases")
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -19,11 +20,9 @@ import (
 // is bounded by the largest group, or by the keys that an overwrite spares in one partition.
 // All deletes come first: a key that moved to another group is then put back.
 // Upserts are found by comparison too if compare is set, and else by their commit time.
-func (s *step) difference(ctx context.Context, files []timeline.WriteStat, replaced []filename.GroupID, compare bool) error {
+func (s *step) difference(ctx context.Context, files []timeline.WriteStat, replaced groupSet, compare bool) error {
 	groups := groupsOf(files)
-	for _, g := range replaced {
-		groups[g] = true
-	}
+	maps.Copy(groups, replaced)
 	after, err := s.view(ctx, groups, s.token.Covers, nil)
 	if err != nil {
 		return err
@@ -35,7 +34,8 @@ func (s *step) difference(ctx context.Context, files []timeline.WriteStat, repla
 		}
 	}
 	if s.token.Query.Changes {
-		deletes := subtraction{op: opDelete, identity: s.keyColumns(), carries: len(replaced) > 0 && s.pinned.Config.MetaFields}
+		carries := len(replaced) > 0 && s.pinned.Config.MetaFields
+		deletes := subtraction{op: opDelete, identity: s.keyColumns(), carries: carries}
 		if err := s.subtract(ctx, before, after, deletes); err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (s *step) keyColumns() []string {
 	for _, field := range s.pinned.Config.KeyFields {
 		i, found := s.shape.table.Find(field)
 		if !found {
-			return s.shape.table.Names() // a key inside a struct: a row that differs at all is deleted, and then put back
+			return s.shape.table.Names() // the key is in a struct: a row that differs is deleted and put back
 		}
 		columns = append(columns, s.shape.table.Fields[i].Name)
 	}
@@ -113,8 +113,8 @@ func (s *step) subtract(ctx context.Context, these, others []fileview.Slice, sub
 }
 
 // carried counts the rows of a partition that the step's commit has copied, and not written.
-func (s *step) carried(ctx context.Context, identity []string, written []fileview.Slice, partition string) (*tally, error) {
-	within := slices.DeleteFunc(slices.Clone(written), func(slice fileview.Slice) bool { return slice.Partition != partition })
+func (s *step) carried(ctx context.Context, identity []string, all []fileview.Slice, partition string) (*tally, error) {
+	within := slices.DeleteFunc(slices.Clone(all), func(s fileview.Slice) bool { return s.Partition != partition })
 	return s.tally(ctx, identity, within, &origin{commit: func(at timeline.Time) bool { return at != s.Instant }})
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 )
 
@@ -23,10 +24,8 @@ func (r *reader) await(ctx context.Context) error {
 		interval = pollLocal
 	}
 	for pause, down := interval, false; ; {
-		select {
-		case <-ctx.Done():
+		if parallel.Sleep(ctx, pause) != nil {
 			return context.Cause(ctx)
-		case <-time.After(pause):
 		}
 		began := r.client.Now()
 		now, err := r.client.Peek(ctx)
@@ -53,14 +52,15 @@ func (r *reader) differs(now snapshot.Snapshot) bool {
 		r.token.Query.Pipeline != "" && now.State.Nonce != r.pinned.State.Nonce
 }
 
-// explainWait tells, once for each pipeline, of rows that are staged and that this read will not show before their commit.
+// explainWait tells, once for each pipeline, of staged rows that this read will not show before their commit.
 func (r *reader) explainWait(now snapshot.Snapshot) {
 	for _, instant := range now.State.Instants() {
-		if rows, _ := instant.Totals(); rows > 0 && instant.Pipeline != "" && instant.Pipeline != r.token.Query.Pipeline {
-			r.tellOnce("staged "+instant.Pipeline, func() {
-				r.client.Log.Info("pipeline "+instant.Pipeline+" has staged rows, which are shown once they are checkpointed and committed, "+
-					"or at once with --uncommitted", "code", "waiting_for_commit", "pipeline", instant.Pipeline, "instant", instant.Time)
-			})
+		name := instant.Pipeline
+		rows, _ := instant.Totals()
+		if rows > 0 && name != "" && name != r.token.Query.Pipeline && r.firstTime("staged "+name) {
+			r.client.Log.Info("pipeline "+name+" has staged rows, which are shown once they are checkpointed and "+
+				"committed, or at once with --uncommitted",
+				"code", "waiting_for_commit", "pipeline", name, "instant", instant.Time)
 		}
 	}
 }

@@ -71,11 +71,11 @@ func whole(c tableCase) bool {
 	return !strings.HasSuffix(c.name, "-empty")
 }
 
-// mirror is a consumer's copy of a table, by partition and key.
-type mirror map[string]map[string]any
+// replica is a consumer's copy of a table, by partition and key.
+type replica map[string]map[string]any
 
 // apply takes in rows with meta columns, and reports whether they all have different keys.
-func (m mirror) apply(t *testing.T, p past, rows []string) bool {
+func (m replica) apply(t *testing.T, p past, rows []string) bool {
 	before := len(m)
 	for _, line := range rows {
 		row, key := decode(t, line), ""
@@ -98,7 +98,7 @@ func (m mirror) apply(t *testing.T, p past, rows []string) bool {
 	return len(m) == before+len(rows)
 }
 
-func (m mirror) rows() (rows []string) {
+func (m replica) rows() (rows []string) {
 	for _, row := range m {
 		text, _ := json.Marshal(row)
 		rows = append(rows, string(text))
@@ -114,12 +114,12 @@ func TestChangesTurnAnEarlierSnapshotIntoTheLatest(t *testing.T) {
 			filters, starts = append(filters, "_hoodie_commit_time < '"+string(p.commits[len(p.commits)-1].Time)+"'"), p.commits
 		}
 		for _, filter := range filters {
-			latest := mirror{}
+			latest := replica{}
 			if rows, _ := read(t, tbl, table.CollectOptions{Meta: true, Where: filter}); !latest.apply(t, p, rows) {
 				t.Skip("keys repeat")
 			}
 			for _, from := range starts {
-				copied := mirror{}
+				copied := replica{}
 				earlier, _ := read(t, tbl, table.CollectOptions{Meta: true, Where: filter, AsOf: string(from.Time)})
 				if !copied.apply(t, p, earlier) {
 					continue

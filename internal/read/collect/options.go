@@ -21,7 +21,7 @@ type Options struct {
 	// Limit ends the read after so many rows, unless it is 0. A negative one ends it before the first.
 	Limit  int64
 	Follow bool
-	// Evolving gives each step the columns of its time. Otherwise all have the newest that were known when they began.
+	// Evolving gives each step the columns of its time. Otherwise each has the newest known when it began.
 	Evolving bool
 }
 
@@ -94,9 +94,11 @@ func (o Options) check(q token.Query) error {
 	var problem string
 	switch uncommitted := q.Pipeline != ""; {
 	case q.AsOf != "" && (o.Follow || uncommitted):
-		problem = "--as-of ends in the past, so it goes with neither --follow nor --uncommitted; use --since to start there"
+		problem = "--as-of ends in the past, so it goes with neither --follow nor --uncommitted; " +
+			"use --since to start there"
 	case q.ReadOptimized && (o.Follow || uncommitted || q.Changes || q.Since != ""):
-		problem = "--read-optimized skips logs, and would miss changes for good; leave it out of --since, --changes, --follow and --uncommitted"
+		problem = "--read-optimized skips logs, and would miss changes for good; " +
+			"leave it out of --since, --changes, --follow and --uncommitted"
 	case q.Changes && uncommitted:
 		problem = "--changes needs committed files to compare; leave out --uncommitted"
 	default:

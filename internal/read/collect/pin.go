@@ -7,13 +7,11 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/metatable"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
-	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -32,22 +30,21 @@ type pinned struct {
 
 // list returns a listing that has the partitions of some groups, or with nil the whole table.
 // A careful one is the store's own, whatever a metadata table says.
-func (p *pinned) list(ctx context.Context, st *store.Store, groups map[filename.GroupID]bool, careful bool) (*fileview.Listing, error) {
+func (p *pinned) list(ctx context.Context, groups groupSet, careful bool) (_ *fileview.Listing, err error) {
 	list := metatable.List
 	if careful {
 		list = fileview.List
 	}
 	if groups == nil {
-		return list(ctx, st, p.Config, p.History, nil)
+		return list(ctx, p.Store, p.Config, p.History, nil)
 	}
 	for g := range groups {
 		if !p.listed[g.Partition] {
 			p.listed[g.Partition], p.listing = true, nil
 		}
 	}
-	var err error
 	if p.listing == nil {
-		p.listing, err = list(ctx, st, p.Config, p.History, slices.Collect(maps.Keys(p.listed)))
+		p.listing, err = list(ctx, p.Store, p.Config, p.History, slices.Collect(maps.Keys(p.listed)))
 	}
 	return p.listing, err
 }
@@ -87,12 +84,13 @@ func (r *reader) pinOnce(ctx context.Context) error {
 	if err := p.loadStaged(ctx, t.Query.Pipeline); err != nil {
 		return err
 	}
+	place := token.Hash(p.Store.Location())
 	if r.begun {
-		t, err = p.verify(ctx, t, token.Hash(r.client.Store.Location()))
+		t, err = p.verify(ctx, t, place)
 	} else {
-		t.Table, t.Place, t.Aborts = p.Config.Name, token.Hash(r.client.Store.Location()), p.aborts
+		t.Table, t.Place, t.Aborts = p.Config.Name, place, p.aborts
 		if t, err = begin(t, p.line, p.InZone, t.Query.Changes || !p.Config.MetaFields); err == nil {
-			err = p.checkStart(ctx, r.client.Store, t)
+			err = p.checkStart(ctx, t)
 		}
 	}
 	if err != nil {
@@ -110,7 +108,8 @@ func (p *pinned) loadStaged(ctx context.Context, pipeline string) error {
 		return nil
 	}
 	if !p.Config.MetaFields {
-		return fault.Refused.New("no_meta_fields", "--uncommitted needs Hudi's meta fields to show each row once, and this table has them switched off")
+		return fault.Refused.New("no_meta_fields",
+			"--uncommitted needs Hudi's meta fields to show each row once, and this table has them switched off")
 	}
 	if state := p.State.Pipelines[pipeline]; state != nil {
 		p.aborts = state.Aborts
@@ -140,12 +139,12 @@ func (p *pinned) verify(ctx context.Context, t token.Token, place uint32) (token
 	verified, intact := t.Verify(p.line)
 	switch sameName := t.Table == p.Config.Name; {
 	case t.Place != place && (!intact || !sameName):
-		return t, fault.Usage.New("other_table",
-			"the token belongs to another table (named %s), whose commits this one lacks; use it there, or start afresh without it", t.Table)
+		return t, fault.Usage.New("other_table", "the token belongs to another table (named %s), "+
+			"whose commits this one lacks; use it there, or start afresh without it", t.Table)
 	case !intact || !sameName && t.Version.Count == 0:
-		return t, fault.HistoryChanged.New("history_changed",
-			"the commits that the token covers, up to %s, have changed: one was rolled back, or the table was restored or made anew. "+
-				"Rows that were read may no longer exist; discard them, and start afresh without the token", t.Covers.High)
+		return t, fault.HistoryChanged.New("history_changed", "the commits that the token covers, up to %s, "+
+			"have changed: one was rolled back, or the table was restored or made anew. "+
+			"Rows that were read may no longer exist; discard them, and start afresh without the token", t.Covers.High)
 	}
 	verified.Table, verified.Place = p.Config.Name, place
 	return verified, p.checkReports(ctx, verified)

@@ -33,11 +33,12 @@ func commitsUpTo(flag, point string, line timeline.Timeline, inZone zoning) (tok
 	}
 	last, found := line.Find(at)
 	if !found {
-		return token.Set{}, fault.Usage.New("no_such_instant",
-			"%s: the table has no instant %s; `hudictl timeline` lists them, or give a time such as 2026-01-31T08:00:00Z", flag, at)
+		return token.Set{}, fault.Usage.New("no_such_instant", "%s: the table has no instant %s; "+
+			"`hudictl timeline` lists them, or give a time such as 2026-01-31T08:00:00Z", flag, at)
 	}
 	if last.Pending() {
-		return token.Set{}, fault.Usage.New("instant_pending", "%s: instant %s has not completed; name one that has", flag, at)
+		return token.Set{}, fault.Usage.New("instant_pending",
+			"%s: instant %s has not completed; name one that has", flag, at)
 	}
 	return token.SetOf(line, func(i timeline.Instant) bool {
 		return i.Completed < last.Completed || i.Completed == last.Completed && i.Time <= last.Time
@@ -62,10 +63,11 @@ func begin(t token.Token, line token.Line, inZone zoning, stepwise bool) (token.
 		return t.Covering(line, end), nil
 	}
 	before, err := commitsUpTo("--since", t.Query.Since, line.All, inZone)
+	pastEnd := func(i timeline.Instant) bool { return before.Includes(i) && !end.Includes(i) }
 	switch {
 	case err != nil:
 		return t, err
-	case slices.ContainsFunc(line.All.Writes().Completed(), func(i timeline.Instant) bool { return before.Includes(i) && !end.Includes(i) }):
+	case slices.ContainsFunc(line.All.Writes().Completed(), pastEnd):
 		return t, fault.Usage.New("conflicting_flags", "--since %s is after --as-of %s; swap them",
 			phrase.Word(t.Query.Since), phrase.Word(t.Query.AsOf))
 	case stepwise:
@@ -91,9 +93,9 @@ func next(t token.Token, line token.Line, staged []reported) (token.Token, bool)
 		t.Step = &token.Step{Kind: token.Commit, Instant: unread[0].Time}
 		return t.Covering(line, t.Covers.With(line.All, unread[0].Time)), true
 	}
-	for _, pending := range staged {
-		if files := without(pending.files, t.Shown[pending.instant]); len(files) > 0 {
-			t.Step = &token.Step{Kind: token.Reports, Instant: pending.instant, Slots: slotsOf(files), Files: len(files)}
+	for _, write := range staged {
+		if files := without(write.files, t.Shown[write.instant]); len(files) > 0 {
+			t.Step = &token.Step{Kind: token.Reports, Instant: write.instant, Slots: slotsOf(files), Files: len(files)}
 			return t, true
 		}
 	}

@@ -61,7 +61,8 @@ type reader struct {
 	pinned *pinned
 	// shape is the query on the newest schema that the read can reach.
 	shape *shape
-	told  map[string]bool
+	// told holds the topics of the notices that have been given.
+	told []string
 }
 
 func (r *reader) run(ctx context.Context) (err error) {
@@ -75,7 +76,9 @@ func (r *reader) run(ctx context.Context) (err error) {
 		if err = r.catchUp(ctx); err != nil || !r.options.Follow {
 			break
 		}
-		r.tellOnce("waiting", func() { r.client.Log.Info("up to date; waiting for the next commit", "code", "waiting") })
+		if r.firstTime("waiting") {
+			r.client.Log.Info("up to date; waiting for the next commit", "code", "waiting")
+		}
 		err = r.await(ctx)
 	}
 	if errors.Is(err, errEnough) {
@@ -91,7 +94,7 @@ func (r *reader) catchUp(ctx context.Context) error {
 			return r.mark(true)
 		}
 		r.token = started
-		if err := r.persist(ctx); err != nil {
+		if err := r.finishStep(ctx); err != nil {
 			return err
 		}
 		r.token = finished(r.token)
@@ -101,27 +104,36 @@ func (r *reader) catchUp(ctx context.Context) error {
 	}
 }
 
-// persist reads the rest of the token's step. When a file vanishes under it, a fresh look at the table either
+// finishStep reads the rest of the token's step. When a file vanishes under it, a fresh look at the table either
 // finds the way on, as after an archive, or tells a clean or a rollback from damage.
-func (r *reader) persist(ctx context.Context) error {
-	const attempts = 4
-	err := r.readStep(ctx, false)
-	for attempt := 1; attempt < attempts && vanished(err); attempt++ {
-		if r.options.Token == "" && (r.rows == 0 || r.counting) && r.token.Step != nil && r.token.Step.Kind == token.Snapshot {
-			r.token, r.begun, r.rows = token.Token{Query: r.token.Query}, false, 0 // no row binds the read to that snapshot
-		} else if r.counting && r.rows > 0 {
-			break // a count takes slices out of their order, so one that has begun has no place to go on from
+func (r *reader) finishStep(ctx context.Context) error {
+	// A count takes slices out of their order, so one that has begun has no place to go on from.
+	mayGoOn := func(err error) bool { return vanished(err) && (r.mayStartOver() || !r.counting || r.rows == 0) }
+	again := false
+	return fault.LookAgain(mayGoOn, func() error {
+		if !again {
+			again = true
+			return r.readStep(ctx, false)
 		}
-		if err = r.pin(ctx); err == nil {
-			err = r.readStep(ctx, true)
+		if r.mayStartOver() {
+			r.token, r.begun, r.rows = token.Token{Query: r.token.Query}, false, 0
 		}
-	}
-	return err
+		if err := r.pin(ctx); err != nil {
+			return err
+		}
+		return r.readStep(ctx, true)
+	})
+}
+
+// mayStartOver reports whether the read may take a newer snapshot, since no row or token binds it to this one.
+func (r *reader) mayStartOver() bool {
+	step := r.token.Step
+	return r.options.Token == "" && (r.rows == 0 || r.counting) && step != nil && step.Kind == token.Snapshot
 }
 
 func vanished(err error) bool {
-	return err != nil && (fault.IsMoved(err) || errors.Is(err, store.ErrNotFound) ||
-		slices.Contains([]string{"missing_file", "staged_file_gone"}, fault.CodeOf(err)))
+	code := fault.CodeOf(err)
+	return fault.IsMoved(err) || errors.Is(err, store.ErrNotFound) || code == "missing_file" || code == "staged_file_gone"
 }
 
 // mark gives the token without rows.
@@ -132,9 +144,9 @@ func (r *reader) mark(caughtUp bool) error {
 	return nil
 }
 
-// emit gives rows, as far as the limit allows. after returns the position that follows one of them.
-func (r *reader) emit(record arrow.RecordBatch, after func(row int) token.Position) error {
-	rows := record.NumRows()
+// emit gives rows of the slice that at points into, as far as the limit allows.
+func (r *reader) emit(chosen selection, at token.Position) error {
+	record, rows := chosen.record, chosen.record.NumRows()
 	if left := r.options.Limit - r.rows; r.options.Limit > 0 && rows > left {
 		// A slice would count its nulls at first use, in each of the goroutines that print it.
 		columns, err := arrays.Take(record.Columns(), []arrays.Run{{Rows: int32(left)}})
@@ -147,7 +159,8 @@ func (r *reader) emit(record arrow.RecordBatch, after func(row int) token.Positi
 		return nil
 	}
 	step := *r.token.Step
-	step.At = after(int(rows) - 1)
+	step.At = at
+	step.At.Row = chosen.position(int(rows)-1) + 1
 	r.token.Step, r.rows = &step, r.rows+rows
 	if !r.yield(Batch{Record: record, Token: r.token.String()}) || r.rows == r.options.Limit {
 		return errEnough
@@ -155,12 +168,11 @@ func (r *reader) emit(record arrow.RecordBatch, after func(row int) token.Positi
 	return nil
 }
 
-func (r *reader) tellOnce(topic string, tell func()) {
-	if r.told == nil {
-		r.told = map[string]bool{}
+// firstTime reports whether a notice on that topic is still to be given, and takes it that it now is.
+func (r *reader) firstTime(topic string) bool {
+	if slices.Contains(r.told, topic) {
+		return false
 	}
-	if !r.told[topic] {
-		r.told[topic] = true
-		tell()
-	}
+	r.told = append(r.told, topic)
+	return true
 }

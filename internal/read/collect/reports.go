@@ -42,11 +42,13 @@ func slotsOf(files []timeline.WriteStat) []int {
 }
 
 func within(files []timeline.WriteStat, slots []int) []timeline.WriteStat {
-	return slices.DeleteFunc(slices.Clone(files), func(f timeline.WriteStat) bool { return !slices.Contains(slots, slotOfFile(f)) })
+	elsewhere := func(f timeline.WriteStat) bool { return !slices.Contains(slots, slotOfFile(f)) }
+	return slices.DeleteFunc(slices.Clone(files), elsewhere)
 }
 
 func without(files []timeline.WriteStat, slots []int) []timeline.WriteStat {
-	return slices.DeleteFunc(slices.Clone(files), func(f timeline.WriteStat) bool { return slices.Contains(slots, slotOfFile(f)) })
+	inSlots := func(f timeline.WriteStat) bool { return slices.Contains(slots, slotOfFile(f)) }
+	return slices.DeleteFunc(slices.Clone(files), inSlots)
 }
 
 // filesOf returns the files of an instant that has completed or is staged, and false for any other.
@@ -89,7 +91,7 @@ func (a *AbortedError) Fields() map[string]any {
 	return map[string]any{"token": a.Token, "instants": append([]timeline.Time{}, a.Instants...)}
 }
 
-// checkReports fails with AbortedError if the token's pipeline has aborted a write, or dropped a file that was being read.
+// checkReports fails with AbortedError if the token's pipeline has aborted a write, or dropped a file of its step.
 func (p *pinned) checkReports(ctx context.Context, t token.Token) error {
 	var gone []timeline.Time
 	for _, instant := range shownInstants(t) {

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
@@ -112,11 +111,8 @@ func (s *step) upserts(ctx context.Context, all []fileview.Slice, from *origin) 
 }
 
 func (s *step) give(chosen selection, slice fileview.Slice, upserts bool) error {
-	return s.emit(chosen.record, func(row int) token.Position {
-		return token.Position{
-			Upserts: upserts, Partition: slice.Partition, FileID: slice.FileID, Base: baseHash(slice), Row: chosen.position(row) + 1,
-		}
-	})
+	at := token.Position{Upserts: upserts, Partition: slice.Partition, FileID: slice.FileID, Base: baseHash(slice)}
+	return s.emit(chosen, at)
 }
 
 func baseHash(slice fileview.Slice) uint32 {
@@ -126,7 +122,7 @@ func baseHash(slice fileview.Slice) uint32 {
 	return token.Hash(slice.Base.Path)
 }
 
-// remaining returns the slices of a step's deletes or upserts that are not before a position, and the row to start at in the first.
+// remaining returns the slices of a step's deletes or upserts from a position on, and the first one's row to start at.
 func remaining(all []fileview.Slice, at token.Position, upserts bool) ([]fileview.Slice, int64, error) {
 	switch {
 	case at.Upserts && !upserts:
@@ -134,14 +130,14 @@ func remaining(all []fileview.Slice, at token.Position, upserts bool) ([]filevie
 	case at.Upserts != upserts, at.FileID == "":
 		return all, 0, nil
 	}
-	i := slices.IndexFunc(all, func(s fileview.Slice) bool { return groupOf(s) == filename.Group(at.Partition, at.FileID) })
+	i := slices.IndexFunc(all, func(s fileview.Slice) bool { return s.Partition == at.Partition && s.FileID == at.FileID })
 	if i < 0 || baseHash(all[i]) != at.Base {
-		return nil, 0, moved("the files of group " + at.FileID + " are no longer the ones that the token points into")
+		return nil, 0, expired("the files of group " + at.FileID + " are no longer the ones that the token points into")
 	}
 	return all[i:], at.Row, nil
 }
 
-func moved(what string) error {
+func expired(what string) error {
 	return fault.HistoryChanged.New("token_expired", "the token has expired: %s; start afresh without it", what)
 }
 
@@ -149,7 +145,7 @@ func moved(what string) error {
 func (s *step) count(ctx context.Context, all []fileview.Slice) error {
 	var whole, partial []fileview.Slice
 	for _, slice := range all {
-		if filter := s.shape.filter; filter == nil || filter.Includes(where.PartitionFacts(s.pinned.Config, s.shape.table, slice.Partition)) {
+		if s.shape.filter == nil || s.shape.filter.Includes(s.factsOf(slice.Partition)) {
 			whole = append(whole, slice)
 		} else {
 			partial = append(partial, slice)

@@ -52,7 +52,8 @@ func (r *reader) newestShape(ctx context.Context, p *pinned, t token.Token) (*sh
 		return nil, err
 	}
 	if t.Query.Changes && !p.Config.MetaFields && len(p.Config.KeyFields) == 0 {
-		return nil, fault.Refused.New("no_key", "--changes needs a record key, and this table has none; use --since for its new rows")
+		return nil, fault.Refused.New("no_key",
+			"--changes needs a record key, and this table has none; use --since for its new rows")
 	}
 	return newShape(t.Query, table, at, r.counting)
 }
@@ -80,7 +81,8 @@ func (r *reader) stepShape(ctx context.Context) (*shape, error) {
 
 // including returns a set as the file view takes it: nil if it has every commit, which spares a look at the archive.
 func (p *pinned) including(set token.Set) func(timeline.Instant) bool {
-	if slices.ContainsFunc(p.line.All, func(i timeline.Instant) bool { return i.Action.IsWrite() && !i.Pending() && !set.Includes(i) }) {
+	leftOut := func(i timeline.Instant) bool { return i.Action.IsWrite() && !i.Pending() && !set.Includes(i) }
+	if slices.ContainsFunc(p.line.All, leftOut) {
 		return set.Includes
 	}
 	return nil
@@ -108,7 +110,8 @@ func newShape(q token.Query, table *schema.Schema, at timeline.Time, counting bo
 	fields := selected.Arrow().Fields()
 	if q.Changes && !counting {
 		if slices.Contains(s.columns, opColumn) {
-			return nil, fault.Refused.New("op_column", "--changes adds a column %s, and the table has one; leave that out with --columns", opColumn)
+			return nil, fault.Refused.New("op_column",
+				"--changes adds a column %s, and the table has one; leave that out with --columns", opColumn)
 		}
 		fields = append(fields, arrow.Field{Name: opColumn, Type: arrow.BinaryTypes.String})
 	}
@@ -134,7 +137,8 @@ func shownColumns(q token.Query, table, all *schema.Schema) ([]int, error) {
 	}
 	var implied []int
 	for i := range all.Fields {
-		if meta := i < len(schema.MetaColumns); (meta && q.Meta || !meta && q.Columns == nil) && !slices.Contains(shown, i) {
+		meta := i < len(schema.MetaColumns)
+		if (meta && q.Meta || !meta && q.Columns == nil) && !slices.Contains(shown, i) {
 			implied = append(implied, i)
 		}
 	}
@@ -197,12 +201,12 @@ func (s *shape) choose(batch scan.Batch, keep []bool, op string) (selection, err
 	}
 	columns := make([]arrow.Array, s.result.NumFields())
 	for i := range columns {
-		var err error
-		if i < len(s.columns) {
-			columns[i], err = arrays.Gather(s.result.Field(i).Type, batch.Record.Columns()[i:i+1], chosen.runs)
-		} else {
+		if i == len(s.columns) {
 			columns[i] = arrays.Repeated(op, rows)
+			break
 		}
+		var err error
+		columns[i], err = arrays.Gather(s.result.Field(i).Type, batch.Record.Columns()[i:i+1], chosen.runs)
 		if err != nil {
 			return chosen, err
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
+type groupSet = map[filename.GroupID]bool
+
 func groupOf(slice fileview.Slice) filename.GroupID {
 	return filename.Group(slice.Partition, slice.FileID)
 }
@@ -24,7 +26,8 @@ func groupOf(slice fileview.Slice) filename.GroupID {
 // Tokens depend on this order.
 func inReadingOrder(all []fileview.Slice) []fileview.Slice {
 	return slices.SortedFunc(slices.Values(all), func(a, b fileview.Slice) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Start, b.Start), cmp.Compare(a.FileID, b.FileID))
+		return cmp.Or(
+			cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Start, b.Start), cmp.Compare(a.FileID, b.FileID))
 	})
 }
 
@@ -68,7 +71,7 @@ func (s *step) snap(ctx context.Context) error {
 
 // commitRange gives the rows, as they are at the end of a range of commits, that those commits wrote.
 func (s *step) commitRange(ctx context.Context) error {
-	touched := map[filename.GroupID]bool{}
+	touched := groupSet{}
 	for _, instant := range s.pinned.line.All.Writes().Filter(s.token.Covers.Includes).ByCompletion() {
 		if s.Before.Includes(instant) {
 			continue
@@ -77,9 +80,10 @@ func (s *step) commitRange(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		replaced := slices.Collect(maps.Keys(replacedBy(commit)))
 		if !isService(instant, commit) {
-			s.warnOfDeletes(instant.Time, commit.Files(), replacedBy(commit))
-		} else if !slices.ContainsFunc(replacedBy(commit), func(g filename.GroupID) bool { return touched[g] }) {
+			s.warnOfDeletes(instant.Time, commit.Files(), len(replaced) > 0)
+		} else if !slices.ContainsFunc(replaced, func(g filename.GroupID) bool { return touched[g] }) {
 			continue // only a clustering moves the range's rows to other groups
 		}
 		maps.Copy(touched, groupsOf(commit.Files()))
@@ -94,14 +98,14 @@ func (s *step) commitRange(ctx context.Context) error {
 func (s *step) commit(ctx context.Context) error {
 	instant, found := s.pinned.line.All.Find(s.Instant)
 	if !found {
-		return moved(fmt.Sprintf("commit %s is gone", s.Instant))
+		return expired(fmt.Sprintf("commit %s is gone", s.Instant))
 	}
 	commit, err := s.pinned.History.Commit(ctx, instant)
 	if err != nil || isService(instant, commit) {
 		return err
 	}
 	files, replaced := without(commit.Files(), s.token.Shown[s.Instant]), replacedBy(commit)
-	s.warnOfDeletes(s.Instant, files, replaced)
+	s.warnOfDeletes(s.Instant, files, len(replaced) > 0)
 	// Commit times tell the rows that changed, unless rows have none, or this commit's logs are merged before
 	// those of an earlier commit and so may decide which of that one's rows win.
 	hasLog := slices.ContainsFunc(files, func(file timeline.WriteStat) bool { return filename.IsLog(file.Path) })
@@ -134,14 +138,15 @@ func (s *step) reports(ctx context.Context) error {
 			later[file.Path] = true
 		}
 	}
-	s.warnOfDeletes(s.Instant, files, nil)
+	s.warnOfDeletes(s.Instant, files, false)
 	written, err := s.slicesOf(ctx, files, staged)
 	if err != nil {
 		return err
 	}
 	// Once an instant has completed, a view has the logs of its later reports too.
+	isLater := func(log fileview.File) bool { return later[log.Path] }
 	for i := range written {
-		written[i].Logs = slices.DeleteFunc(slices.Clone(written[i].Logs), func(log fileview.File) bool { return later[log.Path] })
+		written[i].Logs = slices.DeleteFunc(slices.Clone(written[i].Logs), isLater)
 	}
 	return s.upserts(ctx, written, s.ownRows())
 }
@@ -155,15 +160,17 @@ func (s *step) ownRows() *origin {
 }
 
 // slicesOf returns the slices that end in these files. A new base file is a whole slice, and needs no listing.
-func (s *step) slicesOf(ctx context.Context, files []timeline.WriteStat, staged []fileview.Staged) ([]fileview.Slice, error) {
+func (s *step) slicesOf(
+	ctx context.Context, files []timeline.WriteStat, staged []fileview.Staged,
+) (written []fileview.Slice, _ error) {
 	if s.careful || slices.ContainsFunc(files, func(f timeline.WriteStat) bool { return !isPlainBase(f) }) {
 		return s.view(ctx, groupsOf(files), s.token.Covers, staged)
 	}
-	var written []fileview.Slice
-	for _, file := range commitOf(files).Files() {
-		if name, _ := filename.Parse(path.Base(file.Path)); s.mayMatch(file.Partition) {
-			base := &fileview.File{Name: name, Path: file.Path, Size: file.FileSize}
-			written = append(written, fileview.Slice{Partition: file.Partition, FileID: file.FileID, Start: name.Instant, Base: base})
+	for _, f := range commitOf(files).Files() {
+		if s.mayMatch(f.Partition) {
+			name, _ := filename.Parse(path.Base(f.Path))
+			base := &fileview.File{Name: name, Path: f.Path, Size: f.FileSize}
+			written = append(written, fileview.Slice{Partition: f.Partition, FileID: f.FileID, Start: name.Instant, Base: base})
 		}
 	}
 	return inReadingOrder(written), nil
@@ -171,11 +178,13 @@ func (s *step) slicesOf(ctx context.Context, files []timeline.WriteStat, staged 
 
 // view returns the slices of some groups, or of all if that is nil, as of a set of commits. It leaves out
 // the partitions that the filter excludes, and those that the step is past: they may have been cleaned.
-func (s *step) view(ctx context.Context, groups map[filename.GroupID]bool, set token.Set, staged []fileview.Staged) ([]fileview.Slice, error) {
+func (s *step) view(
+	ctx context.Context, groups groupSet, set token.Set, staged []fileview.Staged,
+) ([]fileview.Slice, error) {
 	if groups != nil && len(groups) == 0 {
 		return nil, nil
 	}
-	listing, err := s.pinned.list(ctx, s.client.Store, groups, s.careful)
+	listing, err := s.pinned.list(ctx, groups, s.careful)
 	if err != nil {
 		return nil, err
 	}
@@ -193,26 +202,30 @@ func (s *step) view(ctx context.Context, groups map[filename.GroupID]bool, set t
 }
 
 func (s *step) mayMatch(partition string) bool {
-	return s.shape.filter == nil || !s.shape.filter.Excludes(where.PartitionFacts(s.pinned.Config, s.shape.table, partition))
+	return s.shape.filter == nil || !s.shape.filter.Excludes(s.factsOf(partition))
 }
 
-func (s *step) warnOfDeletes(instant timeline.Time, files []timeline.WriteStat, replaced []filename.GroupID) {
-	if !s.token.Query.Changes && (len(replaced) > 0 || slices.ContainsFunc(files, func(f timeline.WriteStat) bool { return f.Deletes > 0 })) {
-		s.tellOnce("deletes", func() {
-			s.client.Log.Warn(fmt.Sprintf("instant %s deletes or overwrites rows, which this read does not show; --changes includes them", instant),
-				"code", "deletes_skipped", "instant", instant)
-		})
+func (s *step) factsOf(partition string) where.Facts {
+	return where.PartitionFacts(s.pinned.Config, s.shape.table, partition)
+}
+
+func (s *step) warnOfDeletes(instant timeline.Time, files []timeline.WriteStat, replaces bool) {
+	deletes := replaces || slices.ContainsFunc(files, func(f timeline.WriteStat) bool { return f.Deletes > 0 })
+	if deletes && !s.token.Query.Changes && s.firstTime("deletes") {
+		s.client.Log.Warn("instant "+string(instant)+" deletes or overwrites rows, which this read does not show; "+
+			"--changes includes them", "code", "deletes_skipped", "instant", instant)
 	}
 }
 
 // isService reports whether a commit only moved rows between files.
 func isService(instant timeline.Instant, commit *timeline.Commit) bool {
-	return instant.Planned != "" || commit.Compacted || slices.Contains([]string{"CLUSTER", "COMPACT", "LOG_COMPACT"}, commit.Operation)
+	op := commit.Operation
+	return instant.Planned != "" || commit.Compacted || op == "CLUSTER" || op == "COMPACT" || op == "LOG_COMPACT"
 }
 
-func isPlainBase(file timeline.WriteStat) bool {
-	name, ok := filename.Parse(path.Base(file.Path))
-	return ok && path.Ext(file.Path) == ".parquet" && file.FileSize > 0 && name.FileID == file.FileID && fs.ValidPath(file.Path)
+func isPlainBase(f timeline.WriteStat) bool {
+	name, ok := filename.Parse(path.Base(f.Path))
+	return ok && path.Ext(f.Path) == ".parquet" && f.FileSize > 0 && name.FileID == f.FileID && fs.ValidPath(f.Path)
 }
 
 // hasPast reports whether a file's group may have had rows before it.
@@ -220,19 +233,19 @@ func hasPast(file timeline.WriteStat) bool {
 	return filename.IsLog(file.Path) || file.PrevCommit != timeline.NoPrevCommit
 }
 
-func groupsOf(files []timeline.WriteStat) map[filename.GroupID]bool {
-	groups := map[filename.GroupID]bool{}
+func groupsOf(files []timeline.WriteStat) groupSet {
+	groups := groupSet{}
 	for _, file := range files {
 		groups[filename.Group(file.Partition, file.FileID)] = true
 	}
 	return groups
 }
 
-func replacedBy(commit *timeline.Commit) []filename.GroupID {
-	var groups []filename.GroupID
+func replacedBy(commit *timeline.Commit) groupSet {
+	groups := groupSet{}
 	for partition, ids := range commit.Replaced {
 		for _, id := range ids {
-			groups = append(groups, filename.Group(partition, id))
+			groups[filename.Group(partition, id)] = true
 		}
 	}
 	return groups
@@ -240,10 +253,11 @@ func replacedBy(commit *timeline.Commit) []filename.GroupID {
 
 // commitOf gathers files that are in the order of their reports. A base file supersedes its group's earlier files.
 func commitOf(files []timeline.WriteStat) timeline.Commit {
-	commit, superseded := timeline.Commit{Stats: map[string][]timeline.WriteStat{}}, map[filename.GroupID]bool{}
+	commit, superseded := timeline.Commit{Stats: map[string][]timeline.WriteStat{}}, groupSet{}
 	for _, file := range slices.Backward(files) {
-		if g := (filename.Group(file.Partition, file.FileID)); !superseded[g] {
-			commit.Stats[file.Partition], superseded[g] = append(commit.Stats[file.Partition], file), !filename.IsLog(file.Path)
+		if g := filename.Group(file.Partition, file.FileID); !superseded[g] {
+			commit.Stats[file.Partition] = append(commit.Stats[file.Partition], file)
+			superseded[g] = !filename.IsLog(file.Path)
 		}
 	}
 	for _, stats := range commit.Stats {
