@@ -27,7 +27,7 @@ type ArchiveResult struct {
 	HeldBy string `json:"held_by,omitempty"`
 }
 
-// Archive moves the oldest completed instants to the archived timeline, as far as nothing depends on their being active.
+// Archive moves the oldest completed instants to the archived timeline, as far as nothing needs them to be active.
 // It deletes no data, and what they wrote can still be read.
 func (t *Table) Archive(ctx context.Context, opts ArchiveOptions) (ArchiveResult, error) {
 	if opts.KeepCommits < 0 {
@@ -38,7 +38,7 @@ func (t *Table) Archive(ctx context.Context, opts ArchiveOptions) (ArchiveResult
 		run = admin.PlanArchive
 	}
 	done, err := run(ctx, t.client, cmp.Or(opts.KeepCommits, archive.Keep))
-	result := ArchiveResult{Instants: []timeline.Time{}, Deleted: append([]string{}, done.Deleted...), HeldBy: done.HeldBy}
+	result := ArchiveResult{Instants: []timeline.Time{}, Deleted: listOf(done.Deleted), HeldBy: done.HeldBy}
 	for _, instant := range done.Instants {
 		result.Instants = append(result.Instants, instant.Time)
 	}

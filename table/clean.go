@@ -7,7 +7,6 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/protocol/admin"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -42,7 +41,8 @@ func (r Retention) policy() (clean.Policy, error) {
 	case len(given) == 0:
 		return clean.DefaultPolicy, nil
 	case len(given) > 1:
-		return clean.Policy{}, fault.Usage.New("conflicting_flags", "give only one of --keep-for, --keep-commits and --keep-versions")
+		return clean.Policy{}, fault.Usage.New("conflicting_flags",
+			"give only one of --keep-for, --keep-commits and --keep-versions")
 	case given[0].Age < 0 || given[0].Count < 0:
 		return clean.Policy{}, fault.Usage.New("bad_flag_value", "the history to keep cannot be negative")
 	}
@@ -64,7 +64,7 @@ type CleanResult struct {
 	Bytes    int64           `json:"bytes"`
 	// Retained is the earliest write that is sure to stay readable. It is empty if the table has no old versions.
 	Retained timeline.Time `json:"retained,omitempty"`
-	// HeldBy names, with commas between, the savepoints, consumers and pending instants for which more was kept than was asked.
+	// HeldBy names the savepoints, consumers and pending instants that kept more than was asked, with commas between.
 	HeldBy string `json:"held_by,omitempty"`
 }
 
@@ -80,12 +80,8 @@ func (t *Table) Clean(ctx context.Context, opts CleanOptions) (CleanResult, erro
 		run = admin.PlanClean
 	}
 	done, err := run(ctx, t.client, policy)
-	return cleanResult(done), err
-}
-
-func cleanResult(done txn.Cleaned) CleanResult {
 	return CleanResult{
-		Instants: append([]timeline.Time{}, done.Instants...), Deleted: append([]string{}, done.Deleted...),
-		Bytes: done.Bytes, Retained: done.Retain, HeldBy: done.HeldBy,
-	}
+		Instants: listOf(done.Instants), Deleted: listOf(done.Deleted), Bytes: done.Bytes,
+		Retained: done.Retain, HeldBy: done.HeldBy,
+	}, err
 }

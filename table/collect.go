@@ -53,7 +53,7 @@ type Batch struct {
 // Collect reads rows as the caller asks for them. The first batch has none, and tells the columns,
 // which change only when Follow sees the table's change. An error ends the sequence.
 //
-// The error is ErrHistoryChanged when the files that a read needs were cleaned, or when rows before its token have been undone.
+// The error is ErrHistoryChanged if files that the read needs were cleaned, or rows before its token were rolled back.
 func (t *Table) Collect(ctx context.Context, opts CollectOptions) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		for batch, err := range collect.Read(ctx, t.client.Reader, opts.internal()) {
@@ -70,7 +70,9 @@ func (t *Table) Count(ctx context.Context, opts CollectOptions) (int64, error) {
 }
 
 func (o CollectOptions) internal() collect.Options {
-	query := token.Query{Where: o.Where, Meta: o.Meta, AsOf: o.AsOf, Since: o.Since, Changes: o.Changes, ReadOptimized: o.ReadOptimized}
+	query := token.Query{
+		Where: o.Where, Meta: o.Meta, AsOf: o.AsOf, Since: o.Since, Changes: o.Changes, ReadOptimized: o.ReadOptimized,
+	}
 	if len(o.Columns) > 0 {
 		query.Columns = o.Columns
 	}

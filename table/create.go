@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/write/newtable"
 )
 
@@ -41,29 +40,9 @@ func Create(ctx context.Context, location string, spec Spec, opts Options) (*Tab
 	if err != nil {
 		return nil, false, err
 	}
-	created, err := t.create(ctx, newtable.Spec(spec))
+	created, err := newtable.Spec(spec).Ensure(ctx, t.client)
 	if err != nil {
 		return nil, false, errors.Join(err, t.Close())
 	}
 	return t, created, nil
-}
-
-func (t *Table) create(ctx context.Context, spec newtable.Spec) (created bool, err error) {
-	snap, err := t.client.Peek(ctx)
-	if errors.Is(err, fault.NoTable) {
-		if created, err = spec.Create(ctx, t.client, nil); created || err != nil {
-			return created, err
-		}
-		snap, err = t.client.Peek(ctx)
-	}
-	if err != nil {
-		return false, err
-	}
-	if err := spec.Assert(ctx, snap); err != nil {
-		return false, err
-	}
-	if len(snap.History.Active.Writes().Completed()) == 0 && snap.CheckChangeable() == nil {
-		return false, t.client.Initialize(ctx)
-	}
-	return false, nil
 }

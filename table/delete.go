@@ -50,9 +50,8 @@ func (t *Table) Delete(ctx context.Context, opts DeleteOptions) (DeleteResult, e
 	if err != nil {
 		return DeleteResult{}, err
 	}
-	result := DeleteResult{
-		Instants: []timeline.Time{}, Deleted: done.Rows, DroppedPartitions: append([]string{}, done.Partitions...), Files: done.Files,
-	}
+	result := DeleteResult{Deleted: done.Rows, DroppedPartitions: listOf(done.Partitions), Files: done.Files}
+	result.Instants = []timeline.Time{}
 	if done.Instant != "" {
 		result.Instants, result.Pipeline = append(result.Instants, done.Instant), req.Writer.Pipeline
 	}

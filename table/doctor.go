@@ -46,8 +46,7 @@ func Doctor(ctx context.Context, location string, opts Options, how DoctorOption
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
 	problems, err := doctor.Examine(ctx, t.client, doctor.Options{
-		Deep: how.Deep, MaxAge: how.MaxAge, Memory: t.opts.Memory,
-		Progress: func(rows int64) { t.opts.Progress(Progress{Phase: "reading", Rows: rows}) },
+		Deep: how.Deep, MaxAge: how.MaxAge, Memory: t.opts.Memory, Progress: t.progress("reading"),
 	})
 	var diagnosis Diagnosis
 	for _, p := range problems {
@@ -90,7 +89,8 @@ func Repair(ctx context.Context, location string, opts Options, how RepairOption
 			return Repairs{}, fault.Usage.New("no_such_instant", "%w", err)
 		}
 	}
-	result, err := repair.Run(ctx, t.client, repair.Options{SetAside: how.SetAside, DryRun: how.DryRun, Confirm: opts.Confirm})
+	fixes := repair.Options{SetAside: how.SetAside, DryRun: how.DryRun, Confirm: opts.Confirm}
+	result, err := repair.Run(ctx, t.client, fixes)
 	return Repairs(result), err
 }
 
@@ -105,5 +105,6 @@ type DuplicateOptions struct {
 // RepairDuplicates keeps, of each key that is stored more than once, the row that an upsert would have kept.
 // That is an ordinary commit. Where keys or partitions are spelled in several ways, it also gives them all one.
 func (t *Table) RepairDuplicates(ctx context.Context, opts DuplicateOptions) (Deduplicated, error) {
-	return repair.Duplicates(ctx, t.client, repair.DuplicateOptions{Memory: t.opts.Memory, Wait: opts.Wait, DryRun: opts.DryRun})
+	how := repair.CommitOptions{Memory: t.opts.Memory, Wait: opts.Wait, DryRun: opts.DryRun}
+	return repair.Duplicates(ctx, t.client, how)
 }

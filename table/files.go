@@ -35,7 +35,8 @@ func (t *Table) Files(ctx context.Context) ([]File, error) {
 	files := []File{}
 	for _, slice := range view.Slices() {
 		for _, f := range slice.Files() {
-			file := File{Path: f.Path, Partition: slice.Partition, FileID: slice.FileID, Type: "base", Bytes: f.Size, Instant: f.Instant}
+			file := File{Path: f.Path, Partition: slice.Partition, FileID: slice.FileID, Bytes: f.Size}
+			file.Type, file.Instant = "base", f.Instant
 			if f.IsLog() {
 				file.Type = "log"
 			}

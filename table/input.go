@@ -1,7 +1,6 @@
 package table
 
 import (
-	"context"
 	"io"
 	"log/slog"
 
@@ -47,13 +46,7 @@ func (in Input) options(log *slog.Logger) input.Options {
 		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
 		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
 		Quotes: in.Quotes, Escape: in.Escape, TotalRows: in.TotalRows, UnitRow: in.UnitRow,
-		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone, Casts: in.Casts, TruncateTimes: in.TruncateTimes,
-		Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
+		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone, Casts: in.Casts,
+		TruncateTimes: in.TruncateTimes, Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
 	}
-}
-
-func (in Input) open(ctx context.Context, log *slog.Logger, dryRun bool, progress func(rows, bytes, total int64)) (*input.Source, error) {
-	opts := in.options(log)
-	opts.DryRun, opts.Progress = dryRun, progress
-	return input.Open(ctx, in.Files, opts)
 }

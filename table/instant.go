@@ -137,8 +137,8 @@ func (d *EventDetail) addSavepoint(ctx context.Context, h *history.History) erro
 		if err != nil {
 			return err
 		}
-		files := append([]string{}, savepoint.Savepoint{Record: *record}.Files()...)
-		d.Savepoint = &SavepointDetail{By: record.By, At: time.UnixMilli(record.At).UTC(), Comment: record.Comment, Files: files}
+		d.Savepoint = &SavepointDetail{By: record.By, At: time.UnixMilli(record.At).UTC(), Comment: record.Comment}
+		d.Savepoint.Files = listOf(savepoint.Savepoint{Record: *record}.Files())
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -47,25 +46,22 @@ func (t *Table) Lease(ctx context.Context) (*LeaseHolder, error) {
 	return leaseHolder(holder), err
 }
 
-// BreakLease takes the lease from its holder, and returns who that was, or nil. A hudictl that goes on without it can
-// decide nothing more, but another engine would not notice. So a foreign holder that may be alive needs Options.Confirm.
+// BreakLease takes the lease from its holder, and returns who that was, or nil. Another engine that may be alive needs
+// Options.Confirm, since it would not notice. A hudictl that goes on without the lease can decide nothing more.
 func (t *Table) BreakLease(ctx context.Context, dryRun bool) (*LeaseHolder, error) {
 	holder, err := lease.Show(ctx, t.client.Store, t.client.Now())
 	if holder == nil || err != nil || dryRun {
 		return leaseHolder(holder), err
 	}
-	if holder.Foreign && holder.State == lease.Live && !holder.Damaged {
-		if err := t.confirmBreak(holder); err != nil {
-			return nil, err
+	err = t.confirming(func(confirmed bool) error {
+		if holder.Foreign && holder.State == lease.Live && !holder.Damaged && !confirmed {
+			return fault.Refused.New(coordinator.CodeNeedsConfirmation,
+				"%s holds the lease; if it is still running, it may commit over the next writer's changes", holder)
 		}
+		return lease.Break(ctx, t.client.Store, *holder)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return leaseHolder(holder), lease.Break(ctx, t.client.Store, *holder)
-}
-
-func (t *Table) confirmBreak(holder *lease.Holder) error {
-	question := fmt.Sprintf("%s holds the lease; if it is still running, it may commit over the next writer's changes", holder)
-	if t.opts.Confirm == nil {
-		return fault.Refused.New(coordinator.CodeNeedsConfirmation, "%s", question)
-	}
-	return t.opts.Confirm(question)
+	return leaseHolder(holder), nil
 }

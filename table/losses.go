@@ -22,8 +22,8 @@ type LossOptions struct {
 // each file group concerned, with the rows of the files that are left. It asks Options.Confirm first.
 func (t *Table) AcceptLoss(ctx context.Context, opts LossOptions) (result AcceptedLoss, err error) {
 	err = t.confirming(func(confirmed bool) (err error) {
-		how := repair.LossOptions{Memory: t.opts.Memory, Wait: opts.Wait, DryRun: opts.DryRun, Confirmed: confirmed}
-		result, err = repair.AcceptLoss(ctx, t.client, how)
+		how := repair.CommitOptions{Memory: t.opts.Memory, Wait: opts.Wait, DryRun: opts.DryRun}
+		result, err = repair.AcceptLoss(ctx, t.client, how, confirmed)
 		return err
 	})
 	return result, err

@@ -34,7 +34,7 @@ func (t *Table) Markers(ctx context.Context, instant timeline.Time) ([]Marker, e
 	list := []Marker{}
 	for _, audit := range audits {
 		for _, f := range audit.Findings {
-			list = append(list, Marker{Instant: audit.Instant, Path: f.Path, Kind: f.Kind, Exists: f.Exists, Verdict: string(f.Verdict)})
+			list = append(list, Marker{audit.Instant, f.Path, f.Kind, f.Exists, string(f.Verdict)})
 		}
 	}
 	return list, t.checkAudits(ctx, instant, audits)
@@ -90,5 +90,6 @@ func (t *Table) checkAudits(ctx context.Context, instant timeline.Time, audits [
 	if known, err := snap.Knows(ctx, instant); known || err != nil {
 		return err
 	}
-	return fault.Usage.New("no_such_instant", "the table has no instant %s, and no markers of one: `hudictl timeline` lists the instants", instant)
+	return fault.Usage.New("no_such_instant",
+		"the table has no instant %s, and no markers of one: `hudictl timeline` lists the instants", instant)
 }

@@ -11,7 +11,7 @@ import (
 
 // ValidateMetadataOptions configures ValidateMetadata.
 type ValidateMetadataOptions struct {
-	// FilesOnly leaves out statistics, which take reading the footer of every live base file, and every live log whole.
+	// FilesOnly leaves out statistics, for which the footer of each live base file and all of each live log is read.
 	FilesOnly bool
 }
 
@@ -27,7 +27,7 @@ func (t *Table) ValidateMetadata(ctx context.Context, opts ValidateMetadataOptio
 	if err != nil {
 		return MetadataReport{}, err
 	}
-	report, err := metacheck.Run(ctx, t.client.Store, snap.Config, snap.History, metacheck.Options{FilesOnly: opts.FilesOnly})
+	report, err := metacheck.Run(ctx, t.client.Store, snap.Config, snap.History, metacheck.Options(opts))
 	if errors.Is(err, metatable.ErrAbsent) {
 		return MetadataReport{Checked: []string{}, Unchecked: []string{}, Differences: []MetadataDifference{}}, nil
 	}

@@ -26,7 +26,7 @@ func (t *Table) addMonitoring(ctx context.Context, snap snapshot.Snapshot, statu
 	active := snap.History.Active
 	describe := func(write timeline.Instant) *LastCommit {
 		at, _ := write.Completed.In(snap.Config.Zone())
-		return &LastCommit{Instant: write.Time, Action: write.Action, Completed: write.Completed, At: at, AgeSeconds: t.secondsSince(at)}
+		return &LastCommit{write.Time, write.Action, write.Completed, at, t.secondsSince(at)}
 	}
 	if writes := active.Writes().ByCompletion(); len(writes) > 0 {
 		status.LastCommit = describe(writes[len(writes)-1])
@@ -47,7 +47,7 @@ func (t *Table) addMonitoring(ctx context.Context, snap snapshot.Snapshot, statu
 	status.ActiveInstants, status.Consumers = len(active), []ConsumerLag{}
 	status.PendingCompactions = len(active.Of(timeline.ActionCompaction, timeline.ActionLogCompaction).Pending())
 	for _, instant := range active.Of(timeline.ActionClustering, timeline.ActionReplaceCommit).Pending() {
-		// On version 6 only its plan tells a clustering from an overwrite. One that cannot be read is doctor's to report.
+		// On version 6 only its plan tells a clustering from an overwrite. A damaged one is doctor's to report.
 		if _, isPlan, _ := snap.History.Planned(ctx, instant); isPlan || instant.Action == timeline.ActionClustering {
 			status.PendingClusterings++
 		}

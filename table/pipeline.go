@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -47,14 +48,11 @@ type PipelineResult struct {
 	Upkeep *UpkeepResult `json:"upkeep,omitempty"`
 }
 
-// Checkpoint closes a pipeline's open instant to new writers, and durably records its files together with the position.
+// Checkpoint closes a pipeline's open instant to new writers, and durably records its files with the position.
 // From then on nothing of ours rolls those rows back unasked. Of a stream it asks for one, which may be declined.
 func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (PipelineResult, error) {
 	name, err := pipelineName(opts.Pipeline)
-	if err != nil {
-		return PipelineResult{}, err
-	}
-	if err := checkCheckpoint(opts); err != nil {
+	if err := cmp.Or(err, checkCheckpoint(opts)); err != nil {
 		return PipelineResult{}, err
 	}
 	if opts.Pipeline == "" && opts.ID == 0 && opts.Position == nil {
@@ -75,9 +73,11 @@ func (t *Table) Checkpoint(ctx context.Context, opts CheckpointOptions) (Pipelin
 		return err
 	})
 	result := pipelineResult(name, summary)
-	if result.AlreadyDone && (result.RowsPending > checkpointedRows(summary.Left) || opts.Position != nil && *opts.Position != result.Position) {
-		t.opts.Logger.Warn(fmt.Sprintf("checkpoint %d changes nothing, because pipeline %q has come to checkpoint %d already: later rows and positions need a greater id",
-			opts.ID, name, result.Checkpoint), "code", "checkpoint_repeated")
+	otherPosition := opts.Position != nil && *opts.Position != result.Position
+	if result.AlreadyDone && (otherPosition || slices.ContainsFunc(summary.Left, awaitsCheckpoint)) {
+		t.opts.Logger.Warn(fmt.Sprintf("checkpoint %d changes nothing, because pipeline %q has come to checkpoint %d "+
+			"already: later rows and positions need a greater id", opts.ID, name, result.Checkpoint),
+			"code", "checkpoint_repeated")
 	}
 	return result, err
 }
@@ -105,14 +105,15 @@ func (t *Table) Commit(ctx context.Context, opts CommitOptions) (PipelineResult,
 	}
 	summary, err := writer.Commit(ctx, t.client, name, opts.Through, opts.Wait)
 	result := pipelineResult(name, summary)
-	if err == nil {
-		result.Upkeep = keepUp(ctx)
+	if err != nil {
+		return result, err
 	}
-	if err == nil && result.RowsPending > 0 {
-		t.opts.Logger.Warn(fmt.Sprintf("pipeline %q still has %d staged rows that are not committed: `hudictl commit --flush` publishes them",
-			name, result.RowsPending), "code", "rows_left", "rows", result.RowsPending)
+	result.Upkeep = keepUp(ctx)
+	if rows := result.RowsPending; rows > 0 {
+		t.opts.Logger.Warn(fmt.Sprintf("pipeline %q still has %d staged rows that are not committed: "+
+			"`hudictl commit --flush` publishes them", name, rows), "code", "rows_left", "rows", rows)
 	}
-	return result, err
+	return result, nil
 }
 
 func pipelineResult(name string, summary writer.Summary) PipelineResult {
@@ -122,7 +123,8 @@ func pipelineResult(name string, summary writer.Summary) PipelineResult {
 	}
 	for _, instant := range summary.Instants {
 		rows, files := instant.Totals()
-		result.Instants, result.Rows, result.Files = append(result.Instants, instant.Time), result.Rows+rows, result.Files+files
+		result.Instants = append(result.Instants, instant.Time)
+		result.Rows, result.Files = result.Rows+rows, result.Files+files
 	}
 	for _, instant := range summary.Left {
 		rows, _ := instant.Totals()
@@ -131,13 +133,9 @@ func pipelineResult(name string, summary writer.Summary) PipelineResult {
 	return result
 }
 
-func checkpointedRows(instants []*coordinator.Instant) (total int64) {
-	for _, instant := range instants {
-		if rows, _ := instant.Totals(); instant.Phase == coordinator.Checkpointed {
-			total += rows
-		}
-	}
-	return total
+func awaitsCheckpoint(instant *coordinator.Instant) bool {
+	rows, _ := instant.Totals()
+	return rows > 0 && instant.Phase != coordinator.Checkpointed
 }
 
 // These bound what a caller can put into the coordinator's state, which every operation reads and writes whole.

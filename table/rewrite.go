@@ -61,14 +61,10 @@ type Rewrite struct {
 	BytesWritten int64    `json:"bytes_written"`
 }
 
-// Compact merges the logs of a merge-on-read table into new base files. The rows and their commit times stay as they are.
+// Compact merges the logs of a merge-on-read table into new base files. Rows and their commit times do not change.
 func (t *Table) Compact(ctx context.Context, opts RewriteOptions) (RewriteResult, error) {
-	run := compact.Run
-	if opts.Cancel {
-		run = compact.Cancel
-	}
 	return t.rewrite(opts, "compacting", func(common rewrite.Options) (rewrite.Result, error) {
-		return run(ctx, t.client, common)
+		return compact.Run(ctx, t.client, common)
 	})
 }
 
@@ -77,28 +73,33 @@ func (t *Table) Cluster(ctx context.Context, opts ClusterOptions) (RewriteResult
 	const leastFileSize = 16 << 10
 	switch {
 	case opts.MaxFileSize != 0 && opts.MaxFileSize < leastFileSize:
-		return RewriteResult{}, fault.Usage.New("bad_flag_value", "--max-file-size is %d bytes; give at least 16KiB", opts.MaxFileSize)
+		return RewriteResult{}, fault.Usage.New("bad_flag_value",
+			"--max-file-size is %d bytes; give at least 16KiB", opts.MaxFileSize)
 	case len(opts.SortBy) > 0 && (opts.Cancel || opts.Instant != ""):
-		return RewriteResult{}, fault.Usage.New("conflicting_flags", "--sort-by shapes a new plan, and with an instant or --cancel none is made")
+		return RewriteResult{}, errNoNewPlan("--sort-by")
 	}
-	run := cluster.Run
-	if opts.Cancel {
-		run = cluster.Cancel
-	}
+	how := cluster.Options{SortBy: opts.SortBy, MaxFileSize: opts.MaxFileSize}
 	return t.rewrite(opts.RewriteOptions, "clustering", func(common rewrite.Options) (rewrite.Result, error) {
-		return run(ctx, t.client, cluster.Options{Options: common, SortBy: opts.SortBy, MaxFileSize: opts.MaxFileSize})
+		how.Options = common
+		return cluster.Run(ctx, t.client, how)
 	})
 }
 
-func (t *Table) rewrite(opts RewriteOptions, phase string, run func(rewrite.Options) (rewrite.Result, error)) (RewriteResult, error) {
+func errNoNewPlan(flag string) error {
+	return fault.Usage.New("conflicting_flags", "%s shapes a new plan, and with an instant or --cancel none is made", flag)
+}
+
+type service func(rewrite.Options) (rewrite.Result, error)
+
+func (t *Table) rewrite(opts RewriteOptions, phase string, run service) (RewriteResult, error) {
 	if len(opts.Partitions) > 0 && (opts.Cancel || opts.Instant != "") {
-		return RewriteResult{}, fault.Usage.New("conflicting_flags", "--partition shapes a new plan, and with an instant or --cancel none is made")
+		return RewriteResult{}, errNoNewPlan("--partition")
 	}
 	var all rewrite.Result
 	err := t.confirming(func(confirmed bool) error {
 		done, err := run(rewrite.Options{
-			Instant: opts.Instant, Partitions: opts.Partitions, Wait: opts.Wait, DryRun: opts.DryRun, Confirmed: confirmed,
-			Memory: t.opts.Memory, Progress: func(rows int64) { t.opts.Progress(Progress{Phase: phase, Rows: rows}) },
+			Instant: opts.Instant, Cancel: opts.Cancel, Partitions: opts.Partitions, Wait: opts.Wait,
+			DryRun: opts.DryRun, Confirmed: confirmed, Memory: t.opts.Memory, Progress: t.progress(phase),
 		})
 		// Plans before the one that needed the confirmation are done, and do not come again.
 		all.Plans, all.Cancelled = append(all.Plans, done.Plans...), append(all.Cancelled, done.Cancelled...)
@@ -109,10 +110,8 @@ func (t *Table) rewrite(opts RewriteOptions, phase string, run func(rewrite.Opti
 }
 
 func rewriteResult(done rewrite.Result) RewriteResult {
-	result := RewriteResult{
-		Instants: []timeline.Time{}, Plans: []Rewrite{},
-		Cancelled: append([]timeline.Time{}, done.Cancelled...), Deleted: append([]string{}, done.Deleted...),
-	}
+	result := RewriteResult{Cancelled: listOf(done.Cancelled), Deleted: listOf(done.Deleted)}
+	result.Instants, result.Plans = []timeline.Time{}, []Rewrite{}
 	for _, plan := range done.Plans {
 		one := Rewrite{Instant: plan.Instant, Resumed: plan.Resumed, Read: []string{}, Written: []string{}}
 		for _, unit := range plan.Units {

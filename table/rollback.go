@@ -10,10 +10,10 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// RollbackOptions says what to undo: one Instant, or all that have Failed.
+// RollbackOptions says what to roll back: one Instant, or all that have Failed.
 type RollbackOptions struct {
 	Instant timeline.Time
-	// Failed undoes every instant of ours that has no report and no live writer.
+	// Failed takes every instant of ours that has no report and no live writer.
 	Failed bool
 	// Completed permits Instant to be the newest completed write.
 	Completed bool
@@ -21,7 +21,7 @@ type RollbackOptions struct {
 	DryRun bool
 }
 
-// RolledBack is one instant that was undone. Paths are relative to the table.
+// RolledBack is one instant that was rolled back. Paths are relative to the table.
 type RolledBack struct {
 	Instant timeline.Time   `json:"instant"`
 	Action  timeline.Action `json:"action"`
@@ -40,26 +40,25 @@ func (t *Table) Rollback(ctx context.Context, opts RollbackOptions) ([]RolledBac
 	if opts.DryRun {
 		run = admin.PlanRollback
 	}
+	return t.rollBack(func(confirmed bool) ([]rollback.Plan, error) {
+		request := admin.RollbackRequest{Instant: opts.Instant, Completed: opts.Completed, Confirmed: confirmed}
+		return run(ctx, t.client, request)
+	})
+}
+
+// rollBack gathers the rollbacks that run carries out, before a confirmation and after it.
+func (t *Table) rollBack(run func(confirmed bool) ([]rollback.Plan, error)) ([]RolledBack, error) {
 	results := []RolledBack{}
 	err := t.confirming(func(confirmed bool) error {
-		plans, err := run(ctx, t.client, admin.RollbackRequest{Instant: opts.Instant, Completed: opts.Completed, Confirmed: confirmed})
-		results = appendRolledBack(results, plans)
+		plans, err := run(confirmed)
+		for _, plan := range plans {
+			cancelled := []string{}
+			for _, slice := range plan.Cancel {
+				cancelled = append(cancelled, path.Join(slice.Partition, slice.FileID))
+			}
+			results = append(results, RolledBack{plan.Target.Time, plan.Target.Action, listOf(plan.Delete), cancelled})
+		}
 		return err
 	})
 	return results, err
-}
-
-func appendRolledBack(results []RolledBack, plans []rollback.Plan) []RolledBack {
-	for _, plan := range plans {
-		results = append(results, rolledBack(plan))
-	}
-	return results
-}
-
-func rolledBack(plan rollback.Plan) RolledBack {
-	result := RolledBack{Instant: plan.Target.Time, Action: plan.Target.Action, Deleted: append([]string{}, plan.Delete...), Cancelled: []string{}}
-	for _, slice := range plan.Cancel {
-		result.Cancelled = append(result.Cancelled, path.Join(slice.Partition, slice.FileID))
-	}
-	return result
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hudictl/hudictl/internal/protocol/admin"
+	"github.com/hudictl/hudictl/internal/protocol/rollback"
 	"github.com/hudictl/hudictl/internal/protocol/savepoint"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -32,10 +33,12 @@ type SavepointOptions struct {
 
 // CreateSavepoint saves the table as it was after a write. It reports false if that write had a savepoint already.
 func (t *Table) CreateSavepoint(ctx context.Context, opts SavepointOptions) (Savepoint, bool, error) {
-	if err := cmp.Or(checkText("the comment", opts.Comment, maxPositionBytes), checkText("the author", opts.By, maxNameBytes)); err != nil {
+	err := cmp.Or(checkText("the comment", opts.Comment, maxPositionBytes), checkText("the author", opts.By, maxNameBytes))
+	if err != nil {
 		return Savepoint{}, false, err
 	}
-	saved, created, err := admin.CreateSavepoint(ctx, t.client, opts.Instant, timeline.Savepoint{By: cmp.Or(opts.By, "hudictl"), Comment: opts.Comment})
+	record := timeline.Savepoint{By: cmp.Or(opts.By, "hudictl"), Comment: opts.Comment}
+	saved, created, err := admin.CreateSavepoint(ctx, t.client, opts.Instant, record)
 	return savepointOf(saved), created, err
 }
 
@@ -54,7 +57,8 @@ func (t *Table) Savepoints(ctx context.Context) ([]Savepoint, error) {
 }
 
 func savepointOf(saved savepoint.Savepoint) Savepoint {
-	result := Savepoint{Instant: saved.Time, Unfinished: saved.Pending(), By: saved.Record.By, Comment: saved.Record.Comment, Files: len(saved.Files())}
+	result := Savepoint{Instant: saved.Time, Unfinished: saved.Pending(), Files: len(saved.Files())}
+	result.By, result.Comment = saved.Record.By, saved.Record.Comment
 	if saved.Record.At != 0 {
 		result.At = time.UnixMilli(saved.Record.At).UTC()
 	}
@@ -65,7 +69,7 @@ func savepointOf(saved savepoint.Savepoint) Savepoint {
 // which are none if the write has no savepoint.
 func (t *Table) DeleteSavepoint(ctx context.Context, instant timeline.Time, dryRun bool) ([]string, error) {
 	deleted, err := admin.DeleteSavepoint(ctx, t.client, instant, dryRun)
-	return append([]string{}, deleted...), err
+	return listOf(deleted), err
 }
 
 // RestoreOptions configures Restore.
@@ -78,15 +82,10 @@ type RestoreOptions struct {
 // Restore undoes every write after a savepoint, and returns them, newest first. Positions and ids go back with them.
 // It asks Options.Confirm first.
 func (t *Table) Restore(ctx context.Context, opts RestoreOptions) ([]RolledBack, error) {
-	if opts.DryRun {
-		plans, err := admin.PlanRestore(ctx, t.client, opts.Savepoint)
-		return appendRolledBack([]RolledBack{}, plans), err
-	}
-	results := []RolledBack{}
-	err := t.confirming(func(confirmed bool) error {
-		plans, err := admin.Restore(ctx, t.client, admin.RestoreRequest{Savepoint: opts.Savepoint, Confirmed: confirmed})
-		results = appendRolledBack(results, plans)
-		return err
+	return t.rollBack(func(confirmed bool) ([]rollback.Plan, error) {
+		if opts.DryRun {
+			return admin.PlanRestore(ctx, t.client, opts.Savepoint)
+		}
+		return admin.Restore(ctx, t.client, admin.RestoreRequest{Savepoint: opts.Savepoint, Confirmed: confirmed})
 	})
-	return results, err
 }

@@ -39,10 +39,10 @@ func (t *Table) Schema(ctx context.Context) (Schema, error) {
 	}
 	cfg := snap.Config
 	result.Text, result.Avro = columns.String(), json.RawMessage(columns.Avro(cfg.Name))
-	for _, field := range columns.Fields {
+	for _, f := range columns.Fields {
 		result.Columns = append(result.Columns, Column{
-			Name: field.Name, Type: field.Type.String(), Nullable: field.Nullable, Key: slices.Contains(cfg.KeyFields, field.Name),
-			Partition: slices.Contains(cfg.PartitionFields, field.Name), Ordering: slices.Contains(cfg.OrderingFields, field.Name),
+			Name: f.Name, Type: f.Type.String(), Nullable: f.Nullable, Key: slices.Contains(cfg.KeyFields, f.Name),
+			Partition: slices.Contains(cfg.PartitionFields, f.Name), Ordering: slices.Contains(cfg.OrderingFields, f.Name),
 		})
 	}
 	return result, nil

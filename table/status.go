@@ -98,45 +98,39 @@ func (t *Table) Status(ctx context.Context) (Status, error) {
 	}
 	cfg := snap.Config
 	status := Status{
-		Name: cfg.Name, Location: t.Location(), Type: newtable.Of(cfg).Type, Version: int(cfg.Version), MetadataTable: cfg.HasMetadataTable(),
-		Key: append([]string{}, cfg.KeyFields...), PartitionBy: append([]string{}, cfg.PartitionFields...), OrderBy: append([]string{}, cfg.OrderingFields...),
-		Pipelines: pipelineStatuses(state), Pending: pendingInstants(snap, state, health),
+		Name: cfg.Name, Location: t.Location(), Type: newtable.Of(cfg).Type, Version: int(cfg.Version),
+		Key: listOf(cfg.KeyFields), PartitionBy: listOf(cfg.PartitionFields), OrderBy: listOf(cfg.OrderingFields),
+		MetadataTable: cfg.HasMetadataTable(), Pending: pendingInstants(snap, state, health),
+		Pipelines: []PipelineStatus{},
 	}
-	for i, entry := range status.Pipelines {
-		if pipeline := state.Pipelines[entry.Name]; pipeline.Stream.Owns {
-			if status.Pipelines[i].Stream, err = stream.StatusOf(ctx, t.client, entry.Name, pipeline); err != nil {
+	for _, name := range state.PipelineNames() {
+		pipeline := state.Pipelines[name]
+		entry := PipelineStatus{Name: name, Checkpoint: pipeline.Checkpoint, Instants: []timeline.Time{}}
+		entry.Position, entry.RecordsDurable = pipeline.Progress.Position, pipeline.Progress.Records
+		for _, instant := range pipeline.Instants {
+			entry.Instants = append(entry.Instants, instant.Time)
+		}
+		if pipeline.Stream.Owns {
+			if entry.Stream, err = stream.StatusOf(ctx, t.client, name, pipeline); err != nil {
 				return Status{}, err
 			}
 		}
+		status.Pipelines = append(status.Pipelines, entry)
 	}
-	status.Due = t.upkeepDue(ctx, &snap)
+	status.Due = t.upkeepDue(ctx, snap)
 	err = t.addMonitoring(ctx, snap, &status)
 	return status, err
 }
 
-func pipelineStatuses(state *coordinator.State) []PipelineStatus {
-	statuses := []PipelineStatus{}
-	for _, name := range state.PipelineNames() {
-		pipeline := state.Pipelines[name]
-		status := PipelineStatus{
-			Name: name, Checkpoint: pipeline.Checkpoint, Position: pipeline.Progress.Position, RecordsDurable: pipeline.Progress.Records,
-			Instants: []timeline.Time{},
-		}
-		for _, instant := range pipeline.Instants {
-			status.Instants = append(status.Instants, instant.Time)
-		}
-		statuses = append(statuses, status)
-	}
-	return statuses
-}
-
-func pendingInstants(snap snapshot.Snapshot, state *coordinator.State, health map[timeline.Time]admin.Health) []PendingInstant {
+func pendingInstants(
+	snap snapshot.Snapshot, state *coordinator.State, health map[timeline.Time]admin.Health,
+) []PendingInstant {
 	all, aborted := snap.History.Active.Pending(), map[timeline.Time]bool{}
 	for _, ours := range state.Instants() {
 		all = append(all, timeline.Instant{Time: ours.Time, Action: ours.Action, State: timeline.Requested})
 	}
-	for _, undo := range state.Rollbacks {
-		aborted[undo.Target], aborted[undo.Time] = true, true
+	for _, rollback := range state.Rollbacks {
+		aborted[rollback.Target], aborted[rollback.Time] = true, true
 	}
 	pending := []PendingInstant{}
 	for _, instant := range timeline.New(all) {

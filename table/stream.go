@@ -52,8 +52,8 @@ const maxStreamWriters = 256
 // Stream ingests exactly once into the table at a location, which with WriteOptions.Create need not exist.
 // It runs until the input ends or ctx is done, and then checkpoints and commits what it has read.
 // A store that is down stalls it, and does not end it.
-func Stream(ctx context.Context, location string, in Input, streaming StreamOptions, opts Options) (StreamResult, error) {
-	if err := streaming.check(); err != nil {
+func Stream(ctx context.Context, location string, in Input, how StreamOptions, opts Options) (StreamResult, error) {
+	if err := how.check(); err != nil {
 		return StreamResult{}, err
 	}
 	t, err := locate(ctx, location, opts)
@@ -61,38 +61,38 @@ func Stream(ctx context.Context, location string, in Input, streaming StreamOpti
 		return StreamResult{}, err
 	}
 	defer t.Close()
-	streaming.Write.Stage, streaming.Write.Pipeline = true, cmp.Or(streaming.Write.Pipeline, DefaultStreamPipeline)
-	write, err := t.writeRequest(streaming.Write)
+	how.Write.Stage, how.Write.Pipeline = true, cmp.Or(how.Write.Pipeline, DefaultStreamPipeline)
+	write, err := t.writeRequest(how.Write)
 	if err != nil {
 		return StreamResult{}, err
 	}
-	interval := cmp.Or(streaming.CheckpointInterval, 10*time.Second)
+	interval := cmp.Or(how.CheckpointInterval, 10*time.Second)
 	input, err := source.Open(in.Files, source.Options{
-		Input: in.options(t.opts.Logger), Follow: streaming.Follow, Poll: min(max(interval/4, 20*time.Millisecond), time.Second),
+		Input: in.options(t.opts.Logger), Follow: how.Follow,
+		Poll: min(max(interval/4, 20*time.Millisecond), time.Second),
 	})
 	if err != nil {
 		return StreamResult{}, err
 	}
 	defer input.Close()
-	if streaming.OnEvent == nil {
-		streaming.OnEvent = func(StreamEvent) {}
-	}
 	// A stream claims its partitions again and again, so upkeep has to wait for its turn.
-	keepUp, err := t.afterCommit(streaming.Write.Upkeep, max(streaming.Write.Wait, 2*interval))
+	keepUp, err := t.afterCommit(how.Write.Upkeep, max(how.Write.Wait, 2*interval))
 	if err != nil {
 		return StreamResult{}, err
 	}
 	rounds := upkeep.Start(ctx, func(ctx context.Context) { keepUp(ctx) })
 	onEvent := func(event StreamEvent) {
-		streaming.OnEvent(event)
+		if how.OnEvent != nil {
+			how.OnEvent(event)
+		}
 		if event.Kind == "commit" {
 			rounds.Ask()
 		}
 	}
 	result, err := stream.Run(ctx, t.client, input, stream.Options{
-		Write: write, Writers: cmp.Or(streaming.Writers, runtime.GOMAXPROCS(0)), Interval: interval, Rows: streaming.CheckpointRows,
-		Unaligned: *cmp.Or(streaming.Unaligned, new(input.IsPipe())), DuringRecovery: !streaming.DeclineDuringRecovery,
-		MaxLag: streaming.MaxLag, OnEvent: onEvent,
+		Write: write, Writers: cmp.Or(how.Writers, runtime.GOMAXPROCS(0)), Interval: interval, Rows: how.CheckpointRows,
+		Unaligned: *cmp.Or(how.Unaligned, new(input.IsPipe())), DuringRecovery: !how.DeclineDuringRecovery,
+		MaxLag: how.MaxLag, OnEvent: onEvent,
 	})
 	rounds.Stop(err != nil)
 	return result, err
@@ -101,7 +101,8 @@ func Stream(ctx context.Context, location string, in Input, streaming StreamOpti
 func (o StreamOptions) check() error {
 	switch {
 	case strings.HasPrefix(o.Write.Op, "overwrite"):
-		return fault.Refused.New("unsupported", "a stream cannot %s, since each checkpoint would replace the last: use `hudictl write`", o.Write.Op)
+		return fault.Refused.New("unsupported",
+			"a stream cannot %s, since each checkpoint would replace the last: use `hudictl write`", o.Write.Op)
 	case o.Write.ID != "" || o.Write.DryRun:
 		return fault.Usage.New("usage", "a stream has neither an id nor a dry run: its checkpoints say what it has read")
 	case o.Writers < 0 || o.Writers > maxStreamWriters:

@@ -4,8 +4,10 @@
 // s3://, gs:// and azblob://. Any number of processes may use one table at once.
 //
 // [Create] and [Open] give a [Table], whose methods are the commands of hudictl. [Table.Write] commits rows, or stages
-// them for [Table.Checkpoint] and [Table.Commit]. [Table.Collect] reads them as Arrow batches. [Write], [Stream], [Doctor]
-// and [Repair] take a location, since the table may not exist yet, or be too damaged to open.
+// them for [Table.Checkpoint] and [Table.Commit]. [Table.Collect] reads them as Arrow batches. [Write], [Stream],
+// [Doctor] and [Repair] take a location, since the table may not exist yet, or be too damaged to open.
+//
+// Errors and warnings name an option by its flag, such as --as-of for AsOf.
 package table
 
 import (
@@ -47,17 +49,17 @@ type Options struct {
 	LeaseTTL time.Duration
 	// NoLease makes calls that only look attempt no write.
 	NoLease bool
-	// TimelineZone is the zone in which other engines write a table that does not say UTC: a region such as Asia/Tokyo,
-	// or an offset such as +05:30. If it is empty, it is told from the table. A call that changes the table remembers it.
+	// TimelineZone is the zone in which other engines write a table that does not say UTC, such as Asia/Tokyo or
+	// +05:30. If it is empty, it is told from the table. A call that changes the table remembers it, and Calendar.
 	TimelineZone string
-	// Calendar is "legacy" if Spark writes the table in the rebase mode LEGACY, or "proleptic". Without it, a date before 1582
-	// or a time before 1900 is refused in a file that does not say which. A call that changes the table remembers it.
+	// Calendar is "legacy" if Spark writes the table in the rebase mode LEGACY, or "proleptic". Without it, a date
+	// before 1582 or a time before 1900 is refused in a file that does not say which.
 	Calendar string
 	// Memory bounds the bytes that a call holds; past it rows spill to the temporary directory. It is 512 MiB if zero.
 	Memory int64
 	// Progress is called with running totals, from any goroutine.
 	Progress func(Progress)
-	// Confirm is asked before acknowledged rows are discarded, or another engine's instant is undone.
+	// Confirm is asked before acknowledged rows are discarded, or another engine's instant is rolled back.
 	// A nil error means yes. Without it, such a call is refused.
 	Confirm func(question string) error
 	// Intercept runs in place of each request to the store, and sends it by calling do.
@@ -93,7 +95,8 @@ func Open(ctx context.Context, location string, opts Options) (*Table, error) {
 		return nil, errors.Join(err, t.Close())
 	}
 	if cfg.FromBackup {
-		t.opts.Logger.Warn(config.Key+" is missing or damaged, so its backup was read: `hudictl repair` writes it again", "code", "properties_backup")
+		t.opts.Logger.Warn(config.Key+" is missing or damaged, so its backup was read: "+
+			"`hudictl repair` writes it again", "code", "properties_backup")
 	}
 	return t, nil
 }
@@ -102,12 +105,12 @@ func Open(ctx context.Context, location string, opts Options) (*Table, error) {
 func locate(ctx context.Context, location string, opts Options) (*Table, error) {
 	given, err := zone.Parse(opts.TimelineZone)
 	if err != nil && opts.TimelineZone != "" {
-		return nil, fault.Usage.New("bad_flag_value",
-			"--timeline-zone cannot be %q: give a zone such as UTC or Europe/Berlin, or an offset such as +05:30", opts.TimelineZone)
+		return nil, fault.Usage.New("bad_flag_value", "--timeline-zone cannot be %q: "+
+			"give a zone such as UTC or Europe/Berlin, or an offset such as +05:30", opts.TimelineZone)
 	}
 	calendar := julian.Calendar(opts.Calendar)
 	if calendar != "" && calendar != julian.Legacy && calendar != julian.Proleptic {
-		return nil, fault.Usage.New("bad_flag_value", "--calendar cannot be %q: give legacy or proleptic", opts.Calendar)
+		return nil, fault.Usage.New("bad_flag_value", "--calendar cannot be %q: give legacy or proleptic", calendar)
 	}
 	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept})
 	if err != nil {
@@ -118,8 +121,8 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 		opts.Progress = func(Progress) {}
 	}
 	client := txn.New(st, snapshot.Options{
-		Log: withoutSecrets(opts.Logger), LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease, Zone: given,
-		Calendar: calendar, Sources: snapshot.SourcesOf(ctx),
+		Log: withoutSecrets(opts.Logger), LeaseTTL: opts.LeaseTTL, LeaseWait: opts.LeaseWait, NoLease: opts.NoLease,
+		Zone: given, Calendar: calendar, Sources: snapshot.SourcesOf(ctx),
 	})
 	opts.Logger = client.Log
 	return &Table{client: client, opts: opts}, nil
@@ -130,6 +133,14 @@ func (t *Table) Location() string { return t.client.Store.Location() }
 
 // Close frees the table's connections.
 func (t *Table) Close() error { return t.client.Store.Close() }
+
+// listOf returns a copy that is never nil, so that JSON has [] and not null.
+func listOf[T any](items []T) []T { return append([]T{}, items...) }
+
+// progress returns the callback for the rows of one phase.
+func (t *Table) progress(phase string) func(rows int64) {
+	return func(rows int64) { t.opts.Progress(Progress{Phase: phase, Rows: rows}) }
+}
 
 // confirming runs call unconfirmed, and again if it needs a confirmation and gets one.
 // The question is asked between the two, when the lease is not held.

@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
@@ -24,7 +23,7 @@ type Event struct {
 	Archived  bool           `json:"archived"`
 	// Planned is the action under which a completed instant was pending, where that is another, as for a compaction.
 	Planned timeline.Action `json:"planned,omitempty"`
-	// Write is set for a completed write, and Removal for a completed rollback, clean or restore, if the record can be read.
+	// Write is set for a completed write, and Removal for a completed rollback, clean or restore, unless damaged.
 	Write   *WriteTotals   `json:"write,omitempty"`
 	Removal *RemovalTotals `json:"removal,omitempty"`
 }
@@ -62,36 +61,29 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Event, error) {
 		}
 		instants = timeline.New(slices.Concat(old, instants))
 	}
-	events := make([]Event, len(instants))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, instant := range instants {
-		group.Go(func() (err error) {
-			events[i], err = eventOf(ctx, snap, instant)
-			return t.warnIfDamaged(err)
-		})
-	}
-	return events, group.Wait()
+	return parallel.Map(ctx, instants, func(ctx context.Context, instant timeline.Instant) (Event, error) {
+		event, err := eventOf(ctx, snap, instant)
+		return event, t.warnIfDamaged(err)
+	})
 }
 
 func eventOf(ctx context.Context, snap snapshot.Snapshot, instant timeline.Instant) (event Event, err error) {
 	h := snap.History
 	_, active := h.Active.Find(instant.Time)
-	event = Event{Instant: instant.Time, Action: instant.Action, State: instant.State, Archived: !active && instant.Action != timeline.ActionSavepoint, Planned: instant.Planned}
+	event = Event{Instant: instant.Time, Action: instant.Action, State: instant.State, Planned: instant.Planned}
+	event.Archived = !active && instant.Action != timeline.ActionSavepoint
 	event.Started, _ = instant.Time.In(snap.Config.Zone())
 	if instant.Pending() {
 		return event, nil
 	}
 	event.Completed = &instant.Completed
-	switch {
-	case instant.Action.IsWrite():
+	if instant.Action.IsWrite() {
 		event.Write, err = writeTotals(ctx, h, instant)
-	default:
-		var removal *Removal
-		removal, err = h.Removal(ctx, instant)
-		if removal != nil {
-			event.Removal = &RemovalTotals{Undone: removal.Undone, Files: len(removal.Files)}
-		}
+		return event, err
+	}
+	removal, err := h.Removal(ctx, instant)
+	if removal != nil {
+		event.Removal = &RemovalTotals{Undone: removal.Undone, Files: len(removal.Files)}
 	}
 	return event, err
 }

@@ -34,14 +34,15 @@ func (t *Table) afterCommit(keep *Retention, wait time.Duration) (func(context.C
 	return func(ctx context.Context) *UpkeepResult {
 		done, err := upkeep.Run(ctx, t.client, upkeep.Options{Policy: policy, Wait: wait, Memory: t.opts.Memory})
 		result := &UpkeepResult{
-			Compacted: append([]timeline.Time{}, done.Compacted...), Clustered: append([]timeline.Time{}, done.Clustered...),
-			FilesCleaned: len(done.Cleaned.Deleted), BytesCleaned: done.Cleaned.Bytes, InstantsArchived: len(done.Archived.Instants),
+			Compacted: listOf(done.Compacted), Clustered: listOf(done.Clustered), BytesCleaned: done.Cleaned.Bytes,
+			FilesCleaned: len(done.Cleaned.Deleted), InstantsArchived: len(done.Archived.Instants),
 		}
 		if err != nil {
 			result.Error = phrase.WithoutSecrets(err.Error())
 		}
 		if err != nil && ctx.Err() == nil {
-			t.opts.Logger.Warn("the rows are committed, but upkeep failed: "+result.Error, "code", "upkeep_failed", "cause", fault.CodeOf(err))
+			t.opts.Logger.Warn("the rows are committed, but upkeep failed: "+result.Error,
+				"code", "upkeep_failed", "cause", fault.CodeOf(err))
 		}
 		return result
 	}, err
@@ -68,15 +69,15 @@ type DueFiles struct {
 }
 
 // upkeepDue returns nil for a table whose files cannot be planned on, which is for Doctor to explain.
-func (t *Table) upkeepDue(ctx context.Context, snap *snapshot.Snapshot) *UpkeepDue {
-	found, err := upkeep.Find(ctx, t.client.Store, snap, clean.DefaultPolicy)
+func (t *Table) upkeepDue(ctx context.Context, snap snapshot.Snapshot) *UpkeepDue {
+	found, err := upkeep.Find(ctx, snap, clean.DefaultPolicy)
 	if err != nil {
 		t.opts.Logger.Debug("what upkeep is due is not known: "+err.Error(), "code", "upkeep_unknown")
 		return nil
 	}
 	due := &UpkeepDue{
-		Clean: DueFiles{len(found.Clean.Files), fileview.SizeOf(found.Clean.Files)}, Archive: len(found.Archive.Instants),
-		CleanHeldBy: found.Clean.HeldBy, ArchiveHeldBy: found.Archive.HeldBy,
+		Clean: DueFiles{len(found.Clean.Files), fileview.SizeOf(found.Clean.Files)}, CleanHeldBy: found.Clean.HeldBy,
+		Archive: len(found.Archive.Instants), ArchiveHeldBy: found.Archive.HeldBy,
 	}
 	for _, unit := range found.Compact {
 		for _, log := range unit.Slices[0].Logs {

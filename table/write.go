@@ -17,8 +17,8 @@ import (
 
 // WriteOptions configures a write. The zero value commits the rows in the table's default way.
 type WriteOptions struct {
-	// Op is "upsert", "insert", "delete", "overwrite" or "overwrite-table". It is upsert if empty, or insert without a key.
-	// The overwrites that are staged for one checkpoint add up.
+	// Op is "upsert", "insert", "delete", "overwrite" or "overwrite-table". It is upsert if empty, or insert without
+	// a key. The overwrites that are staged for one checkpoint add up.
 	Op string
 	// Create makes a missing table from Spec.
 	Create bool
@@ -31,10 +31,10 @@ type WriteOptions struct {
 	ID string
 	// AddColumns lets the input add columns to the table, and widen their types.
 	AddColumns bool
-	// MissingColumns says what an upsert means by a column that a record lacks: "null", or "keep" for the stored value.
-	// If it is empty, such a record is bad input.
+	// MissingColumns says what an upsert means by a column that a record lacks: "null", or "keep" for the stored
+	// value. If it is empty, such a record is bad input.
 	MissingColumns string
-	// BucketHash is "0.x" or "1.x": the Hudi that writes a version 6 table with buckets. It counts until stored keys tell.
+	// BucketHash is "0.x" or "1.x": the Hudi that writes a version 6 table with buckets, until stored keys tell.
 	BucketHash string
 	// Where makes an overwrite replace the rows that match this SQL condition, which all of its own must.
 	Where string
@@ -75,7 +75,7 @@ type WriteResult struct {
 	// AlreadyDone says that the ID had been used, in the instant that Instants holds, and nothing was written now.
 	AlreadyDone bool `json:"already_done"`
 	Created     bool `json:"created"`
-	// Schema is the table's after the write, in the form that Spec takes, and AddedColumns are new in it. A delete has neither.
+	// Schema is the table's after the write, as Spec takes it, and AddedColumns are new in it. A delete has neither.
 	Schema       string   `json:"schema,omitempty"`
 	AddedColumns []string `json:"added_columns,omitempty"`
 	// Inputs says how each file was read. Only a dry run sets it.
@@ -105,15 +105,18 @@ func (t *Table) Write(ctx context.Context, in Input, opts WriteOptions) (WriteRe
 		return WriteResult{}, err
 	}
 	if opts.Upkeep != nil && opts.Stage {
-		return WriteResult{}, fault.Usage.New("conflicting_flags", "--upkeep follows a commit, and --no-commit makes none: give it to `hudictl commit`")
+		return WriteResult{}, fault.Usage.New("conflicting_flags",
+			"--upkeep follows a commit, and --no-commit makes none: give it to `hudictl commit`")
 	}
 	keepUp, err := t.afterCommit(opts.Upkeep, 0)
 	if err != nil {
 		return WriteResult{}, err
 	}
-	source, err := in.open(ctx, t.opts.Logger, opts.DryRun, func(rows, bytes, total int64) {
+	how := in.options(t.opts.Logger)
+	how.DryRun, how.Progress = opts.DryRun, func(rows, bytes, total int64) {
 		t.opts.Progress(Progress{Phase: "reading", Rows: rows, Bytes: bytes, TotalBytes: total})
-	})
+	}
+	source, err := input.Open(ctx, in.Files, how)
 	if err != nil {
 		return WriteResult{}, err
 	}
@@ -138,21 +141,20 @@ func (t *Table) writeRequest(opts WriteOptions) (ingest.Request, error) {
 		}
 	}
 	return ingest.Request{
-		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where, AllowEmpty: opts.AllowEmpty,
-		Create: opts.Create, Spec: newtable.Spec(opts.Spec), AddColumns: opts.AddColumns, DryRun: opts.DryRun, Memory: t.opts.Memory,
-		BucketHash: opts.BucketHash,
+		Op: keyed.Op(opts.Op), Missing: keyed.Missing(opts.MissingColumns), Where: opts.Where,
+		AllowEmpty: opts.AllowEmpty, Create: opts.Create, Spec: newtable.Spec(opts.Spec), AddColumns: opts.AddColumns,
+		DryRun: opts.DryRun, Memory: t.opts.Memory, BucketHash: opts.BucketHash, Writing: t.progress("writing"),
 		Writer: writer.Options{
 			Pipeline: pipeline, WriteID: opts.ID, Wait: opts.Wait,
 			DirectMarkers: opts.DirectMarkers, MarkerInterval: cmp.Or(opts.MarkerInterval, 50*time.Millisecond),
 		},
-		Writing: func(rows int64) { t.opts.Progress(Progress{Phase: "writing", Rows: rows}) },
 	}, errors.Join(err, checkText("the id", opts.ID, maxNameBytes))
 }
 
 func writeResult(req ingest.Request, done ingest.Result) WriteResult {
 	result := WriteResult{
-		Instants: []timeline.Time{}, Op: string(done.Op), Rows: done.Input.Rows, Rejected: done.Input.Rejected, Files: len(done.Outcome.Files),
-		Partitions: done.Partitions, Pipeline: req.Writer.Pipeline, Created: done.Created,
+		Instants: []timeline.Time{}, Op: string(done.Op), Rows: done.Input.Rows, Rejected: done.Input.Rejected,
+		Files: len(done.Outcome.Files), Partitions: done.Partitions, Pipeline: req.Writer.Pipeline, Created: done.Created,
 		Inserted: done.Counts.Inserted, Updated: done.Counts.Updated, Deleted: done.Counts.Deleted,
 		NotFound: done.Counts.NotFound, Stale: done.Counts.Stale,
 	}

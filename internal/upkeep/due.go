@@ -1,4 +1,4 @@
-// Package upkeep finds out which of compaction, clustering, cleaning and archiving are due on a table, and runs them.
+// Package upkeep runs the table services that are due: compaction, clustering, cleaning and archiving.
 package upkeep
 
 import (
@@ -10,7 +10,6 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/clean"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
-	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/upkeep/cluster"
 	"github.com/hudictl/hudictl/internal/upkeep/compact"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
@@ -24,8 +23,8 @@ type Due struct {
 }
 
 // Find writes nothing. It lists the table once.
-func Find(ctx context.Context, st *store.Store, snap *snapshot.Snapshot, policy clean.Policy) (due Due, err error) {
-	listed, err := list(ctx, st, snap)
+func Find(ctx context.Context, snap snapshot.Snapshot, policy clean.Policy) (due Due, err error) {
+	listed, err := list(ctx, snap)
 	if err != nil {
 		return due, err
 	}
@@ -45,9 +44,9 @@ type listed struct {
 	listing *fileview.Listing
 }
 
-func list(ctx context.Context, st *store.Store, snap *snapshot.Snapshot) (listed, error) {
-	listing, err := fileview.List(ctx, st, snap.Config, snap.History, nil)
-	return listed{txn.PlannerOf(*snap), listing}, err
+func list(ctx context.Context, snap snapshot.Snapshot) (listed, error) {
+	listing, err := fileview.List(ctx, snap.Store, snap.Config, snap.History, nil)
+	return listed{txn.PlannerOf(snap), listing}, err
 }
 
 func (l listed) rewrites(ctx context.Context) (compactions, clusterings []rewrite.Unit, err error) {
@@ -55,7 +54,7 @@ func (l listed) rewrites(ctx context.Context) (compactions, clusterings []rewrit
 	if err != nil {
 		return nil, nil, err
 	}
-	table, err := rewrite.Survey(ctx, l.Config, l.History, view)
+	table, err := rewrite.Survey(ctx, l.Snapshot, view)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,5 +70,6 @@ func (l listed) clean(ctx context.Context, policy clean.Policy) (clean.Plan, err
 
 // abandoned reports whether a plan of ours of that kind waits for another attempt.
 func abandoned(plans []txn.PendingPlan, clustering bool) bool {
-	return slices.ContainsFunc(plans, func(plan txn.PendingPlan) bool { return plan.Ours && !plan.Live && plan.Clustering == clustering })
+	waits := func(p txn.PendingPlan) bool { return p.Ours && !p.Live && p.Clustering == clustering }
+	return slices.ContainsFunc(plans, waits)
 }

@@ -18,7 +18,7 @@ import (
 // Options configure a round of upkeep.
 type Options struct {
 	Policy clean.Policy
-	// Wait bounds the wait for writers of a partition that is due. Without it, such a partition is left for the next round.
+	// Wait bounds the wait for writers of a partition that is due. Without it, the next round takes that partition.
 	Wait   time.Duration
 	Memory int64
 }
@@ -57,7 +57,7 @@ func (r *round) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table, err := list(ctx, r.client.Store, &snap)
+	table, err := list(ctx, snap)
 	if err == nil {
 		r.table = table
 	}

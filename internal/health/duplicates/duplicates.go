@@ -1,4 +1,4 @@
-// Package duplicates finds the keys that a table holds more than once, and the row of each that an upsert would have kept.
+// Package duplicates finds the keys that a table holds more than once, and of each the row that an upsert would keep.
 //
 // A key is its values, and not its text, which depends on its writer. Keys are read twice. The first reading keeps
 // only hashes, to learn which repeat; the second follows the keys that have those hashes. Where either would outgrow
@@ -31,21 +31,21 @@ type Table struct {
 type Found struct {
 	// Keys counts those that are stored more than once, and Extra their rows beyond one each.
 	Keys, Extra int64
-	Examples    []Twin
+	Examples    []*Duplicate
 	Spellings
-	// Fates has an entry for each slice.
-	Fates []Fate
+	// BySlice has an entry for each slice.
+	BySlice []InSlice
 }
 
-// Twin is a key that is stored more than once.
-type Twin struct {
+// Duplicate is a key that is stored more than once.
+type Duplicate struct {
 	Key    string
 	Copies int
 	Files  []string
 }
 
-// Fate is what was found in one slice.
-type Fate struct {
+// InSlice is what was found in one slice.
+type InSlice struct {
 	// Winners and Losers hold the positions of the rows whose keys are stored again, in order.
 	Winners, Losers []int64
 	// Misspelled says that the slice has rows that do not fit the chosen spelling.
@@ -71,7 +71,8 @@ func Find(ctx context.Context, t Table, all []fileview.Slice, memory int64) (Fou
 	if err != nil {
 		return Found{}, err
 	}
-	f := &finder{Reader: reader, memory: memory, seed: maphash.MakeSeed(), found: Found{Fates: make([]Fate, len(all))}}
+	bySlice := make([]InSlice, len(all))
+	f := &finder{Reader: reader, memory: memory, seed: maphash.MakeSeed(), found: Found{BySlice: bySlice}}
 	if err := f.compareSpellings(ctx, all); err != nil {
 		return Found{}, err
 	}
@@ -83,36 +84,24 @@ func Find(ctx context.Context, t Table, all []fileview.Slice, memory int64) (Fou
 		for end < len(all) && (t.Config.GlobalKeys || all[end].Partition == all[first].Partition) {
 			end++
 		}
-		if err := f.search(ctx, scope{slices: all[first:end], fates: f.found.Fates[first:end]}); err != nil {
+		if err := f.search(ctx, scope{slices: all[first:end], found: bySlice[first:end]}); err != nil {
 			return Found{}, err
 		}
 		first = end
 	}
-	f.sortFates()
 	if strayed {
-		whole := scope{slices: all, fates: f.found.Fates, byPartition: true, before: slices.Clone(f.found.Fates)}
-		if err := f.search(ctx, whole); err != nil {
-			return Found{}, err
-		}
-		f.sortFates()
+		err = f.search(ctx, scope{slices: all, found: bySlice, byPartition: true, before: slices.Clone(bySlice)})
 	}
-	return f.found, nil
-}
-
-func (f *finder) sortFates() {
-	for _, fate := range f.found.Fates {
-		slices.Sort(fate.Winners)
-		slices.Sort(fate.Losers)
-	}
+	return f.found, err
 }
 
 // scope is the slices among which a key is to be unique.
 type scope struct {
 	slices []fileview.Slice
-	fates  []Fate
-	// byPartition says that rows of one key also have the same partition values. Those that lost before are left out.
+	found  []InSlice
+	// byPartition says that rows of one key also have the same partition values. The losers in before are left out.
 	byPartition bool
-	before      []Fate
+	before      []InSlice
 }
 
 // each lends visit the rows that contend, each with the bytes that stand for its key.
@@ -137,6 +126,7 @@ func (f *finder) each(ctx context.Context, s scope, visit func(rows *Rows, row i
 	return nil
 }
 
+// search adds the winners and losers of a scope to s.found, and leaves them in order.
 func (f *finder) search(ctx context.Context, s scope) error {
 	for low := uint64(0); ; {
 		repeated, high, err := f.repeatedHashes(ctx, s, low)
@@ -149,10 +139,15 @@ func (f *finder) search(ctx context.Context, s scope) error {
 			}
 		}
 		if high == math.MaxUint64 {
-			return nil
+			break
 		}
 		low = high + 1
 	}
+	for _, in := range s.found {
+		slices.Sort(in.Winners)
+		slices.Sort(in.Losers)
+	}
+	return nil
 }
 
 // repeatedHashes returns, in order, those from low up to a bound that it chooses so that they fit in memory.
@@ -202,13 +197,12 @@ type contest struct {
 	rank     []byte
 	slice    int
 	position int64
-	example  *Twin
+	example  *Duplicate
 }
 
 // follow settles the keys that have one of the hashes.
 func (f *finder) follow(ctx context.Context, s scope, hashes []uint64) error {
 	contests := make(map[string]*contest, len(hashes))
-	var examples []*Twin
 	var rank []byte
 	err := f.each(ctx, s, func(rows *Rows, row int, key []byte) {
 		if _, wanted := slices.BinarySearch(hashes, maphash.Bytes(f.seed, key)); !wanted {
@@ -221,16 +215,17 @@ func (f *finder) follow(ctx context.Context, s scope, hashes []uint64) error {
 			return
 		}
 		c.copies++
-		if c.copies == 2 && len(f.found.Examples)+len(examples) < maxExamples {
-			c.example = &Twin{Key: rows.keyText(row), Files: []string{s.slices[c.slice].Files()[0].Path}}
-			examples = append(examples, c.example)
+		if c.copies == 2 && len(f.found.Examples) < maxExamples {
+			c.example = &Duplicate{Key: rows.keyText(row), Files: []string{s.slices[c.slice].Files()[0].Path}}
+			f.found.Examples = append(f.found.Examples, c.example)
 		}
 		c.example.add(c.copies, s.slices[slice])
 		// Of two rows that one write stored, the later in the file came later in its input.
 		if bytes.Compare(rank, c.rank) >= 0 {
-			c.rank, c.slice, c.position, slice, position = append(c.rank[:0], rank...), slice, position, c.slice, c.position
+			c.rank = append(c.rank[:0], rank...)
+			c.slice, c.position, slice, position = slice, position, c.slice, c.position
 		}
-		s.fates[slice].Losers = append(s.fates[slice].Losers, position)
+		s.found[slice].Losers = append(s.found[slice].Losers, position)
 	})
 	if err != nil {
 		return err
@@ -238,22 +233,19 @@ func (f *finder) follow(ctx context.Context, s scope, hashes []uint64) error {
 	for _, c := range contests {
 		if c.copies > 1 {
 			f.found.Keys, f.found.Extra = f.found.Keys+1, f.found.Extra+int64(c.copies-1)
-			s.fates[c.slice].Winners = append(s.fates[c.slice].Winners, c.position)
+			s.found[c.slice].Winners = append(s.found[c.slice].Winners, c.position)
 		}
-	}
-	for _, example := range examples {
-		f.found.Examples = append(f.found.Examples, *example)
 	}
 	return nil
 }
 
-func (t *Twin) add(copies int, slice fileview.Slice) {
+func (d *Duplicate) add(copies int, slice fileview.Slice) {
 	const maxFiles = 4
-	if t == nil {
+	if d == nil {
 		return
 	}
-	t.Copies = copies
-	if file := slice.Files()[0].Path; len(t.Files) < maxFiles && !slices.Contains(t.Files, file) {
-		t.Files = append(t.Files, file)
+	d.Copies = copies
+	if file := slice.Files()[0].Path; len(d.Files) < maxFiles && !slices.Contains(d.Files, file) {
+		d.Files = append(d.Files, file)
 	}
 }

@@ -36,7 +36,7 @@ func TestDeduplicationKeepsWhatAnUpsertWould(t *testing.T) {
 			MergeMode: rapid.SampledFrom([]string{"event-time", "commit-time"}).Draw(t, "mode"),
 		}
 		tables++
-		location := fmt.Sprintf("mem://twins/t%d", tables)
+		location := fmt.Sprintf("mem://duplicates/t%d", tables)
 		subject, _, err := table.Create(ctx, location, spec, table.Options{})
 		if err != nil {
 			t.Fatal(err)

@@ -15,7 +15,7 @@ type Spellings struct {
 	Chosen keygen.Spelling
 	// Fits counts the rows that have it, Misfits the others, and Misplaced those of them whose path differs.
 	Fits, Misfits, Misplaced int64
-	// Misfit describes one, and Advice is keys.Generator.ZoneAdvice.
+	// Misfit describes one, and Advice is keygen.Generator.ZoneAdvice.
 	Misfit, Advice string
 	// BothForms says that a key of one field is stored as field:value, and as the value alone.
 	BothForms bool
@@ -40,7 +40,8 @@ func (f *finder) compareSpellings(ctx context.Context, all []fileview.Slice) err
 		}
 	}
 	hasForm := func(named bool) bool {
-		return slices.ContainsFunc(census.Tallies, func(t keygen.Tally) bool { return t.Named == named && t.Newest != "" })
+		stored := func(t keygen.Tally) bool { return t.Named == named && t.Newest != "" }
+		return slices.ContainsFunc(census.Tallies, stored)
 	}
 	found := &f.found.Spellings
 	found.BothForms = hasForm(true) && hasForm(false)
@@ -94,7 +95,7 @@ func (f *finder) findMisfits(ctx context.Context, all []fileview.Slice) error {
 		}
 		for row := range rows.Len() {
 			if !derived.Fits(row) {
-				f.found.Fates[rows.Slice].Misspelled = true
+				f.found.BySlice[rows.Slice].Misspelled = true
 			}
 			if !derived.PathFits(row) {
 				f.found.Misplaced, f.found.unmovable = f.found.Misplaced+1, f.generator.FormatsPaths()

@@ -59,7 +59,8 @@ func (r *run) unlock(ctx context.Context, p *doctor.Problem) error {
 	case err != nil:
 		return err
 	case !current.ModTime.Equal(old.ModTime):
-		return fault.Busy.New("lease_changed", "%s has just been taken anew, so its engine is running; look again with `hudictl doctor`", old.Key)
+		return fault.Busy.New("lease_changed",
+			"%s has just been taken anew, so its engine is running; look again with `hudictl doctor`", old.Key)
 	}
 	if err := st.Delete(ctx, old.Key); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -36,14 +37,8 @@ type copies struct {
 }
 
 func newCopies(client *txn.Client) *copies {
-	return &copies{store: client.Store, dir: copiesDir + string(timeline.TimeOf(client.Now().UTC())) + "/", kept: map[string]store.Object{}}
-}
-
-func (c *copies) used() string {
-	if len(c.kept) == 0 {
-		return ""
-	}
-	return c.dir
+	dir := copiesDir + string(timeline.TimeOf(client.Now().UTC())) + "/"
+	return &copies{store: client.Store, dir: dir, kept: map[string]store.Object{}}
 }
 
 func oldObjects(p *doctor.Problem) (objects []store.Object) {
@@ -57,30 +52,25 @@ func oldObjects(p *doctor.Problem) (objects []store.Object) {
 
 // keep copies all that the fixes replace or remove.
 func (c *copies) keep(ctx context.Context, problems []*doctor.Problem) error {
-	var objects []store.Object
-	for _, p := range problems {
-		objects = append(objects, oldObjects(p)...)
-	}
-	copied := make([]bool, len(objects))
+	var mutex sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(copiesAtOnce)
-	for i, object := range objects {
-		group.Go(func() error {
-			err := c.copy(ctx, object)
-			copied[i] = err == nil
-			if err != nil && !errors.Is(err, store.ErrNotFound) {
-				return fmt.Errorf("keep a copy of %s, without which nothing is repaired: %w", object.Key, err)
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
-	for i, object := range objects {
-		if copied[i] {
-			c.kept[object.Key] = object
+	for _, p := range problems {
+		for _, object := range oldObjects(p) {
+			group.Go(func() error {
+				err := c.copy(ctx, object)
+				if err == nil {
+					mutex.Lock()
+					defer mutex.Unlock()
+					c.kept[object.Key] = object
+				} else if !errors.Is(err, store.ErrNotFound) {
+					return fmt.Errorf("keep a copy of %s, without which nothing is repaired: %w", object.Key, err)
+				}
+				return nil
+			})
 		}
 	}
-	return err
+	return group.Wait()
 }
 
 func (c *copies) copy(ctx context.Context, object store.Object) error {
@@ -93,7 +83,8 @@ func (c *copies) copy(ctx context.Context, object store.Object) error {
 		return err
 	}
 	defer to.Abort()
-	if _, err := io.CopyBuffer(to, io.NewSectionReader(from, 0, object.Size), make([]byte, min(object.Size+1, copyBuffer))); err != nil {
+	buffer := make([]byte, min(object.Size+1, copyBuffer))
+	if _, err := io.CopyBuffer(to, io.NewSectionReader(from, 0, object.Size), buffer); err != nil {
 		return err
 	}
 	return to.Commit()

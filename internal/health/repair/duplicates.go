@@ -14,12 +14,13 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
 
-// DuplicateOptions configure Duplicates.
-type DuplicateOptions struct {
+// CommitOptions configure Duplicates and AcceptLoss, which repair by an ordinary commit.
+type CommitOptions struct {
 	Memory int64
 	// Wait bounds the wait for another writer's claim.
 	Wait   time.Duration
@@ -53,12 +54,8 @@ type survey struct {
 
 // Duplicates keeps of each key the row that an upsert would have kept, in an ordinary commit. It writes those rows
 // anew, so that a reader of changes, who is told of the deletes, gets them again.
-func Duplicates(ctx context.Context, client *txn.Client, opts DuplicateOptions) (Deduplicated, error) {
-	result, err := deduplicate(ctx, client, opts)
-	return result, txn.Retryable(err)
-}
-
-func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions) (Deduplicated, error) {
+func Duplicates(ctx context.Context, client *txn.Client, opts CommitOptions) (_ Deduplicated, err error) {
+	defer func() { err = txn.Retryable(err) }()
 	snap, err := client.Peek(ctx)
 	if err != nil {
 		return Deduplicated{}, err
@@ -66,7 +63,7 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 	if err := checkDeduplicable(ctx, snap); err != nil {
 		return Deduplicated{}, err
 	}
-	first, err := surveyOf(ctx, client, snap, nil, opts.Memory)
+	first, err := surveyOf(ctx, snap, nil, opts.Memory)
 	if err != nil {
 		return Deduplicated{}, err
 	}
@@ -87,7 +84,7 @@ func deduplicate(ctx context.Context, client *txn.Client, opts DuplicateOptions)
 		return Deduplicated{}, err
 	}
 	// Only under the claim do the rows stay where they are found.
-	s, err := surveyOf(ctx, client, w.Snapshot, claim.Partitions, opts.Memory)
+	s, err := surveyOf(ctx, w.Snapshot, claim.Partitions, opts.Memory)
 	if err != nil {
 		return Deduplicated{}, err
 	}
@@ -115,21 +112,20 @@ func checkDeduplicable(ctx context.Context, snap snapshot.Snapshot) error {
 	}
 	rules, err := merge.RulesOf(snap.Config)
 	if rules.Fills() {
-		return fault.Refused.New("unsupported",
-			"the table's merger combines rows, so hudictl cannot tell which to keep: upsert those keys with its own engine")
+		return fault.Refused.New("unsupported", "the table's merger combines rows, "+
+			"so hudictl cannot tell which to keep: upsert those keys with its own engine")
 	}
 	return err
 }
 
-func surveyOf(ctx context.Context, client *txn.Client, snap snapshot.Snapshot, partitions []string, memory int64) (*survey, error) {
+func surveyOf(ctx context.Context, snap snapshot.Snapshot, partitions []string, memory int64) (*survey, error) {
 	base, err := existing.InSnapshot(ctx, snap, "")
-	s := &survey{Table: duplicates.Table{Store: client.Store, Config: snap.Config, History: snap.History, Columns: base.Columns}}
-	s.newID = client.NewID
+	s := &survey{Table: base, newID: snap.NewID}
 	if err != nil || base.Columns == nil {
 		return s, err
 	}
 	// Thorough, or a stray file of an archived commit would pass for a duplicate, and be given a committed successor.
-	view, err := fileview.Load(ctx, client.Store, s.Config, s.History, fileview.Options{Partitions: partitions, Thorough: true})
+	view, err := fileview.Load(ctx, s.Store, s.Config, s.History, fileview.Options{Partitions: partitions, Thorough: true})
 	if err != nil {
 		return nil, err
 	}
@@ -144,19 +140,18 @@ func (s *survey) checkMovable(ctx context.Context) error {
 	if !s.respell {
 		return nil
 	}
-	table := existing.Table{Store: s.Store, Config: s.Config, History: s.History, Columns: s.Columns}
-	buckets, err := table.Buckets(ctx, 0, "")
+	buckets, err := s.Buckets(ctx, 0, "")
 	if buckets != nil {
-		return fault.Refused.New("unsupported",
-			"keys are spelled in several ways, which hash to different buckets, and repair does not move rows: collect the table, and write it again with --op overwrite-table")
+		return fault.Refused.New("unsupported", "keys are spelled in several ways, which hash to different buckets, "+
+			"and repair does not move rows: collect the table, and write it again with --op overwrite-table")
 	}
 	return err
 }
 
 // changed returns the positions of the slices that are to be rewritten.
 func (s *survey) changed() (positions []int) {
-	for i, fate := range s.Fates {
-		if len(fate.Winners)+len(fate.Losers) > 0 || s.respell && fate.Misspelled {
+	for i, in := range s.BySlice {
+		if len(in.Winners)+len(in.Losers) > 0 || s.respell && in.Misspelled {
 			positions = append(positions, i)
 		}
 	}
@@ -176,23 +171,16 @@ func (s *survey) claim() coordinator.Claim {
 
 // checkUnplanned refuses a group that a pending plan would bring back as it was.
 func (s *survey) checkUnplanned(ctx context.Context) error {
-	changed := map[filename.GroupID]bool{}
+	plans, err := rewrite.PendingPlans(ctx, s.History)
 	for _, i := range s.changed() {
-		changed[filename.Group(s.slices[i].Partition, s.slices[i].FileID)] = true
-	}
-	for _, instant := range s.History.Active.Writes().Pending() {
-		planned, _, err := s.History.Planned(ctx, instant)
-		if err != nil {
-			return err
-		}
-		for _, slice := range planned {
-			if changed[filename.Group(slice.Partition, slice.FileID)] {
-				return fault.Refused.New("pending_plan", "the pending %s %s holds file group %s of partition %q, which has duplicates: "+
-					"finish or cancel it first, as `hudictl doctor` shows", instant.Action, instant.Time, slice.FileID, slice.Partition)
-			}
+		slice := s.slices[i]
+		if plan, held := plans[filename.Group(slice.Partition, slice.FileID)]; held {
+			return fault.Refused.New("pending_plan", "the pending %s %s holds file group %s of partition %q, "+
+				"which has duplicates: finish or cancel it first, as `hudictl doctor` shows",
+				plan.Action, plan.Time, slice.FileID, slice.Partition)
 		}
 	}
-	return nil
+	return err
 }
 
 func (s *survey) summary() Deduplicated {

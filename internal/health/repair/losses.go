@@ -3,7 +3,6 @@ package repair
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
@@ -11,7 +10,6 @@ import (
 	"github.com/hudictl/hudictl/internal/health/metacheck"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
-	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
@@ -19,14 +17,6 @@ import (
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
-
-// LossOptions configure AcceptLoss.
-type LossOptions struct {
-	Memory int64
-	// Wait bounds the wait for another writer's claim.
-	Wait              time.Duration
-	DryRun, Confirmed bool
-}
 
 // AcceptedLoss is what AcceptLoss did, or in a dry run would do.
 type AcceptedLoss struct {
@@ -37,13 +27,9 @@ type AcceptedLoss struct {
 }
 
 // AcceptLoss gives each file group that has lost a file a new base file, with the rows of the files that it has left.
-// That is an ordinary commit, so every engine reads the table again.
-func AcceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (AcceptedLoss, error) {
-	result, err := acceptLoss(ctx, client, opts)
-	return result, txn.Retryable(err)
-}
-
-func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (AcceptedLoss, error) {
+// That is an ordinary commit, so every engine reads the table again. It needs a person to be sure of it.
+func AcceptLoss(ctx context.Context, client *txn.Client, opts CommitOptions, sure bool) (_ AcceptedLoss, err error) {
+	defer func() { err = txn.Retryable(err) }()
 	snap, err := client.Peek(ctx)
 	if err == nil {
 		err = snap.CheckWritable(ctx)
@@ -51,7 +37,7 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 	if err != nil {
 		return AcceptedLoss{}, err
 	}
-	_, lost, err := findLosses(ctx, client, snap)
+	_, lost, err := findLosses(ctx, snap)
 	result := AcceptedLoss{Lost: lost}
 	switch {
 	case err != nil || opts.DryRun:
@@ -59,9 +45,9 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 	case len(lost) == 0:
 		// The run that committed may have died before it had tidied up.
 		return result, forgetGone(ctx, client)
-	case !opts.Confirmed:
-		return result, fault.Refused.New(coordinator.CodeNeedsConfirmation,
-			"doing without %s, such as %s, discards the rows in them for good, and rows that a lost log had changed or deleted come back",
+	case !sure:
+		return result, fault.Refused.New(coordinator.CodeNeedsConfirmation, "doing without %s, such as %s, "+
+			"discards the rows in them for good, and rows that a lost log had changed or deleted come back",
 			phrase.Plural(len(lost), "lost file"), lost[0])
 	}
 	w := writer.New(client, snap, writer.Options{Wait: opts.Wait})
@@ -69,7 +55,7 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 	if _, err := w.Begin(ctx, coordinator.Claim{Table: true}); err != nil {
 		return result, err
 	}
-	remains, stillLost, err := findLosses(ctx, client, w.Snapshot)
+	remains, stillLost, err := findLosses(ctx, w.Snapshot)
 	if err != nil {
 		return result, err
 	}
@@ -78,9 +64,10 @@ func acceptLoss(ctx context.Context, client *txn.Client, opts LossOptions) (Acce
 		return result, forgetGone(ctx, client)
 	}
 	if !slices.Equal(stillLost, lost) {
-		return result, fault.Busy.New("table_changed", "other files are lost now than when this repair began; run it again")
+		return result, fault.Busy.New("table_changed",
+			"other files are lost now than when this repair began; run it again")
 	}
-	outcome, err := rewriteRemains(ctx, client, w, remains, opts.Memory)
+	outcome, err := rewriteRemains(ctx, w, remains, opts.Memory)
 	if err != nil {
 		return result, w.Blame(ctx, err)
 	}
@@ -112,44 +99,41 @@ func forgetGone(ctx context.Context, client *txn.Client) error {
 	})
 }
 
-// findLosses refuses a file that went for any other reason, and a group that a pending plan would bring back as it was.
-func findLosses(ctx context.Context, client *txn.Client, snap snapshot.Snapshot) (remains []fileview.Remains, lost []string, _ error) {
-	h := snap.History
-	view, err := fileview.Load(ctx, client.Store, snap.Config, h, fileview.Options{AllowDamage: true})
+// findLosses returns what is left of each group that has lost a file, and the lost paths. It refuses a file that went
+// for any other reason, and a group that a pending plan would bring back as it was.
+func findLosses(ctx context.Context, snap snapshot.Snapshot) ([]fileview.Remains, []string, error) {
+	view, err := fileview.Load(ctx, snap.Store, snap.Config, snap.History, fileview.Options{AllowDamage: true})
 	if err != nil {
 		return nil, nil, err
 	}
 	if i := slices.IndexFunc(view.Damage, func(err error) bool { return fault.KindOf(err) == fault.Busy }); i >= 0 {
 		return nil, nil, view.Damage[i]
 	}
-	lost, damaged := []string{}, map[filename.GroupID]bool{}
-	for _, left := range view.Remains() {
-		lost, damaged[filename.Group(left.Partition, left.FileID)] = append(lost, left.Lost...), true
+	plans, err := rewrite.PendingPlans(ctx, snap.History)
+	if err != nil {
+		return nil, nil, err
 	}
-	for _, instant := range h.Active.Writes().Pending() {
-		planned, _, err := h.Planned(ctx, instant)
-		if err != nil {
-			return nil, nil, err
-		}
-		if slices.ContainsFunc(planned, func(s timeline.PlannedSlice) bool { return damaged[filename.Group(s.Partition, s.FileID)] }) {
+	lost := []string{}
+	for _, left := range view.Remains() {
+		if plan, held := plans[filename.Group(left.Partition, left.FileID)]; held {
 			return nil, nil, fault.Refused.New("pending_plan",
-				"the pending %s %s holds a file group that has lost a file: cancel it first", instant.Action, instant.Time)
+				"the pending %s %s holds a file group that has lost a file: cancel it first", plan.Action, plan.Time)
 		}
+		lost = append(lost, left.Lost...)
 	}
 	return view.Remains(), lost, nil
 }
 
-func rewriteRemains(ctx context.Context, client *txn.Client, w *writer.Writer, all []fileview.Remains, memory int64) (writer.Outcome, error) {
-	target := w.Target()
-	copier, err := rewrite.NewCopier(ctx, client.Store, &w.Snapshot, target, nil, rewrite.Options{Memory: memory, Progress: func(int64) {}})
+func rewriteRemains(ctx context.Context, w *writer.Writer, all []fileview.Remains, mem int64) (writer.Outcome, error) {
+	copier, err := rewrite.NewCopier(ctx, w, nil, rewrite.Options{Memory: mem})
 	if err != nil {
 		return writer.Outcome{}, err
 	}
 	copies := make([]rewrite.Copy, len(all))
 	for i, left := range all {
-		name := filename.Base(left.FileID, filename.Token(target.Slot()), target.Instant())
 		// As for a new group, the partition's metadata file is made if it is lacking.
-		copies[i] = rewrite.Copy{First: datafile.Planned{Partition: left.Partition, Name: name, Kind: markers.Create}, KeepEmpty: true}
+		copies[i].First = rewrite.NewBase(w.Target(), left.Partition, left.FileID, markers.Create)
+		copies[i].KeepEmpty = true
 		if len(left.Files()) > 0 {
 			copies[i].Slices = []fileview.Slice{left.Slice}
 		}

@@ -6,6 +6,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -75,7 +76,9 @@ func Run(ctx context.Context, client *txn.Client, opts Options) (Result, error) 
 	}
 	if len(fixable) > 0 {
 		err := r.fix(ctx, fixable)
-		r.result.Copies = r.copies.used()
+		if len(r.copies.kept) > 0 {
+			r.result.Copies = r.copies.dir
+		}
 		if err != nil {
 			return r.result, err
 		}
@@ -114,9 +117,7 @@ func (r *run) choose(problems []*doctor.Problem) (chosen []*doctor.Problem, refu
 				return nil, err
 			}
 			if err != nil {
-				if refusal == nil {
-					refusal = err
-				}
+				refusal = cmp.Or(refusal, err)
 				continue
 			}
 		}
@@ -160,7 +161,7 @@ func (r *run) fix(ctx context.Context, problems []*doctor.Problem) error {
 	if len(leased) == 0 {
 		return nil
 	}
-	// Nothing else is finished first: that may be what a fix is to make possible, and a dry run could not foresee it.
+	// No interrupted work is finished first: it may need a fix before it can be, and a dry run could not foresee it.
 	err := r.client.TransactUnsettled(ctx, "repair", func(tx *txn.Tx) error { return r.fixLeased(ctx, tx, leased) })
 	if errors.Is(err, fault.Unknown) {
 		return fault.Busy.New("store_unavailable", "%v; run the repair again", err)
@@ -174,13 +175,14 @@ func (r *run) fixLeased(ctx context.Context, tx *txn.Tx, chosen []*doctor.Proble
 		return err
 	}
 	current = slices.DeleteFunc(doctor.Confirmed(chosen, current), func(p *doctor.Problem) bool {
+		asked := func(c *doctor.Problem) bool { return c.Instant == p.Instant && c.Fix.Confirm != "" }
 		return p.Fix == nil || p.Fix.Unlocks || !r.copies.cover(p) ||
-			p.Fix.Confirm != "" && !slices.ContainsFunc(chosen, func(c *doctor.Problem) bool { return c.Instant == p.Instant && c.Fix.Confirm != "" })
+			p.Fix.Confirm != "" && !slices.ContainsFunc(chosen, asked)
 	})
+	resetsClock := slices.ContainsFunc(current, func(p *doctor.Problem) bool { return p.Fix.ResetsClock })
 	// The swap fails if another holder has changed anything since this one read the state.
 	err = tx.Decide(ctx, func(s *coordinator.State) error {
-		now := tx.Moment().Now
-		if coordinator.TooLate(s.LastTime, now) && slices.ContainsFunc(current, func(p *doctor.Problem) bool { return p.Fix.ResetsClock }) {
+		if now := tx.Moment().Now; resetsClock && coordinator.TooLate(s.LastTime, now) {
 			s.LastTime = timeline.TimeOf(now)
 		}
 		return nil
@@ -189,7 +191,8 @@ func (r *run) fixLeased(ctx context.Context, tx *txn.Tx, chosen []*doctor.Proble
 		return err
 	}
 	// Taking the lease has removed the lock of a dead holder.
-	if i := slices.IndexFunc(chosen, func(p *doctor.Problem) bool { return p.Code == "left_lock" }); i >= 0 && !r.did("left_lock") {
+	i := slices.IndexFunc(chosen, func(p *doctor.Problem) bool { return p.Code == "left_lock" })
+	if i >= 0 && !slices.ContainsFunc(r.result.Repaired, func(done Repaired) bool { return done.Code == "left_lock" }) {
 		r.record(chosen[i])
 	}
 	for _, p := range current {
@@ -199,8 +202,4 @@ func (r *run) fixLeased(ctx context.Context, tx *txn.Tx, chosen []*doctor.Proble
 		r.record(p)
 	}
 	return nil
-}
-
-func (r *run) did(code string) bool {
-	return slices.ContainsFunc(r.result.Repaired, func(done Repaired) bool { return done.Code == code })
 }

@@ -12,11 +12,11 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/format/basefile"
-	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/format/keygen"
 	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/health/duplicates"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/internal/write/insert"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -39,14 +39,13 @@ func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int
 	if err != nil {
 		return nil, err
 	}
-	w := &rewriter{
-		survey: s, target: target, reader: reader, stamp: basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: new(atomic.Int64)},
-		format: basefile.NewFormat(s.Config, s.Columns, basefile.Options{GroupSize: int(min(memory/32, basefile.DefaultGroupSize))}),
-	}
+	layout := basefile.Options{GroupSize: int(min(memory/32, basefile.DefaultGroupSize))}
+	w := &rewriter{survey: s, target: target, reader: reader, format: basefile.NewFormat(s.Config, s.Columns, layout)}
+	w.stamp = basefile.Stamp{Instant: target.Instant(), Slot: target.Slot(), Count: new(atomic.Int64)}
 	if s.respell {
 		spelling := keygen.Options{Spelling: func() (*keygen.Spelling, error) { return &s.Chosen, nil }}
-		w.moved, err = insert.New(s.Config, s.Columns, insert.Options{Memory: memory / 2, NewID: s.newID, Keys: spelling, Numbered: w.stamp.Count})
-		if err != nil {
+		opts := insert.Options{Memory: memory / 2, NewID: s.newID, Keys: spelling, Numbered: w.stamp.Count}
+		if w.moved, err = insert.New(s.Config, s.Columns, opts); err != nil {
 			return nil, err
 		}
 		defer w.moved.Close()
@@ -55,9 +54,9 @@ func (s *survey) rewrite(ctx context.Context, target datafile.Target, memory int
 	planned, stats := make([]datafile.Planned, len(changed)), make([]timeline.WriteStat, len(changed))
 	for n, i := range changed {
 		slice := s.slices[i]
-		name := filename.Base(slice.FileID, filename.Token(target.Slot()), target.Instant())
-		planned[n] = datafile.Planned{Partition: slice.Partition, Name: name, Kind: markers.Merge}
-		stats[n] = timeline.WriteStat{FileID: slice.FileID, Partition: slice.Partition, Path: planned[n].Path(), PrevCommit: string(slice.Start)}
+		planned[n] = rewrite.NewBase(target, slice.Partition, slice.FileID, markers.Merge)
+		stats[n] = timeline.WriteStat{FileID: slice.FileID, Partition: slice.Partition, Path: planned[n].Path()}
+		stats[n].PrevCommit = string(slice.Start)
 		if slice.Base != nil {
 			stats[n].PrevBaseFile = slice.Base.String()
 		}
@@ -121,7 +120,7 @@ type sorted struct {
 
 func (w *rewriter) sort(batch *duplicates.Rows, slice int) (s sorted, err error) {
 	var derived keygen.Derived
-	key, fate := batch.StoredKey, w.Fates[slice]
+	key, in := batch.StoredKey, w.BySlice[slice]
 	if w.respell {
 		if derived, err = batch.Derive(w.Chosen, w.slices[slice].Partition); err != nil {
 			return s, err
@@ -130,8 +129,8 @@ func (w *rewriter) sort(batch *duplicates.Rows, slice int) (s sorted, err error)
 	}
 	spelled := array.NewStringBuilder(memory.DefaultAllocator)
 	for row := range batch.Len() {
-		_, loses := slices.BinarySearch(fate.Losers, batch.Position(row))
-		_, wins := slices.BinarySearch(fate.Winners, batch.Position(row))
+		_, loses := slices.BinarySearch(in.Losers, batch.Position(row))
+		_, wins := slices.BinarySearch(in.Winners, batch.Position(row))
 		spelled.Append(key(row))
 		switch {
 		case loses:
@@ -156,5 +155,6 @@ func (w *rewriter) move(ctx context.Context, batch *duplicates.Rows, chosen []in
 	if err != nil {
 		return err
 	}
-	return w.moved.Add(ctx, rows.Batch{Record: array.NewRecordBatch(w.Columns.Arrow(), columns, int64(len(chosen))), Seq: w.moves.Add(1) - 1})
+	record := array.NewRecordBatch(w.Columns.Arrow(), columns, int64(len(chosen)))
+	return w.moved.Add(ctx, rows.Batch{Record: record, Seq: w.moves.Add(1) - 1})
 }

@@ -45,25 +45,30 @@ func lockContinued(path string, format output.Format) (*continuedFile, error) {
 // adopt decides how much of the file is kept. It recognises a file that was moved with its directory.
 func (c *continuedFile) adopt(from cursor.Cursor, columns []string) error {
 	name, was := c.file.Name(), from.Output
-	if was == nil || was.Path != c.state.Path && (filepath.Base(was.Path) != filepath.Base(name) || was.Length == 0 || !c.holds(was)) {
+	if was == nil || was.Path != c.state.Path && !c.wasMoved(was) {
 		if from.Token != "" && hasContent(name) {
-			return fault.Refused.New("output_exists", "%s exists, and is not the file that the cursor has been writing; name a new file", name)
+			return fault.Refused.New("output_exists",
+				"%s exists, and is not the file that the cursor has been writing; name a new file", name)
 		}
 		return nil
 	}
 	switch {
 	case was.Length == 0:
 	case !c.holds(was):
-		return fault.Refused.New("output_changed",
-			"%s no longer starts with the %d bytes that the cursor has recorded; put them back, or name a new file to go on without them",
-			name, was.Length)
+		return fault.Refused.New("output_changed", "%s no longer starts with the %d bytes that the cursor has "+
+			"recorded; put them back, or name a new file to go on without them", name, was.Length)
 	case was.Format != c.state.Format:
-		return fault.Usage.New("output_format", "%s holds %s; give --format %s, or name a new file", name, was.Format, phrase.Word(was.Format))
+		return fault.Usage.New("output_format", "%s holds %s; give --format %s, or name a new file",
+			name, was.Format, phrase.Word(was.Format))
 	case was.Format == string(output.CSV) && !slices.Equal(was.Columns, columns):
 		return output.ColumnsChanged(output.CSV, was.Columns, columns)
 	}
 	c.state.Length, c.state.Tail, c.state.Columns = was.Length, was.Tail, was.Columns
 	return nil
+}
+
+func (c *continuedFile) wasMoved(was *cursor.Output) bool {
+	return filepath.Base(was.Path) == filepath.Base(c.file.Name()) && was.Length > 0 && c.holds(was)
 }
 
 func (c *continuedFile) holds(was *cursor.Output) bool {

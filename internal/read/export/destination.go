@@ -33,21 +33,23 @@ func (r *run) open(ctx context.Context, first collect.Batch) error {
 	switch {
 	case r.Path == "":
 		r.to.out = r.Stdout
-	case r.Keeper != nil && r.Format.Appendable() && !localfile.Special(r.Path):
+	case r.keeper != nil && r.out.Format.Appendable() && !localfile.Special(r.Path):
 		err = r.openContinued(ctx, first)
-	case r.Keeper != nil && hasContent(r.Path) && !localfile.Special(r.Path):
+	case r.keeper != nil && hasContent(r.Path) && !localfile.Special(r.Path):
 		err = fault.Refused.New("output_exists",
-			"%s exists, and a cursor cannot add to %s: name a new file, or use --format jsonl or csv", r.Path, r.Format)
-	case r.Endless || localfile.Special(r.Path):
+			"%s exists, and a cursor cannot add to %s: name a new file, or use --format jsonl or csv",
+			r.Path, r.out.Format)
+	case r.Read.Follow || localfile.Special(r.Path):
 		err = r.openStream(ctx)
 	default:
 		err = r.openWhole()
 	}
-	if err == nil && r.SaveFirst && r.Keeper.Cursor().Token == "" {
-		err = r.Keeper.Save(ctx, cursor.Cursor{Token: first.Token})
+	// A consumer is stored before its first row, so that clean and archive know of it.
+	if err == nil && r.Consumer != "" && r.keeper.Cursor().Token == "" {
+		err = r.keeper.Save(ctx, cursor.Cursor{Token: first.Token})
 	}
 	if err == nil {
-		r.writer, r.saved = output.NewWriter(r.to.out, r.Options), time.Now()
+		r.writer, r.saved = output.NewWriter(r.to.out, r.out), time.Now()
 	}
 	return err
 }
@@ -86,26 +88,19 @@ func (r *run) openWhole() error {
 // openContinued saves the cursor before it changes the file. That shows that no other process has moved it,
 // and tells the next run whose file this is.
 func (r *run) openContinued(ctx context.Context, first collect.Batch) error {
-	file, err := lockContinued(r.Path, r.Format)
+	file, err := lockContinued(r.Path, r.out.Format)
 	if err != nil {
 		return err
 	}
 	r.to = destination{out: file.file, continued: file, close: func() { _ = file.file.Close() }}
-	if err := file.adopt(r.Keeper.Cursor(), output.Names(first.Record.Schema())); err != nil {
+	if err := file.adopt(r.keeper.Cursor(), output.Names(first.Record.Schema())); err != nil {
 		return err
 	}
-	if err := r.Keeper.Save(ctx, cursor.Cursor{Token: first.Token, Output: new(file.state)}); err != nil {
+	if err := r.keeper.Save(ctx, cursor.Cursor{Token: first.Token, Output: new(file.state)}); err != nil {
 		return err
 	}
-	r.OmitHeader = file.state.Length > 0
+	r.out.OmitHeader = file.state.Length > 0
 	return file.cutBack()
-}
-
-func (d destination) finish() error {
-	if d.whole != nil {
-		return d.whole.Commit()
-	}
-	return nil
 }
 
 // settle makes what was written to a continued file durable, and returns what a cursor says of it.

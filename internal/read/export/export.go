@@ -4,13 +4,15 @@ package export
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/localfile"
+	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/protocol/cursor"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/read/collect"
 	"github.com/hudictl/hudictl/internal/rowio/output"
 )
@@ -18,23 +20,17 @@ import (
 // saveEvery bounds the work that a killed run loses of a file that can be continued.
 const saveEvery = 250 * time.Millisecond
 
-// Job says where rows and tokens go.
+// Job says which rows go where. Its fields are those of table.ExportOptions.
 type Job struct {
-	output.Options
+	Read                         collect.Options
+	Format                       string
+	TerminalWidth                int
+	EscapeFormulas, KeepFormulas bool
 	// Path is the output file. Without one, rows go to Stdout.
-	Path   string
-	Stdout io.Writer
-	// Endless says that the read does not end, so that Path is written in place.
-	Endless bool
-	// Keeper, which may be nil, holds the cursor that the read starts from.
-	Keeper cursor.Keeper
-	// SaveFirst stores the cursor before the first row too, so that others know of the reader.
-	SaveFirst bool
-	// TokenPath names a file for the token alone.
-	TokenPath string
-	Progress  func(rows int64)
-	// Escaped, which may be nil, is called once if cells were escaped as formulas: at the end, or when an endless read has caught up.
-	Escaped func(cells int64)
+	Path                        string
+	Stdout                      io.Writer
+	Cursor, Consumer, TokenPath string
+	Progress                    func(rows int64)
 }
 
 // Result is what a job has delivered, also when it failed.
@@ -46,6 +42,13 @@ type Result struct {
 
 type run struct {
 	Job
+	client *snapshot.Reader
+	out    output.Options
+	// keeper holds the cursor, and is nil without one.
+	keeper cursor.Keeper
+	// warns says that a warning is still to count the cells that were escaped as formulas, if there are any.
+	warns bool
+
 	result Result
 	to     destination
 	writer *output.Writer
@@ -53,26 +56,40 @@ type run struct {
 	saved  time.Time
 }
 
-// Run prints the batches. It touches no file before the first has come.
-func (j Job) Run(ctx context.Context, batches iter.Seq2[collect.Batch, error]) (Result, error) {
-	r := &run{Job: j}
+// Run prints the rows. It touches no file before the first batch has come.
+func Run(ctx context.Context, client *snapshot.Reader, job Job) (Result, error) {
+	r := &run{Job: job, client: client}
+	if err := r.prepare(ctx); err != nil {
+		return Result{}, err
+	}
+	err := r.printAll(ctx)
+	if aborted, ok := errors.AsType[*collect.AbortedError](err); ok {
+		err = errors.Join(err, r.writeToken(aborted.Token))
+	}
+	if consumer, ok := r.keeper.(*cursor.Stored); ok {
+		err = consumer.Explain(ctx, err)
+	}
+	return r.result, err
+}
+
+func (r *run) printAll(ctx context.Context) error {
 	defer r.close()
-	for batch, err := range batches {
+	for batch, err := range collect.Read(ctx, r.client, r.Read) {
 		if err != nil {
-			return r.result, r.salvage(ctx, err)
+			return r.salvage(ctx, err)
 		}
 		if err := r.print(ctx, batch); err != nil {
-			return r.result, err
+			return err
 		}
 	}
-	if err := r.writer.Finish(); err != nil {
-		return r.result, err
+	err := r.writer.Finish()
+	if err == nil && r.to.whole != nil {
+		err = r.to.whole.Commit()
 	}
-	if err := r.to.finish(); err != nil {
-		return r.result, err
+	if err != nil {
+		return err
 	}
-	err := r.record(ctx)
-	return r.result, err
+	return r.record(ctx)
 }
 
 func (r *run) print(ctx context.Context, batch collect.Batch) error {
@@ -86,10 +103,8 @@ func (r *run) print(ctx context.Context, batch collect.Batch) error {
 	}
 	r.last = batch
 	r.result.Rows += batch.Record.NumRows()
-	if r.Progress != nil {
-		r.Progress(r.result.Rows)
-	}
-	if r.Endless && batch.CaughtUp {
+	r.Progress(r.result.Rows)
+	if r.Read.Follow && batch.CaughtUp {
 		defer r.tellEscaped()
 		return r.checkpoint(ctx)
 	}
@@ -100,9 +115,10 @@ func (r *run) print(ctx context.Context, batch collect.Batch) error {
 }
 
 func (r *run) tellEscaped() {
-	if cells := r.writer.Escaped(); cells > 0 && r.Escaped != nil {
-		r.Escaped(cells)
-		r.Escaped = nil
+	if cells := r.writer.Escaped(); cells > 0 && r.warns {
+		r.warns = false
+		r.client.Log.Warn(phrase.Plural(cells, "cell")+" that a spreadsheet would run as a formula got a ' in front; "+
+			"--escape-formulas=false leaves text as it is", "code", "formulas_escaped", "cells", cells)
 	}
 }
 
@@ -113,7 +129,7 @@ func (r *run) salvage(ctx context.Context, failure error) error {
 		return failure
 	case r.to.continued != nil:
 		return cmp.Or(r.checkpoint(ctx), failure)
-	case r.Format == output.Table:
+	case r.out.Format == output.Table:
 		_ = r.writer.Finish()
 	default:
 		_ = r.writer.Flush()
@@ -137,21 +153,20 @@ func (r *run) record(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.Keeper != nil {
-		if err := r.Keeper.Save(ctx, cursor.Cursor{Token: r.last.Token, Output: state}); err != nil {
+	if r.keeper != nil {
+		if err := r.keeper.Save(ctx, cursor.Cursor{Token: r.last.Token, Output: state}); err != nil {
 			return err
 		}
 	}
 	r.result.Token, r.saved = r.last.Token, time.Now()
-	return WriteToken(r.TokenPath, r.last.Token)
+	return r.writeToken(r.last.Token)
 }
 
-// WriteToken puts a token in a file, if one is named.
-func WriteToken(path, token string) error {
-	if path == "" {
+func (r *run) writeToken(token string) error {
+	if r.TokenPath == "" {
 		return nil
 	}
-	if err := localfile.Write(path, []byte(token+"\n")); err != nil {
+	if err := localfile.Write(r.TokenPath, []byte(token+"\n")); err != nil {
 		return fmt.Errorf("save the token: %w", err)
 	}
 	return nil

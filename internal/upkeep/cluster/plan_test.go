@@ -8,6 +8,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -34,7 +35,7 @@ func TestPlan(t *testing.T) {
 	}{
 		"small groups fill files in the order of their age": {want: "[[g1 g3] [g4 g5 g6]]"},
 		"a group in a pending plan is left": {
-			table: rewrite.Table{Held: map[filename.GroupID]timeline.Time{{Partition: "a", FileID: "g3"}: "1"}},
+			table: rewrite.Table{Held: map[filename.GroupID]timeline.Instant{filename.Group("a", "g3"): {Time: "1"}}},
 			want:  "[[g1 g4 g5 g6]]",
 		},
 		"narrow rows fill a file before its bytes do": {table: rewrite.Table{RowBytes: 20}, want: "[[g5 g6]]"},
@@ -59,7 +60,7 @@ func TestPlan(t *testing.T) {
 func TestDueMergesBoundFilesAndRewrites(t *testing.T) {
 	const writes, footer = 4000, 3000
 	for _, size := range []int64{200, 20 << 10, mib} {
-		table := rewrite.Table{Config: new(config.Table)}
+		table := rewrite.Table{Snapshot: snapshot.Snapshot{Config: new(config.Table)}}
 		var rewritten, mostSmall int64
 		for n := range writes {
 			table.Slices = append(table.Slices, group("", 100*n, footer+size))

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
@@ -20,26 +19,29 @@ const (
 	sortColumnsKey  = "hoodie.clustering.plan.strategy.sort.columns"
 )
 
-// plainStrategies are Hudi's classes that only move a group's rows into new groups, in the order of the sort columns.
+// plainStrategies are the classes of strategyPackage that only move rows into new groups, and sort them.
 var plainStrategies = []string{
-	sortAndSize, strategyPackage + "JavaSortAndSizeExecutionStrategy", strategyPackage + "SparkSingleFileSortExecutionStrategy",
-	strategyPackage + "SparkBinaryCopyClusteringExecutionStrategy", strategyPackage + "SparkStreamCopyClusteringExecutionStrategy",
+	"SparkSortAndSizeExecutionStrategy", "JavaSortAndSizeExecutionStrategy", "SparkSingleFileSortExecutionStrategy",
+	"SparkBinaryCopyClusteringExecutionStrategy", "SparkStreamCopyClusteringExecutionStrategy",
 }
 
 // Record returns Hudi's plan, which Spark can carry out.
 func (j *job) Record() any {
-	plan := &timeline.ClusteringPlan{Strategy: &timeline.ClusteringStrategy{Class: sortAndSize, Params: map[string]string{}}, KeepsMeta: true}
+	strategy := &timeline.ClusteringStrategy{Class: sortAndSize, Params: map[string]string{}}
 	if len(j.SortBy) > 0 {
-		plan.Strategy.Params[sortColumnsKey] = strings.Join(j.SortBy, ",")
+		strategy.Params[sortColumnsKey] = strings.Join(j.SortBy, ",")
 	}
+	plan := &timeline.ClusteringPlan{Strategy: strategy, KeepsMeta: true}
+	absolute := func(key string) string { return j.client.Store.Location() + "/" + key }
 	for _, unit := range j.units {
-		group := timeline.ClusteringGroup{Metrics: rewrite.Metrics(unit), Outputs: int32(max(1, (unit.Size()+j.MaxFileSize-1)/j.MaxFileSize))}
+		outputs := max(1, (unit.Size()+j.MaxFileSize-1)/j.MaxFileSize)
+		group := timeline.ClusteringGroup{Metrics: rewrite.Metrics(unit), Outputs: int32(outputs)}
 		for _, slice := range unit.Slices {
-			group.Slices = append(group.Slices, rewrite.Describe(slice, func(key string) string { return j.client.Store.Location() + "/" + key }))
+			group.Slices = append(group.Slices, rewrite.Describe(slice, absolute))
 		}
 		plan.Groups = append(plan.Groups, group)
 	}
-	return &timeline.ReplacePlan{Operation: words.Operation, Clustering: plan}
+	return &timeline.ReplacePlan{Operation: kind.Operation, Clustering: plan}
 }
 
 // readPlan returns nil for a replacecommit that is no clustering.
@@ -64,10 +66,11 @@ func sortColumns(plan *timeline.ClusteringPlan) []string {
 
 // planned returns the slices of a pending plan. It refuses one that asks for more than moving rows.
 func planned(t rewrite.Table, at timeline.Time, plan *timeline.ClusteringPlan) (units []rewrite.Unit, _ error) {
-	if plan.Strategy != nil && !slices.Contains(plainStrategies, plan.Strategy.Class) {
+	isPlain := func(name string) bool { return plan.Strategy.Class == strategyPackage+name }
+	if plan.Strategy != nil && !slices.ContainsFunc(plainStrategies, isPlain) {
 		return nil, fault.Refused.New("unsupported_strategy",
-			"clustering %s is to be run by %s, which hudictl cannot follow: let its engine finish it, or cancel it with `%s`",
-			at, strings.TrimPrefix(path.Ext(plan.Strategy.Class), "."), phrase.Command("cluster", "TABLE", string(at), "--cancel"))
+			"clustering %s is to be run by %s, which hudictl cannot follow: let its engine finish it, or %s",
+			at, strings.TrimPrefix(path.Ext(plan.Strategy.Class), "."), kind.CancelAdvice(at))
 	}
 	for _, group := range plan.Groups {
 		first := len(units)
@@ -76,8 +79,8 @@ func planned(t rewrite.Table, at timeline.Time, plan *timeline.ClusteringPlan) (
 			if !found {
 				continue
 			}
-			if file, found := rewrite.Unplanned(named, slice); found {
-				return nil, rewrite.Outdated(words, at, file)
+			if err := kind.CheckCovers(at, named, slice); err != nil {
+				return nil, err
 			}
 			if len(units) == first || units[len(units)-1].Partition() != slice.Partition {
 				units = append(units, rewrite.Unit{})
@@ -88,12 +91,12 @@ func planned(t rewrite.Table, at timeline.Time, plan *timeline.ClusteringPlan) (
 	return units, nil
 }
 
-// isSorted reports whether a unit is just what an active clustering by the same columns made.
+// isSorted reports whether a unit is just what an active clustering by these columns, if any, made.
 func isSorted(ctx context.Context, h *history.History, unit rewrite.Unit, sortBy []string) (bool, error) {
 	at := unit.Slices[0].Start
-	changed := slices.ContainsFunc(unit.Slices, func(slice fileview.Slice) bool { return slice.Start != at || len(slice.Logs) > 0 })
+	changed := slices.ContainsFunc(unit.Slices, func(s fileview.Slice) bool { return s.Start != at || len(s.Logs) > 0 })
 	instant, _ := h.Active.Find(at)
-	if changed || instant.Action != timeline.ActionReplaceCommit {
+	if len(sortBy) == 0 || changed || instant.Action != timeline.ActionReplaceCommit {
 		return false, nil
 	}
 	plan, err := readPlan(ctx, h, instant)

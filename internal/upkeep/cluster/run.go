@@ -6,9 +6,6 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/base/phrase"
-	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
@@ -18,47 +15,33 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-var words = rewrite.Words{Command: "cluster", Noun: "clustering", Operation: "CLUSTER"}
+var kind = rewrite.Kind{Command: "cluster", Noun: "clustering", Operation: "CLUSTER", Clustering: true}
 
-// Run finishes the pending clusterings, and then clusters what Plan chooses.
+// Run is rewrite.Run for clusterings. A new one takes what Plan chooses.
 func Run(ctx context.Context, client *txn.Client, opts Options) (rewrite.Result, error) {
-	return rewrite.Run(ctx, client, service{client, opts}, opts.Options)
+	return rewrite.Run(ctx, client, service{opts}, opts.Options)
 }
 
-// Cancel removes the pending clustering that the options name, or all.
-func Cancel(ctx context.Context, client *txn.Client, opts Options) (rewrite.Result, error) {
-	return rewrite.Cancel(ctx, client, service{client, opts}, opts.Options)
+type service struct{ opts Options }
+
+func (service) Kind() rewrite.Kind { return kind }
+
+func (s service) newJob(t rewrite.Table) *job {
+	return &job{client: t.Reader, Shape: rewrite.Shape{MaxFileSize: s.opts.maxFileSize()}}
 }
 
-type service struct {
-	client *txn.Client
-	opts   Options
-}
-
-func (service) Words() rewrite.Words { return words }
-
-func (service) Clusters() bool { return true }
-
-func (service) Applies(*config.Table) bool { return true }
-
-func (s service) newJob() *job {
-	return &job{client: s.client, Shape: rewrite.Shape{MaxFileSize: s.opts.maxFileSize()}}
-}
-
-func (s service) Plan(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table) (_ rewrite.Job, err error) {
+func (s service) Plan(ctx context.Context, t rewrite.Table) (_ rewrite.Job, err error) {
 	if bucketed(t) && !s.opts.Due {
 		return nil, errBuckets()
 	}
-	j := s.newJob()
-	if j.SortBy, err = exactNames(ctx, snap, s.opts.SortBy); err != nil {
+	j := s.newJob(t)
+	if j.SortBy, err = exactNames(ctx, t, s.opts.SortBy); err != nil {
 		return nil, err
 	}
 	for _, unit := range Plan(t, s.opts) {
-		sorted := false
-		if len(j.SortBy) > 0 {
-			if sorted, err = isSorted(ctx, snap.History, unit, j.SortBy); err != nil {
-				return nil, err
-			}
+		sorted, err := isSorted(ctx, t.History, unit, j.SortBy)
+		if err != nil {
+			return nil, err
 		}
 		if !sorted {
 			j.units = append(j.units, unit)
@@ -68,38 +51,39 @@ func (s service) Plan(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Ta
 }
 
 func errBuckets() error {
-	return fault.Refused.New("bucket_index",
-		"the table has a bucket index, whose writers would not find a key in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
+	return fault.Refused.New("bucket_index", "the table has a bucket index, whose writers would not find a key "+
+		"in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
 }
 
-func (s service) Resume(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
-	plan, err := readPlan(ctx, snap.History, instant)
+func (s service) Resume(ctx context.Context, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
+	plan, err := readPlan(ctx, t.History, instant)
 	if err != nil {
 		return nil, err
 	}
 	if plan == nil {
-		return nil, fault.Damaged(snap.History.Key(instant.Earlier(timeline.Requested)), fmt.Errorf("it holds no plan of clustering %s", instant.Time))
+		key := t.History.Key(instant.Earlier(timeline.Requested))
+		return nil, fault.Damaged(key, fmt.Errorf("it holds no plan of clustering %s", instant.Time))
 	}
-	j := s.newJob()
+	j := s.newJob(t)
 	if j.units, err = planned(t, instant.Time, plan); err != nil {
 		return nil, err
 	}
 	if bucketed(t) {
 		return nil, errBuckets()
 	}
-	if j.SortBy, err = exactNames(ctx, snap, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
-		err = fault.Refused.New("unsupported_strategy", "clustering %s: %v; cancel it with `%s`",
-			instant.Time, err, phrase.Command("cluster", "TABLE", string(instant.Time), "--cancel"))
+	if j.SortBy, err = exactNames(ctx, t, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
+		advice := kind.CancelAdvice(instant.Time)
+		err = fault.Refused.New("unsupported_strategy", "clustering %s: %v; %s", instant.Time, err, advice)
 	}
 	return j, err
 }
 
 // exactNames spells sort columns as the table does, and refuses those that have no order.
-func exactNames(ctx context.Context, snap *snapshot.Snapshot, given []string) (names []string, _ error) {
+func exactNames(ctx context.Context, t rewrite.Table, given []string) (names []string, _ error) {
 	if len(given) == 0 {
 		return nil, nil
 	}
-	own, err := rewrite.Columns(ctx, snap)
+	own, err := rewrite.Columns(ctx, &t.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +96,8 @@ func exactNames(ctx context.Context, snap *snapshot.Snapshot, given []string) (n
 		case !found:
 			return nil, fault.Usage.New("unknown_column", "the table has no column %q to sort by", name)
 		case columns.Fields[i].Type.Kind.Nested():
-			return nil, fault.Usage.New("bad_sort_column", "column %s is a %s, which has no order to sort by", name, columns.Fields[i].Type.Kind)
+			return nil, fault.Usage.New("bad_sort_column",
+				"column %s is a %s, which has no order to sort by", name, columns.Fields[i].Type.Kind)
 		case !slices.Contains(names, columns.Fields[i].Name):
 			names = append(names, columns.Fields[i].Name)
 		}
@@ -122,7 +107,7 @@ func exactNames(ctx context.Context, snap *snapshot.Snapshot, given []string) (n
 
 type job struct {
 	rewrite.Shape
-	client *txn.Client
+	client *snapshot.Reader
 	units  []rewrite.Unit
 }
 
@@ -130,7 +115,7 @@ func (j *job) Units() []rewrite.Unit { return j.units }
 
 // Write puts each unit's rows in new groups. One that has no rows left is replaced by none.
 func (j *job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome, error) {
-	outcome := writer.Outcome{Operation: words.Operation, Replaced: map[string][]string{}}
+	outcome := writer.Outcome{Operation: kind.Operation, Replaced: map[string][]string{}}
 	copies := make([]rewrite.Copy, len(j.units))
 	for i, unit := range j.units {
 		next := newGroups(copier.Target(), unit.Partition(), j.client.NewID())
@@ -144,18 +129,20 @@ func (j *job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome
 		}
 	}
 	files, err := copier.Copy(ctx, copies, j.Shape)
+	if err != nil {
+		return writer.Outcome{}, err
+	}
 	for _, file := range slices.Concat(files...) {
 		file.Inserts = file.Writes
 		outcome.Files = append(outcome.Files, file)
 	}
-	return outcome, err
+	return outcome, nil
 }
 
 func newGroups(target datafile.Target, partition, prefix string) func() datafile.Planned {
 	n := -1
 	return func() datafile.Planned {
 		n++
-		name := filename.Base(fmt.Sprintf("%s-%d", prefix, n), filename.Token(target.Slot()), target.Instant())
-		return datafile.Planned{Partition: partition, Name: name, Kind: markers.Create}
+		return rewrite.NewBase(target, partition, fmt.Sprintf("%s-%d", prefix, n), markers.Create)
 	}
 }

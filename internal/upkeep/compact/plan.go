@@ -5,9 +5,7 @@ import (
 	"context"
 	"path"
 
-	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -38,7 +36,8 @@ func due(slice fileview.Slice) bool {
 	if slice.Base != nil {
 		base = slice.Base.Size
 	}
-	return int64(len(slice.Logs)) >= min(minLogs+base/bytesPerLog, maxLogs) || fileview.SizeOf(slice.Logs) >= max(largeLogs, base/largeShare)
+	many := int64(len(slice.Logs)) >= min(minLogs+base/bytesPerLog, maxLogs)
+	return many || fileview.SizeOf(slice.Logs) >= max(largeLogs, base/largeShare)
 }
 
 // record returns Hudi's plan for the units.
@@ -52,9 +51,9 @@ func record(units []rewrite.Unit) *timeline.CompactionPlan {
 	return plan
 }
 
-// planned returns the slices of a pending plan, without the logs that came after it and will apply to its base files.
-func planned(ctx context.Context, h *history.History, t rewrite.Table, plan timeline.Instant) (units []rewrite.Unit, _ error) {
-	operations, _, err := h.Planned(ctx, plan)
+// planned returns the slices of a pending plan. It leaves out later logs, which will apply to the new base files.
+func planned(ctx context.Context, t rewrite.Table, plan timeline.Instant) (units []rewrite.Unit, _ error) {
+	operations, _, err := t.History.Planned(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +64,7 @@ func planned(ctx context.Context, h *history.History, t rewrite.Table, plan time
 		}
 		var before []fileview.File
 		for _, log := range slice.Logs {
-			later, err := followsPlan(ctx, h, t.Config.Version, plan.Time, log, rewrite.Names(operation, log))
+			later, err := follows(ctx, t, plan.Time, log, rewrite.Names(operation, log))
 			if err != nil {
 				return nil, err
 			}
@@ -74,8 +73,8 @@ func planned(ctx context.Context, h *history.History, t rewrite.Table, plan time
 			}
 		}
 		slice.Logs = before
-		if file, found := rewrite.Unplanned(operation, slice); found {
-			return nil, rewrite.Outdated(words, plan.Time, file)
+		if err := kind.CheckCovers(plan.Time, operation, slice); err != nil {
+			return nil, err
 		}
 		if len(slice.Files()) > 0 {
 			units = append(units, rewrite.Unit{Slices: []fileview.Slice{slice}})
@@ -84,14 +83,14 @@ func planned(ctx context.Context, h *history.History, t rewrite.Table, plan time
 	return units, nil
 }
 
-// followsPlan reports whether readers will apply a log to the base file of the plan at that time.
-func followsPlan(ctx context.Context, h *history.History, version config.Version, plan timeline.Time, log fileview.File, named bool) (bool, error) {
-	if version.SharesLogs() || log.Instant >= plan {
+// follows reports whether readers will apply a log to the base file of the plan at that time.
+func follows(ctx context.Context, t rewrite.Table, plan timeline.Time, log fileview.File, named bool) (bool, error) {
+	if t.Config.Version.SharesLogs() || log.Instant >= plan {
 		return log.Instant >= plan, nil
 	}
-	if _, active := h.Active.Find(log.Instant); named && !active {
+	if _, active := t.History.Active.Find(log.Instant); named && !active {
 		return false, nil // the plan's word saves reading the archive
 	}
-	write, _, err := h.FindCompleted(ctx, log.Instant)
+	write, _, err := t.History.FindCompleted(ctx, log.Instant)
 	return write.Completed >= plan, err
 }

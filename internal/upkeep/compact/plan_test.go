@@ -33,7 +33,7 @@ func TestPlan(t *testing.T) {
 			slice.Base = &fileview.File{Size: c.base}
 		}
 		table := rewrite.Table{Slices: []fileview.Slice{slice},
-			Held: map[filename.GroupID]timeline.Time{{FileID: "g"}: c.held}}
+			Held: map[filename.GroupID]timeline.Instant{{FileID: "g"}: {Time: c.held}}}
 		asked, whenDue := len(Plan(table, rewrite.Options{})) > 0, len(Plan(table, rewrite.Options{Due: true})) > 0
 		if asked != c.asked || whenDue != c.whenDue {
 			t.Errorf("%s: planned if asked: %t, and when due: %t", name, asked, whenDue)

@@ -3,11 +3,7 @@ package compact
 import (
 	"context"
 
-	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/protocol/datafile"
-	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
@@ -15,32 +11,23 @@ import (
 	"github.com/hudictl/hudictl/timeline"
 )
 
-var words = rewrite.Words{Command: "compact", Noun: "compaction", Operation: "COMPACT"}
+var kind = rewrite.Kind{Command: "compact", Noun: "compaction", Operation: "COMPACT"}
 
-// Run finishes the pending compactions, and then compacts what Plan chooses.
+// Run is rewrite.Run for compactions. A new one takes what Plan chooses.
 func Run(ctx context.Context, client *txn.Client, opts rewrite.Options) (rewrite.Result, error) {
 	return rewrite.Run(ctx, client, service{opts}, opts)
 }
 
-// Cancel removes the pending compaction that the options name, or all.
-func Cancel(ctx context.Context, client *txn.Client, opts rewrite.Options) (rewrite.Result, error) {
-	return rewrite.Cancel(ctx, client, service{opts}, opts)
-}
-
 type service struct{ opts rewrite.Options }
 
-func (service) Words() rewrite.Words { return words }
+func (service) Kind() rewrite.Kind { return kind }
 
-func (service) Clusters() bool { return false }
-
-func (service) Applies(cfg *config.Table) bool { return cfg.Type == config.MergeOnRead }
-
-func (s service) Plan(_ context.Context, _ *snapshot.Snapshot, t rewrite.Table) (rewrite.Job, error) {
+func (s service) Plan(_ context.Context, t rewrite.Table) (rewrite.Job, error) {
 	return job(Plan(t, s.opts)), nil
 }
 
-func (service) Resume(ctx context.Context, snap *snapshot.Snapshot, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
-	units, err := planned(ctx, snap.History, t, plan)
+func (service) Resume(ctx context.Context, t rewrite.Table, plan timeline.Instant) (rewrite.Job, error) {
+	units, err := planned(ctx, t, plan)
 	return job(units), err
 }
 
@@ -55,9 +42,7 @@ func (j job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome,
 	target, copies := copier.Target(), make([]rewrite.Copy, len(j))
 	for i, unit := range j {
 		slice := unit.Slices[0]
-		file := datafile.Planned{
-			Partition: slice.Partition, Name: filename.Base(slice.FileID, filename.Token(target.Slot()), target.Instant()), Kind: markers.Merge,
-		}
+		file := rewrite.NewBase(target, slice.Partition, slice.FileID, markers.Merge)
 		if slice.Base == nil {
 			file.Kind = markers.Create
 		}
@@ -67,7 +52,7 @@ func (j job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome,
 	if err != nil {
 		return writer.Outcome{}, err
 	}
-	outcome := writer.Outcome{Operation: words.Operation}
+	outcome := writer.Outcome{Operation: kind.Operation}
 	for i, unit := range j {
 		slice, stat := unit.Slices[0], files[i][0]
 		if slice.Base != nil {

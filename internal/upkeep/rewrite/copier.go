@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"runtime"
@@ -9,13 +10,19 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
+	"github.com/hudictl/hudictl/internal/base/parallel"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/basefile"
+	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/rowio/rowsort"
+	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -38,17 +45,48 @@ type Copy struct {
 	KeepEmpty bool
 }
 
+// NewBase names the base file that a writer makes for a file group.
+func NewBase(target datafile.Target, partition, fileID string, kind markers.Kind) datafile.Planned {
+	name := filename.Base(fileID, filename.Token(target.Slot()), target.Instant())
+	return datafile.Planned{Partition: partition, Name: name, Kind: kind}
+}
+
 // Copier writes the rows of slices, as a reader sees them, into base files.
 type Copier struct {
+	snap   *snapshot.Snapshot
 	target datafile.Target
+	// own is the table's columns, and stored those of the new files, which may also have Flink's operation column.
+	own, stored *schema.Schema
 	// read holds the columns of the records that are written.
-	read    []string
-	scanner func(context.Context, scan.Options) (*scan.Scanner, error)
-	format  func(basefile.Options) *basefile.Format
+	read []string
 
 	memory   int64
 	progress func(rows int64)
 	rows     atomic.Int64
+}
+
+// NewCopier returns a copier for those units. Their first file tells whether rows have Flink's operation column.
+func NewCopier(ctx context.Context, w *writer.Writer, units []Unit, opts Options) (*Copier, error) {
+	own, err := Columns(ctx, &w.Snapshot)
+	changelog := false
+	if err == nil && len(units) > 0 {
+		changelog, err = hasOperations(ctx, w.Snapshot.Store, units[0].Files()[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &Copier{snap: &w.Snapshot, target: w.Target(), own: own, stored: own, progress: opts.Progress}
+	if changelog {
+		operation := schema.Field{Name: schema.OperationColumn, Type: schema.Of(schema.String), Nullable: true}
+		c.stored = own.WithFields(append([]schema.Field{operation}, own.Fields...))
+	}
+	c.read, c.memory = KeptColumns(c.stored).Names(), cmp.Or(opts.Memory, spill.DefaultMemory)
+	return c, nil
+}
+
+// scanner reads the rows whose keys share accepts, or with nil all.
+func (c *Copier) scanner(ctx context.Context, share func(key string) bool) (*scan.Scanner, error) {
+	return scan.New(ctx, c.snap.Store, c.snap.Config, c.snap.History, c.own, scan.Options{Columns: c.read, Share: share})
 }
 
 // Target returns where the files go.
@@ -76,37 +114,25 @@ func (c *Copier) Copy(ctx context.Context, copies []Copy, shape Shape) (files []
 	if shape.MaxFileSize > 0 {
 		groupSize = max(1, min(groupSize, shape.MaxFileSize/2))
 	}
-	job := copying{Copier: c, Shape: shape, layout: c.format(basefile.Options{GroupSize: int(groupSize)})}
-	if job.whole, err = c.scanner(ctx, scan.Options{Columns: c.read}); err != nil {
+	job := copying{Copier: c, Shape: shape}
+	job.layout = basefile.NewFormat(c.snap.Config, c.stored, basefile.Options{GroupSize: int(groupSize)})
+	if job.whole, err = c.scanner(ctx, nil); err != nil {
 		return nil, err
 	}
-	first := make([]datafile.Planned, len(copies))
+	first, order := make([]datafile.Planned, len(copies)), make([]int, len(copies))
 	for i, work := range copies {
-		first[i] = work.First
+		first[i], order[i] = work.First, i
 	}
 	if err := c.target.Mark(ctx, first...); err != nil {
 		return nil, err
 	}
 	files = make([][]timeline.WriteStat, len(copies))
-	budget := c.memory / 2
-	room := semaphore.NewWeighted(budget)
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(max(maxCopies, runtime.GOMAXPROCS(0)))
-	for i, work := range copies {
-		weight := min(job.weight(work.Unit), budget)
-		if room.Acquire(groupCtx, weight) != nil {
-			break
-		}
-		group.Go(func() (err error) {
-			defer room.Release(weight)
-			files[i], err = job.copy(groupCtx, work)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return files, context.Cause(ctx)
+	limits := parallel.Limits{Width: max(maxCopies, runtime.GOMAXPROCS(0)), Weight: c.memory / 2}
+	weight := func(i int) int64 { return job.weight(copies[i].Unit) }
+	return files, parallel.Weighted(ctx, order, limits, weight, func(ctx context.Context, i int) (err error) {
+		files[i], err = job.copy(ctx, copies[i])
+		return err
+	})
 }
 
 // The parts of the memory that one copy has for sorting, and for the rows of logs.
@@ -146,8 +172,10 @@ func (c copying) copy(ctx context.Context, work Copy) ([]timeline.WriteStat, err
 	return out.finish(ctx)
 }
 
+type sink = func(arrow.RecordBatch) error
+
 // readRows takes together as many slices as the memory for logs allows.
-func (c copying) readRows(ctx context.Context, all []fileview.Slice, emit func(arrow.RecordBatch) error) error {
+func (c copying) readRows(ctx context.Context, all []fileview.Slice, emit sink) error {
 	for len(all) > 0 {
 		n, held := 1, logBytes(all[0])
 		for ; n < len(all) && held+logBytes(all[n]) <= c.logMemory(); n++ {
@@ -162,12 +190,12 @@ func (c copying) readRows(ctx context.Context, all []fileview.Slice, emit func(a
 }
 
 // readInPasses reads a share of the keys at a time, since merging holds a row for each key that is in the logs.
-func (c copying) readInPasses(ctx context.Context, some []fileview.Slice, passes uint64, emit func(arrow.RecordBatch) error) (err error) {
+func (c copying) readInPasses(ctx context.Context, some []fileview.Slice, passes uint64, emit sink) (err error) {
 	scanner, seed := c.whole, maphash.MakeSeed()
 	for pass := range passes {
 		if passes > 1 {
 			share := func(key string) bool { return maphash.String(seed, key)%passes == pass }
-			if scanner, err = c.scanner(ctx, scan.Options{Columns: c.read, Share: share}); err != nil {
+			if scanner, err = c.scanner(ctx, share); err != nil {
 				return err
 			}
 		}
@@ -183,7 +211,7 @@ func (c copying) readInPasses(ctx context.Context, some []fileview.Slice, passes
 	return nil
 }
 
-func (c copying) readSorted(ctx context.Context, all []fileview.Slice, emit func(arrow.RecordBatch) error) error {
+func (c copying) readSorted(ctx context.Context, all []fileview.Slice, emit sink) error {
 	by := make([]int, len(c.SortBy))
 	for i, name := range c.SortBy {
 		by[i] = slices.Index(c.read, name)

@@ -44,7 +44,9 @@ func (o *output) write(ctx context.Context, record arrow.RecordBatch) error {
 			}
 		}
 	}
-	o.progress(o.rows.Add(record.NumRows()))
+	if o.progress != nil {
+		o.progress(o.rows.Add(record.NumRows()))
+	}
 	return nil
 }
 

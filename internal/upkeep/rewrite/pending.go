@@ -22,7 +22,7 @@ func (r *run) pending(ctx context.Context) ([]txn.PendingPlan, error) {
 		return nil, err
 	}
 	plans = slices.DeleteFunc(plans, func(plan txn.PendingPlan) bool {
-		other := plan.Clustering != r.service.Clusters() || plan.Action == timeline.ActionLogCompaction
+		other := plan.Clustering != r.service.Kind().Clustering || plan.Action == timeline.ActionLogCompaction
 		return other || r.Instant != "" && plan.Time != r.Instant || r.Due && !plan.Ours
 	})
 	if len(plans) > 0 || r.Instant == "" {
@@ -41,19 +41,21 @@ func (r *run) checkEnded(ctx context.Context) error {
 		return err
 	}
 	if instant.Action == timeline.ActionLogCompaction {
-		return fault.Refused.New("unsupported_plan", "instant %s is a log compaction, which only its own engine can finish or undo", r.Instant)
+		return fault.Refused.New("unsupported_plan",
+			"instant %s is a log compaction, which only its own engine can finish or undo", r.Instant)
 	}
 	if completed && instant.Action.IsWrite() {
 		commit, err := r.snap.History.Commit(ctx, instant)
-		if err != nil || commit.Operation == r.service.Words().Operation {
+		if err != nil || commit.Operation == r.service.Kind().Operation {
 			return err
 		}
 	}
-	return fault.Usage.New("no_such_plan", "instant %s is no %s of this table: `hudictl timeline` lists the instants", r.Instant, r.service.Words().Noun)
+	return fault.Usage.New("no_such_plan", "instant %s is no %s of this table: `hudictl timeline` lists the instants",
+		r.Instant, r.service.Kind().Noun)
 }
 
-// clearTheDead undoes what dead processes of ours have left, as any change does, and returns the plans that stay.
-func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.PendingPlan, error) {
+// rollBackFailed rolls back what our dead processes have left, as any change does, and returns the plans that stay.
+func (r *run) rollBackFailed(ctx context.Context, plans []txn.PendingPlan) ([]txn.PendingPlan, error) {
 	state := r.snap.State
 	if r.Due && len(plans) == 0 || len(state.Instants())+len(state.Rollbacks)+len(state.Stragglers) == 0 {
 		return plans, nil
@@ -62,8 +64,8 @@ func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.
 	if r.DryRun {
 		rollBack = admin.PlanRollback
 	}
-	undone, err := rollBack(ctx, r.client, admin.RollbackRequest{})
-	for _, plan := range undone {
+	rollbacks, err := rollBack(ctx, r.client, admin.RollbackRequest{})
+	for _, plan := range rollbacks {
 		r.result.Deleted = append(r.result.Deleted, plan.Delete...)
 	}
 	if err == nil && !r.DryRun {
@@ -91,10 +93,11 @@ func (r *run) clearTheDead(ctx context.Context, plans []txn.PendingPlan) ([]txn.
 	return staying, nil
 }
 
-// finish carries a pending plan out. Whatever would refuse it does so before its last attempt is undone.
+// finish carries a pending plan out. Whatever would refuse it does so before its last attempt is rolled back.
 func (r *run) finish(ctx context.Context, plan txn.PendingPlan) error {
 	if plan.Live && r.Instant == "" {
-		r.client.Log.Info(fmt.Sprintf("another hudictl is carrying out %s %s", r.service.Words().Noun, plan.Time), "code", "plan_running")
+		notice := fmt.Sprintf("another hudictl is carrying out %s %s", r.service.Kind().Noun, plan.Time)
+		r.client.Log.Info(notice, "code", "plan_running")
 		return nil
 	}
 	job, err := r.resume(ctx, &r.snap, plan)
@@ -128,41 +131,28 @@ func (r *run) resume(ctx context.Context, snap *snapshot.Snapshot, plan txn.Pend
 	partitions := []string{}
 	for _, slice := range plan.Slices {
 		if slice.Partition != "" && !fs.ValidPath(slice.Partition) {
-			return nil, fault.Damaged(snap.History.Key(plan.Earlier(timeline.Requested)), fmt.Errorf("its partition %q is outside the table", slice.Partition))
+			key := snap.History.Key(plan.Earlier(timeline.Requested))
+			return nil, fault.Damaged(key, fmt.Errorf("its partition %q is outside the table", slice.Partition))
 		}
 		partitions = append(partitions, slice.Partition)
 	}
-	t, err := r.survey(ctx, snap, partitions)
+	t, err := survey(ctx, snap, partitions)
 	if err != nil {
 		return nil, err
 	}
-	return r.service.Resume(ctx, snap, t, plan.Instant)
+	return r.service.Resume(ctx, t, plan.Instant)
 }
 
-// Cancel removes the service's pending plans, or the one that the options name.
-func Cancel(ctx context.Context, client *txn.Client, service Service, opts Options) (Result, error) {
-	r, err := newRun(ctx, client, service, opts)
-	if err == nil {
-		err = r.cancel(ctx)
-	}
-	return r.result, err
-}
-
-func (r *run) cancel(ctx context.Context) error {
-	plans, err := r.pending(ctx)
-	if err != nil {
-		return err
-	}
-	if plans, err = r.clearTheDead(ctx, plans); err != nil {
-		return err
-	}
+func (r *run) cancel(ctx context.Context, plans []txn.PendingPlan) error {
 	for _, plan := range plans {
-		deleted, err := admin.CancelPlan(ctx, r.client, admin.CancelRequest{Instant: plan.Time, Confirmed: r.Confirmed, DryRun: r.DryRun})
+		request := admin.CancelRequest{Instant: plan.Time, Confirmed: r.Confirmed, DryRun: r.DryRun}
+		deleted, err := admin.CancelPlan(ctx, r.client, request)
 		if err != nil {
 			return err
 		}
 		deleted = slices.DeleteFunc(deleted, func(path string) bool { return slices.Contains(r.result.Deleted, path) })
-		r.result.Cancelled, r.result.Deleted = append(r.result.Cancelled, plan.Time), append(r.result.Deleted, deleted...)
+		r.result.Cancelled = append(r.result.Cancelled, plan.Time)
+		r.result.Deleted = append(r.result.Deleted, deleted...)
 	}
 	return nil
 }

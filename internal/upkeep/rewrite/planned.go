@@ -32,10 +32,10 @@ func Metrics(unit Unit) map[string]float64 {
 	}
 }
 
-// Find returns the latest slice of a group that a plan names. It reports false if the group has been replaced or undone.
+// Find returns the latest slice of a group that a plan names, and false if the group was replaced or rolled back.
 func (t Table) Find(planned timeline.PlannedSlice) (fileview.Slice, bool) {
-	i, found := slices.BinarySearchFunc(t.Slices, planned, func(slice fileview.Slice, planned timeline.PlannedSlice) int {
-		return slices.Compare([]string{slice.Partition, slice.FileID}, []string{planned.Partition, planned.FileID})
+	i, found := slices.BinarySearchFunc(t.Slices, planned, func(s fileview.Slice, p timeline.PlannedSlice) int {
+		return slices.Compare([]string{s.Partition, s.FileID}, []string{p.Partition, p.FileID})
 	})
 	if !found {
 		return fileview.Slice{}, false
@@ -50,20 +50,20 @@ func Names(planned timeline.PlannedSlice, file fileview.File) bool {
 	return isFile(planned.BaseFile) || slices.ContainsFunc(planned.LogFiles, isFile)
 }
 
-// Unplanned returns a file of the slice that holds committed rows and that the plan does not name.
-func Unplanned(planned timeline.PlannedSlice, slice fileview.Slice) (fileview.File, bool) {
+// CheckCovers refuses a plan that would hide committed rows of a slice, because it does not name their file.
+func (k Kind) CheckCovers(plan timeline.Time, planned timeline.PlannedSlice, slice fileview.Slice) error {
 	for _, file := range slice.Files() {
 		// A version 6 log that no commit wrote to holds only a failed write, or the command that cancels one.
 		void := file.IsLog() && slice.Accounted(file) && len(file.Writes) == 0
 		if !void && !Names(planned, file) {
-			return file, true
+			return fault.Refused.New("plan_outdated", "%s %s does not name %s, whose rows it would hide: %s",
+				k.Noun, plan, file.Path, k.CancelAdvice(plan))
 		}
 	}
-	return fileview.File{}, false
+	return nil
 }
 
-// Outdated is the error for a plan that would hide the rows of a file that it does not name.
-func Outdated(words Words, plan timeline.Time, file fileview.File) error {
-	return fault.Refused.New("plan_outdated", "%s %s does not name %s, whose rows it would hide: cancel it with `%s`",
-		words.Noun, plan, file.Path, phrase.Command(words.Command, "TABLE", string(plan), "--cancel"))
+// CancelAdvice ends the message of a plan that cannot be carried out.
+func (k Kind) CancelAdvice(plan timeline.Time) string {
+	return "cancel it with `" + phrase.Command(k.Command, "TABLE", string(plan), "--cancel") + "`"
 }

@@ -121,7 +121,7 @@ var publicSample = regexp.MustCompile(
 	`pending|bucket|partial.*v9|no-metafields|event-time-mor-v6|all-types-mor|evolution-mor|avro-v9-timebased|cdc-mor`)
 
 func TestPublicTablesKeepTheirRowsOrAreRefusedByName(t *testing.T) {
-	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
+	cases := testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
 	for _, path := range cases {
 		name := filepath.Base(filepath.Dir(path))
 		if !testenv.Full() && !publicSample.MatchString(name) {

@@ -1,14 +1,13 @@
 package rewrite
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"maps"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/base/spill"
+	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
@@ -23,40 +22,38 @@ type run struct {
 	Options
 	client  *txn.Client
 	service Service
-	// snapshot was taken without the lease, to find out whether there is anything to do.
+	// snap was taken without the lease, to find out whether there is anything to do.
 	snap   snapshot.Snapshot
 	result Result
 }
 
-func newRun(ctx context.Context, client *txn.Client, service Service, opts Options) (r *run, err error) {
-	r = &run{Options: opts, client: client, service: service}
-	r.Memory = cmp.Or(r.Memory, spill.DefaultMemory)
-	if r.Progress == nil {
-		r.Progress = func(int64) {}
-	}
-	r.snap, err = client.Peek(ctx)
-	return r, err
-}
-
-// Run finishes the service's pending plans, and then makes a new one and carries it out.
-func Run(ctx context.Context, client *txn.Client, service Service, opts Options) (Result, error) {
-	r, err := newRun(ctx, client, service, opts)
-	if err == nil && (service.Applies(r.snap.Config) || opts.Instant != "") {
+// Run finishes the service's pending plans, and then makes a new one and carries it out. Or it cancels them.
+func Run(ctx context.Context, client *txn.Client, service Service, opts Options) (_ Result, err error) {
+	r := &run{Options: opts, client: client, service: service}
+	if r.snap, err = client.Peek(ctx); err == nil {
 		err = r.run(ctx)
 	}
 	return r.result, err
 }
 
 func (r *run) run(ctx context.Context) error {
-	if err := r.snap.CheckRewritable(ctx); err != nil {
-		return err
+	if !r.Cancel {
+		if r.Instant == "" && !r.service.Kind().Clustering && r.snap.Config.Type != config.MergeOnRead {
+			return nil
+		}
+		if err := r.snap.CheckRewritable(ctx); err != nil {
+			return err
+		}
 	}
 	plans, err := r.pending(ctx)
 	if err != nil {
 		return err
 	}
-	if plans, err = r.clearTheDead(ctx, plans); err != nil {
+	if plans, err = r.rollBackFailed(ctx, plans); err != nil {
 		return err
+	}
+	if r.Cancel {
+		return r.cancel(ctx, plans)
 	}
 	for _, plan := range plans {
 		if err := r.finish(ctx, plan); err != nil {
@@ -69,12 +66,12 @@ func (r *run) run(ctx context.Context) error {
 	return r.planAnew(ctx)
 }
 
-func (r *run) survey(ctx context.Context, snap *snapshot.Snapshot, partitions []string) (Table, error) {
-	view, err := fileview.Load(ctx, r.client.Store, snap.Config, snap.History, fileview.Options{Partitions: partitions})
+func survey(ctx context.Context, snap *snapshot.Snapshot, partitions []string) (Table, error) {
+	view, err := fileview.Load(ctx, snap.Store, snap.Config, snap.History, fileview.Options{Partitions: partitions})
 	if err != nil {
 		return Table{}, err
 	}
-	return Survey(ctx, snap.Config, snap.History, view)
+	return Survey(ctx, *snap, view)
 }
 
 // planAnew plans without the lease first, and under it lists only the partitions that have work.
@@ -108,38 +105,42 @@ func (r *run) planAnew(ctx context.Context) error {
 // plan takes partitions that the user named, which must exist, or that an earlier plan found.
 func (r *run) plan(ctx context.Context, snap *snapshot.Snapshot, partitions []string, named bool) (Job, error) {
 	missing := func(partition string) error {
-		return fault.Usage.New("no_such_partition", "the table has no partition %q; `hudictl files` shows their paths", partition)
+		return fault.Usage.New("no_such_partition",
+			"the table has no partition %q; `hudictl files` shows their paths", partition)
 	}
 	if i := slices.IndexFunc(partitions, func(path string) bool { return path != "" && !fs.ValidPath(path) }); i >= 0 {
 		return nil, missing(partitions[i])
 	}
-	t, err := r.survey(ctx, snap, partitions)
+	t, err := survey(ctx, snap, partitions)
 	if err != nil {
 		return nil, err
 	}
 	for _, partition := range partitions {
-		if named && !r.Due && !slices.ContainsFunc(t.Slices, func(slice fileview.Slice) bool { return slice.Partition == partition }) {
+		within := func(slice fileview.Slice) bool { return slice.Partition == partition }
+		if named && !r.Due && !slices.ContainsFunc(t.Slices, within) {
 			return nil, missing(partition)
 		}
 	}
 	// A dry run has not really cancelled them.
-	maps.DeleteFunc(t.Held, func(_ filename.GroupID, plan timeline.Time) bool {
-		return r.DryRun && slices.Contains(r.result.Cancelled, plan)
+	maps.DeleteFunc(t.Held, func(_ filename.GroupID, plan timeline.Instant) bool {
+		return r.DryRun && slices.Contains(r.result.Cancelled, plan.Time)
 	})
 	if r.Due && r.Wait == 0 {
-		t.Slices = slices.DeleteFunc(slices.Clone(t.Slices), func(slice fileview.Slice) bool { return claimed(snap.State, slice.Partition) })
+		isClaimed := func(slice fileview.Slice) bool { return claimed(snap.State, slice.Partition) }
+		t.Slices = slices.DeleteFunc(slices.Clone(t.Slices), isClaimed)
 	}
-	return r.service.Plan(ctx, snap, t)
+	return r.service.Plan(ctx, t)
 }
 
 func claimed(state *coordinator.State, partition string) bool {
+	claims := func(w coordinator.Writer) bool { return w.Claim.Covers(partition) }
 	return slices.ContainsFunc(state.Instants(), func(instant *coordinator.Instant) bool {
-		return instant.Claimed.Covers(partition) || slices.ContainsFunc(instant.Writers, func(w coordinator.Writer) bool { return w.Claim.Covers(partition) })
+		return instant.Claimed.Covers(partition) || slices.ContainsFunc(instant.Writers, claims)
 	})
 }
 
 func (r *run) carryOut(ctx context.Context, w *writer.Writer, job Job, resumed bool) error {
-	copier, err := NewCopier(ctx, r.client.Store, &w.Snapshot, w.Target(), job.Units(), r.Options)
+	copier, err := NewCopier(ctx, w, job.Units(), r.Options)
 	if err != nil {
 		return w.Blame(ctx, err)
 	}
@@ -150,6 +151,7 @@ func (r *run) carryOut(ctx context.Context, w *writer.Writer, job Job, resumed b
 	if _, err := w.Finish(ctx, outcome); err != nil {
 		return err
 	}
-	r.result.Plans = append(r.result.Plans, Carried{Instant: w.Target().Instant(), Resumed: resumed, Units: job.Units(), Files: outcome.Files})
+	done := Carried{Instant: w.Target().Instant(), Resumed: resumed, Units: job.Units(), Files: outcome.Files}
+	r.result.Plans = append(r.result.Plans, done)
 	return nil
 }

@@ -4,22 +4,22 @@ import (
 	"context"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // Options are what a compaction and a clustering both take. Zero values take the defaults.
 type Options struct {
-	// Due takes only the groups that have passed the service's thresholds and, without a Wait, that no write has claimed.
-	// It finishes no plan of another engine's. When nothing is due, nothing is written and the lease is not taken.
+	// Due takes only the groups that have passed the service's thresholds and, unless Wait is set, that no write has
+	// claimed. It finishes no other engine's plan. If nothing is due, it writes nothing and takes no lease.
 	Due bool
+	// Cancel removes the pending plans instead of finishing them, and makes no new one.
+	Cancel bool
 	// Partitions, if not nil, are the only ones that are listed for a new plan.
 	Partitions []string
 	// Instant is the only pending plan to finish or cancel. No new one is then made.
 	Instant timeline.Time
-	// Confirmed permits undoing what another engine has begun.
+	// Confirmed permits rolling back what another engine has begun.
 	Confirmed bool
 	DryRun    bool
 	// Wait bounds the wait for a write that has claimed a partition of the plan.
@@ -47,19 +47,21 @@ type Carried struct {
 	Files   []timeline.WriteStat
 }
 
-// Words name a service: in messages, and as the operation of its commits.
-type Words struct{ Command, Noun, Operation string }
+// Kind tells compaction from clustering.
+type Kind struct {
+	// Command and Noun name it in messages, and Operation in its commits.
+	Command, Noun, Operation string
+	// Clustering is false for compaction, which only a merge-on-read table can need.
+	Clustering bool
+}
 
 // Service is compaction or clustering.
 type Service interface {
-	Words() Words
-	Clusters() bool
-	// Applies reports whether a table of that kind can ever need the service.
-	Applies(*config.Table) bool
+	Kind() Kind
 	// Plan returns new work, which may have no units.
-	Plan(context.Context, *snapshot.Snapshot, Table) (Job, error)
+	Plan(context.Context, Table) (Job, error)
 	// Resume returns the work of a pending plan.
-	Resume(context.Context, *snapshot.Snapshot, Table, timeline.Instant) (Job, error)
+	Resume(context.Context, Table, timeline.Instant) (Job, error)
 }
 
 // Job is the work of one plan.

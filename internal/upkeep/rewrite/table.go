@@ -8,35 +8,45 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // Table is a table's files as a planner needs to know them.
 type Table struct {
-	Config *config.Table
+	snapshot.Snapshot
 	// Slices holds the latest slice of each group, ordered by partition and file id.
 	Slices []fileview.Slice
 	// Held gives the pending plan of each group that has one. No group may be in two.
-	Held map[filename.GroupID]timeline.Time
+	Held map[filename.GroupID]timeline.Instant
 	// RowBytes is what a row takes in the largest base file of an active commit, or 0 if there is none.
 	RowBytes int64
 }
 
-// Survey describes the table that a view of the latest snapshot shows.
-func Survey(ctx context.Context, cfg *config.Table, h *history.History, view *fileview.View) (Table, error) {
-	t := Table{Config: cfg, Slices: view.Slices(), Held: map[filename.GroupID]timeline.Time{}}
+// PendingPlans returns the pending compaction or clustering of each file group that has one.
+func PendingPlans(ctx context.Context, h *history.History) (map[filename.GroupID]timeline.Instant, error) {
+	plans := map[filename.GroupID]timeline.Instant{}
 	for _, instant := range h.Active.Writes().Pending() {
 		planned, _, err := h.Planned(ctx, instant)
 		if err != nil {
-			return t, err
+			return nil, err
 		}
 		for _, slice := range planned {
-			t.Held[filename.Group(slice.Partition, slice.FileID)] = instant.Time
+			plans[filename.Group(slice.Partition, slice.FileID)] = instant
 		}
+	}
+	return plans, nil
+}
+
+// Survey describes the table that a view of the latest snapshot shows.
+func Survey(ctx context.Context, snap snapshot.Snapshot, view *fileview.View) (t Table, err error) {
+	h := snap.History
+	t.Snapshot, t.Slices = snap, view.Slices()
+	if t.Held, err = PendingPlans(ctx, h); err != nil {
+		return t, err
 	}
 	var largest int64
 	for _, instant := range h.Active.Writes().Completed() {
@@ -56,17 +66,9 @@ func Survey(ctx context.Context, cfg *config.Table, h *history.History, view *fi
 }
 
 // Free returns the slices that no pending plan holds, a list for each partition that has any.
-func (t Table) Free() (partitions [][]fileview.Slice) {
-	for _, slice := range t.Slices {
-		if t.Held[filename.Group(slice.Partition, slice.FileID)] != "" {
-			continue
-		}
-		if n := len(partitions); n == 0 || partitions[n-1][0].Partition != slice.Partition {
-			partitions = append(partitions, nil)
-		}
-		partitions[len(partitions)-1] = append(partitions[len(partitions)-1], slice)
-	}
-	return partitions
+func (t Table) Free() [][]fileview.Slice {
+	held := func(s fileview.Slice) bool { return t.Held[filename.Group(s.Partition, s.FileID)].Time != "" }
+	return fileview.ByPartition(slices.DeleteFunc(slices.Clone(t.Slices), held))
 }
 
 // Unit is slices of one partition whose rows are rewritten together. It has at least one.
