@@ -7,7 +7,6 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
-	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/health/duplicates"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/write/existing"
@@ -47,11 +46,10 @@ func (e *exam) reportDuplicates(found duplicates.Found) {
 }
 
 // checkBuckets reports the rows that a writer of the table would look for in another bucket.
-func (e *exam) checkBuckets(ctx context.Context, columns *schema.Schema, all []fileview.Slice) error {
+func (e *exam) checkBuckets(ctx context.Context, table existing.Table, all []fileview.Slice) error {
 	if len(all) < len(e.view.Slices()) {
 		return nil // the index is told from all files
 	}
-	table := existing.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}
 	index, err := table.Buckets(ctx, 0, "")
 	if errors.Is(err, fault.Refused) {
 		return nil // a write says so itself

@@ -15,6 +15,7 @@ import (
 	"github.com/hudictl/hudictl/internal/health/duplicates"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -61,13 +62,13 @@ func (e *exam) readRows(ctx context.Context) error {
 	if err != nil || len(e.Config.KeyFields) == 0 {
 		return err
 	}
-	table := duplicates.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}
+	table := existing.Table{Store: e.store, Config: e.Config, History: e.History, Columns: columns}
 	found, err := duplicates.Find(ctx, table, whole, e.Memory)
 	if err != nil {
 		return err
 	}
 	e.reportDuplicates(found)
-	return e.checkBuckets(ctx, columns, whole)
+	return e.checkBuckets(ctx, table, whole)
 }
 
 // decode reports each slice that cannot be read to its end, and returns the others.

@@ -12,20 +12,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/hudi/history"
-	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/write/existing"
 )
-
-// Table is a table with a key.
-type Table struct {
-	Store   *store.Store
-	Config  *config.Table
-	History *history.History
-	Columns *schema.Schema
-}
 
 // Found is the duplicates among some slices.
 type Found struct {
@@ -66,7 +55,7 @@ type finder struct {
 }
 
 // Find reads the keys of slices that are ordered by partition. Beyond memory it holds 8 bytes for each duplicate row.
-func Find(ctx context.Context, t Table, all []fileview.Slice, memory int64) (Found, error) {
+func Find(ctx context.Context, t existing.Table, all []fileview.Slice, memory int64) (Found, error) {
 	reader, err := NewReader(ctx, t, false)
 	if err != nil {
 		return Found{}, err

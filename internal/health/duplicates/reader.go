@@ -16,12 +16,13 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/merge"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
 
 // Reader reads rows with the values of their keys, however those are spelled.
 type Reader struct {
-	Table
+	existing.Table
 	scanner *scan.Scanner
 	// keyFields is nil if only the text of a key can be had.
 	keyFields, partitionFields keygen.Fields
@@ -35,7 +36,7 @@ type Reader struct {
 }
 
 // NewReader returns a reader of what Find needs or, with whole, of batches that a base file can be written from.
-func NewReader(ctx context.Context, t Table, whole bool) (*Reader, error) {
+func NewReader(ctx context.Context, t existing.Table, whole bool) (*Reader, error) {
 	r := &Reader{Table: t}
 	// A table with a merger of its own gets no ordering: its duplicates are only counted.
 	rules, _ := merge.RulesOf(t.Config)

@@ -44,7 +44,7 @@ type Deduplicated struct {
 
 // survey is the duplicates in some partitions, and the slices that they are in.
 type survey struct {
-	duplicates.Table
+	existing.Table
 	duplicates.Found
 	slices []fileview.Slice
 	// respell says that all rows are to have the chosen spelling.
