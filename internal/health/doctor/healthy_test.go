@@ -19,26 +19,26 @@ import (
 )
 
 // work is a life of a table, in which nothing goes wrong.
-func work(ctx context.Context, t *table.Table, round int) {
+func work(ctx context.Context, t *testing.T, tbl *table.Table, round int) {
 	key := fmt.Sprint("k", round)
-	must.Get(t.Write(ctx, csv(key+"a,lima,1", key+"b,oslo,1"), table.WriteOptions{Op: "insert"}))
-	must.Get(t.Write(ctx, csv(key+"c,lima,1"), table.WriteOptions{Op: "insert", Stage: true, DirectMarkers: true}))
-	must.Get(t.Checkpoint(ctx, table.CheckpointOptions{}))
-	must.Get(t.Commit(ctx, table.CommitOptions{}))
-	undone := must.Get(t.Write(ctx, csv(key+"a,lima,9"), table.WriteOptions{})).Instants[0]
-	must.Get(t.Rollback(ctx, table.RollbackOptions{Instant: undone, Completed: true}))
-	must.Get(t.Write(ctx, csv(key+"a,lima,2"), table.WriteOptions{}))
-	if must.Get(t.Status(ctx)).Type == "mor" {
-		must.Get(t.Compact(ctx, table.RewriteOptions{}))
+	must.Get(tbl.Write(ctx, csv(key+"a,lima,1", key+"b,oslo,1"), table.WriteOptions{Op: "insert"}))
+	must.Get(tbl.Write(ctx, csv(key+"c,lima,1"), table.WriteOptions{Op: "insert", Stage: true, DirectMarkers: true}))
+	must.Get(tbl.Checkpoint(ctx, table.CheckpointOptions{}))
+	must.Get(tbl.Commit(ctx, table.CommitOptions{}))
+	undone := must.Get(tbl.Write(ctx, csv(key+"a,lima,9"), table.WriteOptions{})).Instants[0]
+	must.Get(tbl.Rollback(ctx, table.RollbackOptions{Instant: undone, Completed: true}))
+	must.Get(tbl.Write(ctx, csv(key+"a,lima,2"), table.WriteOptions{}))
+	if must.Get(tbl.Status(ctx)).Type == "mor" {
+		must.Get(tbl.Compact(ctx, table.RewriteOptions{}))
 	}
-	must.Get(t.Cluster(ctx, table.ClusterOptions{}))
-	saved, _, err := t.CreateSavepoint(ctx, table.SavepointOptions{})
+	must.Get(tbl.Cluster(ctx, table.ClusterOptions{}))
+	saved, _, err := tbl.CreateSavepoint(ctx, table.SavepointOptions{})
 	must.Do(t, err)
-	must.Get(t.Write(ctx, csv(key+"a,lima,3"), table.WriteOptions{}))
-	must.Get(t.Restore(ctx, table.RestoreOptions{Savepoint: saved.Instant}))
-	must.Get(t.DeleteSavepoint(ctx, saved.Instant, false))
-	must.Get(t.Clean(ctx, table.CleanOptions{Keep: table.Retention{Commits: 1}}))
-	must.Get(t.Archive(ctx, table.ArchiveOptions{KeepCommits: 2}))
+	must.Get(tbl.Write(ctx, csv(key+"a,lima,3"), table.WriteOptions{}))
+	must.Get(tbl.Restore(ctx, table.RestoreOptions{Savepoint: saved.Instant}))
+	must.Get(tbl.DeleteSavepoint(ctx, saved.Instant, false))
+	must.Get(tbl.Clean(ctx, table.CleanOptions{Keep: table.Retention{Commits: 1}}))
+	must.Get(tbl.Archive(ctx, table.ArchiveOptions{KeepCommits: 2}))
 }
 
 func readOnly(t *testing.T) table.Options {
@@ -82,7 +82,7 @@ func TestNoFindingWhereverAWriterIsPaused(t *testing.T) {
 	eachShape(t, func(t *testing.T, location string, open func(table.Options) *table.Table) {
 		var paused sync.Mutex
 		requests, looks := 0, 0
-		work(t.Context(), open(table.Options{Intercept: func(ctx context.Context, r table.Request, do func() error) error {
+		work(t.Context(), t, open(table.Options{Intercept: func(ctx context.Context, r table.Request, do func() error) error {
 			if !r.Op.Writes() {
 				return do()
 			}
@@ -114,7 +114,7 @@ func TestNoFindingBesideARunningWriter(t *testing.T) {
 		go func() {
 			defer close(done)
 			for round := range rounds {
-				work(t.Context(), writer, round)
+				work(t.Context(), t, writer, round)
 			}
 		}()
 		for looks := 0; ; looks++ {

@@ -21,7 +21,7 @@ import (
 )
 
 // contents returns the table's files, but for hudictl's own and the lease.
-func contents(dir string) map[string][]byte {
+func contents(t *testing.T, dir string) map[string][]byte {
 	files := map[string][]byte{}
 	must.Do(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".hoodie/.aux/hudictl/") &&
@@ -36,7 +36,7 @@ func contents(dir string) map[string][]byte {
 // killAtEachWrite runs a repair on a copy of the patient, kills it, and runs it again. The rows must at all times be
 // those before or those after, and whatever was changed must have a copy.
 func (p *patient) killAtEachWrite(before, after []string, args ...string) {
-	t, original, step := p.t, contents(p.dir), 7
+	t, original, step := p.t, contents(p.t, p.dir), 7
 	if testenv.Full() {
 		step = 1
 	}
@@ -56,7 +56,7 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 			table.DoctorOptions{Deep: true})).Findings; len(left) > 0 {
 			t.Fatalf("killed after write %d, and run again: %+v", n, left)
 		}
-		now := contents(clone.dir)
+		now := contents(t, clone.dir)
 		for path, content := range original {
 			same := func(kept string) bool { return bytes.Equal(must.Get(os.ReadFile(kept)), content) }
 			if current, exists := now[path]; (!exists || !bytes.Equal(current, content)) &&
@@ -74,8 +74,8 @@ func (p *patient) killAtEachWrite(before, after []string, args ...string) {
 
 func (p *patient) put(content string, pattern string, args ...any) {
 	path := filepath.Join(p.dir, fmt.Sprintf(pattern, args...))
-	must.Do(t, os.MkdirAll(filepath.Dir(path), 0o777))
-	must.Do(t, os.WriteFile(path, []byte(content), 0o666))
+	must.Do(p.t, os.MkdirAll(filepath.Dir(path), 0o777))
+	must.Do(p.t, os.WriteFile(path, []byte(content), 0o666))
 }
 
 func TestKilledRepairIsFinishedByTheNext(t *testing.T) {
@@ -88,7 +88,7 @@ func TestKilledRepairIsFinishedByTheNext(t *testing.T) {
 	p.put("PAR1", "city=lima/stub-0_9-0-0_%s.parquet", at)
 	p.put("", ".hoodie/timeline/20200101000000000.clean.requested")
 	p.put("", ".hoodie/timeline/20200101000000000.clean.inflight")
-	p.put(string(contents(p.dir)[".hoodie/hoodie.properties"]), ".hoodie/hoodie.properties.backup")
+	p.put(string(contents(t, p.dir)[".hoodie/hoodie.properties"]), ".hoodie/hoodie.properties.backup")
 	p.put("", ".hoodie/hoodie.properties")
 	p.remove("city=oslo/.hoodie_partition_metadata")
 	rows := []string{"a,lima,1", "b,oslo,1", "z,oslo,1"}
@@ -145,7 +145,7 @@ func TestSetAsideRefusesToUncoverCleanedFiles(t *testing.T) {
 func TestRepairLooksAgainUnderTheLease(t *testing.T) {
 	p := newPatient(t, "cow", 8, 0)
 	at := p.write("insert", "a,lima,1")
-	saved := contents(p.dir)
+	saved := contents(t, p.dir)
 	p.remove(".hoodie/timeline/%s*", at)
 	p.finds("abandoned_write")
 

@@ -78,7 +78,7 @@ func TestStalePlanIsFinishedOrCancelled(t *testing.T) {
 func TestNoCommandIsPrintedThatTheTableWouldRefuse(t *testing.T) {
 	p := newPatient(t, "cow", 8, 0)
 	p.write("insert", "a,lima,1", "a,lima,2")
-	properties := string(contents(p.dir)[".hoodie/hoodie.properties"])
+	properties := string(contents(t, p.dir)[".hoodie/hoodie.properties"])
 	p.put(properties+"hoodie.allow.operation.metadata.field=true\n", ".hoodie/hoodie.properties")
 	if f := p.finds("duplicate_keys"); f.Command != "" || !strings.Contains(f.Advice, "Flink's changelog mode") {
 		t.Errorf("%+v", f)
@@ -126,7 +126,7 @@ func (p *patient) orphanBefore(row string) (string, timeline.Time) {
 	path := p.glob("city=*/*_%s.parquet", at)[0]
 	content := must.Get(os.ReadFile(path))
 	must.Get(p.Rollback(p.t.Context(), table.RollbackOptions{Instant: at, Completed: true}))
-	must.Do(t, os.WriteFile(path, content, 0o666))
+	must.Do(p.t, os.WriteFile(path, content, 0o666))
 	return path, p.write("insert", "z,oslo,1")
 }
 
