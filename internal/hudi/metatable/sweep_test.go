@@ -32,7 +32,7 @@ func upsertOnce(w *world, process *table.Table) error {
 	return err
 }
 
-func undoing(instant timeline.Time) command {
+func rollingBack(instant timeline.Time) command {
 	return func(w *world, process *table.Table) error {
 		_, err := process.Rollback(w.Context(), table.RollbackOptions{Instant: instant, Completed: true})
 		return err
@@ -47,15 +47,15 @@ var scenarios = []scenario{
 	}},
 	{"rollback", func(w *world) command {
 		w.upserts(2)
-		return undoing(w.write(table.WriteOptions{}, "lima", "baku"))
+		return rollingBack(w.write(table.WriteOptions{}, "lima", "baku"))
 	}},
 	{"rollback past a compaction", func(w *world) command {
 		w.upserts(1)
 		w.untilDue()
-		w.must(undoing(w.upserts(1))(w, w.table))
+		w.must(rollingBack(w.upserts(1))(w, w.table))
 		writes, err := w.table.Timeline(w.Context(), false)
 		w.must(err)
-		return undoing(writes[len(writes)-2].Instant)
+		return rollingBack(writes[len(writes)-2].Instant)
 	}},
 }
 
@@ -132,7 +132,7 @@ func stopAt(w *world, run command, nth int64, wakes bool) (reached bool) {
 	w.expectValid(when + ", run again")
 	w.ts = 2000
 	if wakes {
-		w.must(undoing(w.upserts(2))(w, w.table))
+		w.must(rollingBack(w.upserts(2))(w, w.table))
 		wake()
 		w.expectValid(when + ", woken")
 	}

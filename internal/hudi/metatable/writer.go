@@ -40,8 +40,8 @@ type Fence interface {
 // Writer carries decisions about the data table over to its metadata table. The caller holds the lease.
 //
 // Every file that it makes is named from the decision and from a listing that Confirm has shown to be older than any
-// later decision, and is created only if absent. So a holder that was paused makes the very files that its successor
-// made, and a second attempt takes over those of the first.
+// later decision, and is created only if absent. So a holder that was paused makes files with the names and records of
+// its successor's, and a second attempt takes over those of the first. Their bytes may differ.
 type Writer struct {
 	*Table
 	Data

@@ -106,23 +106,23 @@ func TestAStagedWriteOutlivesLaterCommits(t *testing.T) {
 	}
 }
 
-// An overwrite narrows its partition's range, and empties the others'. Undoing it must widen them again.
+// An overwrite narrows its partition's range, and empties the others'. Its rollback must widen them again.
 func TestUndoingAFoldedOverwriteBringsTheRangesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, kind{8, "cow"})
 		w.write(table.WriteOptions{}, "lima", "oslo")
 		w.upserts(5)
 		overwrite := w.write(table.WriteOptions{Op: "overwrite-table"}, "lima")
-		w.must(undoing(w.upserts(1))(w, w.table))
+		w.must(rollingBack(w.upserts(1))(w, w.table))
 		if w.compactions() != 1 {
 			t.Fatalf("the overwrite was not folded: %v", w.metadata().Timeline())
 		}
-		w.must(undoing(overwrite)(w, w.table))
+		w.must(rollingBack(overwrite)(w, w.table))
 		w.expectValid("rolled back")
 	})
 }
 
-// restoredTo returns the second of three upserts of one row, after a restore has undone the third.
+// restoredTo returns the second of three upserts of one row, after a restore has rolled the third back.
 func restoredTo(w *world) timeline.Time {
 	w.Helper()
 	second := w.upserts(2)
@@ -157,7 +157,7 @@ func TestARollbackWidensRangesThatWereStoredAfterItsTarget(t *testing.T) {
 		slices.Sort(logs)
 		w.must(w.store.Delete(w.Context(), logs[:len(logs)-1]...))
 		w.expectValid("built")
-		w.must(undoing(second)(w, w.table))
+		w.must(rollingBack(second)(w, w.table))
 		w.expectValid("rolled back")
 	})
 }

@@ -10,16 +10,19 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/twmb/avro"
+
 	"github.com/hudictl/hudictl/internal/format/hfile"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// Codec reads and writes records in one release's schema. It is safe for concurrent use.
-//
-// It walks the schema itself, since a bound's meaning lies in the branch of its union, and writes null for what it does not know.
+// Codec reads and writes records in one release's schema. It passes over fields that it does not know, and writes
+// their defaults. It is safe for concurrent use.
 type Codec struct {
-	text string
-	root *shape
+	text   string
+	parsed *avro.Schema
+	// hasValueType says that the schema can hold statistics of version 2.
+	hasValueType bool
 }
 
 // codecs holds a Codec by its schema. A table has one schema for each release that has written to it.
@@ -30,16 +33,42 @@ func NewCodec(avroSchema string) (*Codec, error) {
 	if known, ok := codecs.Load(avroSchema); ok {
 		return known.(*Codec), nil //nolint:forcetypeassert // the map holds nothing else
 	}
-	root, err := shapeParser{}.parse(json.RawMessage(strings.TrimSpace(avroSchema)), 0)
-	if err == nil && root.name != "HoodieMetadataRecord" {
-		err = errors.New("it describes another record")
-	}
+	parsed, err := parse(avroSchema)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the schema of the metadata table's records: %w", err)
 	}
-	codec := &Codec{text: avroSchema, root: root}
+	codec := &Codec{avroSchema, parsed, strings.Contains(avroSchema, `"valueType"`)}
 	codecs.Store(avroSchema, codec)
 	return codec, nil
+}
+
+func parse(avroSchema string) (*avro.Schema, error) {
+	// Logical types are hidden from the library, so that a bound stays the number or the bytes that were stored.
+	parsed, err := avro.Parse(strings.ReplaceAll(avroSchema, `"logicalType"`, `"hiddenType"`))
+	if err != nil {
+		return nil, err
+	}
+	switch root := parsed.Root(); {
+	case root.Name != "HoodieMetadataRecord":
+		return nil, errors.New("it describes another record")
+	case hasEmptyType(root):
+		return nil, errors.New("it has a type that takes no bytes")
+	}
+	return parsed, nil
+}
+
+// hasEmptyType reports whether a record or fixed type takes no bytes. Decoding a nest of those may never end.
+func hasEmptyType(node *avro.SchemaNode) bool {
+	if node == nil {
+		return false
+	}
+	empty := node.Type == "record" || node.Type == "error" || node.Type == "fixed" && node.Size == 0
+	inner := slices.Clone(node.Branches)
+	for _, field := range node.Fields {
+		empty, inner = empty && field.Type.Type == "null", append(inner, field.Type)
+	}
+	return empty || hasEmptyType(node.Items) || hasEmptyType(node.Values) ||
+		slices.ContainsFunc(inner, func(n avro.SchemaNode) bool { return hasEmptyType(&n) })
 }
 
 // Schema returns the schema of the records, for the header of a block.
@@ -48,28 +77,28 @@ func (c *Codec) Schema() string { return c.text }
 // CommitSchema returns the schema without its meta columns, for a commit's metadata.
 func (c *Codec) CommitSchema() string {
 	var root map[string]json.RawMessage
-	var fields, kept []json.RawMessage
-	if json.Unmarshal([]byte(c.text), &root) != nil || json.Unmarshal(root["fields"], &fields) != nil || len(fields) != len(c.root.parts) {
+	var fields []json.RawMessage
+	if json.Unmarshal([]byte(c.text), &root) != nil || json.Unmarshal(root["fields"], &fields) != nil {
 		return c.text
 	}
-	for i, field := range fields {
-		if !schema.IsMeta(c.root.parts[i].name) {
-			kept = append(kept, field)
-		}
-	}
-	root["fields"], _ = json.Marshal(kept) // both were JSON a moment ago
+	fields = slices.DeleteFunc(fields, func(text json.RawMessage) bool {
+		var field struct{ Name string }
+		return json.Unmarshal(text, &field) == nil && schema.IsMeta(field.Name)
+	})
+	root["fields"], _ = json.Marshal(fields) // both were JSON a moment ago
 	text, _ := json.Marshal(root)
 	return string(text)
 }
 
 // Decode returns the record in a cell. The caller names the file in an error.
 func (c *Codec) Decode(cell hfile.Cell) (Record, error) {
-	r, in := Record{Key: cell.Key}, decoder{data: cell.Value}
-	in.record(c.root, &r)
-	if in.bad || len(in.data) > 0 {
+	var stored storedRecord
+	rest, err := c.parsed.Decode(cell.Value, &stored, avro.SkipUnknown(), avro.TaggedUnions())
+	stats, ok := stored.Stats.unwrap()
+	if err != nil || len(rest) > 0 || !ok {
 		return Record{}, fmt.Errorf("the record %q does not fit its schema", cell.Key)
 	}
-	return r, nil
+	return Record{Key: cell.Key, Type: stored.Type, Files: stored.Files, Stats: stats}, nil
 }
 
 // Cells encodes records in the order of their keys. Those of one key are merged, the later as the newer.
@@ -77,48 +106,37 @@ func (c *Codec) Cells(records []Record) ([]hfile.Cell, error) {
 	records = slices.Clone(records)
 	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(a.Key, b.Key) })
 	cells := make([]hfile.Cell, 0, len(records))
-	var out encoder
 	for len(records) > 0 {
 		r := records[0]
 		for records = records[1:]; len(records) > 0 && records[0].Key == r.Key; records = records[1:] {
 			r.Files = maps.Clone(r.Files)
 			r = Merge(r, records[0])
 		}
-		out.data = out.data[:0]
-		out.record(c.root, r)
-		if out.err != nil {
-			return nil, fmt.Errorf("cannot write the record %q of the metadata table: %w", r.Key, out.err)
+		value, err := c.encode(r)
+		if err != nil {
+			return nil, fmt.Errorf("cannot write the record %q of the metadata table: %w", r.Key, err)
 		}
-		cells = append(cells, hfile.Cell{Key: r.Key, Value: slices.Clone(out.data)})
+		cells = append(cells, hfile.Cell{Key: r.Key, Value: value})
 	}
 	return cells, nil
 }
 
-// statsField returns a pointer to what a field of the statistics record holds, or nil.
-func statsField(s *Stats, name string) any {
-	switch name {
-	case "fileName":
-		return &s.File
-	case "columnName":
-		return &s.Column
-	case "minValue":
-		return &s.Min
-	case "maxValue":
-		return &s.Max
-	case "valueCount":
-		return &s.Values
-	case "nullCount":
-		return &s.Nulls
-	case "totalSize":
-		return &s.Size
-	case "totalUncompressedSize":
-		return &s.RawSize
-	case "isDeleted":
-		return &s.Deleted
-	case "isTightBound":
-		return &s.Tight
-	case "valueType":
-		return &s.Type
+func (c *Codec) encode(r Record) ([]byte, error) {
+	fields := object{"key": "", "type": int32(r.Type), "filesystemMetadata": nil} // readers take the key from the cell
+	switch {
+	case r.Type == TypePartitions || r.Type == TypeFiles:
+		for name, info := range r.Files {
+			if r.Type == TypeFiles && !info.Deleted && info.Size <= 0 {
+				return nil, fmt.Errorf("%s has the size %d, on which Hudi's readers fail", name, info.Size)
+			}
+		}
+		fields["filesystemMetadata"] = object{"map": r.Files}
+	case r.Stats == nil:
+		return nil, fmt.Errorf("hudictl does not write records of type %d", r.Type)
+	case r.Stats.Type.Ordinal != 0 && !c.hasValueType:
+		return nil, errors.New("its schema is too old for statistics of version 2")
+	default:
+		fields["ColumnStatsMetadata"] = r.Stats.fields()
 	}
-	return nil
+	return c.parsed.Encode(fields)
 }

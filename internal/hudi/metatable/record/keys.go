@@ -18,7 +18,7 @@ const unpartitionedKey = "."
 // PartitionKey returns what the metadata table calls a partition, which is also the key of its list of files.
 func PartitionKey(path string) string { return cmp.Or(path, unpartitionedKey) }
 
-// PartitionPath undoes PartitionKey.
+// PartitionPath is the inverse of PartitionKey.
 func PartitionPath(key string) string {
 	if key == unpartitionedKey {
 		return ""

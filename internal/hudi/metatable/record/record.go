@@ -32,8 +32,8 @@ type Record struct {
 
 // FileInfo is an entry of a list. A deleted one takes the name out of an older list.
 type FileInfo struct {
-	Size    int64
-	Deleted bool
+	Size    int64 `avro:"size"`
+	Deleted bool  `avro:"isDeleted"`
 }
 
 // PartitionList returns the record that adds and removes partitions, given by their paths.

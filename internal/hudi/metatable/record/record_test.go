@@ -2,6 +2,8 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/big"
 	"reflect"
@@ -40,9 +42,12 @@ var samples = []Record{
 	ranged(Value{Wrapper: Float, Float: -1.5}, double(math.Inf(1))),
 	ranged(Value{Wrapper: Date, Int: -1}, long(math.MaxInt64)),
 	ranged(decimal(-129), text("é")),
+	ranged(Value{Wrapper: Bytes, Text: "\x00\xff"}, text("cut in a character: \xc3")),
+	ranged(Value{Wrapper: Int, Int: math.MinInt32}, Value{Wrapper: TimeMicros, Int: 86_399_999_999}),
+	PartitionList(nil, nil),
 }
 
-func TestRecordsComeBackAndAnotherAvroReaderTakesThem(t *testing.T) {
+func TestRecordsComeBackAndFitTheUnchangedSchema(t *testing.T) {
 	for _, version := range []int{6, 8, 9} {
 		codec := codecOf(t, version)
 		for _, want := range samples {
@@ -72,6 +77,15 @@ func TestWhatHudiCouldNotReadIsNotWritten(t *testing.T) {
 		if _, err := codecOf(t, 6).Cells([]Record{r}); err == nil {
 			t.Errorf("%+v was written", r)
 		}
+	}
+}
+
+// To take such a bound for null would hide rows.
+func TestABoundOfAnUnknownKindIsDamage(t *testing.T) {
+	cell := must.Get(codecOf(t, 9).Cells([]Record{ranged(long(1), long(2))}))[0]
+	later := must.Get(NewCodec(strings.ReplaceAll(DefaultSchema(9), "LongWrapper", "HugeWrapper")))
+	if r, err := later.Decode(cell); err == nil {
+		t.Errorf("got %v", r.Stats)
 	}
 }
 
@@ -148,6 +162,13 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Add(`{"type":"record","name":"HoodieMetadataRecord","fields":[{"name":"a","type":"HoodieMetadataRecord"}]}`,
 		[]byte{})
+	const root = `{"type":"record","name":"HoodieMetadataRecord","fields":[{"name":"a","type":%s}]}`
+	f.Add(fmt.Sprintf(root, `{"type":"array","items":"null"}`), append(binary.AppendVarint(nil, 1<<60), 0))
+	doubling := recordOf("R0", required("a", `"null"`)) // each level holds the last twice, and none takes a byte
+	for level := range 60 {
+		doubling = recordOf(fmt.Sprint("R", level+1), required("a", doubling), required("b", fmt.Sprintf(`"R%d"`, level)))
+	}
+	f.Add(fmt.Sprintf(root, doubling), []byte{})
 	f.Fuzz(func(t *testing.T, avroSchema string, value []byte) {
 		defer codecs.Delete(avroSchema)
 		var codec *Codec
@@ -164,7 +185,9 @@ func FuzzRecord(f *testing.F) {
 		if cells, err := codec.Cells([]Record{r}); err == nil && avroSchema == DefaultSchema(9) {
 			again, err := codec.Decode(cells[0])
 			must.Do(t, err)
-			if twice, err := codec.Cells([]Record{again}); err != nil || !bytes.Equal(twice[0].Value, cells[0].Value) {
+			// The order of a list's names is free.
+			if twice, err := codec.Cells([]Record{again}); err != nil || len(twice[0].Value) != len(cells[0].Value) ||
+				len(r.Files) < 2 && !bytes.Equal(twice[0].Value, cells[0].Value) {
 				t.Errorf("%+v came back as %+v: %v", r, again, err)
 			}
 		}

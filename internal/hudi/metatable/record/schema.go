@@ -38,7 +38,7 @@ func DefaultSchema(tableVersion config.Version) string {
 		info := recordOf("HoodieSecondaryIndexInfo", required("isDeleted", `"boolean"`))
 		fields = append(fields, optional("SecondaryIndexMetadata", info))
 	}
-	return `{"namespace":"org.apache.hudi.avro.model",` + recordOf("HoodieMetadataRecord", fields...)[1:]
+	return `{"namespace":"` + namespace + `",` + recordOf("HoodieMetadataRecord", fields...)[1:]
 }
 
 func statsSchema(tableVersion config.Version) string {

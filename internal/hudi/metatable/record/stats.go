@@ -12,25 +12,28 @@ import (
 // Stats is the range and the counts of one column, in a file or in a partition.
 type Stats struct {
 	// File is a file's bare name, or a partition's path.
-	File, Column string
+	File   string `avro:"fileName"`
+	Column string `avro:"columnName"`
 	// Min and Max are both null if the column has no value.
 	Min, Max Value
 	// Values counts nulls too.
-	Values, Nulls int64
+	Values int64 `avro:"valueCount"`
+	Nulls  int64 `avro:"nullCount"`
 	// Size and RawSize are the column's bytes in Parquet files, compressed and not.
-	Size, RawSize int64
-	Deleted       bool
+	Size    int64 `avro:"totalSize"`
+	RawSize int64 `avro:"totalUncompressedSize"`
+	Deleted bool  `avro:"isDeleted"`
 	// Tight says that the record replaces an older one, and does not widen it.
-	Tight bool
+	Tight bool `avro:"isTightBound"`
 	// Type is zero in an index of version 1, where the wrappers say all.
-	Type ValueType
+	Type ValueType `avro:"valueType"`
 }
 
 // ValueType says what the plain values in an index of version 2 stand for.
 type ValueType struct {
-	Ordinal Ordinal
+	Ordinal Ordinal `avro:"typeOrdinal"`
 	// Info is "precision,scale" for a decimal.
-	Info string
+	Info string `avro:"additionalInfo"`
 }
 
 // Ordinal is a type in Hudi's numbering.
