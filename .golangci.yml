@@ -13,6 +13,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nilnesserr
@@ -29,6 +30,8 @@ linters:
         - fmt.Fprintln
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true

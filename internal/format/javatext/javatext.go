@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
@@ -108,4 +109,17 @@ func appendScientific(dst, digits []byte, exponent int) []byte {
 		dst = append(append(dst, '.'), digits[1:]...)
 	}
 	return strconv.AppendInt(append(dst, 'E'), int64(exponent), 10)
+}
+
+// Hash follows String.hashCode.
+func Hash(text string) (sum int32) {
+	for _, r := range text {
+		if utf16.RuneLen(r) == 2 {
+			var high rune
+			high, r = utf16.EncodeRune(r)
+			sum = 31*sum + high
+		}
+		sum = 31*sum + r
+	}
+	return sum
 }

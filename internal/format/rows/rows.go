@@ -3,7 +3,9 @@ package rows
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
@@ -41,4 +43,24 @@ func (b Batch) Reject(row int, column string, cause error) error {
 // Lacks reports whether the input had no value, not even a null, for a row's column.
 func (b Batch) Lacks(row, column int) bool {
 	return b.Missing != nil && b.Missing[column] != nil && b.Missing[column][row]
+}
+
+// Take returns a copy of some rows, without Seq and Origin.
+func (b Batch) Take(runs []arrays.Run) (taken Batch, err error) {
+	columns, err := arrays.Take(b.Record.Columns(), runs)
+	if err != nil {
+		return taken, err
+	}
+	taken.Record = array.NewRecordBatch(b.Record.Schema(), columns, int64(columns[0].Len()))
+	if b.Missing != nil {
+		taken.Missing = make([][]bool, len(b.Missing))
+	}
+	for i, lacking := range b.Missing {
+		for _, run := range runs {
+			if lacking != nil {
+				taken.Missing[i] = append(taken.Missing[i], lacking[run.Start:run.Start+run.Rows]...)
+			}
+		}
+	}
+	return taken, nil
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
+	"github.com/hudictl/hudictl/internal/format/javatext"
 	"github.com/hudictl/hudictl/internal/format/keygen"
 )
 
@@ -93,7 +93,7 @@ func hash(key string, fields []string) int {
 		}
 	}
 	if !found {
-		sum = 31 + hashText(key)
+		sum = 31 + javatext.Hash(key)
 	}
 	return int(sum & math.MaxInt32)
 }
@@ -107,7 +107,7 @@ func oldHash(key string, fields []string) int {
 	sum := int32(1)
 	for piece := range strings.SplitSeq(strings.TrimRight(key, ","), ",") {
 		if field, value, named := strings.Cut(piece, ":"); !named {
-			sum = 31*sum + hashText(piece)
+			sum = 31*sum + javatext.Hash(piece)
 		} else if slices.Contains(fields, field) {
 			sum = 31*sum + hashValue(value)
 		}
@@ -119,7 +119,7 @@ func hashValue(value string) int32 {
 	if value == keygen.NullPart || value == keygen.EmptyPart {
 		return 0
 	}
-	return hashText(value)
+	return javatext.Hash(value)
 }
 
 // nextPart splits field:value off a complex key. Nothing is escaped, so a value runs to the last comma before the
@@ -133,16 +133,4 @@ func nextPart(key string) (field, value, rest string) {
 		}
 	}
 	return field, value, ""
-}
-
-func hashText(text string) (sum int32) {
-	for _, r := range text {
-		if utf16.RuneLen(r) == 2 {
-			var high rune
-			high, r = utf16.EncodeRune(r)
-			sum = 31*sum + high
-		}
-		sum = 31*sum + r
-	}
-	return sum
 }

@@ -48,7 +48,7 @@ type Plan struct {
 
 // Inputs returns the columns that merging looks at, where a table has them.
 func (r Rules) Inputs() []string {
-	return append([]string{DeletedColumn, schema.OperationColumn, r.DeleteColumn}, r.Ordering...)
+	return append([]string{schema.DeletedColumn, schema.OperationColumn, r.DeleteColumn}, r.Ordering...)
 }
 
 // Over applies the rules to rows of these fields, which include those of the Inputs that the table has.
@@ -61,7 +61,7 @@ func (r Rules) Over(fields []schema.Field) *Plan {
 		return -1
 	}
 	p := &Plan{Rules: r, fields: fields}
-	p.deleted, p.operation, p.marker = find(DeletedColumn), find(schema.OperationColumn), find(r.DeleteColumn)
+	p.deleted, p.operation, p.marker = find(schema.DeletedColumn), find(schema.OperationColumn), find(r.DeleteColumn)
 	for _, name := range r.Ordering {
 		if i := find(name); i >= 0 {
 			p.ordering = append(p.ordering, i)

@@ -8,11 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/config"
-	"github.com/hudictl/hudictl/internal/format/schema"
 )
-
-// DeletedColumn is one with which any table's rows can say that they are deletes. schema.OperationColumn is the other.
-const DeletedColumn = schema.DeletedColumn
 
 // Rules are a table's way to merge.
 type Rules struct {

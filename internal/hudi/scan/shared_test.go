@@ -32,7 +32,7 @@ type sharedQuery struct {
 
 // TestSparkTables compares snapshots, latest and earlier, with Spark's answers.
 func TestSparkTables(t *testing.T) {
-	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
+	cases := testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
 	if len(cases) == 0 {
 		t.Fatal("no cases")
 	}

@@ -46,8 +46,8 @@ func (r Rollback) Execute(ctx context.Context, plan Plan, put PutInstant) error 
 	}
 	completed := r.Instant
 	completed.State = timeline.Completed
-	if r.Mirror != nil {
-		if err := r.Mirror(ctx, completed, result); err != nil {
+	if r.UpdateMetadata != nil {
+		if err := r.UpdateMetadata(ctx, completed, result); err != nil {
 			return err
 		}
 	}

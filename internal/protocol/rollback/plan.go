@@ -35,8 +35,8 @@ type Rollback struct {
 	HasFiles bool
 	// OfPlan says that the target is an attempt at a compaction or clustering, whose plan and version 6 logs stay.
 	OfPlan bool
-	// Mirror updates the metadata table. It is called when the target's files are gone, before it leaves the timeline.
-	Mirror func(ctx context.Context, rollback timeline.Instant, result *timeline.Rollback) error
+	// UpdateMetadata is called when the target's files are gone, before it leaves the timeline.
+	UpdateMetadata func(ctx context.Context, rollback timeline.Instant, result *timeline.Rollback) error
 }
 
 // Plan is what a rollback does to data files. Paths are relative to the table.

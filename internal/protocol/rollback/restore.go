@@ -23,8 +23,8 @@ type Restore struct {
 	// Instant is the restore's own, with the time at which it is to complete.
 	Instant timeline.Instant
 	Record  *timeline.RestorePlan
-	// Mirror updates the metadata table. It is called when the targets' files are gone, before they leave the timeline.
-	Mirror func(ctx context.Context, restore timeline.Instant, plan *timeline.RestorePlan) error
+	// UpdateMetadata is called when the targets' files are gone, before they leave the timeline.
+	UpdateMetadata func(ctx context.Context, restore timeline.Instant, plan *timeline.RestorePlan) error
 }
 
 // Plans returns what is left to do for each target, in the record's order. It goes by one listing, and writes nothing.
@@ -109,7 +109,7 @@ func (r Restore) Execute(ctx context.Context, plans []Plan, put PutInstant) erro
 	}
 	completed := r.Instant
 	completed.State = timeline.Completed
-	if err := r.Mirror(ctx, completed, r.Record); err != nil {
+	if err := r.UpdateMetadata(ctx, completed, r.Record); err != nil {
 		return err
 	}
 	// Hudi's own restore plans a rollback for each target, which would outlive it.

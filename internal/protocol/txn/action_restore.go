@@ -22,7 +22,7 @@ func (tx *Tx) resumeRestore(ctx context.Context, action coordinator.PendingActio
 	}
 	if listed, _ := tx.History.Active.Find(action.Time); listed.Pending() {
 		run := tx.RestoreOf(action, plan)
-		run.Mirror = tx.recordRestore
+		run.UpdateMetadata = tx.recordRestore
 		plans, err := run.Plans(ctx)
 		if err != nil {
 			return err

@@ -65,7 +65,7 @@ func (tx *Tx) finishRollback(ctx context.Context, rb coordinator.Rollback) error
 		return tx.callOffRollback(ctx, rb, reason)
 	}
 	run := tx.RollbackOf(rb)
-	run.Mirror = tx.recordRollback
+	run.UpdateMetadata = tx.recordRollback
 	if recorded, _ := tx.History.Active.Find(rb.Time); rb.Time == "" && rb.Ours {
 		err = run.RemoveTarget(ctx)
 	} else if rb.Time != "" && recorded.Pending() {

@@ -102,19 +102,19 @@ func seconds(d time.Duration) string {
 // tableOf gives Markdown.
 func tableOf(figures []figure) string {
 	var out strings.Builder
-	out.WriteString("| Work | hudictl | Peak MiB | Peer | Its time | Ratio | Target | |\n" +
+	out.WriteString("| Work | hudictl | Peak MiB | Peer | Its time | Its peak | Ratio | Target |\n" +
 		"|---|---|---|---|---|---|---|---|\n")
 	for _, f := range figures {
-		ours, theirs, result := f.totals[0], f.totals[1], "missed"
-		if f.met() {
-			result = "met"
+		ours, theirs, theirPeak := f.totals[0], f.totals[1], ""
+		if theirs.call == nil {
+			theirPeak = fmt.Sprint(theirs.peak >> 20)
 		}
 		theirTime := seconds(theirs.wall)
 		if theirs.runs < ours.runs {
 			theirTime += fmt.Sprintf(" (runs: %d)", theirs.runs)
 		}
-		fmt.Fprintf(&out, "| %s | %s | %d | %s | %s | %.3f | %v | %s |\n",
-			f.work, seconds(ours.wall), f.peakMiB(), theirs.label, theirTime, f.ratio(wallOf), f.maxRatio, result)
+		fmt.Fprintf(&out, "| %s | %s | %d | %s | %s | %s | %.3f | %v |\n",
+			f.work, seconds(ours.wall), f.peakMiB(), theirs.label, theirTime, theirPeak, f.ratio(wallOf), f.maxRatio)
 	}
 	return out.String()
 }

@@ -8,18 +8,18 @@ import (
 	"time"
 )
 
-func TestTheSummaryJudgesMediansAndPeaks(t *testing.T) {
+func TestTheSummaryGivesMediansAndPeaks(t *testing.T) {
 	figureOf := func(work string, peak int64, ours ...int) figure {
-		samples := [][]sample{nil, {{wall: 10 * time.Second}}}
+		samples := [][]sample{nil, {{wall: 10 * time.Second, peak: 7 << 20}}}
 		for _, wall := range ours {
 			samples[0] = append(samples[0], sample{wall: time.Duration(wall) * time.Second, peak: peak << 20})
 		}
 		return figure{work, *contest{sides: []side{{}, {label: "a & b"}}, maxRatio: 0.5, maxMiB: 512}.outcome(samples)}
 	}
 	figures := []figure{figureOf("quick", 100, 9, 1, 4), figureOf("slow", 100, 6), figureOf("large", 513, 1)}
-	want := `| quick | 4.00 s | 100 | a & b | 10.00 s (runs: 1) | 0.400 | 0.5 | met |
-| slow | 6.00 s | 100 | a & b | 10.00 s | 0.600 | 0.5 | missed |
-| large | 1.00 s | 513 | a & b | 10.00 s | 0.100 | 0.5 | missed |
+	want := `| quick | 4.00 s | 100 | a & b | 10.00 s (runs: 1) | 7 | 0.400 | 0.5 |
+| slow | 6.00 s | 100 | a & b | 10.00 s | 7 | 0.600 | 0.5 |
+| large | 1.00 s | 513 | a & b | 10.00 s | 7 | 0.100 | 0.5 |
 `
 	if got := tableOf(figures); !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%s", got)

@@ -60,14 +60,14 @@ func writeScenarios() []Scenario {
 		{Name: "init", command: initialize()},
 		{Name: "write that creates the table", command: insert(9, "")},
 		write("insert with no id", change{op: "insert", keys: []int64{200, 201}, anonymous: true}),
-		{Name: "upsert", mirrored: true, before: loaded(), command: upsert(9, "", 0, 1, 4)},
+		{Name: "upsert", withMetadata: true, before: loaded(), command: upsert(9, "", 0, 1, 4)},
 		{
 			Name: "write that compacts the metadata table", reaches: "state: the metadata table is compacted",
-			mirrored: true, before: aged(6), command: upsert(9, "", 0), on: only(Kinds[4]),
+			withMetadata: true, before: aged(6), command: upsert(9, "", 0), on: only(Kinds[4]),
 		},
 		{
 			Name: "write that compacts the metadata table", reaches: "state: the metadata table is compacted",
-			mirrored: true, before: aged(7), command: upsert(9, "", 0), on: only(Kinds[5]),
+			withMetadata: true, before: aged(7), command: upsert(9, "", 0), on: only(Kinds[5]),
 		},
 		write("delete by key with direct markers", change{op: "delete", keys: []int64{0, 1}, direct: true}),
 		write("overwrite", change{op: "overwrite", keys: []int64{2, 4}}),
@@ -97,7 +97,7 @@ func writeScenarios() []Scenario {
 		write("delete of a partition", change{op: opErase, part: 1}),
 		{Name: "write after a dead one", before: append(loaded(), dying(upsert(9, "", 0, 1), DataWrite, 1)...),
 			command: upsert(9, "", 0, 1)},
-		{Name: "write after a decided commit", mirrored: true,
+		{Name: "write after a decided commit", withMetadata: true,
 			before: append(loaded(), dying(upsert(2, "", 0, 1), StateWrite, 2)...), command: upsert(9, "", 1)},
 		{Name: "stream of upserts", before: loaded(), command: upserts.command()},
 		{Name: "stream with channel state to recover", before: dying(records.command(), StateWrite, 3),
@@ -120,7 +120,7 @@ func pipelineScenarios() []Scenario {
 		{Name: "stage on staged files", before: append(loaded(), steps(upsert(2, "p", 0, 1))...),
 			command: upsert(9, "p", 1, 5)},
 		{Name: "checkpoint", before: withDeadWriter, command: checkpoint("p", "a")},
-		{Name: "commit", mirrored: true, before: slices.Concat(withDeadWriter, steps(checkpoint("p", "a"))),
+		{Name: "commit", withMetadata: true, before: slices.Concat(withDeadWriter, steps(checkpoint("p", "a"))),
 			command: publish("p")},
 		{Name: "commit of two checkpoints", before: twoCheckpoints(), command: publish("p"), on: overlaps},
 	}
@@ -139,7 +139,7 @@ func repairScenarios() []Scenario {
 			command: undo("of a checkpoint", oldestStaged)},
 		{Name: "rollback of two checkpoints", before: twoCheckpoints(), command: undo("of a checkpoint", oldestStaged),
 			on: overlaps},
-		{Name: "rollback of a commit", reaches: "state: a commit is undone", mirrored: true, before: committed,
+		{Name: "rollback of a commit", reaches: "state: a commit is undone", withMetadata: true, before: committed,
 			command: undo("of a commit", newestCommit)},
 		{Name: "markers reconcile", before: dead, command: reconcile()},
 		{Name: "lease break", before: append(loaded(), dying(upsert(2, "", 0), StateWrite, 1)...), command: breakLease()},
@@ -164,7 +164,7 @@ func upkeepScenarios() []Scenario {
 	return []Scenario{
 		{
 			Name: "compact", reaches: "commit: compact",
-			mirrored: true, before: updated, command: compact(false), on: hasLogs,
+			withMetadata: true, before: updated, command: compact(false), on: hasLogs,
 		},
 		{
 			Name: "compact after a dead one", reaches: "commit: compact",
@@ -172,17 +172,17 @@ func upkeepScenarios() []Scenario {
 		},
 		{
 			Name: "cluster", reaches: "commit: cluster",
-			mirrored: true, before: scattered, command: cluster(false),
+			withMetadata: true, before: scattered, command: cluster(false),
 		},
 		{Name: "cancel of a dead clustering", before: slices.Concat(scattered, dying(cluster(false), DataWrite, 1)),
 			command: cluster(true)},
 		{
 			Name: "clean", reaches: "state: a file is cleaned",
-			mirrored: true, before: superseded, command: clean(table.Retention{Versions: 1}),
+			withMetadata: true, before: superseded, command: clean(table.Retention{Versions: 1}),
 		},
 		{
 			Name: "archive", reaches: "state: a commit is archived",
-			mirrored: true, before: old, command: archive(2),
+			withMetadata: true, before: old, command: archive(2),
 		},
 		{
 			Name: "archive of a clean", reaches: "state: a commit is archived", command: archive(1), on: only(Kinds[0]),
@@ -211,8 +211,8 @@ func upkeepScenarios() []Scenario {
 		{Name: "savepoint delete", before: slices.Concat(updated, steps(save("s"))), command: forget("s", saved("s"))},
 		{
 			Name: "restore", reaches: "state: a savepoint is restored",
-			mirrored: true, before: diverged, command: restore("s"),
+			withMetadata: true, before: diverged, command: restore("s"),
 		},
-		{Name: "metadata disable", mirrored: true, before: loaded(), command: disableMetadata(), on: hasMetadata},
+		{Name: "metadata disable", withMetadata: true, before: loaded(), command: disableMetadata(), on: hasMetadata},
 	}
 }

@@ -19,8 +19,8 @@ type Scenario struct {
 	command command
 	// on says which kinds of table the scenario is for. If nil, it is for all.
 	on func(Kind) bool
-	// mirrored says that the command changes a metadata table in a way of its own, so that it is swept with one too.
-	mirrored bool
+	// withMetadata says that the command changes a metadata table in a way of its own, so that it is swept with one too.
+	withMetadata bool
 	// version9 says that it is for the kinds of that version, which have an index or an ordering column, and for no
 	// others.
 	version9 bool
@@ -33,7 +33,7 @@ func (s Scenario) Suits(kind Kind) bool {
 	if s.version9 != (kind.Version == 9) {
 		return false
 	}
-	return (s.mirrored || !kind.Metadata) && (s.on == nil || s.on(kind))
+	return (s.withMetadata || !kind.Metadata) && (s.on == nil || s.on(kind))
 }
 
 // Sweep is a scenario on one kind of table, ready to be disturbed at each of its requests.

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/format/schema"
-	"github.com/hudictl/hudictl/internal/hudi/merge"
 )
 
 var (
@@ -122,7 +119,7 @@ func (b *Buffer) ifLacking(column int) (always bool, cause error) {
 		return false, nil // there is no value to lose
 	case isPartition && !b.cfg.GlobalKeys:
 		return true, errNoPartition
-	case b.opts.Missing == "" && name != merge.DeletedColumn:
+	case b.opts.Missing == "" && name != schema.DeletedColumn:
 		return false, errLacking
 	}
 	return false, nil
@@ -139,18 +136,7 @@ func (r remainder) Reject(row int, column string, cause error) error {
 }
 
 func (r remainder) batch() (rows.Batch, error) {
-	columns, err := arrays.Take(r.whole.Record.Columns(), arrays.RunsOf(r.rows))
-	if err != nil {
-		return rows.Batch{}, err
-	}
-	record := array.NewRecordBatch(r.whole.Record.Schema(), columns, int64(len(r.rows)))
-	batch := rows.Batch{Record: record, Seq: r.whole.Seq, Origin: r}
-	for column := range r.whole.Missing {
-		lacks := make([]bool, len(r.rows))
-		for i, row := range r.rows {
-			lacks[i] = r.whole.Lacks(int(row), column)
-		}
-		batch.Missing = append(batch.Missing, lacks)
-	}
-	return batch, nil
+	batch, err := r.whole.Take(arrays.RunsOf(r.rows))
+	batch.Seq, batch.Origin = r.whole.Seq, r
+	return batch, err
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/format/sortkey"
-	"github.com/hudictl/hudictl/internal/hudi/merge"
 	"github.com/hudictl/hudictl/internal/write/keyed"
 )
 
@@ -20,7 +20,7 @@ func (s *session) replacing() func(first, second arrow.RecordBatch) bool {
 		return nil
 	}
 	table := s.snap.Config
-	placing := slices.Concat(table.KeyFields, table.PartitionFields, []string{merge.DeletedColumn})
+	placing := slices.Concat(table.KeyFields, table.PartitionFields, []string{schema.DeletedColumn})
 	deciding := slices.Concat(placing, table.OrderingFields)
 	return func(first, second arrow.RecordBatch) bool {
 		for i, column := range first.Schema().Fields() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
@@ -72,7 +71,7 @@ func (r *router) route(batch rows.Batch) (items, error) {
 		if len(own) == 0 {
 			continue
 		}
-		taken, err := take(batch, own)
+		taken, err := batch.Take(own)
 		if err != nil {
 			return nil, err
 		}
@@ -80,23 +79,4 @@ func (r *router) route(batch rows.Batch) (items, error) {
 		routed[writer] = exchange.Item[queuedRows]{Value: taken, Rows: taken.Record.NumRows(), Bytes: size}
 	}
 	return routed, nil
-}
-
-func take(batch rows.Batch, runs []arrays.Run) (taken queuedRows, err error) {
-	columns, err := arrays.Take(batch.Record.Columns(), runs)
-	if err != nil {
-		return taken, err
-	}
-	taken.Record = array.NewRecordBatch(batch.Record.Schema(), columns, int64(columns[0].Len()))
-	if batch.Missing != nil {
-		taken.Missing = make([][]bool, len(batch.Missing))
-	}
-	for i, lacking := range batch.Missing {
-		for _, run := range runs {
-			if lacking != nil {
-				taken.Missing[i] = append(taken.Missing[i], lacking[run.Start:run.Start+run.Rows]...)
-			}
-		}
-	}
-	return taken, nil
 }

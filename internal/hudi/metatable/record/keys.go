@@ -5,9 +5,10 @@ import (
 	"crypto/md5" //nolint:gosec // the format names files by it
 	"encoding/base64"
 	"encoding/binary"
-	"unicode/utf16"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/hudictl/hudictl/internal/format/javatext"
 )
 
 // AllPartitionsKey is the key of the list of partitions.
@@ -50,9 +51,6 @@ func shortHash(text string) string {
 
 // Group returns which of a partition's file groups, in the order of their ids, holds a key.
 func Group(key string, groups int) int {
-	var hash int32
-	for _, unit := range utf16.Encode([]rune(key)) {
-		hash = 31*hash + int32(unit)
-	}
-	return int(max(int64(hash), -int64(hash)) % int64(groups))
+	hash := int64(javatext.Hash(key))
+	return int(max(hash, -hash) % int64(groups))
 }

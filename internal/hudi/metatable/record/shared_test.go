@@ -40,7 +40,7 @@ func hfilesOf(t *testing.T, path string) (files []*hfile.File) {
 }
 
 func TestEveryRecordThatHudiWrote(t *testing.T) {
-	cases, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
+	cases := testenv.Glob(t, filepath.Join(testenv.Shared(t, "tables"), "*", "case.json"))
 	counts, schemas := map[Type]int{}, map[string]bool{}
 	for _, path := range cases {
 		table := testenv.UnpackTable(t, filepath.Base(filepath.Dir(path)))
