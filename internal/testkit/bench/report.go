@@ -51,8 +51,6 @@ func wallOf(t total) time.Duration { return t.wall }
 
 func (o *outcome) peakMiB() int64 { return o.totals[0].peak >> 20 }
 
-func (o *outcome) met() bool { return o.ratio(wallOf) <= o.maxRatio && o.peakMiB() <= o.maxMiB }
-
 func (o *outcome) report() string {
 	var out strings.Builder
 	for _, t := range o.totals {
