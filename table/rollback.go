@@ -30,7 +30,7 @@ type RolledBack struct {
 	Cancelled []string `json:"cancelled"`
 }
 
-// Rollback undoes writes of ours or of another engine, with Hudi's own records. It first finishes any rollback that
+// Rollback removes writes of ours or of another engine, with Hudi's own records. It first finishes any rollback that
 // was interrupted, and returns nothing for an instant that is rolled back already.
 func (t *Table) Rollback(ctx context.Context, opts RollbackOptions) ([]RolledBack, error) {
 	if opts.Failed == (opts.Instant != "") || opts.Failed && opts.Completed {

@@ -79,8 +79,8 @@ type RestoreOptions struct {
 	DryRun bool
 }
 
-// Restore undoes every write after a savepoint, and returns them, newest first. Positions and ids go back with them.
-// It asks Options.Confirm first.
+// Restore rolls back every write after a savepoint, and returns them, newest first. Positions and ids go back with
+// them. It asks Options.Confirm first.
 func (t *Table) Restore(ctx context.Context, opts RestoreOptions) ([]RolledBack, error) {
 	return t.rollBack(func(confirmed bool) ([]rollback.Plan, error) {
 		if opts.DryRun {

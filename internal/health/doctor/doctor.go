@@ -31,7 +31,8 @@ type Options struct {
 	Memory int64
 	// Progress is called with the rows that Deep has read. It may be nil.
 	Progress func(rows int64)
-	// Leased says that the caller holds the lease, so that no other holder is at work.
+	// Leased says that the caller holds the lease, and is checking an earlier examination. So there is only one look,
+	// at the metadata and the listing.
 	Leased bool
 }
 
@@ -90,6 +91,9 @@ func examine(ctx context.Context, client *txn.Client, opts Options) ([]*Problem,
 	if err != nil {
 		return nil, err
 	}
+	if opts.Leased {
+		return e.problems, nil
+	}
 	if first := e.problems; slices.ContainsFunc(first, func(p *Problem) bool { return p.Severity != Note }) {
 		if e, err = look(ctx, client, opts); err != nil {
 			return nil, err
@@ -108,12 +112,6 @@ func examine(ctx context.Context, client *txn.Client, opts Options) ([]*Problem,
 		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
 	})
 	return e.problems, nil
-}
-
-// Look is one unconfirmed look at the metadata and the listing.
-func Look(ctx context.Context, client *txn.Client, opts Options) ([]*Problem, error) {
-	e, err := look(ctx, client, opts)
-	return e.problems, err
 }
 
 func look(ctx context.Context, client *txn.Client, opts Options) (e *exam, err error) {

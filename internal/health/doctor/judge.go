@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -149,11 +150,10 @@ func (j *judge) instant(ctx context.Context, at timeline.Time) (verdict, error) 
 		if err != nil {
 			return v, err
 		}
-		if object, _ := j.object(file.Path); ours {
+		if ours {
+			object, _ := j.object(file.Path)
 			v.files = append(v.files, object)
-			if v.doubt == "" {
-				v.doubt = j.doubtOf(file)
-			}
+			v.doubt = cmp.Or(v.doubt, j.doubtOf(file))
 		}
 	}
 	if v.standing == abandoned || v.standing == neverArchived {

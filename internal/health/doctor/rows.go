@@ -87,8 +87,8 @@ func (e *exam) decode(ctx context.Context, s *scan.Scanner, all []fileview.Slice
 				if err != nil {
 					return err
 				}
-				if total := rows.Add(batch.Record.NumRows()); e.Progress != nil {
-					e.Progress(total)
+				if e.Progress != nil {
+					e.Progress(rows.Add(batch.Record.NumRows()))
 				}
 			}
 			return nil

@@ -55,7 +55,7 @@ type run struct {
 // Run repairs a table. A fix that was not confirmed is an error, which comes after the other fixes.
 func Run(ctx context.Context, client *txn.Client, opts Options) (Result, error) {
 	r := &run{Options: opts, client: client, copies: newCopies(client)}
-	problems, err := r.examine(ctx, doctor.Examine, doctor.Options{})
+	problems, err := r.examine(ctx, doctor.Options{})
 	if err != nil {
 		return Result{}, err
 	}
@@ -92,13 +92,11 @@ func Run(ctx context.Context, client *txn.Client, opts Options) (Result, error) 
 	return r.result, refusal
 }
 
-type examiner func(context.Context, *txn.Client, doctor.Options) ([]*doctor.Problem, error)
-
-func (r *run) examine(ctx context.Context, usual examiner, opts doctor.Options) ([]*doctor.Problem, error) {
+func (r *run) examine(ctx context.Context, opts doctor.Options) ([]*doctor.Problem, error) {
 	if len(r.SetAside) > 0 {
 		return doctor.PlanSetAside(ctx, r.client, opts, r.SetAside)
 	}
-	return usual(ctx, r.client, opts)
+	return doctor.Examine(ctx, r.client, opts)
 }
 
 // choose returns the problems to fix now, and the first refusal to confirm one.
@@ -170,7 +168,7 @@ func (r *run) fix(ctx context.Context, problems []*doctor.Problem) error {
 }
 
 func (r *run) fixLeased(ctx context.Context, tx *txn.Tx, chosen []*doctor.Problem) error {
-	current, err := r.examine(ctx, doctor.Look, doctor.Options{Leased: true})
+	current, err := r.examine(ctx, doctor.Options{Leased: true})
 	if err != nil {
 		return err
 	}

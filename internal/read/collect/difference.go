@@ -157,7 +157,7 @@ func (s *step) unmatched(ctx context.Context, slice fileview.Slice, position int
 		sub.from.narrow(batch.Record, keep)
 		chosen, err := s.shape.choose(batch, keep, sub.op)
 		if err == nil {
-			err = s.give(chosen, slice, sub.op == opUpsert)
+			err = s.emit(chosen, slice, sub.op == opUpsert)
 		}
 		if err != nil {
 			return err

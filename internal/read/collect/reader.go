@@ -11,6 +11,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/internal/store"
@@ -144,8 +145,8 @@ func (r *reader) mark(caughtUp bool) error {
 	return nil
 }
 
-// emit gives rows of the slice that at points into, as far as the limit allows.
-func (r *reader) emit(chosen selection, at token.Position) error {
+// emit gives the chosen upserts or deletes of a slice, as far as the limit allows.
+func (r *reader) emit(chosen selection, slice fileview.Slice, upserts bool) error {
 	record, rows := chosen.record, chosen.record.NumRows()
 	if left := r.options.Limit - r.rows; r.options.Limit > 0 && rows > left {
 		// A slice would count its nulls at first use, in each of the goroutines that print it.
@@ -159,7 +160,7 @@ func (r *reader) emit(chosen selection, at token.Position) error {
 		return nil
 	}
 	step := *r.token.Step
-	step.At = at
+	step.At = token.Position{Upserts: upserts, Partition: slice.Partition, FileID: slice.FileID, Base: baseHash(slice)}
 	step.At.Row = chosen.position(int(rows)-1) + 1
 	r.token.Step, r.rows = &step, r.rows+rows
 	if !r.yield(Batch{Record: record, Token: r.token.String()}) || r.rows == r.options.Limit {

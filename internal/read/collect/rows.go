@@ -101,18 +101,13 @@ func (s *step) upserts(ctx context.Context, all []fileview.Slice, from *origin) 
 		return s.shape.choose(batch, keep, opUpsert)
 	}) {
 		if err == nil {
-			err = s.give(chosen, left[chosen.source.Slice], true)
+			err = s.emit(chosen, left[chosen.source.Slice], true)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *step) give(chosen selection, slice fileview.Slice, upserts bool) error {
-	at := token.Position{Upserts: upserts, Partition: slice.Partition, FileID: slice.FileID, Base: baseHash(slice)}
-	return s.emit(chosen, at)
 }
 
 func baseHash(slice fileview.Slice) uint32 {

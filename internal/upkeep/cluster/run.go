@@ -32,7 +32,7 @@ func (s service) newJob(t rewrite.Table) *job {
 
 func (s service) Plan(ctx context.Context, t rewrite.Table) (_ rewrite.Job, err error) {
 	if bucketed(t) && !s.opts.Due {
-		return nil, errBuckets()
+		return nil, errBuckets
 	}
 	j := s.newJob(t)
 	if j.SortBy, err = exactNames(ctx, t, s.opts.SortBy); err != nil {
@@ -50,10 +50,8 @@ func (s service) Plan(ctx context.Context, t rewrite.Table) (_ rewrite.Job, err 
 	return j, nil
 }
 
-func errBuckets() error {
-	return fault.Refused.New("bucket_index", "the table has a bucket index, whose writers would not find a key "+
-		"in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
-}
+var errBuckets = fault.Refused.New("bucket_index", "the table has a bucket index, whose writers would not find a key "+
+	"in a new file group; a bucket is one group already, and `hudictl compact` merges its logs")
 
 func (s service) Resume(ctx context.Context, t rewrite.Table, instant timeline.Instant) (rewrite.Job, error) {
 	plan, err := readPlan(ctx, t.History, instant)
@@ -69,7 +67,7 @@ func (s service) Resume(ctx context.Context, t rewrite.Table, instant timeline.I
 		return nil, err
 	}
 	if bucketed(t) {
-		return nil, errBuckets()
+		return nil, errBuckets
 	}
 	if j.SortBy, err = exactNames(ctx, t, sortColumns(plan)); fault.KindOf(err) == fault.Usage {
 		advice := kind.CancelAdvice(instant.Time)
