@@ -39,6 +39,17 @@ func (s *Store) Swap(ctx context.Context, key string, old Version, data []byte) 
 	return s.putIf(ctx, Request{Op: OpSwap, Key: key}, old, data)
 }
 
+// CreateOrSwap is Swap, or Create if old is empty, as it is after a read that found nothing.
+func (s *Store) CreateOrSwap(ctx context.Context, key string, old Version, data []byte) (Version, error) {
+	if old == backend.Absent {
+		return s.Create(ctx, key, data)
+	}
+	return s.Swap(ctx, key, old, data)
+}
+
+// Raced reports whether a conditional write was refused, since another had come first.
+func Raced(err error) bool { return errors.Is(err, ErrExists) || errors.Is(err, ErrChanged) }
+
 func (s *Store) putIf(ctx context.Context, r Request, old Version, data []byte) (Version, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
@@ -78,7 +89,7 @@ func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bo
 		return err
 	})
 	cause := causeOf(err)
-	refused := errors.Is(err, ErrExists) || errors.Is(err, ErrChanged)
+	refused := Raced(err)
 	switch {
 	case err == nil:
 		return version, true, nil

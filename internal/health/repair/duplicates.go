@@ -14,7 +14,6 @@ import (
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
-	"github.com/hudictl/hudictl/internal/upkeep/rewrite"
 	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -171,7 +170,7 @@ func (s *survey) claim() coordinator.Claim {
 
 // checkUnplanned refuses a group that a pending plan would bring back as it was.
 func (s *survey) checkUnplanned(ctx context.Context) error {
-	plans, err := rewrite.PendingPlans(ctx, s.History)
+	plans, err := s.History.PendingPlans(ctx)
 	for _, i := range s.changed() {
 		slice := s.slices[i]
 		if plan, held := plans[filename.Group(slice.Partition, slice.FileID)]; held {

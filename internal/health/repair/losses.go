@@ -109,7 +109,7 @@ func findLosses(ctx context.Context, snap snapshot.Snapshot) ([]fileview.Remains
 	if i := slices.IndexFunc(view.Damage, func(err error) bool { return fault.KindOf(err) == fault.Busy }); i >= 0 {
 		return nil, nil, view.Damage[i]
 	}
-	plans, err := rewrite.PendingPlans(ctx, snap.History)
+	plans, err := snap.History.PendingPlans(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -46,7 +46,6 @@ func parseArchiveName(key string) (archiveName, bool) {
 // add stores a file, then a manifest, then the number of that. Only one process can create the next manifest.
 func (a parquetArchive) add(ctx context.Context, batch []instantFiles) error {
 	_, pointer, err := a.store.GetVersioned(ctx, a.dir+versionFile)
-	hasPointer := err == nil
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -79,11 +78,7 @@ func (a parquetArchive) add(ctx context.Context, batch []instantFiles) error {
 	if err := a.putManifest(ctx, next, live); err != nil {
 		return err
 	}
-	if hasPointer {
-		_, err = a.store.Swap(ctx, a.dir+versionFile, pointer, []byte(strconv.Itoa(next)))
-	} else {
-		_, err = a.store.Create(ctx, a.dir+versionFile, []byte(strconv.Itoa(next)))
-	}
+	_, err = a.store.CreateOrSwap(ctx, a.dir+versionFile, pointer, []byte(strconv.Itoa(next)))
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func (h *History) copyToArchive(ctx context.Context, instants timeline.Timeline)
 		if err == nil {
 			err = h.archiveLayout().add(ctx, batch)
 		}
-		if errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrChanged) || errors.Is(err, store.ErrNotFound) {
+		if store.Raced(err) || errors.Is(err, store.ErrNotFound) {
 			return fault.Moved("another process is archiving the timeline")
 		}
 		if err != nil {

@@ -5,8 +5,28 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/timeline"
 )
+
+// PendingPlans returns the pending compaction or clustering of each file group that has one.
+func (h *History) PendingPlans(ctx context.Context, except ...timeline.Time,
+) (map[filename.GroupID]timeline.Instant, error) {
+	plans := map[filename.GroupID]timeline.Instant{}
+	for _, instant := range h.Active.Writes().Pending() {
+		if slices.Contains(except, instant.Time) {
+			continue
+		}
+		planned, _, err := h.Planned(ctx, instant)
+		if err != nil {
+			return nil, err
+		}
+		for _, slice := range planned {
+			plans[filename.Group(slice.Partition, slice.FileID)] = instant
+		}
+	}
+	return plans, nil
+}
 
 // Planned returns the slices that a pending compaction or clustering is to rewrite.
 // It reports false for any other instant.

@@ -178,13 +178,8 @@ func (k *Stored) Save(ctx context.Context, c Cursor) error {
 	if err != nil {
 		return err
 	}
-	var version store.Version
-	if k.version != "" {
-		version, err = k.store.Swap(ctx, k.key, k.version, data)
-	} else {
-		version, err = k.store.Create(ctx, k.key, data)
-	}
-	if errors.Is(err, store.ErrChanged) || errors.Is(err, store.ErrExists) {
+	version, err := k.store.CreateOrSwap(ctx, k.key, k.version, data)
+	if store.Raced(err) {
 		return k.inUse()
 	}
 	if err != nil {

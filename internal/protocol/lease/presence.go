@@ -37,7 +37,7 @@ func Announce(ctx context.Context, st *store.Store, id string, opts Options) (*P
 	if err != nil {
 		t.ticket.Return()
 		// Nothing depends on the presence yet, so it is safe to try again.
-		if errors.Is(err, fault.Unknown) || raced(err) {
+		if errors.Is(err, fault.Unknown) || store.Raced(err) {
 			err = fault.Busy.New("store_unavailable", "cannot register as a writer: %s; try again", err.Error())
 		}
 		return nil, err

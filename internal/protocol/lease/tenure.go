@@ -63,19 +63,14 @@ func (t *tenure) begin(ctx context.Context, over store.Version) error {
 	return t.write(ctx, false)
 }
 
-func (t *tenure) write(ctx context.Context, release bool) (err error) {
+func (t *tenure) write(ctx context.Context, release bool) error {
 	start, until := time.Now(), t.opts.Now().Add(t.opts.TTL).Round(0)
 	if release {
 		until = t.until
 	}
 	t.details.Beat++
 	data := record{Expired: release, ValidUntil: until.UnixMilli(), Owner: t.owner, Details: &t.details}.encode()
-	var version store.Version
-	if t.version == "" {
-		version, err = t.st.Create(ctx, t.key, data)
-	} else {
-		version, err = t.st.Swap(ctx, t.key, t.version, data)
-	}
+	version, err := t.st.CreateOrSwap(ctx, t.key, t.version, data)
 	if err != nil {
 		return err
 	}

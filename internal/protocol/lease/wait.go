@@ -100,15 +100,10 @@ func (w *waiter) look(ctx context.Context) (record, store.Version, error) {
 	return readLease(ctx, w.l.st)
 }
 
-// raced reports whether a conditional write lost to another process's.
-func raced(err error) bool {
-	return errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrChanged)
-}
-
 // unlessRetried returns nil if a failed write of the lease is worth another attempt.
 func (w *waiter) unlessRetried(err error) error {
 	switch {
-	case raced(err):
+	case store.Raced(err):
 		return nil
 	case !errors.Is(err, fault.Unknown):
 		return err

@@ -24,8 +24,8 @@ type Snapshot struct {
 	State   *coordinator.State
 	*Reader
 
-	// StateVersion is that of the stored state, against which the next is swapped. It is nil if there is none yet.
-	StateVersion *store.Version
+	// StateVersion is that of the stored state, against which the next is swapped. It is empty if there is none.
+	StateVersion store.Version
 	// KnownZone is what the next decision remembers of the table's zone. It is zero if the table says UTC, or the zone
 	// cannot be told.
 	KnownZone zone.Known
@@ -42,7 +42,7 @@ func (s *Snapshot) loadState(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the coordinator's state: %w", err)
 	}
-	s.StateVersion = &version
+	s.StateVersion = version
 	s.State, err = coordinator.Decode(StateKey, data)
 	return err
 }

@@ -168,7 +168,7 @@ func (tx *Tx) Decide(ctx context.Context, change Change) error {
 	if err != nil {
 		return err
 	}
-	tx.State, tx.StateVersion = next, &version
+	tx.State, tx.StateVersion = next, version
 	return nil
 }
 
@@ -180,14 +180,10 @@ func (tx *Tx) Apply(ctx context.Context, change func(*coordinator.State)) error 
 // Fence stores the state unchanged. It fails if this hold was overtaken, and makes an earlier holder's next swap fail.
 func (tx *Tx) Fence(ctx context.Context) error { return tx.Apply(ctx, func(*coordinator.State) {}) }
 
-func (tx *Tx) swap(ctx context.Context, data []byte) (version store.Version, err error) {
-	if tx.StateVersion != nil {
-		version, err = tx.Store.Swap(ctx, snapshot.StateKey, *tx.StateVersion, data)
-	} else {
-		version, err = tx.Store.Create(ctx, snapshot.StateKey, data)
-	}
+func (tx *Tx) swap(ctx context.Context, data []byte) (store.Version, error) {
+	version, err := tx.Store.CreateOrSwap(ctx, snapshot.StateKey, tx.StateVersion, data)
 	switch {
-	case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrExists):
+	case store.Raced(err):
 		return version, errLeaseLost
 	case errors.Is(err, fault.Unknown):
 		return version, unknownSwapError{err}

@@ -26,10 +26,9 @@ type edit struct{ file, old, new string }
 var bugs = []bug{
 	{"no fencing", []edit{{
 		"protocol/txn/tx.go",
-		"version, err = tx.Store.Swap(ctx, snapshot.StateKey, *tx.StateVersion, data)",
-		`if _, version, err = tx.Store.GetVersioned(ctx, snapshot.StateKey); err == nil {
-			version, err = tx.Store.Swap(ctx, snapshot.StateKey, version, data)
-		}`,
+		"version, err := tx.Store.CreateOrSwap(ctx, snapshot.StateKey, tx.StateVersion, data)",
+		`_, current, _ := tx.Store.GetVersioned(ctx, snapshot.StateKey)
+		version, err := tx.Store.CreateOrSwap(ctx, snapshot.StateKey, current, data)`,
 	}}},
 	{"a data file before its marker", []edit{{
 		"protocol/datafile/marked.go",

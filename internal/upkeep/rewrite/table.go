@@ -10,7 +10,6 @@ import (
 
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -26,26 +25,11 @@ type Table struct {
 	RowBytes int64
 }
 
-// PendingPlans returns the pending compaction or clustering of each file group that has one.
-func PendingPlans(ctx context.Context, h *history.History) (map[filename.GroupID]timeline.Instant, error) {
-	plans := map[filename.GroupID]timeline.Instant{}
-	for _, instant := range h.Active.Writes().Pending() {
-		planned, _, err := h.Planned(ctx, instant)
-		if err != nil {
-			return nil, err
-		}
-		for _, slice := range planned {
-			plans[filename.Group(slice.Partition, slice.FileID)] = instant
-		}
-	}
-	return plans, nil
-}
-
 // Survey describes the table that a view of the latest snapshot shows.
 func Survey(ctx context.Context, snap snapshot.Snapshot, view *fileview.View) (t Table, err error) {
 	h := snap.History
 	t.Snapshot, t.Slices = snap, view.Slices()
-	if t.Held, err = PendingPlans(ctx, h); err != nil {
+	if t.Held, err = h.PendingPlans(ctx); err != nil {
 		return t, err
 	}
 	var largest int64

@@ -122,20 +122,7 @@ func (t Table) scanner(ctx context.Context, options scan.Options) (*scan.Scanner
 
 // Plans returns the pending compaction or clustering of each file group that has one.
 func (t Table) Plans(ctx context.Context) (map[filename.GroupID]timeline.Instant, error) {
-	plans := map[filename.GroupID]timeline.Instant{}
-	for _, instant := range t.History.Active.Writes().Pending() {
-		if slices.Contains(t.ours, instant.Time) {
-			continue
-		}
-		planned, _, err := t.History.Planned(ctx, instant)
-		if err != nil {
-			return nil, err
-		}
-		for _, slice := range planned {
-			plans[filename.Group(slice.Partition, slice.FileID)] = instant
-		}
-	}
-	return plans, nil
+	return t.History.PendingPlans(ctx, t.ours...)
 }
 
 // latestFiles returns the files of the latest write that has any.
