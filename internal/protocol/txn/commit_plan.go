@@ -105,8 +105,8 @@ func (tx *Tx) encodeEmpty(ctx context.Context, schema string) (coordinator.Decis
 	return tx.encode(ctx, "", report.Combine(tx.Config.WriteAction(), nil), schema, Origin{})
 }
 
-// Decide puts the commit into the state. Once the swap of that state has succeeded, the commit has been decided, and
-// whoever holds the lease next will publish it.
+// Decide puts the commit into the state. Once the swap of that state has succeeded, the commit has been decided: the
+// next holder of the lease publishes it, unless another engine has since removed its files or conflicted with it.
 func (p CommitPlan) Decide(tx *Tx, s *coordinator.State) error {
 	if err := s.Commit(p.instant, p.content, tx.Moment()); err != nil || p.followUp == nil {
 		return err

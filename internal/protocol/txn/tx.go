@@ -118,7 +118,7 @@ func (tx *Tx) doubtIfOvertaken(ctx context.Context, err error) error {
 	if doubt := tx.Confirm(ctx); errors.Is(doubt, ErrOvertaken) {
 		return doubt
 	}
-	// The clock has to tell if the store cannot be asked, and of the properties, which may be older than the state.
+	// The lease's expiry is checked too: the store may be unreachable, or the properties older than the state.
 	return cmp.Or(tx.CheckLease(), err)
 }
 

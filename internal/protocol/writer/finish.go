@@ -183,7 +183,7 @@ func (w *Writer) commit(ctx context.Context, tx *txn.Tx, body *report.Report, en
 	return nil
 }
 
-// decide is the swap that reports. It keeps track of whether that may have been stored.
+// decide stores the report, and for a plain write the commit. It notes whether that may have been stored.
 func (w *Writer) decide(ctx context.Context, tx *txn.Tx, change txn.Change) error {
 	err := tx.Decide(ctx, change)
 	w.tried = w.tried || err == nil || errors.Is(err, fault.Unknown) || ctx.Err() != nil

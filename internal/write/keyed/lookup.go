@@ -15,7 +15,7 @@ import (
 )
 
 // hits are some rows of a stored batch. After a lookUp its first column is the key, and entries has each row's
-// position in the index.
+// position in the index, which is the hash table of the input's keys. An edit is the change to one file group.
 type hits struct {
 	scan.Batch
 	edit          *edit
