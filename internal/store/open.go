@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
@@ -38,7 +39,8 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 	}
 	dir, _ := mount.Driver.(*local.Dir)
 	return &Store{
-		driver: mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
+		progress: new(atomic.Uint64),
+		driver:   mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
 		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
 	}, nil
 }

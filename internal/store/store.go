@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -67,6 +68,7 @@ type Store struct {
 	prefix   string
 	location string
 	opts     Options
+	progress *atomic.Uint64
 
 	ownConditions bool // our own driver checks the conditions on writes, so Probe has nothing to test
 }
@@ -87,6 +89,7 @@ func (s *Store) request(ctx context.Context, r Request, do func() error) error {
 	if err := s.checkKey(r); err != nil {
 		return err
 	}
+	defer s.advance(ctx)
 	send := func() error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

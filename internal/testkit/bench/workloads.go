@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 )
 
 // workload is one benchmark. Its run returns the lines to print.
@@ -20,7 +21,7 @@ var headline = []string{
 }
 
 // workloads run in this order. Those with a server come last: it grows this process, which would show in later peaks.
-var workloads = []workload{
+var workloads = slices.Concat([]workload{
 	{"load-csv", "load a new table from CSV", loadFrom("csv")},
 	{"load-jsonl", "load a new table from JSON Lines", loadFrom("jsonl")},
 	{"load-spark", "load from CSV, beside a bulk insert", loadBesideSpark},
@@ -62,12 +63,13 @@ var workloads = []workload{
 	{"metadata-load", "load a table that has a metadata table, against one that has none", loadWithMetadata},
 	{"metadata-commits", "ten small commits after 500, against ten after 20", commitsWithMetadata()},
 	{"metadata-upkeep", "the same, each commit with --upkeep", commitsWithMetadata("--upkeep")},
+}, memoryWorkloads, timelineGrowth, keyedGrowth, readGrowth, crowdGrowth, []workload{
 	{"metadata-planning", "count the requests that plan a read of 5,000 partitions on S3", planningRequests},
 	{"s3-requests", "count the requests of a 1,000-row write into one partition", smallWriteRequests},
 	{"s3-chains", "requests, and the longest chain of them, of four small commands", requestChains},
 	{"s3-writers", "commits a second of 32 writers, against one, 20 ms a request", manyWriters},
 	{"s3-markers", "write 10,000 files with each kind of markers, 20 ms a request", markerStrategies},
-}
+})
 
 func (b *bench) loading(label, input, op string) side {
 	return side{label: label, result: ".hudi", command: func(table string) *exec.Cmd {

@@ -1,0 +1,17 @@
+package store
+
+import "context"
+
+type routineKey struct{}
+
+// Routine marks requests that a process goes on making even when its work is stuck, such as renewals and polls.
+func Routine(ctx context.Context) context.Context { return context.WithValue(ctx, routineKey{}, true) }
+
+// Progress returns a number that grows whenever a request that is not routine gets on.
+func (s *Store) Progress() uint64 { return s.progress.Load() }
+
+func (s *Store) advance(ctx context.Context) {
+	if ctx.Value(routineKey{}) == nil {
+		s.progress.Add(1)
+	}
+}

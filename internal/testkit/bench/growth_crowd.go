@@ -1,0 +1,4 @@
+package main
+
+// crowdGrowth shows what waiting for other writers costs.
+var crowdGrowth = []workload{}

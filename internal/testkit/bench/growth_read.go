@@ -1,0 +1,4 @@
+package main
+
+// readGrowth shows that a read's cost follows what it asks for.
+var readGrowth = []workload{}
