@@ -15,21 +15,25 @@ const (
 	pollLocal   = 100 * time.Millisecond
 	pollRemote  = time.Second
 	pollSlowest = 3 * time.Second
+	// The pause is so many times as long as a look. In a directory all of that is processor time.
+	restLocal, restRemote = 40, 4
 )
 
 // await returns once the table has changed and is pinned anew. A store that is down is waited for.
 func (r *reader) await(ctx context.Context) error {
-	interval := pollRemote
+	interval, rest := pollRemote, time.Duration(restRemote)
 	if r.client.Store.IsLocal() {
-		interval = pollLocal
+		interval, rest = pollLocal, restLocal
 	}
+	var last time.Duration
 	for pause, down := interval, false; ; {
 		if parallel.Sleep(ctx, pause) != nil {
 			return context.Cause(ctx)
 		}
 		began := r.client.Now()
 		now, err := r.client.Peek(ctx)
-		pause = min(max(interval, 4*r.client.Now().Sub(began)), pollSlowest)
+		took := r.client.Now().Sub(began) // one slow look says little of the next
+		pause, last = min(max(interval, rest*min(took, last)), pollSlowest), took
 		if err == nil && r.differs(now) {
 			if err = r.pin(ctx); err == nil {
 				return nil

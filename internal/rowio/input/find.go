@@ -78,7 +78,7 @@ func (s *Source) findLocal(name string) error {
 	case err != nil:
 		root, pattern = globRoot(filepath.ToSlash(name))
 	}
-	keys, err := walk(root, "", pattern, 0)
+	keys, err := s.walk(root, "", pattern, 0)
 	if err == nil {
 		keys, err = s.selectKeys(root, keys, pattern)
 	}
@@ -103,7 +103,10 @@ func (s *Source) findLocal(name string) error {
 
 // walk lists the files under root/dir that the pattern could match, following links. A directory that
 // tools keep for themselves is listed, not entered.
-func walk(root, dir, pattern string, depth int) (keys []string, err error) {
+func (s *Source) walk(root, dir, pattern string, depth int) (keys []string, err error) {
+	if s.entering != nil {
+		s.entering(filepath.Join(root, dir, "."))
+	}
 	entries, err := os.ReadDir(filepath.Join(root, dir, "."))
 	for _, entry := range entries {
 		key := path.Join(dir, entry.Name())
@@ -116,7 +119,7 @@ func walk(root, dir, pattern string, depth int) (keys []string, err error) {
 		if !isDir || isToolDir(entry.Name()) {
 			keys = append(keys, key)
 		} else if matches(parts[:min(depth+1, len(parts))], strings.Split(key, "/")) {
-			below, err := walk(root, key, pattern, depth+1)
+			below, err := s.walk(root, key, pattern, depth+1)
 			// A directory that has just been removed holds nothing, and a hidden one nothing that is read.
 			keys = append(keys, below...)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) && !isHidden(entry.Name()) {
@@ -158,16 +161,31 @@ func localFile(name string, size int64, implied []impliedValue) *file {
 	}}
 }
 
+// storeAt opens each store once, since a new client costs a connection and a search for credentials.
+func (s *Source) storeAt(ctx context.Context, location string) (*store.Store, error) {
+	if st := s.stores[location]; st != nil {
+		return st, nil
+	}
+	st, err := store.Open(ctx, location, s.Store)
+	if err != nil {
+		return nil, err
+	}
+	if s.stores == nil {
+		s.stores = map[string]*store.Store{}
+	}
+	s.stores[location], s.closers = st, append(s.closers, st)
+	return st, nil
+}
+
 func (s *Source) findInStore(ctx context.Context, name string) error {
 	location, query, _ := strings.Cut(name, "?")
 	bucket := urlStart.FindString(location)
 	root, pattern := globRoot(location[len(bucket):])
 	root = strings.TrimSuffix(bucket+root, "/") + "/"
-	st, err := store.Open(ctx, strings.TrimSuffix(root+"?"+query, "?"), s.Store)
+	st, err := s.storeAt(ctx, strings.TrimSuffix(root+"?"+query, "?"))
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, st)
 	add := func(o store.Object, implied []impliedValue) {
 		open := func(ctx context.Context) (Content, error) { return st.NewReader(ctx, o.Key, o.Size) }
 		s.files = append(s.files, &file{name: root + o.Key, size: o.Size, modified: o.ModTime, implied: implied, open: open})

@@ -130,19 +130,34 @@ type Listed struct {
 	found *file
 }
 
-// List finds the files that a name means, as Open does, but no pipes. They can be read until done is called.
-func (p *Parser) List(ctx context.Context, name string) (files []Listed, done func() error, err error) {
-	found := &Source{settings: p.settings, listing: true}
-	err = found.find(ctx, name)
-	p.skipped.warnOfPassedOver(found.passedOver)
-	if err != nil {
-		return nil, nil, errors.Join(err, found.Close())
-	}
-	for _, f := range found.files {
-		files = append(files, Listed{Name: f.name, Size: f.size, Modified: f.modified, found: f})
-	}
-	return files, found.Close, nil
+// Lister finds files, again and again. They can be read until it is closed.
+type Lister struct {
+	found   Source
+	skipped *notices
 }
+
+// NewLister takes a function that is told of each local directory before that is listed, or nil.
+func (p *Parser) NewLister(entering func(dir string)) *Lister {
+	return &Lister{Source{settings: p.settings, listing: true, entering: entering}, p.skipped}
+}
+
+// List finds the files that a name means, as Open does, but no pipes.
+func (l *Lister) List(ctx context.Context, name string) ([]Listed, error) {
+	defer func() { l.found.files, l.found.passedOver = nil, nil }()
+	err := l.found.find(ctx, name)
+	l.skipped.warnOfPassedOver(l.found.passedOver)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]Listed, len(l.found.files))
+	for i, f := range l.found.files {
+		files[i] = Listed{Name: f.name, Size: f.size, Modified: f.modified, found: f}
+	}
+	return files, nil
+}
+
+// Close frees the connections to the stores.
+func (l *Lister) Close() error { return l.found.Close() }
 
 // IsAbsent reports whether List failed only because nothing is there.
 func IsAbsent(err error) bool {

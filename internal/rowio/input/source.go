@@ -14,6 +14,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/rowio/input/dialect"
+	"github.com/hudictl/hudictl/internal/store"
 )
 
 // Source is a list of files that can be read again and again. It serves one caller at a time.
@@ -24,6 +25,10 @@ type Source struct {
 	sheets  *spool // the text of all workbooks
 	// listing passes over pipes, which would block when opened, and files that go while they are listed.
 	listing bool
+	// entering, unless it is nil, is told of each local directory before that is listed.
+	entering func(dir string)
+	// stores holds those of the closers that are stores, by their URLs.
+	stores map[string]*store.Store
 	// passedOver are the files that were left out, though they look like data.
 	passedOver []string
 }

@@ -91,6 +91,7 @@ func (r *fileRead) advance(piece *Piece, atEnd bool) error {
 	}
 	*r.stored, piece.Mark = r.mark, new(r.mark)
 	r.remember(r.stored)
+	r.lookout.found = true
 	if piece.text != nil {
 		piece.Position = fmt.Sprintf("%s:%d", r.file.Name, r.mark.Line-1)
 	}

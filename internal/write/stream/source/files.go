@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 )
 
@@ -55,8 +54,9 @@ type scan struct {
 	emit  func(*Piece) error
 	pacer pacer
 	began time.Time
-	// looking is the time that the present round has spent on listings and on knowing files again.
-	looking time.Duration
+
+	lister  *input.Lister
+	lookout *lookout
 
 	byName, byIdentity map[string]*Mark
 	lastID             int64
@@ -78,7 +78,7 @@ type sighting struct {
 	size, modified int64
 }
 
-func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) error {
+func (f *files) newScan(from From, emit func(*Piece) error) *scan {
 	s := &scan{
 		files: f, from: from, emit: emit, pacer: pacer{every: from.Every}, began: time.Now(),
 		byName: map[string]*Mark{}, byIdentity: map[string]*Mark{}, settled: map[string]sighting{},
@@ -88,27 +88,43 @@ func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) er
 		s.remember(&mark)
 		s.lastID = max(s.lastID, mark.ID)
 	}
+	s.lookout = newLookout(f.Poll, f.Follow)
+	s.lister = f.parser.NewLister(s.lookout.watch)
+	return s
+}
+
+func (s *scan) close() {
+	s.lookout.close()
+	_ = s.lister.Close() // it has only read
+}
+
+func (f *files) Read(ctx context.Context, from From, emit func(*Piece) error) error {
+	s := f.newScan(from, emit)
+	defer s.close()
 	for {
-		s.looking = 0
-		for _, name := range f.names {
-			if err := s.readName(ctx, name); err != nil {
-				return err
-			}
-		}
-		for _, file := range s.rotated {
-			if err := s.readRotated(ctx, file); err != nil {
-				return err
-			}
-		}
-		if !f.Follow {
-			return nil
+		if err := s.look(ctx); err != nil || !f.Follow {
+			return err
 		}
 		s.revisitDangling()
-		// However many and large the files are, looking for what is new takes a small part of the time.
-		if err := parallel.Sleep(ctx, max(f.Poll, 4*s.looking)); err != nil {
+		if err := s.lookout.wait(ctx); err != nil {
 			return err
 		}
 	}
+}
+
+// look reads all that is new.
+func (s *scan) look(ctx context.Context) error {
+	for _, name := range s.names {
+		if err := s.readName(ctx, name); err != nil {
+			return err
+		}
+	}
+	for _, file := range s.rotated {
+		if err := s.readRotated(ctx, file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *scan) remember(mark *Mark) {
@@ -119,9 +135,15 @@ func (s *scan) remember(mark *Mark) {
 }
 
 func (s *scan) readName(ctx context.Context, name string) error {
-	began := time.Now()
-	listed, done, err := s.parser.List(ctx, name)
-	s.looking += time.Since(began)
+	began, entered := time.Now(), s.lookout.entered
+	listed, err := s.lister.List(ctx, name)
+	switch {
+	case input.IsURL(name):
+		s.lookout.blind, s.lookout.objects = true, s.lookout.objects+len(listed)
+	case s.lookout.entered == entered: // it names a file, or nothing yet
+		s.lookout.watch(filepath.Dir(name))
+	}
+	s.lookout.spend(began)
 	// A landing place is empty between deliveries, and once its files have been read and taken away.
 	if err != nil && input.IsAbsent(err) && (s.Follow || len(s.from.Files) > 0) {
 		s.warnOnce("source_empty", "%v", err)
@@ -130,7 +152,6 @@ func (s *scan) readName(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	defer done() //nolint:errcheck // only read
 	for _, file := range listed {
 		if err := errors.Join(ctx.Err(), s.readFile(ctx, file)); err != nil {
 			return err
@@ -159,7 +180,9 @@ func sight(file input.Listed) (sighting, error) {
 }
 
 func (s *scan) readFile(ctx context.Context, file input.Listed) error {
+	began := time.Now()
 	seen, err := sight(file)
+	s.lookout.spend(began)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && seen == s.settled[file.Name] {
 		return nil
 	}

@@ -23,7 +23,7 @@ func (r *fileRead) fingerprint(offset int64, tail []byte) string {
 
 // findMark finds the file's mark by its identity or its name. A mark counts only if all that it read is still there.
 func (r *fileRead) findMark(ctx context.Context) error {
-	defer func(began time.Time) { r.looking += time.Since(began) }(time.Now())
+	defer r.lookout.spend(time.Now())
 	old := r.byName[r.file.Name]
 	for _, mark := range slices.Compact([]*Mark{r.byIdentity[r.seen.identity], old}) {
 		if mark == nil || mark.Offset > r.seen.size {

@@ -86,7 +86,7 @@ func (e *WiderError) Error() string { return "the input needs the columns " + e.
 // Options configures a source.
 type Options struct {
 	Input input.Options
-	// Follow keeps reading files as they appear and grow, and looks for them each Poll.
+	// Follow keeps reading files as they appear and grow, and looks for them at most once each Poll.
 	Follow bool
 	Poll   time.Duration
 }

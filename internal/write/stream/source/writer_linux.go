@@ -16,13 +16,14 @@ func openForWriting(path string) bool {
 	}
 	defer file.Close() // which ends the lease
 	var system unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &system) != nil {
-		return false
-	}
-	switch uint32(system.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+	if unix.Fstatfs(int(file.Fd()), &system) != nil || onNetwork(&system) {
 		return false
 	}
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	return errors.Is(err, unix.EAGAIN)
+}
+
+func onNetwork(system *unix.Statfs_t) bool {
+	kind := uint32(system.Type)
+	return kind == unix.NFS_SUPER_MAGIC || kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC
 }
