@@ -18,7 +18,7 @@ import (
 // The default partition gives null, though its rows may also hold empty text. The result is nil for a table
 // whose paths are not its values, such as formatted times.
 func ParsePartition(cfg *config.Table, s *schema.Schema, path string) ([]scalar.Scalar, error) {
-	if cfg.KeyGenerator != "SIMPLE" && cfg.KeyGenerator != "COMPLEX" || len(cfg.PartitionFields) == 0 {
+	if !PathsAreValues(cfg) {
 		return nil, nil
 	}
 	texts := splitPath(cfg, path)
@@ -37,6 +37,11 @@ func ParsePartition(cfg *config.Table, s *schema.Schema, path string) ([]scalar.
 		}
 	}
 	return values, nil
+}
+
+// PathsAreValues reports whether the table has partitions, and their paths hold their columns' values as they are.
+func PathsAreValues(cfg *config.Table) bool {
+	return (cfg.KeyGenerator == "SIMPLE" || cfg.KeyGenerator == "COMPLEX") && len(cfg.PartitionFields) > 0
 }
 
 // splitPath returns the text of each partition field, or nil if the path has too few or too many.

@@ -19,8 +19,10 @@ import (
 // DefaultPartition stands in a path for a value that is null or empty.
 const DefaultPartition = "__HIVE_DEFAULT_PARTITION__"
 
+const slashedDatesKey = "hoodie.datasource.write.slash.separated.date.partitioning"
+
 func slashesDates(cfg *config.Table) bool {
-	return len(cfg.PartitionFields) == 1 && cfg.Bool("hoodie.datasource.write.slash.separated.date.partitioning")
+	return len(cfg.PartitionFields) == 1 && cfg.Bool(slashedDatesKey)
 }
 
 func (g *Generator) initPaths(s *schema.Schema, partitions func() ([]string, error)) (err error) {
@@ -183,16 +185,11 @@ func (f *pathFinder) spell(row int) (string, error) {
 	segments := make([]string, 0, 4)
 	for i := range f.columns {
 		c := &f.columns[i]
-		segment, err := f.spellValue(c, row)
+		text, err := f.spellValue(c, row)
 		if err != nil {
 			return "", rowError{c.name, err}
 		}
-		if f.cfg.HiveStyle {
-			segment = c.name + "=" + segment
-		}
-		if f.timePath == nil && slashesDates(f.cfg) {
-			segment = strings.ReplaceAll(segment, "-", "/")
-		}
+		segment := Directory(f.cfg, c.name, text)
 		if err := checkDirectories(segment, f.cfg.HiveStyle); err != nil {
 			return "", rowError{c.name, err}
 		}
@@ -212,19 +209,26 @@ func (f *pathFinder) spellValue(c *column, row int) (text string, err error) {
 			err = checkClock(c.time(row))
 		}
 	}
-	switch {
-	case err != nil:
-		return "", err
-	case text == "":
-		return DefaultPartition, nil
-	}
-	if err := f.checkValue(text); err != nil {
+	if err != nil || text == "" {
 		return "", err
 	}
-	if f.cfg.URLEncode {
+	return text, f.checkValue(text)
+}
+
+// Directory returns one column's part of a path, as hudictl spells it. The text of null is empty.
+func Directory(cfg *config.Table, column, text string) string {
+	if text == "" {
+		text = DefaultPartition
+	} else if cfg.URLEncode {
 		text = escape(text)
 	}
-	return text, nil
+	if cfg.HiveStyle {
+		text = column + "=" + text
+	}
+	if cfg.KeyGenerator != "TIMESTAMP" && slashesDates(cfg) {
+		text = strings.ReplaceAll(text, "-", "/")
+	}
+	return text
 }
 
 func needsEscape(r rune) bool {

@@ -33,7 +33,7 @@ type Listing struct {
 
 	mutex   parallel.IOMutex
 	catalog *catalog
-	// ofStore is set while the files are those that the metadata table lists, and gives the store's own listing.
+	// ofStore is set while the files are those of the metadata table or of a Choice, and gives the store's plain listing.
 	ofStore func(context.Context) (*Listing, error)
 }
 
@@ -48,30 +48,35 @@ func Load(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 
 // List lists the partitions in dirs, or with nil the whole table. Its views show no write that h lacks.
 func List(ctx context.Context, st *store.Store, c *config.Table, h *history.History, dirs []string) (*Listing, error) {
-	return list(ctx, c, h, dirs, h.Inventory, func(ctx context.Context, partitions []string) ([]store.Object, error) {
-		if partitions == nil {
+	return list(ctx, c, h, among(dirs), h.Inventory, func(ctx context.Context) ([]store.Object, error) {
+		if dirs == nil {
 			return Objects(ctx, st)
 		}
-		return ObjectsIn(ctx, st, partitions)
+		return ObjectsIn(ctx, st, slices.Compact(slices.Sorted(slices.Values(dirs))))
 	})
 }
 
-// Source returns the objects of some partitions, or with nil of all.
-type Source func(ctx context.Context, partitions []string) ([]store.Object, error)
+// among returns a test for some partitions, or nil for nil.
+func among(partitions []string) func(string) bool {
+	if partitions == nil {
+		return nil
+	}
+	sorted := slices.Sorted(slices.Values(partitions))
+	return func(partition string) bool { _, ok := slices.BinarySearch(sorted, partition); return ok }
+}
+
+// Source returns the objects of the partitions that are being listed.
+type Source func(ctx context.Context) ([]store.Object, error)
 
 func list(
-	ctx context.Context, cfg *config.Table, h *history.History, partitions []string,
+	ctx context.Context, cfg *config.Table, h *history.History, listed func(partition string) bool,
 	inventory func(context.Context) (*history.Inventory, error), objects Source,
 ) (*Listing, error) {
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, commits: commitsByTime{}}
+	known := facts{version: cfg.Version, active: h.Active, commits: commitsByTime{}, listed: listed}
 	known.stragglers.committed = h.Stragglers()
-	if partitions != nil {
-		partitions = slices.Compact(slices.Sorted(slices.Values(partitions)))
-		known.listed = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
-	}
 	var now *history.History
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return readCommits(groupCtx, h, h.Active.Writes().Completed(), known.commits) })
@@ -84,7 +89,7 @@ func list(
 		return err
 	})
 	group.Go(func() (err error) {
-		if known.objects, err = objects(groupCtx, partitions); err != nil {
+		if known.objects, err = objects(groupCtx); err != nil {
 			return fmt.Errorf("list the table's files: %w", err)
 		}
 		now, err = h.Reload(groupCtx, cfg)
@@ -140,6 +145,20 @@ func Supported(cfg *config.Table) error {
 
 func unsupportedFormat(format string, args ...any) error {
 	return fault.Refused.New("unsupported_format", format, args...)
+}
+
+// fallBackOn sets ofStore, which lists once.
+func (l *Listing) fallBackOn(list func(context.Context) (*Listing, error)) {
+	var mutex parallel.IOMutex
+	var ofStore *Listing
+	l.ofStore = func(ctx context.Context) (_ *Listing, err error) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if ofStore == nil {
+			ofStore, err = list(ctx)
+		}
+		return ofStore, err
+	}
 }
 
 // View returns the table at one point of its history. It fails if a file that holds its rows is gone.
@@ -255,18 +274,22 @@ func Objects(ctx context.Context, st *store.Store) ([]store.Object, error) {
 		return nil, err
 	}
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == metaDir })
-	var objects []store.Object
 	if len(dirs) > maxSeparateLists && !st.IsLocal() {
-		objects, err = st.List(ctx, "")
-	} else {
-		var lists [][]store.Object
-		lists, err = parallel.Map(ctx, dirs, func(ctx context.Context, dir string) ([]store.Object, error) {
-			return st.List(ctx, dir+"/")
-		})
-		objects = append(slices.Concat(lists...), top...)
+		top, dirs = nil, []string{""}
 	}
-	isMeta := func(object store.Object) bool { return strings.Contains("/"+object.Key, "/"+metaDir+"/") }
-	return slices.DeleteFunc(objects, isMeta), err
+	objects, err := objectsUnder(ctx, st, dirs)
+	return withoutMeta(append(objects, top...)), err
+}
+
+func objectsUnder(ctx context.Context, st *store.Store, dirs []string) ([]store.Object, error) {
+	lists, err := parallel.Map(ctx, dirs, func(ctx context.Context, dir string) ([]store.Object, error) {
+		return st.List(ctx, strings.TrimPrefix(dir+"/", "/"))
+	})
+	return slices.Concat(lists...), err
+}
+
+func withoutMeta(objects []store.Object) []store.Object {
+	return slices.DeleteFunc(objects, func(o store.Object) bool { return strings.Contains("/"+o.Key, "/"+metaDir+"/") })
 }
 
 // ObjectsIn lists the files of some partitions in the store.

@@ -3,7 +3,6 @@ package fileview
 import (
 	"context"
 
-	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/store"
@@ -19,19 +18,10 @@ func ListRecorded(
 		// An inventory that cannot be stored would cost a read of the archive every time. Opening a lost file still fails.
 		inventory = h.StoredInventory
 	}
-	listing, err := list(ctx, cfg, h, partitions, inventory, recorded)
+	listing, err := list(ctx, cfg, h, among(partitions), inventory, recorded)
 	if err != nil {
 		return List(ctx, st, cfg, h, partitions)
 	}
-	var mutex parallel.IOMutex
-	var ofStore *Listing
-	listing.ofStore = func(ctx context.Context) (_ *Listing, err error) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if ofStore == nil {
-			ofStore, err = List(ctx, st, cfg, h, partitions)
-		}
-		return ofStore, err
-	}
+	listing.fallBackOn(func(ctx context.Context) (*Listing, error) { return List(ctx, st, cfg, h, partitions) })
 	return listing, nil
 }

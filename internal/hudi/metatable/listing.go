@@ -31,7 +31,7 @@ func List(
 	if !listsFiles(cfg) || restoring || partitions != nil && len(partitions) <= fewPartitions {
 		return fileview.List(ctx, st, cfg, h, partitions)
 	}
-	recorded := func(ctx context.Context, partitions []string) ([]store.Object, error) {
+	recorded := func(ctx context.Context) ([]store.Object, error) {
 		t, err := OpenFiles(ctx, st, cfg, h)
 		if err != nil {
 			return nil, err
@@ -39,6 +39,16 @@ func List(
 		return t.recordedObjects(ctx, st, partitions)
 	}
 	return fileview.ListRecorded(ctx, st, cfg, h, partitions, recorded)
+}
+
+// ListChosen is List for the partitions of a choice, or with nil for all. Its views must keep no others.
+func ListChosen(
+	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, choice *fileview.Choice,
+) (*fileview.Listing, error) {
+	if choice == nil || listsFiles(cfg) && (choice.Values == 0 || choice.Values > fewPartitions) {
+		return List(ctx, st, cfg, h, nil)
+	}
+	return fileview.ListChosen(ctx, st, cfg, h, choice)
 }
 
 func listsFiles(cfg *config.Table) bool {

@@ -51,7 +51,7 @@ func (f *Filter) Match(record arrow.RecordBatch) []bool {
 // Range is what is known of one column in some rows. The zero Range knows nothing.
 type Range struct {
 	NoNulls, OnlyNulls bool
-	// Bounds is nil, or has the column's type and two rows: no value is below the first or, NaN aside, above the second.
+	// Bounds is nil, or has the column's type and pairs of rows. Each value, NaN aside, is within one of the pairs.
 	Bounds arrow.Array
 }
 

@@ -166,6 +166,10 @@ func (c *column) judge(facts Facts, within func(bounds arrow.Array) span) span {
 	}
 	if known.Bounds != nil {
 		result = within(known.Bounds)
+		for pair := int64(2); pair < int64(known.Bounds.Len()); pair += 2 {
+			other := within(array.NewSlice(known.Bounds, pair, pair+2))
+			result = result.with(other.low).with(other.high)
+		}
 	}
 	if !known.NoNulls {
 		result = span{min(result.low, unknown), max(result.high, unknown)}

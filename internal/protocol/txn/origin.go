@@ -68,26 +68,13 @@ var streamerKeys = []string{
 	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2",
 }
 
-// soleKey is in a commit of ours if every write before it has it too. It is handed on, so it outlives archiving.
-const soleKey = "hudictl.sole.writer"
-
-// SoleWriter reports whether no other engine can have written to the table. It reads one commit.
-func SoleWriter(ctx context.Context, h *history.History) (bool, error) {
-	writes := h.Active.Writes().ByCompletion()
-	if len(writes) == 0 {
-		return true, nil
-	}
-	last, err := h.Commit(ctx, writes[len(writes)-1])
-	return err == nil && history.IsOurs(last) && last.Extra[soleKey] != "", err
-}
-
 func (p *Planner) stampSole(ctx context.Context, extra map[string]string) error {
-	sole, err := SoleWriter(ctx, p.History)
+	sole, err := p.History.SoleWriter(ctx)
 	// Another engine's pending write may yet complete with an earlier time than this commit.
 	foreign := func(i timeline.Instant) bool { return p.State.Instant(i.Time) == nil }
-	delete(extra, soleKey)
+	delete(extra, history.SoleKey)
 	if sole && !slices.ContainsFunc(p.History.Active.Writes().Pending(), foreign) {
-		extra[soleKey] = "true"
+		extra[history.SoleKey] = "true"
 	}
 	return err
 }

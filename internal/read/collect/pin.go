@@ -3,13 +3,11 @@ package collect
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
-	"github.com/hudictl/hudictl/internal/hudi/metatable"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/timeline"
@@ -26,27 +24,8 @@ type pinned struct {
 	// listing serves all steps, and has the partitions in listed.
 	listing *fileview.Listing
 	listed  map[string]bool
-}
-
-// list returns a listing that has the partitions of some groups, or with nil the whole table.
-// A careful one is the store's own, whatever a metadata table says.
-func (p *pinned) list(ctx context.Context, groups groupSet, careful bool) (_ *fileview.Listing, err error) {
-	list := metatable.List
-	if careful {
-		list = fileview.List
-	}
-	if groups == nil {
-		return list(ctx, p.Store, p.Config, p.History, nil)
-	}
-	for g := range groups {
-		if !p.listed[g.Partition] {
-			p.listed[g.Partition], p.listing = true, nil
-		}
-	}
-	if p.listing == nil {
-		p.listing, err = list(ctx, p.Store, p.Config, p.History, slices.Collect(maps.Keys(p.listed)))
-	}
-	return p.listing, err
+	// ahead is how many later commits that listing was made for.
+	ahead int
 }
 
 // pin looks at the table, and checks the token against it or makes the first.
@@ -72,7 +51,7 @@ func (r *reader) pinOnce(ctx context.Context) error {
 		return err
 	}
 	t, active := r.token, snap.History.Active
-	p := &pinned{Snapshot: snap, line: token.Line{Active: active, All: active}, listed: map[string]bool{}}
+	p := &pinned{Snapshot: snap, line: token.Line{Active: active, All: active}}
 	if r.begun && t.ReachesArchive(active) || !r.begun && t.Query.AsOf+t.Query.Since != "" {
 		archived, err := snap.History.Archived(ctx)
 		if err != nil {

@@ -36,6 +36,8 @@ type step struct {
 	*reader
 	token.Step
 	shape *shape
+	// choice is the partitions that the filter leaves, or nil for all.
+	choice *fileview.Choice
 	// careful takes no file from a commit's record without seeing it in a listing.
 	careful bool
 }
@@ -46,6 +48,9 @@ func (r *reader) readStep(ctx context.Context, careful bool) error {
 		return err
 	}
 	s := &step{reader: r, Step: *r.token.Step, shape: shape, careful: careful}
+	if s.choice, err = s.partitions(ctx); err != nil {
+		return err
+	}
 	switch s.Kind {
 	case token.Snapshot:
 		return s.snap(ctx)
@@ -184,7 +189,7 @@ func (s *step) view(
 	if groups != nil && len(groups) == 0 {
 		return nil, nil
 	}
-	listing, err := s.pinned.list(ctx, groups, s.careful)
+	listing, err := s.list(ctx, groups)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +207,7 @@ func (s *step) view(
 }
 
 func (s *step) mayMatch(partition string) bool {
-	return s.shape.filter == nil || !s.shape.filter.Excludes(s.factsOf(partition))
+	return s.choice == nil || s.choice.Has(partition)
 }
 
 func (s *step) factsOf(partition string) where.Facts {

@@ -17,7 +17,6 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -87,7 +86,7 @@ func (t Table) CheckSpelling(ctx context.Context, w Write, checked *Checked) err
 	if t.History == nil || t.Columns == nil {
 		return nil
 	}
-	sole, err := txn.SoleWriter(ctx, t.History)
+	sole, err := t.History.SoleWriter(ctx)
 	if err != nil || sole {
 		return err
 	}

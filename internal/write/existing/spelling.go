@@ -9,7 +9,6 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
-	"github.com/hudictl/hudictl/internal/protocol/txn"
 )
 
 // Spelling returns the spelling of keys and paths that fits a sample of the table's rows best, or nil for the default.
@@ -23,7 +22,7 @@ func (t Table) Spelling(ctx context.Context, replacesAll bool) (*keygen.Spelling
 	if err != nil {
 		return nil, err
 	}
-	sole, err := txn.SoleWriter(ctx, t.History)
+	sole, err := t.History.SoleWriter(ctx)
 	if err != nil || !generator.Varies() && (sole || len(t.Config.KeyFields)+len(t.Config.PartitionFields) == 0) {
 		return nil, err
 	}
