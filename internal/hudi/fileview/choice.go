@@ -31,7 +31,7 @@ func ListChosen(
 	ctx context.Context, st *store.Store, cfg *config.Table, h *history.History, choice *Choice,
 ) (*Listing, error) {
 	objects := func(ctx context.Context) ([]store.Object, error) { return choice.objects(ctx, st) }
-	listing, err := list(ctx, cfg, h, choice.Has, h.Inventory, objects)
+	listing, err := list(ctx, cfg, h, h.Inventory, part{choice.Has, objects})
 	if err != nil {
 		return nil, err
 	}

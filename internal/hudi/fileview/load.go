@@ -48,34 +48,42 @@ func Load(ctx context.Context, st *store.Store, cfg *config.Table, h *history.Hi
 
 // List lists the partitions in dirs, or with nil the whole table. Its views show no write that h lacks.
 func List(ctx context.Context, st *store.Store, c *config.Table, h *history.History, dirs []string) (*Listing, error) {
-	return list(ctx, c, h, among(dirs), h.Inventory, func(ctx context.Context) ([]store.Object, error) {
-		if dirs == nil {
+	stored := func(ctx context.Context, partitions []string) ([]store.Object, error) {
+		if partitions == nil {
 			return Objects(ctx, st)
 		}
-		return ObjectsIn(ctx, st, slices.Compact(slices.Sorted(slices.Values(dirs))))
-	})
-}
-
-// among returns a test for some partitions, or nil for nil.
-func among(partitions []string) func(string) bool {
-	if partitions == nil {
-		return nil
+		return ObjectsIn(ctx, st, partitions)
 	}
-	sorted := slices.Sorted(slices.Values(partitions))
-	return func(partition string) bool { _, ok := slices.BinarySearch(sorted, partition); return ok }
+	return list(ctx, c, h, h.Inventory, Source(stored).of(dirs))
 }
 
-// Source returns the objects of the partitions that are being listed.
-type Source func(ctx context.Context) ([]store.Object, error)
+// Source returns the objects of some partitions, or with nil of all.
+type Source func(ctx context.Context, partitions []string) ([]store.Object, error)
+
+// part is what a listing covers. If has is nil, it is the whole table.
+type part struct {
+	has     func(partition string) bool
+	objects func(context.Context) ([]store.Object, error)
+}
+
+func (s Source) of(partitions []string) (p part) {
+	if partitions != nil {
+		// Sorted would make nil of none.
+		partitions = append([]string{}, slices.Compact(slices.Sorted(slices.Values(partitions)))...)
+		p.has = func(partition string) bool { _, ok := slices.BinarySearch(partitions, partition); return ok }
+	}
+	p.objects = func(ctx context.Context) ([]store.Object, error) { return s(ctx, partitions) }
+	return p
+}
 
 func list(
-	ctx context.Context, cfg *config.Table, h *history.History, listed func(partition string) bool,
-	inventory func(context.Context) (*history.Inventory, error), objects Source,
+	ctx context.Context, cfg *config.Table, h *history.History,
+	inventory func(context.Context) (*history.Inventory, error), listed part,
 ) (*Listing, error) {
 	if err := Supported(cfg); err != nil {
 		return nil, err
 	}
-	known := facts{version: cfg.Version, active: h.Active, commits: commitsByTime{}, listed: listed}
+	known := facts{version: cfg.Version, active: h.Active, commits: commitsByTime{}, listed: listed.has}
 	known.stragglers.committed = h.Stragglers()
 	var now *history.History
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -89,7 +97,7 @@ func list(
 		return err
 	})
 	group.Go(func() (err error) {
-		if known.objects, err = objects(groupCtx); err != nil {
+		if known.objects, err = listed.objects(groupCtx); err != nil {
 			return fmt.Errorf("list the table's files: %w", err)
 		}
 		now, err = h.Reload(groupCtx, cfg)

@@ -18,7 +18,7 @@ func ListRecorded(
 		// An inventory that cannot be stored would cost a read of the archive every time. Opening a lost file still fails.
 		inventory = h.StoredInventory
 	}
-	listing, err := list(ctx, cfg, h, among(partitions), inventory, recorded)
+	listing, err := list(ctx, cfg, h, inventory, recorded.of(partitions))
 	if err != nil {
 		return List(ctx, st, cfg, h, partitions)
 	}

@@ -31,7 +31,7 @@ func List(
 	if !listsFiles(cfg) || restoring || partitions != nil && len(partitions) <= fewPartitions {
 		return fileview.List(ctx, st, cfg, h, partitions)
 	}
-	recorded := func(ctx context.Context) ([]store.Object, error) {
+	recorded := func(ctx context.Context, partitions []string) ([]store.Object, error) {
 		t, err := OpenFiles(ctx, st, cfg, h)
 		if err != nil {
 			return nil, err

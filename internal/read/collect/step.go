@@ -186,7 +186,8 @@ func (s *step) slicesOf(
 func (s *step) view(
 	ctx context.Context, groups groupSet, set token.Set, staged []fileview.Staged,
 ) ([]fileview.Slice, error) {
-	if groups != nil && len(groups) == 0 {
+	matches := func(g filename.GroupID) bool { return s.mayMatch(g.Partition) }
+	if groups != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(groups)), matches) {
 		return nil, nil
 	}
 	listing, err := s.list(ctx, groups)
