@@ -11,13 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-// attempts says how often a request is sent, by the cause of its failure. Any other cause ends it at once.
-var attempts = map[backend.Cause]int{
-	backend.Interrupted: 3,
-	backend.Unreachable: 3,
-	backend.Throttled:   10, // about 10 s, since GCS takes one write a second to an object
-}
-
+// readBackTime is how long a write is still read back after its caller has given up.
 const readBackTime = 10 * time.Second
 
 // Create writes an object only if there is none, or else fails with ErrExists.
@@ -58,12 +52,12 @@ func (s *Store) putIf(ctx context.Context, r Request, old Version, data []byte) 
 		return "", err
 	}
 	w := conditionalWrite{s: s, r: r, old: old, data: data}
-	for attempt := 1; ; attempt++ {
+	for retries := (backend.Retries{}); ; {
 		version, settled, err := w.try(ctx)
 		if settled {
 			return version, err
 		}
-		if waitToRetry(ctx, causeOf(err), attempt) {
+		if retries.Wait(ctx, causeOf(err)) {
 			continue
 		}
 		if w.mayLand {
@@ -85,7 +79,7 @@ type conditionalWrite struct {
 // try makes one attempt, and reports whether its outcome is final. If not, the object was unchanged when last seen.
 func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bool, err error) {
 	err = w.s.request(ctx, w.r, func() (err error) {
-		version, err = w.s.driver.PutIf(ctx, w.s.prefix+w.r.Key, w.old, w.data)
+		version, err = w.s.driver.PutIf(w.s.watched(ctx), w.s.prefix+w.r.Key, w.old, w.data)
 		return err
 	})
 	cause := causeOf(err)
@@ -98,9 +92,9 @@ func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bo
 	case refused && !w.inDoubt && len(w.data) == 0:
 		return "", true, err // all empty objects are equal
 	case refused:
-	case cause == backend.Interrupted || cause == backend.Other:
+	case cause == backend.Interrupted || cause == backend.Unavailable || cause == backend.Other:
 		w.inDoubt = true
-		w.mayLand = w.mayLand || !w.s.IsLocal() && (cause == backend.Interrupted || ctx.Err() != nil)
+		w.mayLand = w.mayLand || !w.s.IsLocal() && (cause != backend.Other || ctx.Err() != nil)
 	default:
 		return "", false, err
 	}
@@ -109,7 +103,7 @@ func (w *conditionalWrite) try(ctx context.Context) (version Version, settled bo
 
 // readBack reads the object, to tell whether a write that was refused or not answered has been applied.
 func (w *conditionalWrite) readBack(ctx context.Context, writeErr error, refused bool) (Version, bool, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
+	ctx, cancel := outlast(ctx, readBackTime)
 	defer cancel()
 	stored, version, err := w.s.GetVersioned(ctx, w.r.Key)
 	switch {
@@ -132,7 +126,12 @@ func (w *conditionalWrite) unknown(cause error) error {
 	return fault.Unknown.New("outcome_unknown", "cannot tell whether %s was written: %s", w.s.name(w.r.Key), cause.Error())
 }
 
-// waitToRetry pauses after a failed attempt, and reports whether to make another.
-func waitToRetry(ctx context.Context, cause backend.Cause, attempt int) bool {
-	return attempt < attempts[cause] && parallel.Sleep(ctx, backend.Pause(cause, attempt)) == nil
+// outlast returns a context that ends some time after ctx does.
+func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		_ = parallel.Sleep(longer, by)
+		cancel(context.DeadlineExceeded)
+	})
+	return longer, func() { stop(); cancel(nil) }
 }

@@ -6,10 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 )
 
-// This file holds what only a directory can do.
+// This file holds what only a directory can do, or a store that has directories.
 
 // IgnoresCase reports whether keys that differ only in case name one object.
 func (s *Store) IgnoresCase() bool { return s.dir != nil && s.dir.IgnoresCase() }
@@ -22,7 +23,22 @@ func (s *Store) MakeDir(ctx context.Context, dir string) error {
 // RemoveEmptyDirs removes dir and those below it, as far as they hold no file. The table's own
 // directory stays. It is safe beside writers.
 func (s *Store) RemoveEmptyDirs(ctx context.Context, dir string) error {
-	return s.inDirectory(ctx, Request{Op: OpRemoveDirs, Key: dir}, s.dir.RemoveEmptyDirs)
+	r := Request{Op: OpRemoveDirs, Key: dir}
+	if tree, ok := s.driver.(backend.Hierarchy); ok {
+		return s.request(ctx, r, func() error {
+			return tree.RemoveEmptyDirs(s.watched(ctx), s.prefix+dirPrefix(dir), dirPrefix(dir) == "")
+		})
+	}
+	return s.inDirectory(ctx, r, s.dir.RemoveEmptyDirs)
+}
+
+// fillTime is how long another engine may take to give a small file its content.
+const fillTime = 2 * time.Minute
+
+// MayYetFill reports whether a listed object that was found empty may be one that another engine is still writing.
+func (s *Store) MayYetFill(listed Object) bool {
+	_, namesFirst := s.driver.(backend.Hierarchy)
+	return namesFirst && listed.Size == 0 && time.Since(listed.ModTime).Abs() < fillTime
 }
 
 func (s *Store) inDirectory(ctx context.Context, r Request, do func(dir string) error) error {

@@ -64,11 +64,13 @@ var explanations = map[backend.Cause]struct {
 	backend.Throttled: {fault.Busy, "store_throttled", "the store is throttling requests", "try again later"},
 	backend.BadIdentity: {fault.Failed, "bad_credentials", "the credentials are missing or not accepted",
 		"set or renew them"},
+	backend.Expired: {fault.Failed, "bad_credentials", "the credentials are no longer accepted", "renew them"},
 	backend.Unsupported: {fault.Refused, "unsafe_store", "the store has no conditional writes",
 		"keep the table in one that has"},
 	backend.Unreachable: {fault.Busy, "store_unreachable", "the store is unreachable",
 		"check the endpoint and the network, then try again"},
 	backend.Interrupted: {fault.Busy, "store_unavailable", "the store failed to answer", "try again"},
+	backend.Unavailable: {fault.Busy, "store_unavailable", "the store is overloaded or down", "try again later"},
 }
 
 // explain turns a driver's error into one that names the object, the cause and the next step.

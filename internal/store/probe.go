@@ -43,7 +43,7 @@ func (s *Store) probeConditions(ctx context.Context, key string, first Version) 
 
 // mustRefuse sends a write whose condition does not hold, and fails if the store takes it. It needs no read-back.
 func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
-	for attempt := 1; ; attempt++ {
+	for retries := (backend.Retries{}); ; {
 		err := s.request(ctx, r, func() error {
 			_, err := s.driver.PutIf(ctx, s.prefix+r.Key, old, []byte("stale"))
 			return err
@@ -53,7 +53,7 @@ func (s *Store) mustRefuse(ctx context.Context, r Request, old Version) error {
 			return s.unsafe("ignores the conditions on writes")
 		case errors.Is(err, ErrExists), errors.Is(err, ErrChanged):
 			return nil
-		case !waitToRetry(ctx, causeOf(err), attempt):
+		case !retries.Wait(ctx, causeOf(err)):
 			return err
 		}
 	}

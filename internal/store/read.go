@@ -32,12 +32,11 @@ func (s *Store) GetVersioned(ctx context.Context, key string) ([]byte, Version, 
 func (s *Store) get(ctx context.Context, key string) ([]byte, Version, error) {
 	var content bytes.Buffer
 	var version Version
-	err := s.read(ctx, Request{Op: OpGet, Key: key}, 0, -1, func(body backend.Body) error {
-		content.Reset()
-		content.Grow(int(min(max(body.Size, 0), trustedSize)) + bytes.MinRead)
+	err := s.read(ctx, Request{Op: OpGet, Key: key}, 0, -1, func(body backend.Body, from int64) (int64, error) {
+		content.Truncate(int(from))
+		content.Grow(int(min(max(body.Size-from, 0), trustedSize)) + bytes.MinRead)
 		version = body.Version
-		_, err := content.ReadFrom(body)
-		return err
+		return content.ReadFrom(body)
 	})
 	if err != nil {
 		return nil, "", err
@@ -45,21 +44,68 @@ func (s *Store) get(ctx context.Context, key string) ([]byte, Version, error) {
 	return content.Bytes(), version, nil
 }
 
-// read starts again when a body breaks off. The SDKs retry only until the headers have come.
-func (s *Store) read(ctx context.Context, r Request, offset, length int64, consume func(backend.Body) error) error {
+// read resumes when a body breaks off, since the SDKs retry only until the headers have come.
+func (s *Store) read(ctx context.Context, r Request, offset, length int64, consume consumer) error {
 	return s.request(ctx, r, func() error {
-		for attempt := 1; ; attempt++ {
-			body, err := s.driver.Read(ctx, s.prefix+r.Key, offset, length)
-			if err != nil {
-				return err
+		d := download{driver: s.driver, key: s.prefix + r.Key, offset: offset, length: length, consume: consume}
+		var retries backend.Retries
+		for furthest := int64(0); ; {
+			broken, err := d.attempt(s.watched(ctx))
+			if d.got >= furthest+headway {
+				retries, furthest = backend.Retries{}, d.got
 			}
-			err = consume(body)
-			_ = body.Close()
-			if err == nil || s.driver.Cause(err) != backend.Interrupted || !waitToRetry(ctx, backend.Interrupted, attempt) {
+			if !broken || !retries.Wait(ctx, backend.Interrupted) {
 				return err
 			}
 		}
 	})
+}
+
+// headway is how much further a read must get for its earlier failures to be forgotten.
+const headway = 64 << 10
+
+// consumer takes a body that starts from bytes into what was asked for, and returns how many it took.
+type consumer func(body backend.Body, from int64) (int64, error)
+
+// download is a read of length bytes at offset, or to the end.
+type download struct {
+	driver         backend.Driver
+	key            string
+	offset, length int64
+	consume        consumer
+
+	got     int64
+	size    int64
+	version Version
+}
+
+// attempt asks for what is missing, and reports whether another attempt could get further.
+func (d *download) attempt(parent context.Context) (broken bool, err error) {
+	ctx, cancel := backend.Download(parent)
+	defer cancel(nil)
+	if d.version == backend.Absent || d.offset+d.got >= d.size || d.got == d.length {
+		d.got = 0
+	}
+	body, err := d.driver.Read(ctx, d.key, d.offset+d.got, max(d.length-d.got, -1))
+	if err == nil {
+		defer body.Close()
+	}
+	// Parts of two versions are never joined. A range past the end of a new one is refused with no known cause.
+	if d.got > 0 && (err == nil && (body.Version != d.version || body.Size != d.size) ||
+		err != nil && d.driver.Cause(err) == backend.Other) {
+		d.got = 0
+		return true, fmt.Errorf("it changed while it was being read: %w", io.ErrUnexpectedEOF)
+	}
+	if err == nil {
+		var n int64
+		n, err = d.consume(body, d.got)
+		d.got, d.size, d.version = d.got+n, body.Size, body.Version
+		broken = err != nil && d.driver.Cause(err) == backend.Interrupted
+	}
+	if err != nil && ctx.Err() != nil && parent.Err() == nil {
+		return true, context.Cause(ctx)
+	}
+	return broken, err
 }
 
 // Reader reads ranges of one object that does not change. Each ReadAt is a request, so ranges
@@ -97,13 +143,14 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n := min(int64(len(p)), max(r.size-offset, 0))
 	if n > 0 {
-		err := r.s.read(r.ctx, Request{Op: OpRead, Key: r.key}, offset, n, func(body backend.Body) error {
+		fill := func(body backend.Body, from int64) (int64, error) {
 			if body.Size < offset+n {
-				return fault.Damaged(r.s.name(r.key), fmt.Errorf("it has %d bytes, not %d", body.Size, r.size))
+				return 0, fault.Damaged(r.s.name(r.key), fmt.Errorf("it has %d bytes, not %d", body.Size, r.size))
 			}
-			_, err := io.ReadFull(body, p[:n])
-			return err
-		})
+			got, err := io.ReadFull(body, p[from:n])
+			return int64(got), err
+		}
+		err := r.s.read(r.ctx, Request{Op: OpRead, Key: r.key}, offset, n, fill)
 		if err != nil {
 			return 0, err
 		}

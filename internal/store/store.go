@@ -141,7 +141,7 @@ func (s *Store) Stat(ctx context.Context, key string) (object Object, err error)
 // Put writes an object, replacing any. After an error it holds the old content or the new.
 func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 	return s.request(ctx, Request{Op: OpPut, Key: key}, func() error {
-		return s.driver.Put(ctx, s.prefix+key, data)
+		return s.driver.Put(s.watched(ctx), s.prefix+key, data)
 	})
 }
 
@@ -186,7 +186,7 @@ func (s *Store) list(ctx context.Context, q backend.Query) (objects []Object, er
 	r := Request{Op: OpList, Key: q.Prefix}
 	q.Prefix = s.prefix + q.Prefix
 	err = s.request(ctx, r, func() (err error) {
-		objects, err = s.driver.List(ctx, q)
+		objects, err = s.driver.List(s.watched(ctx), q)
 		return err
 	})
 	if err != nil {
@@ -218,7 +218,7 @@ func (s *Store) Delete(ctx context.Context, keys ...string) error {
 		}
 		group.Go(func() error {
 			r := Request{Op: OpDelete, Key: batch[0], More: len(batch) - 1}
-			return s.request(ctx, r, func() error { return s.driver.Delete(ctx, whole) })
+			return s.request(ctx, r, func() error { return s.driver.Delete(s.watched(ctx), whole) })
 		})
 	}
 	return group.Wait()

@@ -22,7 +22,7 @@ func (s *Store) NewWriter(ctx context.Context, key string) (*Writer, error) {
 	if err := s.checkKey(r); err != nil {
 		return nil, err
 	}
-	uploadCtx, cancel := context.WithCancel(ctx)
+	uploadCtx, cancel := context.WithCancel(s.watched(ctx))
 	upload, err := s.driver.Upload(uploadCtx, s.prefix+key)
 	if err != nil {
 		cancel()
@@ -37,6 +37,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := w.upload.Write(p)
+	w.s.advance(w.ctx)
 	w.failed = w.s.explain(w.ctx, w.r, err)
 	return n, w.failed
 }

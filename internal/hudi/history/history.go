@@ -153,6 +153,9 @@ func Record[R any](ctx context.Context, h *History, instant timeline.Instant) (*
 	if err != nil {
 		return nil, err
 	}
+	if len(data) == 0 && h.store.MayYetFill(object) {
+		return nil, fault.Busy.New("being_written", "another engine is still writing %s; try again", h.Key(instant))
+	}
 	if err := timeline.Decode(data, record); err != nil {
 		return nil, fault.Damaged(h.Key(instant), err)
 	}

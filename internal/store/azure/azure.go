@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
@@ -21,7 +20,11 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-type driver struct{ client *container.Client }
+type driver struct {
+	client *container.Client
+	tokens *backend.Credentials[azcore.AccessToken] // nil with a key or a SAS token
+	dirs   directories
+}
 
 func value[T any](p *T) (v T) {
 	if p != nil {
@@ -37,6 +40,10 @@ func (d *driver) Read(ctx context.Context, key string, offset, length int64) (ba
 	if err != nil {
 		return backend.Body{}, err
 	}
+	if isFolder(reply.Metadata) {
+		_ = reply.Body.Close()
+		return backend.Body{}, errFolder
+	}
 	body := backend.Body{ReadCloser: reply.Body, Size: value(reply.ContentLength), Version: versionOf(reply.ETag)}
 	_, total, _ := strings.Cut(value(reply.ContentRange), "/")
 	if size, err := strconv.ParseInt(total, 10, 64); err == nil {
@@ -50,19 +57,9 @@ func versionOf(tag *azcore.ETag) backend.Version { return backend.Version(value(
 func (d *driver) Stat(ctx context.Context, key string) (backend.Object, error) {
 	reply, err := d.client.NewBlobClient(key).GetProperties(ctx, nil)
 	if err == nil && isFolder(reply.Metadata) {
-		err = &azcore.ResponseError{ErrorCode: string(bloberror.BlobNotFound)}
+		err = errFolder
 	}
 	return backend.Object{Size: value(reply.ContentLength), ModTime: value(reply.LastModified)}, err
-}
-
-// isFolder reports whether a blob stands for a directory, as Data Lake accounts and Hadoop store them.
-func isFolder(metadata map[string]*string) bool {
-	for name, v := range metadata {
-		if strings.EqualFold(name, "hdi_isfolder") && value(v) == "true" {
-			return true
-		}
-	}
-	return false
 }
 
 func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, error) {
@@ -75,7 +72,7 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 			if err != nil {
 				return nil, err
 			}
-			found = appendBlobs(found, value(page.Segment).BlobItems)
+			found = d.appendBlobs(found, value(page.Segment).BlobItems)
 		}
 		return found, nil
 	}
@@ -85,7 +82,7 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 		if err != nil {
 			return nil, err
 		}
-		found = appendBlobs(found, value(page.Segment).BlobItems)
+		found = d.appendBlobs(found, value(page.Segment).BlobItems)
 		for _, dir := range value(page.Segment).BlobPrefixes {
 			found = append(found, backend.Object{Key: value(dir.Name)})
 		}
@@ -93,12 +90,15 @@ func (d *driver) List(ctx context.Context, q backend.Query) ([]backend.Object, e
 	return found, nil
 }
 
-func appendBlobs(found []backend.Object, items []*container.BlobItem) []backend.Object {
+func (d *driver) appendBlobs(found []backend.Object, items []*container.BlobItem) []backend.Object {
 	for _, item := range items {
 		p := value(item.Properties)
 		object := backend.Object{Key: value(item.Name), Size: value(p.ContentLength), ModTime: value(p.LastModified)}
 		if isFolder(item.Metadata) {
 			object.Key += "/"
+		}
+		if isFolder(item.Metadata) || p.ResourceType != nil {
+			d.dirs.seen.Store(true)
 		}
 		found = append(found, object)
 	}
@@ -136,7 +136,7 @@ func (d *driver) PutIf(ctx context.Context, key string, old backend.Version, dat
 	if old == backend.Absent {
 		condition = &conditions{IfNoneMatch: new(azcore.ETagAny)}
 	}
-	return d.write(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}), key, data, condition)
+	return d.write(sentOnce(ctx), key, data, condition)
 }
 
 func (d *driver) Upload(ctx context.Context, key string) (io.WriteCloser, error) {
@@ -189,11 +189,14 @@ var causes = map[bloberror.Code]backend.Cause{
 	bloberror.LeaseIDMissing:        backend.Denied, // a 412 that no fresh version would cure
 }
 
-func (*driver) Cause(err error) backend.Cause {
-	reply, replied := errors.AsType[*azcore.ResponseError](err)
-	if !replied {
-		return backend.NetworkCause(err)
+func (d *driver) Cause(err error) backend.Cause {
+	if reply, replied := errors.AsType[*azcore.ResponseError](err); replied {
+		return d.tokens.Sort(causeOf(reply))
 	}
+	return backend.NetworkCause(err)
+}
+
+func causeOf(reply *azcore.ResponseError) backend.Cause {
 	if cause, known := causes[bloberror.Code(reply.ErrorCode)]; known {
 		return cause
 	}

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -46,11 +45,13 @@ func open(_ context.Context, u *url.URL) (backend.Mount, error) {
 	if err := applyQuery(service, u.Query()); err != nil {
 		return backend.Mount{}, err
 	}
-	client, err := newClient(service, name)
+	d := &driver{}
+	client, err := d.newClient(service, name)
 	if err != nil {
 		return backend.Mount{}, err
 	}
-	return backend.NewMount(&driver{client}, base, u), nil
+	d.client = client
+	return backend.NewMount(d, base, u), nil
 }
 
 func applyQuery(service *azureblob.ServiceURLOptions, query url.Values) (err error) {
@@ -76,12 +77,10 @@ func applyQuery(service *azureblob.ServiceURLOptions, query url.Values) (err err
 
 // newClient tries an account key, a SAS token, a connection string, then Azure's default chain.
 // A key or connection string of another account than the URL's is passed over.
-func newClient(service *azureblob.ServiceURLOptions, name string) (*container.Client, error) {
+func (d *driver) newClient(service *azureblob.ServiceURLOptions, name string) (*container.Client, error) {
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
-		Transport: &http.Client{Transport: backend.NewTransport()},
-		Retry: policy.RetryOptions{
-			MaxRetries: 4, RetryDelay: 50 * time.Millisecond, MaxRetryDelay: 5 * time.Second, ShouldRetry: shouldRetry,
-		},
+		Transport:       &http.Client{Transport: backend.NewTransport(nil)},
+		PerCallPolicies: []policy.Policy{policyFunc(d.withRetries)},
 	}}
 	account, key := service.AccountName, os.Getenv("AZURE_STORAGE_KEY")
 	hasKey := key != "" && cmp.Or(os.Getenv("AZURE_STORAGE_ACCOUNT"), account) == account
@@ -115,23 +114,8 @@ func newClient(service *azureblob.ServiceURLOptions, name string) (*container.Cl
 	if err != nil {
 		return nil, &backend.CredentialsError{Err: err}
 	}
-	return container.NewClient(address, markedTokens{credential}, options)
-}
-
-func shouldRetry(reply *http.Response, err error) bool {
-	if err != nil {
-		return backend.WorthRetrying(backend.NetworkCause(err), err)
-	}
-	return backend.WorthRetrying(backend.StatusCause(reply.StatusCode), nil)
-}
-
-// markedTokens keeps a token service that is down from being taken for the store.
-type markedTokens struct{ azcore.TokenCredential }
-
-func (m markedTokens) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	token, err := m.TokenCredential.GetToken(ctx, options)
-	if err != nil {
-		err = &backend.CredentialsError{Err: fmt.Errorf("none in AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, and %w", err)}
-	}
-	return token, err
+	source := newTokens(credential)
+	d.tokens = &source.Credentials
+	options.Transport = &http.Client{Transport: source.Observe(backend.NewTransport(nil))}
+	return container.NewClient(address, source, options)
 }

@@ -67,22 +67,32 @@ type Driver interface {
 	Close() error
 }
 
+// Hierarchy is a Driver whose store may be a file system as well. Its directories outlive their files, and other
+// engines give a file its name before its content.
+type Hierarchy interface {
+	// RemoveEmptyDirs removes the directories below dir that hold no file, and dir too unless keep is set.
+	RemoveEmptyDirs(ctx context.Context, dir string, keep bool) error
+}
+
 // Cause is why a request failed.
 type Cause int
 
-// The causes. A write that failed as Interrupted or Other may have been applied; no other was.
+// The causes. A write that failed as Interrupted, Unavailable or Other may have been applied; no other was.
 const (
 	Other       Cause = iota
 	NotFound          // the store answered that the key is absent
 	Conflict          // the condition of a write did not hold
 	Denied            // the caller is known, and may not do this
 	BadIdentity       // credentials are missing, wrong or expired
+	Expired           // as BadIdentity, but they have worked, and may be renewed
+	Misdirected       // the request was for the wrong region or time, and the driver now knows the right one
 	NoBucket
 	Full
 	Unsupported // the store has no conditional writes
 	Unreachable // the request was never sent
 	Throttled
 	Interrupted // the connection or the server failed midway
+	Unavailable // a 503 that does not say whether it is Throttled or Interrupted
 )
 
 // ErrConflict is how drivers that compare for themselves report a condition that did not hold.

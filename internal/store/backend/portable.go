@@ -17,11 +17,9 @@ type As = func(any) bool
 // Portable is the part of a Driver that gocloud's portable API does well. Its hooks may be nil.
 type Portable struct {
 	Bucket *blob.Bucket
-	// Rename puts the true key or prefix into a request. gocloud escapes some keys, such as
+	// Rename puts the true key into a request. gocloud escapes some keys, such as
 	// "etc../f", and other engines would look for them in vain.
 	Rename func(request As, key string)
-	// ListedKey returns the true key of a listed object.
-	ListedKey func(object As) string
 	// VersionOf returns the version that a read saw.
 	VersionOf func(reply As) Version
 }
@@ -58,9 +56,9 @@ func (p *Portable) Stat(ctx context.Context, key string) (Object, error) {
 	return Object{Key: key, Size: attrs.Size, ModTime: attrs.ModTime}, nil
 }
 
-// List implements Driver.
+// List implements Driver, for a store whose keys gocloud does not escape.
 func (p *Portable) List(ctx context.Context, q Query) ([]Object, error) {
-	opts := &blob.ListOptions{Prefix: q.Prefix, BeforeList: p.verbatim(q.Prefix)}
+	opts := &blob.ListOptions{Prefix: q.Prefix}
 	if q.Shallow {
 		opts.Delimiter = "/"
 	}
@@ -73,11 +71,7 @@ func (p *Portable) List(ctx context.Context, q Query) ([]Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		key := entry.Key
-		if p.ListedKey != nil {
-			key = p.ListedKey(entry.As)
-		}
-		objects = append(objects, Object{Key: key, Size: entry.Size, ModTime: entry.ModTime})
+		objects = append(objects, Object{Key: entry.Key, Size: entry.Size, ModTime: entry.ModTime})
 	}
 }
 
@@ -128,9 +122,9 @@ func Describe(d Driver, err error) string {
 	// gocloud wraps a driver's error together with its own code, and its text repeats the key.
 	coded := gcerrors.Code(err) != gcerrors.Unknown || errors.Is(err, gcerrors.ErrUnknown)
 	if outer, ok := err.(interface{ Unwrap() []error }); ok && coded && outer.Unwrap()[0] != nil {
-		return outer.Unwrap()[0].Error()
+		err = outer.Unwrap()[0]
 	}
-	return err.Error()
+	return strings.TrimSpace(err.Error())
 }
 
 // NewMount returns the mount of the URL's path in a bucket whose own URL is base.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"cloud.google.com/go/storage"
 	"github.com/googleapis/gax-go/v2"
+	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
 
@@ -24,21 +26,22 @@ type driver struct {
 	client     *storage.Client
 	name       string
 	bucketSeen atomic.Bool
+	tokens     *backend.Credentials[*oauth2.Token] // nil if anonymous
 }
 
-// retries bounds the attempts of one operation, which the SDK would repeat for ever. It is most
-// patient with throttling, since GCS takes only one write a second to an object.
+// retries bounds the attempts of one operation, which the SDK would repeat for ever. Each page of a listing and each
+// chunk of an upload starts afresh.
 func (d *driver) retries() []storage.RetryOption {
-	var spent atomic.Int32
+	var retries backend.Retries
 	return []storage.RetryOption{
 		storage.WithPolicy(storage.RetryAlways),
 		storage.WithBackoff(gax.Backoff{Initial: 100 * time.Millisecond, Max: 2 * time.Second, Multiplier: 2}),
 		storage.WithErrorFunc(func(err error) bool {
-			cause, cost := d.Cause(err), int32(4)
-			if cause == backend.Throttled {
-				cost = 1
+			if err == nil {
+				retries = backend.Retries{}
+				return false
 			}
-			return backend.WorthRetrying(cause, err) && spent.Add(cost) < 16
+			return retries.AllowAfter(err, d.Cause(err), storage.ShouldRetry(err))
 		}),
 	}
 }
@@ -51,6 +54,10 @@ func (d *driver) rename(request backend.As, key string) {
 	var object **storage.ObjectHandle
 	if request(&object) {
 		*object = d.object(key)
+	}
+	var w *storage.Writer
+	if request(&w) {
+		w.ChunkRetryDeadline = math.MaxInt64 // it counts from a chunk's start, so a slow one would never be retried
 	}
 }
 
@@ -168,7 +175,7 @@ func (*driver) DeleteLimit() int { return 1 }
 
 func (d *driver) Close() error { return d.client.Close() }
 
-func (*driver) Cause(err error) backend.Cause {
+func (d *driver) Cause(err error) backend.Cause {
 	reply, replied := errors.AsType[*googleapi.Error](err)
 	switch {
 	case errors.Is(err, storage.ErrObjectNotExist):
@@ -176,7 +183,7 @@ func (*driver) Cause(err error) backend.Cause {
 	case errors.Is(err, storage.ErrBucketNotExist), replied && reply.Code == http.StatusNotFound:
 		return backend.NoBucket
 	case replied:
-		return backend.StatusCause(reply.Code)
+		return d.tokens.Sort(backend.StatusCause(reply.Code))
 	}
 	return backend.NetworkCause(err)
 }

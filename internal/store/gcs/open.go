@@ -13,7 +13,6 @@ import (
 	"cloud.google.com/go/storage"
 	"gocloud.dev/blob/gcsblob"
 	"gocloud.dev/gcp"
-	"golang.org/x/oauth2"
 	"google.golang.org/api/option"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -27,26 +26,26 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 	if u.User != nil {
 		return backend.Mount{}, backend.ErrUserInURL
 	}
-	ctx = context.WithoutCancel(ctx) // tokens are renewed with it, also while cleaning up
-	options, err := clientOptions(ctx, u.Query())
+	ctx = context.WithoutCancel(ctx) // the client outlives it
+	d := &driver{name: u.Host}
+	options, err := d.clientOptions(ctx, u.Query())
 	if err != nil {
 		return backend.Mount{}, err
 	}
-	client, err := storage.NewClient(ctx, options...)
+	d.client, err = storage.NewClient(ctx, options...)
 	if err != nil {
 		return backend.Mount{}, err
 	}
-	bucket, err := gcsblob.OpenBucket(ctx, nil, u.Host, &gcsblob.Options{Client: client})
+	bucket, err := gcsblob.OpenBucket(ctx, nil, u.Host, &gcsblob.Options{Client: d.client})
 	if err != nil {
 		return backend.Mount{}, err
 	}
-	d := &driver{client: client, name: u.Host}
 	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, VersionOf: versionOf}
 	return backend.NewMount(d, "gs://"+u.Host, u), nil
 }
 
-func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
-	client := &http.Client{Transport: backend.NewTransport()}
+func (d *driver) clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption, error) {
+	client := &http.Client{Transport: asStored(backend.NewTransport(nil))}
 	// Our client carries the credentials. Unless told so, the SDK looks for its own, and asks the metadata service.
 	options := []option.ClientOption{
 		option.WithHTTPClient(client), option.WithoutAuthentication(), storage.WithJSONReads(),
@@ -70,23 +69,25 @@ func clientOptions(ctx context.Context, query url.Values) ([]option.ClientOption
 	if anonymous {
 		return options, nil
 	}
-	credentials, err := gcp.DefaultCredentials(ctx)
+	first, err := gcp.DefaultCredentials(ctx)
 	if err != nil {
 		return nil, fault.Failed.New("bad_credentials",
 			"found no Google credentials (%s); set GOOGLE_APPLICATION_CREDENTIALS, "+
 				"run `gcloud auth application-default login`, or add ?anonymous=true for a public bucket", err.Error())
 	}
-	client.Transport = &oauth2.Transport{Base: client.Transport, Source: markedTokens{credentials.TokenSource}}
+	d.tokens = newTokens(first.JSON != nil)
+	client.Transport = authorized(d.tokens.Observe(client.Transport), d.tokens)
 	return options, nil
 }
 
-// markedTokens keeps a token service that is down from being taken for the store.
-type markedTokens struct{ oauth2.TokenSource }
-
-func (m markedTokens) Token() (*oauth2.Token, error) {
-	token, err := m.TokenSource.Token()
-	if err != nil {
-		return nil, &backend.CredentialsError{Err: err}
+// asStored asks for ranges of the bytes that are stored. Otherwise GCS unpacks an object that has Content-Encoding:
+// gzip, and ignores the range. The SDK has a switch for this, which its JSON reads refuse.
+func asStored(next http.RoundTripper) backend.Sender {
+	return func(r *http.Request) (*http.Response, error) {
+		if r.Header.Get("Range") != "" {
+			r = r.Clone(r.Context())
+			r.Header.Set("Accept-Encoding", "gzip")
+		}
+		return next.RoundTrip(r)
 	}
-	return token, nil
 }

@@ -40,6 +40,7 @@ func (w *walk) visit(ctx context.Context, dir, path string) error {
 	if err != nil && !isAbsent(err) {
 		return err
 	}
+	backend.Advance(ctx)
 	w.above = append(w.above, path)
 	defer func() { w.above = w.above[:len(w.above)-1] }()
 	for _, entry := range entries {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -19,20 +20,33 @@ var causes = map[string]backend.Cause{
 	"SignatureDoesNotMatch":      backend.BadIdentity,
 	"ExpiredToken":               backend.BadIdentity,
 	"InvalidToken":               backend.BadIdentity,
+	"TokenRefreshRequired":       backend.BadIdentity,
+	"RequestTimeTooSkewed":       backend.Misdirected,
 	"QuotaExceeded":              backend.Full,
-	"SlowDown":                   backend.Throttled,
+	"SlowDownRead":               backend.Throttled, // MinIO's
+	"SlowDownWrite":              backend.Throttled,
 	"ConditionalRequestConflict": backend.Throttled, // 409: it overlapped another write, and is to be sent again
 	"OperationAborted":           backend.Throttled,
 	"InternalError":              backend.Interrupted,
 	"RequestTimeout":             backend.Interrupted,
+	"ServiceUnavailable":         backend.Unavailable,
+	"NoSuchUpload":               backend.Interrupted, // the reply to its completion was lost, or it was aborted
 }
 
-func (*driver) Cause(err error) backend.Cause {
+func (d *driver) Cause(err error) backend.Cause { return d.credentials.Sort(causeOf(err)) }
+
+func causeOf(err error) backend.Cause {
 	if backend.IsCredentialsError(err) {
 		return backend.BadIdentity
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return backend.Unsupported
+	}
+	if _, ok := errors.AsType[movedError](err); ok {
+		return backend.Misdirected
+	}
+	if retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		return backend.Throttled
 	}
 	if reply, ok := errors.AsType[smithy.APIError](err); ok {
 		if cause, known := causes[reply.ErrorCode()]; known {
@@ -51,11 +65,8 @@ func (*driver) Describe(err error) string {
 		return ""
 	}
 	text := strings.TrimSuffix(reply.ErrorCode()+": "+reply.ErrorMessage(), ": ")
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		status, region := response.HTTPStatusCode(), response.Response.Header.Get("X-Amz-Bucket-Region")
-		if region != "" && status <= 400 {
-			text += "; the bucket is in " + region + ", so set AWS_REGION or add ?region=" + region
-		}
+	if region := regionIn(err); region != "" {
+		text += "; the bucket is in " + region + ", so check the endpoint, or add ?region=" + region
 	}
 	return text
 }

@@ -2,17 +2,16 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strconv"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
@@ -30,50 +29,70 @@ func open(ctx context.Context, u *url.URL) (backend.Mount, error) {
 		return backend.Mount{}, backend.ErrUserInURL
 	}
 	query := u.Query()
+	pays, err := strconv.ParseBool(cmp.Or(query.Get("requester_pays"), "false"))
+	if err != nil {
+		return backend.Mount{}, fmt.Errorf("requester_pays is true or false, not %q", query.Get("requester_pays"))
+	}
+	query.Del("requester_pays")
 	query.Del("prefix")
+	plain := &url.URL{Scheme: "s3", Host: u.Host, RawQuery: query.Encode()}
+	settings, options, err := configure(ctx, plain)
+	if err != nil {
+		return backend.Mount{}, err
+	}
+	d := &driver{name: u.Host, options: options}
+	if settings.Credentials != nil {
+		d.credentials = newCredentials(settings.Credentials, plain)
+		settings.Credentials = aws.CredentialsProviderFunc(d.credentials.Get)
+	}
+	if pays {
+		settings.APIOptions = append(settings.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
+	}
+	settings.Logger = logging.Nop{}
+	suitEndpoint(&settings, query)
+	d.client = s3.New(settings, useTransport, d.region.follow, d.useRetries)
+	d.options.RequestChecksumCalculation = settings.RequestChecksumCalculation
+	bucket, err := s3blob.OpenBucket(ctx, d.client, u.Host, &d.options)
+	if err != nil {
+		return backend.Mount{}, err
+	}
+	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, VersionOf: versionOf}
+	return backend.NewMount(d, u.Scheme+"://"+u.Host, u), nil
+}
+
+// configure reads the URL's parameters, the environment and the shared files.
+func configure(ctx context.Context, u *url.URL) (s3.Options, s3blob.Options, error) {
 	opener := &s3blob.URLOpener{}
-	plain, err := opener.OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: u.Host, RawQuery: query.Encode()})
+	bucket, err := opener.OpenBucketURL(ctx, u)
 	// gocloud's outer error repeats the query, unless it names a parameter that is neither true nor false.
 	inner := errors.Unwrap(err)
 	if _, badSwitch := inner.(*strconv.NumError); inner != nil && !badSwitch { //nolint:errorlint // only the next counts
 		err = inner
 	}
 	if err != nil {
-		return backend.Mount{}, err
+		return s3.Options{}, s3blob.Options{}, err
 	}
 	var client *s3.Client
-	plain.As(&client)
-	d := &driver{name: u.Host}
-	d.client = s3.New(client.Options(), d.tune, func(o *s3.Options) { suitEndpoint(o, query) })
-	d.options = opener.Options
-	d.options.RequestChecksumCalculation = d.client.Options().RequestChecksumCalculation
-	bucket, err := s3blob.OpenBucket(ctx, d.client, u.Host, &d.options)
-	if err != nil {
-		return backend.Mount{}, err
-	}
-	d.Portable = backend.Portable{Bucket: bucket, Rename: d.rename, ListedKey: listedKey, VersionOf: versionOf}
-	return backend.NewMount(d, u.Scheme+"://"+u.Host, u), nil
+	bucket.As(&client)
+	return client.Options(), opener.Options, bucket.Close()
 }
 
-func (d *driver) tune(o *s3.Options) {
-	if o.Region == "" {
-		o.Region = "us-east-1"
-	}
-	o.Logger = logging.Nop{}
+// useTransport keeps the SDK's settings, such as AWS_CA_BUNDLE, and its rule for redirects.
+func useTransport(o *s3.Options) {
+	var base *http.Transport
 	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-		o.HTTPClient = smithyhttp.ClientDoFunc(backend.FailFast(client.WithTransportOptions(backend.Tune).Freeze().Do))
+		base = client.GetTransport()
 	}
-	if o.Credentials != nil {
-		o.Credentials = markedCredentials{o.Credentials}
+	redirect := func(r *http.Request, via []*http.Request) error {
+		if r.Response.StatusCode < http.StatusTemporaryRedirect || len(via) > 5 {
+			return http.ErrUseLastResponse
+		}
+		if r.URL.Host != via[0].URL.Host {
+			r.Header.Del("X-Amz-Security-Token")
+		}
+		return nil
 	}
-	o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
-		r.MaxAttempts, r.RateLimiter = 5, ratelimit.None
-		r.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
-			return backend.Pause(d.Cause(err), attempt), nil
-		})
-		worthIt := func(err error) aws.Ternary { return aws.BoolTernary(backend.WorthRetrying(d.Cause(err), err)) }
-		r.Retryables = []retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.IsErrorRetryableFunc(worthIt)}
-	})
+	o.HTTPClient = &http.Client{Transport: backend.NewTransport(base), CheckRedirect: redirect}
 }
 
 // suitEndpoint picks the defaults that servers other than Amazon's understand.
@@ -87,16 +106,4 @@ func suitEndpoint(o *s3.Options, query url.Values) {
 	if !query.Has("request_checksum_calculation") && os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION") == "" {
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	}
-}
-
-// markedCredentials keeps a credential service that is down from being taken for the store.
-type markedCredentials struct{ aws.CredentialsProvider }
-
-func (m markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	credentials, err := m.CredentialsProvider.Retrieve(ctx)
-	if err != nil {
-		err = fmt.Errorf("none in AWS_ACCESS_KEY_ID, the AWS profile or the machine's role: %w", err)
-		err = &backend.CredentialsError{Err: err}
-	}
-	return credentials, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,24 +23,23 @@ import (
 
 type driver struct {
 	backend.Portable
-	client     *s3.Client
-	name       string
-	options    s3blob.Options
-	bucketSeen atomic.Bool
+	client      *s3.Client
+	name        string
+	options     s3blob.Options
+	bucketSeen  atomic.Bool
+	region      region
+	credentials *backend.Credentials[aws.Credentials] // nil if anonymous
 }
 
 func (d *driver) rename(request backend.As, key string) {
 	var (
 		get     *s3.GetObjectInput
-		list    *s3.ListObjectsV2Input
 		upload  *transfermanager.UploadObjectInput
 		manager *transfermanager.Client
 	)
 	switch {
 	case request(&get):
 		get.Key = &key
-	case request(&list):
-		list.Prefix = &key
 	case request(&upload) && request(&manager):
 		upload.Key = &key
 		*manager = *transfermanager.New(d.client, func(o *transfermanager.Options) {
@@ -51,16 +51,6 @@ func (d *driver) rename(request backend.As, key string) {
 	}
 }
 
-func listedKey(entry backend.As) string {
-	var object types.Object
-	if entry(&object) {
-		return aws.ToString(object.Key)
-	}
-	var dir types.CommonPrefix
-	entry(&dir)
-	return aws.ToString(dir.Prefix)
-}
-
 func versionOf(reply backend.As) backend.Version {
 	var out s3.GetObjectOutput
 	reply(&out)
@@ -69,10 +59,14 @@ func versionOf(reply backend.As) backend.Version {
 
 func (d *driver) Read(ctx context.Context, key string, offset, length int64) (backend.Body, error) {
 	body, err := d.Portable.Read(ctx, key, offset, length)
+	return body, d.noteBucket(err)
+}
+
+func (d *driver) noteBucket(err error) error {
 	if err == nil || d.Cause(err) == backend.NotFound {
 		d.bucketSeen.Store(true)
 	}
-	return body, err
+	return err
 }
 
 func (d *driver) Stat(ctx context.Context, key string) (backend.Object, error) {
@@ -80,20 +74,21 @@ func (d *driver) Stat(ctx context.Context, key string) (backend.Object, error) {
 	if err == nil {
 		return backend.Object{Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified)}, nil
 	}
-	// The reply to HEAD has no body to tell a missing key from a missing bucket, or a wrong key from a policy.
-	if status := statusOf(err); status/100 != 4 {
+	switch status := statusOf(err); {
+	case status == http.StatusNotFound && d.bucketSeen.Load():
+		return backend.Object{}, &types.NoSuchKey{}
+	case status/100 != 3 && status/100 != 4 || status == http.StatusTooManyRequests:
 		return backend.Object{}, err
-	} else if status != http.StatusNotFound || !d.bucketSeen.Load() {
-		body, readErr := d.Read(ctx, key, 0, -1)
-		if readErr != nil {
-			return backend.Object{}, readErr
-		}
-		_ = body.Close()
-		if status != http.StatusNotFound {
-			return backend.Object{}, err
-		}
 	}
-	return backend.Object{}, &types.NoSuchKey{}
+	// The reply to HEAD has no body to tell a missing key from a missing bucket, or an expired token from a policy.
+	ctx, cancel := backend.Download(ctx)
+	defer cancel(nil)
+	got, err := d.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &d.name, Key: &key})
+	if d.noteBucket(err) != nil {
+		return backend.Object{}, err
+	}
+	_ = got.Body.Close()
+	return backend.Object{Size: aws.ToInt64(got.ContentLength), ModTime: aws.ToTime(got.LastModified)}, nil
 }
 
 func (d *driver) putInput(key string, data []byte) *s3.PutObjectInput {
@@ -142,6 +137,20 @@ func (d *driver) Delete(ctx context.Context, keys []string) error {
 		}
 		return err
 	}
+	for retries := (backend.Retries{}); ; {
+		left, err := d.deleteBatch(ctx, keys)
+		if len(left) < len(keys) {
+			retries = backend.Retries{}
+		}
+		if len(left) == 0 || !retries.Wait(ctx, d.Cause(err)) {
+			return err
+		}
+		keys = left
+	}
+}
+
+// deleteBatch also returns the keys that failed by themselves. They come with status 200, so the SDK retries none.
+func (d *driver) deleteBatch(ctx context.Context, keys []string) (left []string, _ error) {
 	batch := &types.Delete{Quiet: aws.Bool(true)}
 	for _, key := range keys {
 		batch.Objects = append(batch.Objects, types.ObjectIdentifier{Key: &key})
@@ -150,14 +159,20 @@ func (d *driver) Delete(ctx context.Context, keys []string) error {
 	out, err := d.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &d.name, Delete: batch},
 		s3.WithAPIOptions(smithyhttp.AddContentChecksumMiddleware))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, failed := range out.Errors { // these come with status 200
-		if code := aws.ToString(failed.Code); code != "NoSuchKey" {
-			return &smithy.GenericAPIError{Code: code, Message: aws.ToString(failed.Key) + ": " + aws.ToString(failed.Message)}
+	for _, failed := range out.Errors {
+		key, code := aws.ToString(failed.Key), aws.ToString(failed.Code)
+		if code == "NoSuchKey" {
+			continue
 		}
+		err = &smithy.GenericAPIError{Code: code, Message: key + ": " + aws.ToString(failed.Message)}
+		if !slices.Contains(keys, key) {
+			return nil, err
+		}
+		left = append(left, key)
 	}
-	return nil
+	return left, err
 }
 
 func (*driver) DeleteLimit() int { return 1000 }
