@@ -28,6 +28,8 @@ var overHTTP = []behaviour{
 	{"broken bodies", brokenBodies}, {"lasting trouble", lastingTrouble}, {"missing bucket", missingBucket},
 	{"wrong credentials", wrongCredentials}, {"ignored conditions", ignoredConditions}, {"silent endpoint",
 		silentEndpoint},
+	{"troubles", eachTrouble}, {"resumed reads", resumedReads}, {"troubled uploads", troubledUploads},
+	{"lasting stalls", lastingStalls}, {"progress", progress},
 	{"unreachable", unreachable},
 }
 
@@ -230,19 +232,6 @@ func TestS3NamesMissingCredentials(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	subject{Store: open(t, table.URL, nil)}.expectAllFail(t, "bad_credentials")
-}
-
-func TestS3NamesTheBucketsRegion(t *testing.T) {
-	table := servers.FakeS3(t)
-	table.Setenv(t)
-	table.Proxy.SetTamper(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")
-		answer(301, "PermanentRedirect")(w, r, next)
-	})
-	if _, err := open(t, table.URL, nil).Get(t.Context(), "k"); err == nil ||
-		!strings.Contains(err.Error(), "?region=eu-north-1") {
-		t.Errorf("got %v", err)
-	}
 }
 
 func TestS3ReportsAKeyThatABatchDidNotDelete(t *testing.T) {

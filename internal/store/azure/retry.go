@@ -13,8 +13,6 @@ import (
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
-const longestPause = 3 * time.Second
-
 type policyFunc func(*policy.Request) (*http.Response, error)
 
 func (f policyFunc) Do(r *policy.Request) (*http.Response, error) { return f(r) }
@@ -27,13 +25,14 @@ func sentOnce(ctx context.Context) context.Context { return context.WithValue(ct
 // withRetries bounds the SDK's retry policy for one request by backend.Retries, in place of a count of attempts.
 func (d *driver) withRetries(r *policy.Request) (*http.Response, error) {
 	var retries backend.Retries
+	longestPause := 2 * backend.LongestPause()
 	again := func(reply *http.Response, err error) bool {
 		if err != nil {
 			return retries.AllowAfter(err, d.Cause(err), true)
 		}
 		// The SDK gives up when it is asked to wait longer than its longest pause.
 		if seconds, _ := strconv.Atoi(reply.Header.Get("Retry-After")); seconds > int(longestPause.Seconds()) {
-			reply.Header.Set("Retry-After", strconv.Itoa(int(longestPause.Seconds())))
+			reply.Header.Del("Retry-After")
 		}
 		refusal := &azcore.ResponseError{StatusCode: reply.StatusCode, ErrorCode: reply.Header.Get("X-Ms-Error-Code")}
 		return retries.Allow(d.Cause(refusal))

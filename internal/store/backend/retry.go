@@ -68,13 +68,16 @@ func (r *Retries) Wait(ctx context.Context, cause Cause) bool {
 	return r.Allow(cause) && parallel.Sleep(ctx, Pause(cause, r.attempts)) == nil
 }
 
+// LongestPause is where the pauses between attempts stop growing: at 1.5 s.
+func LongestPause() time.Duration { return Patience / 40 }
+
 // Pause returns how long to wait after the given attempt, counted from 1, has failed.
 func Pause(cause Cause, attempt int) time.Duration {
 	pause := 25 * time.Millisecond
 	if cause == Throttled {
 		pause *= 4
 	}
-	pause = min(pause<<min(attempt, 10), 1500*time.Millisecond)
+	pause = min(pause<<min(attempt, 10), LongestPause())
 	// The clock spreads rivals as well as a random number would, and a simulation can replay it.
 	return pause/2 + time.Duration(rand.NewPCG(uint64(time.Now().UnixNano()), 0).Uint64()%uint64(pause))
 }

@@ -35,7 +35,7 @@ func (d *driver) retries() []storage.RetryOption {
 	var retries backend.Retries
 	return []storage.RetryOption{
 		storage.WithPolicy(storage.RetryAlways),
-		storage.WithBackoff(gax.Backoff{Initial: 100 * time.Millisecond, Max: 2 * time.Second, Multiplier: 2}),
+		storage.WithBackoff(gax.Backoff{Initial: 100 * time.Millisecond, Max: backend.LongestPause(), Multiplier: 2}),
 		storage.WithErrorFunc(func(err error) bool {
 			if err == nil {
 				retries = backend.Retries{}

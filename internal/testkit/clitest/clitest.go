@@ -1,7 +1,7 @@
 // Package clitest runs hudictl in real processes, from Go tests and from stories.
 //
 // The test binary is itself the command, so nothing more is built. It differs from the released
-// one only in taking a plan of faults from its environment.
+// one only in taking a plan of faults, and shorter timers for the stores, from its environment.
 package clitest
 
 import (
@@ -12,10 +12,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/hudictl/hudictl/commands"
+	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/testkit/inject"
 	_ "github.com/hudictl/hudictl/table/stores" // the cloud drivers
 )
@@ -37,7 +39,17 @@ func hudictl() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(99)
 	}
+	if timers := os.Getenv(timersVariable); timers != "" {
+		_, _ = fmt.Sscan(timers, &backend.StallTime, &backend.Patience) // Timers wrote it
+	}
 	os.Exit(commands.Main(plan.Request))
+}
+
+const timersVariable = "STORE_TIMERS"
+
+// Timers returns the setting that gives a command another backend.StallTime and backend.Patience.
+func Timers(stall, patience time.Duration) string {
+	return fmt.Sprintf("%s=%d %d", timersVariable, stall, patience)
 }
 
 // Command returns hudictl, ready to start. It is killed when the test ends.
