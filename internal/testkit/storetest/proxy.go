@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"bytes"
+	"context"
 	"encoding/pem"
 	"io"
 	"log"
@@ -18,6 +19,7 @@ import (
 type Proxy struct {
 	Address  string // host:port
 	server   *httptest.Server
+	stop     func()
 	requests atomic.Int64
 	latency  atomic.Int64
 	tamper   atomic.Pointer[Tamper]
@@ -44,11 +46,12 @@ func NewTLSProxy(t testing.TB, next http.Handler) (*Proxy, []byte) {
 }
 
 func newProxy(t testing.TB, next http.Handler) *Proxy {
-	p := &Proxy{}
+	running, stop := context.WithCancel(context.Background())
+	p := &Proxy{stop: stop}
 	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.requests.Add(1)
 		if r.ContentLength > 1<<20 && p.deaf.CompareAndSwap(true, false) {
-			<-t.Context().Done()
+			<-running.Done()
 			HangUp()
 		}
 		// A real store ignores a request that its client did not finish. Not every emulator does.
@@ -112,7 +115,10 @@ func (r paced) Read(p []byte) (int, error) {
 func (p *Proxy) StallNextUpload() { p.deaf.Store(true) }
 
 // Stop makes the endpoint unreachable.
-func (p *Proxy) Stop() { p.server.Close() }
+func (p *Proxy) Stop() {
+	p.stop()
+	p.server.Close()
+}
 
 // HangUp ends a Tamper by dropping the connection.
 func HangUp() { panic(http.ErrAbortHandler) }
