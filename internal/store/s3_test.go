@@ -68,6 +68,7 @@ func TestS3CorrectsItsClock(t *testing.T) {
 		now := time.Now().Add(time.Hour).UTC()
 		w.Header().Set("Date", now.Format(http.TimeFormat))
 		signed, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
+		r.Header.Del("X-Amz-Date") // or gofakes3 would compare it with its own clock
 		skewed := now.Sub(signed).Abs() > 15*time.Minute
 		if skewed {
 			storetest.Refuse(w, http.StatusForbidden, "RequestTimeTooSkewed")

@@ -36,6 +36,12 @@ func (s subject) hurried(t *testing.T, stall, patience time.Duration) subject {
 	return s
 }
 
+func (s subject) sampledOn(t *testing.T, server string) {
+	if s.server != server && !testenv.Full() {
+		t.Skip("skipped: not in the sample; .ci/full runs it")
+	}
+}
+
 // atFirst troubles the first attempts of each request.
 func atFirst(attempts int32, trouble storetest.Tamper) storetest.Tamper {
 	var seen sync.Map
@@ -77,6 +83,7 @@ func eachTrouble(t *testing.T, s subject) {
 
 // resumedReads cuts more replies than a request has attempts.
 func resumedReads(t *testing.T, s subject) {
+	s = s.hurried(t, 20*time.Second, 4*time.Second)
 	ctx, data := t.Context(), large()[:4<<20]
 	must.Do(t, s.Put(ctx, "k", data))
 	s.Proxy.SetTamper(firstFew(7, storetest.CutMidway))
@@ -112,6 +119,7 @@ func firstFew(n int32, trouble storetest.Tamper) storetest.Tamper {
 
 // troubledUploads fails each part more often than all of them together could bear on one count.
 func troubledUploads(t *testing.T, s subject) {
+	s.sampledOn(t, "fake-gcs-server")
 	s = s.hurried(t, time.Second, 10*time.Second)
 	s.Proxy.StallNextUpload()
 	s.Proxy.SetTamper(atFirst(2, storetest.Cut))
@@ -121,6 +129,7 @@ func troubledUploads(t *testing.T, s subject) {
 }
 
 func lastingStalls(t *testing.T, s subject) {
+	s.sampledOn(t, "fake-gcs-server")
 	s = s.hurried(t, 200*time.Millisecond, 300*time.Millisecond)
 	s.Proxy.SetTamper(storetest.StallMidway)
 	if _, err := s.Get(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "nothing moved") {
