@@ -21,7 +21,7 @@ import (
 )
 
 func TestInputStoredWithContentEncodingGzip(t *testing.T) {
-	onEachEmulator(t, func(t *testing.T, table storetest.Table) {
+	onEachEmulator(t, "fake-gcs-server azurite", func(t *testing.T, table storetest.Table) {
 		const rows = 40_000 // enough for several ranges
 		var packed bytes.Buffer
 		z := gzip.NewWriter(&packed)

@@ -28,10 +28,11 @@ const statedTime = 5 * time.Minute
 
 var shortTimers = clitest.Timers(500*time.Millisecond, 6*time.Second)
 
-func onEachEmulator(t *testing.T, test func(t *testing.T, table storetest.Table)) {
+// onEachEmulator leaves the sample only the servers that it names.
+func onEachEmulator(t *testing.T, sample string, test func(t *testing.T, table storetest.Table)) {
 	t.Parallel()
 	for _, server := range servers.All {
-		if server.Name != "seaweedfs" {
+		if server.Name != "seaweedfs" && (testenv.Full() || strings.Contains(sample, server.Name)) {
 			t.Run(server.Name, func(t *testing.T) {
 				t.Parallel()
 				test(t, server.Start(t))
@@ -104,7 +105,7 @@ func (s subject) followModel(rounds int, do func(name string, args ...string) st
 }
 
 func TestEveryCommandOutlastsThrottling(t *testing.T) {
-	onEachEmulator(t, func(t *testing.T, table storetest.Table) {
+	onEachEmulator(t, "gofakes3", func(t *testing.T, table storetest.Table) {
 		s := newSubject(t, table).withEnv(sampleOr([]string{clitest.Timers(20*time.Second, 6*time.Second)}, nil)...)
 		s.Proxy.SetTamper(storetest.AtRandom(testenv.Seed(t), 0.3, storetest.Throttle))
 		s.followModel(sampleOr(2, 12), func(name string, args ...string) string {
@@ -114,7 +115,7 @@ func TestEveryCommandOutlastsThrottling(t *testing.T) {
 }
 
 func TestRowsMatchTheModelThroughAllTroubles(t *testing.T) {
-	onEachEmulator(t, func(t *testing.T, table storetest.Table) {
+	onEachEmulator(t, "fake-gcs-server", func(t *testing.T, table storetest.Table) {
 		table, issuer := servers.WithIssuer(t, table)
 		s := newSubject(t, table, "--lease-ttl", "5s").withEnv(shortTimers)
 		s.Proxy.SetTamper(allTroubles(testenv.Seed(t), sampleOr(0.08, 0.15), issuer))
@@ -135,7 +136,7 @@ func TestRowsMatchTheModelThroughAllTroubles(t *testing.T) {
 }
 
 func TestAStreamCarriesOnThroughAllTroubles(t *testing.T) {
-	onEachEmulator(t, func(t *testing.T, table storetest.Table) {
+	onEachEmulator(t, "gofakes3 fake-gcs-server azurite", func(t *testing.T, table storetest.Table) {
 		table, issuer := servers.WithIssuer(t, table)
 		s := newSubject(t, table, "--lease-ttl", "5s").created()
 		stream := s.withEnv(shortTimers).command("stream", "-", "--op", "insert", "--format", "jsonl", "--json",
@@ -181,7 +182,7 @@ func awaitDurable(events *bufio.Scanner, records int) {
 // The store falls silent for good at some request of each command. The whole run has the real timers.
 func TestEachCommandEndsWhenTheStoreFallsSilent(t *testing.T) {
 	lines := sampleOr([]string{"write"}, []string{"write", "collect", "cluster", "clean", "commit --flush", "doctor"})
-	onEachEmulator(t, func(t *testing.T, table storetest.Table) {
+	onEachEmulator(t, "gofakes3", func(t *testing.T, table storetest.Table) {
 		var group sync.WaitGroup
 		var cases int
 		for _, line := range lines {

@@ -42,9 +42,11 @@ func WithIssuer(t testing.TB, table storetest.Table) (storetest.Table, *Issuer) 
 		table.Proxy, env = i.forGCS(next)
 	default:
 		table.Proxy, env = i.forAzure(next)
+		// A token needs TLS, which an emulator's URL cannot have. The host is ACCOUNT.DOMAIN, so this one is the proxy.
+		account, domain, _ := strings.Cut(table.Proxy.Address, ".")
+		table.URL = "azblob://" + Bucket + "/" + Path + "?storage_account=" + account + "&domain=" + domain
 	}
-	table.URL = strings.NewReplacer(inner, table.Proxy.Address, "anonymous=true&", "", "protocol=http&", "protocol=https&").
-		Replace(table.URL)
+	table.URL = strings.NewReplacer(inner, table.Proxy.Address, "anonymous=true&", "").Replace(table.URL)
 	table.Env = slices.Concat(table.Env, env)
 	i.Rotate()
 	return table, i
@@ -119,6 +121,7 @@ func (i *Issuer) forAzure(next http.Handler) (*storetest.Proxy, []string) {
 	}
 	trade := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Authorization")
+		r.URL.Path, r.URL.RawPath = "/"+storetest.AzureAccount+r.URL.Path, ""
 		r.URL.RawQuery = strings.TrimPrefix(r.URL.RawQuery+"&"+azureSAS(), "&")
 		next.ServeHTTP(w, r)
 	})
