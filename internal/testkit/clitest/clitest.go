@@ -1,7 +1,7 @@
 // Package clitest runs hudictl in real processes, from Go tests and from stories.
 //
 // The test binary is itself the command, so nothing more is built. It differs from the released
-// one only in taking a plan of faults, and shorter timers for the stores, from its environment.
+// one only in taking a plan of faults, shorter timers and the domain of a proxy for Azure from its environment.
 package clitest
 
 import (
@@ -15,10 +15,12 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"gocloud.dev/blob/azureblob"
 
 	"github.com/hudictl/hudictl/commands"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/testkit/inject"
+	"github.com/hudictl/hudictl/internal/testkit/storetest"
 	_ "github.com/hudictl/hudictl/table/stores" // the cloud drivers
 )
 
@@ -41,6 +43,9 @@ func hudictl() {
 	}
 	if timers := os.Getenv(timersVariable); timers != "" {
 		_, _ = fmt.Sscan(timers, &backend.StallTime, &backend.Patience) // Timers wrote it
+	}
+	if domain := os.Getenv(storetest.AzureDomainVariable); domain != "" {
+		azureblob.AllowedStorageDomains[domain] = true
 	}
 	os.Exit(commands.Main(plan.Request))
 }

@@ -32,6 +32,9 @@ const (
 	AzureKey     = "dGVzdGtleQ=="
 )
 
+// AzureDomainVariable names a domain that the test build takes for one of Azure's.
+const AzureDomainVariable = "TEST_AZURE_DOMAIN"
+
 // Env gives every SDK the test credentials, and keeps it from looking for the user's own or asking a metadata service.
 func Env() []string {
 	return []string{

@@ -28,8 +28,8 @@ type Issuer struct {
 	refused int
 }
 
-// WithIssuer returns the table behind a second proxy, which checks credentials. On Azure it needs a process of its own,
-// since a process reads only once which certificates it trusts.
+// WithIssuer returns the table behind a second proxy, which checks credentials. On Azure only the test build of the
+// command can open it.
 func WithIssuer(t testing.TB, table storetest.Table) (storetest.Table, *Issuer) {
 	t.Helper()
 	i := &Issuer{t: t, file: filepath.Join(t.TempDir(), "credentials")}
@@ -45,6 +45,7 @@ func WithIssuer(t testing.TB, table storetest.Table) (storetest.Table, *Issuer) 
 		// A token needs TLS, which an emulator's URL cannot have. The host is ACCOUNT.DOMAIN, so this one is the proxy.
 		account, domain, _ := strings.Cut(table.Proxy.Address, ".")
 		table.URL = "azblob://" + Bucket + "/" + Path + "?storage_account=" + account + "&domain=" + domain
+		env = append(env, storetest.AzureDomainVariable+"="+domain)
 	}
 	table.URL = strings.NewReplacer(inner, table.Proxy.Address, "anonymous=true&", "").Replace(table.URL)
 	table.Env = slices.Concat(table.Env, env)
