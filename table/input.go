@@ -2,8 +2,8 @@ package table
 
 import (
 	"io"
-	"log/slog"
 
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 )
 
@@ -41,12 +41,13 @@ type Input struct {
 	MaxRejects *int64
 }
 
-func (in Input) options(log *slog.Logger) input.Options {
+func (in Input) options(opts Options) input.Options {
 	return input.Options{
 		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
 		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
 		Quotes: in.Quotes, Escape: in.Escape, TotalRows: in.TotalRows, UnitRow: in.UnitRow,
 		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone, Casts: in.Casts,
-		TruncateTimes: in.TruncateTimes, Rejects: in.Rejects, MaxRejects: in.MaxRejects, Log: log,
+		TruncateTimes: in.TruncateTimes, Rejects: in.Rejects, MaxRejects: in.MaxRejects,
+		Log: opts.Logger, Memory: spill.Bound(opts.Memory),
 	}
 }

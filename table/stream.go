@@ -68,7 +68,7 @@ func Stream(ctx context.Context, location string, in Input, how StreamOptions, o
 	}
 	interval := cmp.Or(how.CheckpointInterval, 10*time.Second)
 	input, err := source.Open(in.Files, source.Options{
-		Input: in.options(t.opts.Logger), Follow: how.Follow,
+		Input: in.options(t.opts), Follow: how.Follow,
 		Poll: min(max(interval/4, 20*time.Millisecond), time.Second),
 	})
 	if err != nil {

@@ -112,7 +112,7 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 	if calendar != "" && calendar != julian.Legacy && calendar != julian.Proleptic {
 		return nil, fault.Usage.New("bad_flag_value", "--calendar cannot be %q: give legacy or proleptic", calendar)
 	}
-	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept})
+	st, err := store.Open(ctx, location, store.Options{Intercept: opts.Intercept, Memory: spill.Bound(opts.Memory)})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
+
+	"github.com/hudictl/hudictl/internal/format/avsc"
 )
 
 var avroMagic = []byte("Obj\x01")
@@ -21,7 +23,8 @@ func decodeContainer(data []byte, record any) error {
 	if decodePlain(data, record) {
 		return nil
 	}
-	reader, err := ocf.NewReader(bytes.NewReader(data), ocf.WithDecodeOpts(avro.SkipUnknown()),
+	check := ocf.WithReaderSchemaFunc(func(r *ocf.Reader) (*avro.Schema, error) { return nil, avsc.Check(r.Schema()) })
+	reader, err := ocf.NewReader(bytes.NewReader(data), check, ocf.WithDecodeOpts(avro.SkipUnknown()),
 		ocf.WithMaxBlockBytes(int64(len(data))), ocf.WithMaxDecompressedBlockBytes(maxRecordBytes))
 	if err != nil {
 		return err
@@ -77,7 +80,7 @@ func parseOnce(text string) (*avro.Schema, error) {
 	if schema, found := parsedSchemas.Load(text); found {
 		return schema.(*avro.Schema), nil
 	}
-	schema, err := avro.Parse(text)
+	schema, err := avsc.Parse(text)
 	if err == nil && parsedCount.Load() < most {
 		if _, raced := parsedSchemas.LoadOrStore(text, schema); !raced {
 			parsedCount.Add(1)

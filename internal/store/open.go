@@ -13,6 +13,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 	"github.com/hudictl/hudictl/internal/store/mem"
@@ -42,6 +43,7 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 		progress: new(atomic.Uint64),
 		driver:   mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
 		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
+		room:          spill.NewRoom(opts.Memory),
 	}, nil
 }
 

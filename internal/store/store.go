@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
 )
@@ -59,6 +60,8 @@ type Options struct {
 	// Intercept runs in place of each request, and sends it by calling do. An error of its own,
 	// returned after do, is a lost reply. It is called from many goroutines.
 	Intercept func(ctx context.Context, r Request, do func() error) error
+	// Memory bounds what the readers of the table hold.
+	Memory spill.Bound
 }
 
 // Store is the place of one table. It is safe for concurrent use.
@@ -69,6 +72,7 @@ type Store struct {
 	location string
 	opts     Options
 	progress *atomic.Uint64
+	room     *spill.Room
 
 	ownConditions bool // our own driver checks the conditions on writes, so Probe has nothing to test
 }
@@ -77,6 +81,9 @@ const parallelDeletes = 16
 
 // Location returns the base path as Hudi spells it: an absolute path, or a URL without its query.
 func (s *Store) Location() string { return s.location }
+
+// Room returns the memory that all readers of the table share.
+func (s *Store) Room() *spill.Room { return s.room }
 
 // IsLocal reports whether the store is a directory.
 func (s *Store) IsLocal() bool { return s.dir != nil }

@@ -14,8 +14,11 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 )
 
-// DefaultMemory bounds the whole process where --memory is not given.
-const DefaultMemory = 512 << 20
+// The codes of the errors for a temporary file that fails, and for something that is over a Limit.
+const (
+	CodeTempSpace = "temp_space"
+	CodeLimit     = "memory_limit"
+)
 
 // Store is safe for concurrent use.
 type Store struct {
@@ -89,6 +92,6 @@ func (s *Store) failure(err error) error {
 	if path, ok := errors.AsType[*os.PathError](err); ok {
 		err = path.Err
 	}
-	return fault.Failed.New("temp_space", "the rows do not fit in memory, and the temporary directory %s "+
+	return fault.Failed.New(CodeTempSpace, "the rows do not fit in memory, and the temporary directory %s "+
 		"cannot hold them: %w; set TMPDIR to a directory with room, or raise --memory", s.dir, err)
 }

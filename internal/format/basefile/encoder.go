@@ -69,7 +69,7 @@ func (e *Encoder) Append(record arrow.RecordBatch, recordKeys *array.String, row
 
 // Pack appends the rows in a form for Unpack, and forgets them.
 func (e *Encoder) Pack(dst []byte) []byte {
-	defer e.rows.Reset()
+	defer e.Reset()
 	return e.rows.Pack(dst)
 }
 
@@ -79,13 +79,18 @@ func (e *Encoder) Unpack(packed []byte) error { return e.rows.Unpack(packed) }
 // Reserve makes room for the rows to grow to that many bytes.
 func (e *Encoder) Reserve(size int) { e.rows.Reserve(size) }
 
-// Reset forgets the rows.
-func (e *Encoder) Reset() { e.rows.Reset() }
+// Reset forgets the rows. It keeps their memory, unless a large row has made that more than a group needs.
+func (e *Encoder) Reset() {
+	if e.rows.Size() > e.format.groupSize*3/2+1<<20 {
+		*e = *e.format.NewEncoder()
+	}
+	e.rows.Reset()
+}
 
 // Encode turns the rows into a group, and forgets them. If keyField is not negative, it is the table's
 // column that holds their keys. The body is good until the encoder's next use.
 func (e *Encoder) Encode(keyField int) (g *Group, body []byte) {
-	defer e.rows.Reset()
+	defer e.Reset()
 	columns := e.rows.Columns
 	if own := columns[keyColumn]; keyField >= 0 && e.format.metaFields {
 		columns[keyColumn] = columns[e.format.layout.FirstLeaf(metaColumns+keyField)]
@@ -149,7 +154,7 @@ func (e *Encoder) EncodeNumbers(of *Group, stamp Stamp, first int64) (g *Group, 
 	if !e.format.metaFields {
 		return g, nil
 	}
-	defer e.rows.Reset()
+	defer e.Reset()
 	leaf := seqnoColumn
 	if of.chunks[keyColumn].Size == 0 {
 		leaf = keyColumn

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -77,6 +78,8 @@ type File struct {
 	Size int64
 	// Calendar is assumed of the blocks that other engines wrote.
 	Calendar julian.Calendar
+	// Memory sets the size of batches, and the limit on a row.
+	Memory spill.Bound
 }
 
 // File returns the file that holds the block.

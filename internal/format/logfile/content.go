@@ -6,11 +6,12 @@ import (
 	"iter"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/hfile"
 )
 
-// contentStep is how much of a block's content is held at a time.
-const contentStep = 4 << 20
+// step is how much of a block's content is held at a time, and about the most that a batch has.
+func (b *Block) step() int64 { return min(max(b.file.Memory.Part(128), 64<<10), 4<<20) }
 
 // Damaged returns the error for a block whose rows are needed and cannot be read.
 func (b *Block) Damaged(cause error) error {
@@ -18,7 +19,7 @@ func (b *Block) Damaged(cause error) error {
 }
 
 func (b *Block) contentWindow() *window {
-	return &window{file: b.file, offset: b.contentFrom, end: b.contentFrom + b.contentSize, step: contentStep}
+	return &window{file: b.file, offset: b.contentFrom, end: b.contentFrom + b.contentSize, step: b.step()}
 }
 
 // finish returns the error, if any, of reading a block's content to its end.
@@ -37,14 +38,19 @@ func (b *Block) finish(in *window) error {
 // Records yields the undecoded records of an Avro block. Each is valid until the next.
 func (b *Block) Records() iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		in := b.contentWindow()
+		in, limit := b.contentWindow(), b.file.Memory.StoredRow()
 		version, count := in.int32(), in.int32()
 		if !in.short && (version < 1 || version > contentVersion) {
 			yield(nil, b.Damaged(fmt.Errorf("its content has the unknown version %d", version)))
 			return
 		}
 		for ; count > 0; count-- {
-			record := in.next(int64(in.int32()))
+			size := int64(in.int32())
+			if size > limit.Bytes && size <= in.end-in.offset {
+				yield(nil, fault.Refused.New(spill.CodeLimit, "%s has a row that takes %s", b.file.Name, limit.Passed()))
+				return
+			}
+			record := in.next(size)
 			if in.short {
 				break
 			}

@@ -13,11 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
-// A batch ends at whichever comes first.
-const (
-	batchRows  = 8192
-	batchBytes = 4 << 20
-)
+const batchRows = 8192
 
 var errRecord = errors.New("a record does not fit the block's schema")
 
@@ -37,7 +33,7 @@ func (b *Block) Batches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.A
 			return yield(batch, err) && err == nil
 		}
 		var in datum
-		size := 0
+		size, step := 0, int(b.step())
 		for record, err := range b.Records() {
 			in = datum{data: record}
 			if err == nil {
@@ -47,8 +43,8 @@ func (b *Block) Batches(stored *schema.Schema, fields []int) iter.Seq2[[]arrow.A
 				yield(nil, err)
 				return
 			}
-			size += len(record)
-			if builders[0].Len() == batchRows || size >= batchBytes {
+			size += len(record) + 4*len(fields) // a null takes a byte here, and more in an array
+			if builders[0].Len() == batchRows || size >= step {
 				size = 0
 				if !flush() {
 					return

@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -99,21 +100,36 @@ func (b *Block) EachDelete(visit func(Delete) error) error {
 		return fault.Refused.New("unsupported_log_block",
 			"%s holds deletes in Java's Kryo format, from before Hudi 0.14; compact the table with Hudi first", b.file.Name)
 	}
-	list := datum{data: in.next(int64(in.int32()))}
-	err := b.finish(in)
-	if err != nil {
-		return err
+	if size := int64(in.int32()); size != in.end-in.offset {
+		in.skip(size)
+		return b.finish(in)
 	}
-	list.items(func(d *datum) {
-		entry := Delete{Key: optionalText(d), Partition: optionalText(d), Order: decodeOrder(d)}
-		if !d.bad && err == nil {
-			err = visit(entry)
+	var count int64
+	var entry Delete
+	readCount := func(d *datum) {
+		if count = d.long(); count < 0 {
+			count = -count
+			d.long() // the size of the run, for readers that skip
 		}
-	})
-	if list.bad || len(list.data) > 0 {
+	}
+	readEntry := func(d *datum) {
+		entry = Delete{Key: optionalText(d), Partition: optionalText(d), Order: decodeOrder(d)}
+	}
+	sound := in.decode(readCount)
+	for sound && count > 0 {
+		if sound = in.decode(readEntry); !sound {
+			break
+		}
+		if err := visit(entry); err != nil {
+			return err
+		}
+		count--
+		sound = count > 0 || in.decode(readCount)
+	}
+	if in.failure == nil && (!sound || in.offset != in.end) {
 		return b.Damaged(errRecord)
 	}
-	return err
+	return in.failure
 }
 
 func optionalText(d *datum) string {
@@ -153,7 +169,7 @@ func decodeOrderValue(d *datum, branch int64) any {
 	case branchDouble:
 		return d.double()
 	case branchBytes:
-		return d.bytes()
+		return bytes.Clone(d.bytes())
 	case branchString:
 		return string(d.bytes())
 	case branchDecimal:

@@ -14,6 +14,7 @@ type window struct {
 	buffer, storage []byte
 	short           bool
 	failure         error
+	datum           datum
 }
 
 // peek returns the next n bytes and perhaps more, which are valid until the next read.
@@ -43,6 +44,21 @@ func (w *window) next(n int64) []byte {
 	}
 	w.buffer, w.offset = data[n:], w.offset+n
 	return data[:n]
+}
+
+// decode consumes an Avro value of unknown length, and reports whether it is sound. It may call read more than once.
+func (w *window) decode(read func(*datum)) bool {
+	for want := int64(1); ; want = 2 * int64(len(w.buffer)) {
+		w.datum = datum{data: w.peek(min(want, w.end-w.offset))}
+		read(&w.datum)
+		if !w.datum.bad {
+			w.skip(int64(len(w.buffer) - len(w.datum.data)))
+			return true
+		}
+		if w.short || int64(len(w.buffer)) == w.end-w.offset {
+			return false
+		}
+	}
 }
 
 func (w *window) skip(n int64) {

@@ -13,6 +13,7 @@ const (
 	// localWindow is read beyond what is needed, so that a page header rarely costs a read of its own.
 	localWindow = 8 << 10
 	// A remote row group is fetched in windows that share remoteBytes among its columns, each with the next one under way.
+	// With little memory they share less.
 	remoteBytes     = 16 << 20
 	minRemoteWindow = 128 << 10
 	maxRemoteWindow = 4 << 20
@@ -32,6 +33,8 @@ type chunk struct {
 	// window is the size of a remote read, and ahead the one under way at offset.
 	window int64
 	ahead  func() ([]byte, error)
+	// failure is the error of a Read, which a decompressor may hide.
+	failure error
 }
 
 func (c *chunk) remaining() int64 { return int64(len(c.buffer)) + c.end - c.offset }
@@ -47,6 +50,18 @@ func (c *chunk) peek(n int) ([]byte, error) {
 		}
 	}
 	return c.buffer, nil
+}
+
+// Read is for a page that is too large to peek at.
+func (c *chunk) Read(to []byte) (int, error) {
+	data, err := c.peek(int(max(min(int64(len(to)), c.remaining()), 1)))
+	if err != nil {
+		c.failure = err
+		return 0, err
+	}
+	n := copy(to, data)
+	c.buffer = data[n:]
+	return n, nil
 }
 
 func (c *chunk) extend(wanted int) error {
@@ -78,13 +93,18 @@ func (c *chunk) grow(n int) ([]byte, int64) {
 
 // discard passes over n bytes, without reading them where reads are cheap.
 func (c *chunk) discard(n int) error {
-	if c.ahead == nil && n > len(c.buffer) && int64(n) <= c.remaining() {
-		c.offset += int64(n - len(c.buffer))
-		c.buffer = nil
-		return nil
+	if int64(n) > c.remaining() {
+		return c.file.damaged(errChunkEnds)
 	}
-	if _, err := c.peek(n); err != nil {
-		return err
+	for n > len(c.buffer) {
+		n, c.buffer = n-len(c.buffer), nil
+		if c.ahead == nil {
+			c.offset += int64(n)
+			return nil
+		}
+		if err := c.extend(n); err != nil {
+			return err
+		}
 	}
 	c.buffer = c.buffer[n:]
 	return nil
@@ -104,8 +124,9 @@ func (f *File) fetch(start, end int64) func() ([]byte, error) {
 
 // prefetch starts to read the first window of every chunk, with one request for those that are neighbours.
 func (f *File) prefetch(chunks []*chunk) {
+	shared := min(remoteBytes, f.source.Memory.Part(32))
 	for _, c := range chunks {
-		c.window = min(max(remoteBytes/int64(len(chunks)), minRemoteWindow), maxRemoteWindow)
+		c.window = min(max(shared/int64(len(chunks)), minRemoteWindow), maxRemoteWindow)
 	}
 	slices.SortFunc(chunks, func(a, b *chunk) int { return cmp.Compare(a.offset, b.offset) })
 	for len(chunks) > 0 {
@@ -140,7 +161,7 @@ func sized(buffer []byte, n int) []byte {
 }
 
 func recycle(buffer []byte) {
-	if cap(buffer) > 0 {
+	if cap(buffer) > 0 && cap(buffer) <= 4*maxRemoteWindow {
 		spare.Put(&buffer)
 	}
 }

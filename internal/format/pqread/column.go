@@ -19,48 +19,15 @@ import (
 
 var errLevels = errors.New("its levels contradict each other")
 
-// Column reads one top-level field of a row group, from its first row to its last.
+// Column reads one top-level field of a row group, from its first row to its last, a Portion at a time.
 // It is not safe for concurrent use, and must not be used after an error.
 type Column struct {
 	root   *node
 	leaves []*leafReader
-	// left counts the rows that are neither read nor skipped, and skipped those that the leaves have yet to pass.
-	left, skipped int64
 }
 
 // Skip passes over rows. It costs nothing unless more are read.
-func (c *Column) Skip(rows int64) {
-	c.left, c.skipped = c.left-rows, c.skipped+rows
-}
-
-// Read decodes the next rows. Every field of the result is nullable, and a list's is named element.
-func (c *Column) Read(rows int) (arrow.Array, error) {
-	batches := make([]*leafBatch, len(c.leaves))
-	for i, leaf := range c.leaves {
-		err := leaf.skip(c.skipped)
-		if err == nil {
-			batches[i], err = leaf.read(rows)
-		}
-		if err == nil {
-			err = leaf.finish(batches[i])
-		}
-		if err != nil {
-			return nil, err
-		}
-		if c.left == int64(rows) {
-			leaf.pages.close()
-		}
-	}
-	c.left, c.skipped = c.left-int64(rows), 0
-	data, err := c.root.assemble(&batches)
-	if err == nil && data.Len() != rows {
-		err = errLevels
-	}
-	if err != nil {
-		return nil, c.leaves[0].damaged(err)
-	}
-	return array.MakeFromData(data), nil
-}
+func (c *Column) Skip(rows int64) { c.Next(rows).Skip(int(rows)) }
 
 // finish gives stored values the layout and the calendar of Arrow.
 func (r *leafReader) finish(batch *leafBatch) (err error) {

@@ -59,8 +59,8 @@ func (r *leafReader) setDeltas(data []byte, count int) (err error) {
 // deltaText is a page of byte arrays, each of which is a prefix of the one before and then bytes of its own.
 type deltaText struct {
 	shared, own []uint32
-	// next is the position in both of the first value that is left.
-	next           int
+	// next is the position in both of the first value that is left. No value is longer than longest.
+	next, longest  int
 	data, previous []byte
 }
 
@@ -75,7 +75,16 @@ func (t *deltaText) reset(data []byte, count int, prefixes bool) (err error) {
 		return err
 	}
 	t.data, err = decodeDeltas(t.own, data)
+	t.longest = int(slices.Max(t.shared)) + int(slices.Max(t.own))
 	return err
+}
+
+// length returns that of one of the values that are left, and 0 past the last.
+func (t *deltaText) length(i int) int {
+	if t.next+i >= len(t.own) {
+		return 0
+	}
+	return int(t.shared[t.next+i]) + int(t.own[t.next+i])
 }
 
 // measure checks the lengths of the next values, and returns the sum of them.

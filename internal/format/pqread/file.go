@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/julian"
 )
 
@@ -28,6 +29,8 @@ const (
 	tailBytes = 64 << 10
 	// A remote file of up to wholeBytes is read whole, which takes less time than a second request.
 	wholeBytes = 256 << 10
+
+	minBatchBytes, maxBatchBytes = 32 << 10, 2 << 20
 )
 
 // Source is the bytes of a file.
@@ -44,6 +47,8 @@ type Source struct {
 	KeepNanos bool
 	// Calendar is assumed if the file does not state its own.
 	Calendar julian.Calendar
+	// Memory sets the size of batches, and the limits on a row and a page.
+	Memory spill.Bound
 }
 
 // File is an open Parquet file. It is safe for concurrent use.
@@ -147,7 +152,17 @@ func (f *File) readAt(buffer []byte, offset int64) error {
 }
 
 // damaged returns an error that names the file. errors.Is and errors.As find the cause in it.
-func (f *File) damaged(cause error) error { return fault.Damaged(f.source.Name, cause) }
+// A failure of the temporary directory is not the file's.
+func (f *File) damaged(cause error) error {
+	if other, sorted := errors.AsType[*fault.Error](cause); sorted && other.Code == spill.CodeTempSpace {
+		return other
+	}
+	return fault.Damaged(f.source.Name, cause)
+}
+
+func (f *File) tooLarge(what string, limit spill.Limit) error {
+	return fault.Refused.New(spill.CodeLimit, "%s has %s takes %s", f.source.Name, what, limit.Passed())
+}
 
 func (f *File) unsupported(feature string) error {
 	return fault.Refused.New("unsupported_format", "%s uses %s, which hudictl cannot read", f.source.Name, feature)
@@ -190,8 +205,13 @@ func (f *File) StoredBytes(group, field int) (compressed, uncompressed int64) {
 	return compressed, uncompressed
 }
 
-// DecodedBytes estimates the memory that the fields of a row group take once they are decoded.
-func (f *File) DecodedBytes(group int, fields []int) int64 {
+// BatchRows estimates how many rows of some fields of a row group take so many bytes once they are decoded.
+// It never gives too many for flat numbers.
+func (f *File) BatchRows(group int, fields []int, bytes int64) int64 {
+	return max(bytes/max(f.decodedBytes(group, fields)/max(f.GroupRows(group), 1), 1), 1)
+}
+
+func (f *File) decodedBytes(group int, fields []int) int64 {
 	var total int64
 	for _, field := range fields {
 		for _, leaf := range f.fields[field].leaves() {
@@ -232,8 +252,9 @@ func (f *File) Stats(group, field int) (nulls int64, bounds arrow.Array) {
 func (f *File) Columns(group int, fields []int) ([]*Column, error) {
 	columns := make([]*Column, len(fields))
 	var chunks []*chunk
+	var pages []*pageReader
 	for i, field := range fields {
-		columns[i] = &Column{root: f.fields[field], left: f.GroupRows(group)}
+		columns[i] = &Column{root: f.fields[field]}
 		for _, leaf := range f.fields[field].leaves() {
 			reader, err := f.newLeafReader(group, leaf)
 			if err != nil {
@@ -241,8 +262,10 @@ func (f *File) Columns(group int, fields []int) ([]*Column, error) {
 			}
 			columns[i].leaves = append(columns[i].leaves, reader)
 			chunks = append(chunks, &reader.pages.chunk)
+			pages = append(pages, &reader.pages)
 		}
 	}
+	sharePages(pages, f.source.Memory.Part(8))
 	if f.source.Remote {
 		f.prefetch(chunks)
 	}
@@ -250,18 +273,25 @@ func (f *File) Columns(group int, fields []int) ([]*Column, error) {
 }
 
 // Batches reads some fields of the whole file on the caller's goroutine, at most that many rows at a time.
+// A batch has a few megabytes at most, or else ends with a large row.
 func (f *File) Batches(fields []int, rows int64) iter.Seq2[[]arrow.Array, error] {
 	return func(yield func([]arrow.Array, error) bool) {
+		size := min(max(f.source.Memory.Part(128), minBatchBytes), maxBatchBytes)
 		for group := range f.Groups() {
 			columns, err := f.Columns(group, fields)
-			for left := f.GroupRows(group); left > 0 && err == nil; left -= rows {
-				batch := make([]arrow.Array, len(columns))
-				for i := 0; i < len(columns) && err == nil; i++ {
-					batch[i], err = columns[i].Read(int(min(left, rows)))
-				}
+			left, step := f.GroupRows(group), min(rows, f.BatchRows(group, fields, size))
+			portions := make([]*Portion, len(columns))
+			for i, column := range columns {
+				portions[i] = column.Next(left)
+			}
+			for left > 0 && err == nil {
+				var batch []arrow.Array
+				var count int
+				batch, count, err = readTogether(portions, int(min(left, step)), 2*size)
 				if err == nil && !yield(batch, nil) {
 					return
 				}
+				left -= int64(count)
 			}
 			if err != nil {
 				yield(nil, err)

@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+
+	"github.com/hudictl/hudictl/internal/base/spill"
 )
 
 var errRowCount = errors.New("a column has fewer rows than its row group")
@@ -20,6 +22,9 @@ type leafReader struct {
 	dictionary *values
 	// unread counts the entries of the pages that are still to come.
 	unread int64
+	// left counts the rows that are neither read nor skipped, and skipped those that the pages have yet to pass.
+	left, skipped int64
+	maxRow        spill.Limit
 	// textBytes is the size of the last batch's byte arrays, a guess at the next one's.
 	textBytes int
 
@@ -31,6 +36,9 @@ type leafReader struct {
 	plain   []byte
 	indices []uint32
 	text    deltaText
+	// aside is not nil if plain is a window on a page in asideFile.
+	aside     *chunk
+	asideFile spill.Scratch
 
 	defStorage, repStorage []uint8
 	indexStorage           []uint32
@@ -47,10 +55,10 @@ const (
 
 // leafBatch is the entries of some rows. defs is nil if every entry is a value, and reps if each is a row.
 type leafBatch struct {
-	entries    int
-	defs, reps []uint8
-	values     *values
-	dataType   arrow.DataType
+	rows, entries int
+	defs, reps    []uint8
+	values        *values
+	dataType      arrow.DataType
 }
 
 func (f *File) newLeafReader(group int, leaf *node) (*leafReader, error) {
@@ -70,12 +78,16 @@ func (f *File) newLeafReader(group int, leaf *node) (*leafReader, error) {
 		leaf.slotRep == 0 && meta.NumValues != f.GroupRows(group) {
 		return nil, f.damaged(fmt.Errorf("its footer misdescribes column %q", leaf.name))
 	}
-	reader := &leafReader{node: leaf, unread: meta.NumValues}
+	reader := &leafReader{node: leaf, unread: meta.NumValues, left: f.GroupRows(group)}
+	reader.maxRow = f.source.Memory.StoredRow()
+	if f.source.Foreign {
+		reader.maxRow = f.source.Memory.InputRow()
+	}
 	reader.pages = pageReader{
 		chunk:   chunk{file: f, offset: start, end: start + meta.TotalCompressedSize},
-		rawSize: max(meta.TotalUncompressedSize, meta.TotalCompressedSize),
+		rawSize: max(meta.TotalUncompressedSize, meta.TotalCompressedSize), compression: compress.Compression(meta.Codec),
 	}
-	if compression := compress.Compression(meta.Codec); compression != compress.Codecs.Uncompressed {
+	if compression := reader.pages.compression; compression != compress.Codecs.Uncompressed {
 		var err error
 		if reader.pages.codec, err = compress.GetCodec(compression); err != nil {
 			return nil, f.unsupported("the compression " + compression.String())
@@ -88,30 +100,92 @@ func (r *leafReader) damaged(cause error) error {
 	return r.pages.chunk.file.damaged(fmt.Errorf("column %q: %w", r.name, cause))
 }
 
-// read decodes the next rows.
-func (r *leafReader) read(rows int) (*leafBatch, error) {
-	batch := &leafBatch{values: newValues(r.width, rows, r.textBytes+r.textBytes/16), dataType: r.dataType}
+func (r *leafReader) rowTooLarge() error {
+	return r.pages.chunk.file.tooLarge(fmt.Sprintf("a row whose column %q", r.name), r.maxRow)
+}
+
+// next is read for the rows that follow those that were skipped.
+func (r *leafReader) next(rows int, room int64) (*leafBatch, error) {
+	if err := r.skip(r.skipped); err != nil {
+		return nil, err
+	}
+	batch, err := r.read(rows, room)
+	if err != nil {
+		return nil, err
+	}
+	r.left, r.skipped = r.left-int64(batch.rows), 0
+	if r.left == 0 {
+		r.close()
+	}
+	return batch, nil
+}
+
+func (r *leafReader) close() {
+	r.pages.close()
+	r.dropAside()
+	if r.dictionary != nil && r.dictionary.aside != nil {
+		r.dictionary.aside.Close()
+	}
+	r.dictionary, r.plain = nil, nil
+}
+
+// read decodes the next rows, and stops after the one that uses up the room. The caller has allowed for flat numbers.
+func (r *leafReader) read(rows int, room int64) (*leafBatch, error) {
+	room = max(room, 0)
+	if r.width > 0 && r.slotRep == 0 {
+		room = int64(rows) * int64(r.slotBytes())
+	}
+	textBytes := int(min(int64(r.textBytes+r.textBytes/16), room))
+	batch := &leafBatch{values: newValues(r.width, rows, textBytes), dataType: r.dataType}
 	// The last row of a repeated column may go on in the next page.
-	for rows > 0 || r.slotRep > 0 && (r.entries > 0 && r.reps[0] > 0 || r.entries == 0 && r.unread > 0) {
-		if r.entries == 0 {
-			if _, err := r.nextPage(0); err != nil {
-				return nil, err
-			}
-			continue
+	for batch.rows < rows || r.slotRep > 0 && (r.entries > 0 && r.reps[0] > 0 || r.entries == 0 && r.unread > 0) {
+		var err error
+		switch {
+		case r.entries == 0:
+			_, err = r.nextPage(0)
+		case batch.rows < rows:
+			err = r.takeRows(batch, rows-batch.rows, room-batch.size())
+		default:
+			err = r.takeRows(batch, 0, room+r.maxRow.Bytes-batch.size())
 		}
-		entries, begun := r.span(rows)
-		if err := r.take(batch, entries); err != nil {
-			return nil, r.damaged(err)
+		if err != nil {
+			return nil, err
 		}
-		rows -= begun
+		if size := batch.size(); size > room+r.maxRow.Bytes {
+			return nil, r.rowTooLarge()
+		} else if size >= room && batch.rows > 0 {
+			rows = batch.rows
+		}
 	}
 	r.textBytes = len(batch.values.data)
 	return batch, nil
 }
 
+// takeRows moves entries from the page to a batch: those of at most so many new rows, as far as they fit.
+func (r *leafReader) takeRows(batch *leafBatch, rows int, room int64) error {
+	if r.aside != nil {
+		if err := r.topUp(); err != nil {
+			return err
+		}
+	}
+	var entries, begun int
+	if r.slotRep == 0 {
+		entries = r.fit(min(rows, r.entries), room)
+		begun = entries
+	} else {
+		entries = r.fit(span(r.reps, rows), room)
+		begun = bytes.Count(r.reps[:entries], []uint8{0})
+	}
+	batch.rows += begun
+	if err := r.take(batch, entries); err != nil {
+		return r.damaged(err)
+	}
+	return nil
+}
+
 // skip passes over rows, and does not decompress the pages of a flat column that hold no others.
 func (r *leafReader) skip(rows int64) error {
-	const step = 4096
+	const step, stepBytes = 4096, 1 << 20
 	for rows > 0 {
 		if r.slotRep == 0 && r.entries == 0 {
 			skipped, err := r.nextPage(rows)
@@ -121,33 +195,30 @@ func (r *leafReader) skip(rows int64) error {
 			rows -= int64(skipped)
 			continue
 		}
-		n := int(min(rows, step))
 		if r.slotRep == 0 && int64(r.entries) <= rows {
 			rows, r.entries = rows-int64(r.entries), 0
 			continue
 		}
-		if _, err := r.read(n); err != nil {
+		batch, err := r.read(int(min(rows, step)), stepBytes)
+		if err != nil {
 			return err
 		}
-		rows -= int64(n)
+		rows -= int64(batch.rows)
 	}
 	return nil
 }
 
-// span returns how many of the page's entries belong to the next rows, and how many rows they begin.
-func (r *leafReader) span(rows int) (entries, begun int) {
-	if r.slotRep == 0 {
-		return min(rows, r.entries), min(rows, r.entries)
-	}
-	for i, rep := range r.reps {
-		if rep == 0 && begun == rows {
-			return i, begun
+// span returns how many entries come before the row that follows so many new ones.
+func span(reps []uint8, rows int) int {
+	for i, rep := range reps {
+		if rep == 0 && rows == 0 {
+			return i
 		}
 		if rep == 0 {
-			begun++
+			rows--
 		}
 	}
-	return r.entries, begun
+	return len(reps)
 }
 
 // take moves entries from the page to a batch.
@@ -182,6 +253,7 @@ func (r *leafReader) nextPage(skippable int64) (int, error) {
 	if r.unread <= 0 {
 		return 0, r.damaged(errRowCount)
 	}
+	r.dropAside()
 	header, err := r.pages.header()
 	if err != nil {
 		return 0, err
@@ -199,9 +271,31 @@ func (r *leafReader) nextPage(skippable int64) (int, error) {
 	default:
 		return 0, r.pages.chunk.discard(header.storedSize)
 	}
+	return 0, r.readPage(header)
+}
+
+// readPage reads the dictionary or the data page whose header was read last.
+func (r *leafReader) readPage(header pageHeader) error {
+	aside, file := r.setsAside(header), r.pages.chunk.file
+	// Levels and indices are decoded for the whole page.
+	size := int64(header.entries) * int64(min(r.present, 1)+min(r.slotRep, 1))
+	if header.kind == dictionaryPage {
+		size = min(4*int64(header.entries), int64(header.rawSize))
+	} else if header.encoding != parquet.Encodings.Plain {
+		size = 4 * int64(header.entries)
+	}
+	if !aside {
+		size = max(size, int64(header.rawSize))
+	}
+	if limit := file.source.Memory.Block(); size > limit.Bytes {
+		return file.tooLarge(fmt.Sprintf("a page of column %q that", r.name), limit)
+	}
+	if aside {
+		return r.setAside(header)
+	}
 	levels, data, err := r.pages.body(header)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if header.kind == dictionaryPage {
 		err = r.setDictionary(data, header.entries)
@@ -209,9 +303,9 @@ func (r *leafReader) nextPage(skippable int64) (int, error) {
 		err = r.setPage(header, levels, data)
 	}
 	if err != nil {
-		return 0, r.damaged(err)
+		return r.damaged(err)
 	}
-	return 0, nil
+	return nil
 }
 
 func (r *leafReader) setDictionary(plain []byte, count int) (err error) {
@@ -221,7 +315,9 @@ func (r *leafReader) setDictionary(plain []byte, count int) (err error) {
 		}
 	}
 	r.dictionary = newValues(r.width, min(count, len(plain)), len(plain))
-	_, err = r.dictionary.appendPlain(plain, count)
+	if _, err = r.dictionary.appendPlain(plain, count); err == nil {
+		r.dictionary.measure()
+	}
 	return err
 }
 

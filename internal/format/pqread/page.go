@@ -33,8 +33,11 @@ type pageHeader struct {
 
 // pageReader splits a column chunk into pages.
 type pageReader struct {
-	chunk chunk
-	codec compress.Codec
+	chunk       chunk
+	compression compress.Compression
+	codec       compress.Codec
+	// share is the largest page that is held in memory, if it could be set aside.
+	share int64
 	// rawSize is the chunk's size without compression, which bounds what a page header can make us allocate.
 	rawSize int64
 	raw     []byte
@@ -67,7 +70,7 @@ func (p *pageReader) body(header pageHeader) (levels, values []byte, err error) 
 	}
 	stored, p.chunk.buffer = stored[:header.storedSize], stored[header.storedSize:]
 	if header.hasCRC && crc32.ChecksumIEEE(stored) != header.crc {
-		return nil, nil, p.chunk.file.damaged(errors.New("a page fails its checksum"))
+		return nil, nil, p.chunk.file.damaged(errChecksum)
 	}
 	levels, values = stored[:header.repBytes+header.defBytes], stored[header.repBytes+header.defBytes:]
 	if p.codec == nil || header.uncompressed || len(values) == 0 {
@@ -76,7 +79,7 @@ func (p *pageReader) body(header pageHeader) (levels, values []byte, err error) 
 	p.raw = sized(p.raw, header.rawSize-len(levels))
 	values, err = compress.Decode(p.codec, p.raw, values)
 	if err == nil && len(values) != len(p.raw) {
-		err = errors.New("it has the wrong size")
+		err = errPageSize
 	}
 	if err != nil {
 		return nil, nil, p.chunk.file.damaged(fmt.Errorf("a page does not decompress: %w", err))

@@ -163,6 +163,9 @@ func TestReadAndSkip(t *testing.T) {
 					columns, err := file.Columns(group, allFields(file))
 					must.Do(t, err)
 					for i, column := range columns {
+						for _, leaf := range column.leaves {
+							leaf.pages.share = []int64{0, ordinaryPage}[rng.IntN(2)] // with none, pages are set aside
+						}
 						checkColumn(t, rng, column, array.NewSlice(record.Column(i), first, first+file.GroupRows(group)))
 					}
 					first += file.GroupRows(group)
@@ -178,12 +181,33 @@ func TestReadAndSkip(t *testing.T) {
 func checkColumn(t *testing.T, rng *rand.Rand, column *Column, want arrow.Array) {
 	for at, end := int64(0), int64(want.Len()); at < end; {
 		rows := min(1+rng.Int64N(150), end-at)
-		if rng.IntN(3) == 0 {
+		if rng.IntN(4) == 0 {
 			column.Skip(rows)
-		} else if got, err := column.Read(int(rows)); err != nil || !array.Equal(got, array.NewSlice(want, at, at+rows)) {
-			t.Fatalf("%s from row %d: %v\n got %v\nwant %v", column.root.name, at, err, got, array.NewSlice(want, at, at+rows))
+		} else {
+			checkPortion(t, rng, column.Next(rows), array.NewSlice(want, at, at+rows))
 		}
 		at += rows
+	}
+}
+
+// checkPortion has little room at times, and takes or skips fewer rows than are ready.
+func checkPortion(t *testing.T, rng *rand.Rand, p *Portion, want arrow.Array) {
+	for at := 0; at < want.Len(); {
+		rows, err := p.Fill(want.Len()-at, new(rng.Int64N(2<<rng.IntN(20))))
+		must.Do(t, err)
+		if rng.IntN(2) == 0 {
+			rows = 1 + rng.IntN(rows)
+		}
+		if part := array.NewSlice(want, int64(at), int64(at+rows)); rng.IntN(5) == 0 {
+			rows = 1 + rng.IntN(want.Len()-at)
+			p.Skip(rows)
+		} else if got, err := p.Take(rows); err != nil || !array.Equal(got, part) {
+			t.Fatalf("%s from row %d: %v\n got %v\nwant %v", p.column.root.name, at, err, got, part)
+		}
+		at += rows
+	}
+	if !p.Decoded() || p.Held() > 0 {
+		t.Fatalf("%s has rows left", p.column.root.name)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hudictl/hudictl/internal/base/spill"
 )
 
 const (
@@ -27,6 +29,9 @@ type values struct {
 	width   int
 	data    []byte
 	offsets []int32
+	// A dictionary knows the length of its longest byte array, and may have them in a file in place of data.
+	longest int
+	aside   *spill.Scratch
 }
 
 func newValues(width, count, textBytes int) *values {
@@ -48,6 +53,25 @@ func (v *values) at(i int) []byte {
 		return v.data[i*v.width:][:v.width]
 	}
 	return v.data[v.offsets[i]:v.offsets[i+1]]
+}
+
+func (v *values) measure() {
+	for i := 1; i < len(v.offsets); i++ {
+		v.longest = max(v.longest, int(v.offsets[i]-v.offsets[i-1]))
+	}
+}
+
+// cut removes the first values, and returns a copy of them.
+func (v *values) cut(count int) *values {
+	head, end := &values{width: v.width}, count*v.width
+	if v.width == 0 {
+		head.offsets, v.offsets, end = slices.Clone(v.offsets[:count+1]), v.offsets[count:], int(v.offsets[count])
+		for i := range v.offsets {
+			v.offsets[i] -= int32(end)
+		}
+	}
+	head.data, v.data = slices.Clone(v.data[:end]), v.data[end:]
+	return head
 }
 
 // extend returns a slice with n more elements, and those elements.
@@ -135,11 +159,14 @@ func (v *values) appendIndexedText(dictionary *values, indices []uint32) error {
 		return errTooLarge
 	}
 	data, text := slices.Grow(v.data, end-start+shortText)[:end+shortText], dictionary.data[:cap(dictionary.data)]
+	v.data = data[:end]
+	if dictionary.aside != nil {
+		return dictionary.readIndexed(data[start:], indices)
+	}
 	for i, index := range indices {
 		copyText(data[start:], text[bounds[index]:], int(offsets[i])-start)
 		start = int(offsets[i])
 	}
-	v.data = data[:end]
 	return nil
 }
 

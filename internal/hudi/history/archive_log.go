@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/hudictl/hudictl/internal/format/avsc"
 	"github.com/hudictl/hudictl/internal/format/logfile"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -106,7 +107,7 @@ func eachArchived[R any](ctx context.Context, st *store.Store, file store.Object
 		}
 		if parsed == nil || block.Schema != text {
 			text = block.Schema
-			if parsed, err = avro.Parse(text); err != nil {
+			if parsed, err = avsc.Parse(text); err != nil {
 				return block.Damaged(err)
 			}
 		}

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -33,14 +34,13 @@ func (v version) column(i int) ref {
 // Its memory follows the number of keys, however often each was written.
 // Rows are added first; after that it is safe for concurrent use.
 type Log struct {
-	// Only, if set before any row is added, has the log and what it patches drop the rows of all other keys.
-	Only Select
-
 	plan *Plan
 	// chunks[baseChunk] is nil.
 	chunks chunks
 	// stored counts the rows of the chunks, and kept allows for those that only mixes use.
 	stored, kept int
+	// bytes is the size of the chunks.
+	bytes int64
 	// partial says that some rows lack columns.
 	partial bool
 
@@ -65,36 +65,42 @@ func (p *Plan) NewLog() *Log {
 // Keys returns the number of keys, deleted ones too.
 func (l *Log) Keys() int { return len(l.heads) }
 
+// Size returns about the memory that the log takes.
+func (l *Log) Size() int64 {
+	const headBytes, slotBytes, refBytes, mixBytes = 16, 8, 8, 64
+	return l.bytes + int64(len(l.heads)*headBytes+len(l.slots)*slotBytes+
+		len(l.mixes)*(mixBytes+len(l.plan.fields)*refBytes))
+}
+
 // Mixes reports whether a row that the log wins may still take columns from the base row.
 func (l *Log) Mixes() bool { return l.partial || l.plan.Fills() }
 
 // Add applies rows that were written after all earlier ones. The log keeps them.
 func (l *Log) Add(rows *Rows) error {
-	for _, column := range rows.Columns {
-		l.partial = l.partial || column == nil
-	}
 	if err := l.plan.MarkDeletes(rows); err != nil {
 		return err
 	}
-	return l.add(rows, false)
+	return l.add(rows, false, nil)
 }
 
 // AddDeletes applies entries of a delete block.
 func (l *Log) AddDeletes(deletes []logfile.Delete) error {
-	return l.add(l.plan.deleteRows(deletes), true)
+	return l.add(l.plan.deleteRows(deletes), true, nil)
 }
 
-func (l *Log) add(rows *Rows, fromDeleteBlock bool) error {
+// add tells isNew, unless that is nil, of each row whose key the log lacked.
+func (l *Log) add(rows *Rows, fromDeleteBlock bool, isNew func(row int32)) error {
+	l.partial = l.partial || !fromDeleteBlock && slices.Contains(rows.Columns, nil)
 	chunk := int32(len(l.chunks))
-	l.chunks, l.stored = append(l.chunks, rows), l.stored+rows.Keys.Len()
+	l.chunks, l.stored, l.bytes = append(l.chunks, rows), l.stored+rows.Keys.Len(), l.bytes+rows.size()
 	for row := range int32(rows.Keys.Len()) {
 		newer, key := version{head: ref{chunk, row}}, rows.Keys.Value(int(row))
-		if l.Only != nil && !l.Only(key) {
-			continue
-		}
 		entry, slot, hash := l.find(key)
 		if entry < 0 {
 			l.insert(slot, hash, newer.head)
+			if isNew != nil {
+				isNew(row)
+			}
 			continue
 		}
 		older := l.version(entry)

@@ -31,7 +31,7 @@ func (l *Log) Patch(base *Rows, wanted Select, loggedOnly bool) *Result {
 	result.chunks[baseChunk] = base
 	for row := range int32(base.Keys.Len()) {
 		key, merged := base.Keys.Value(int(row)), version{head: ref{baseChunk, row}}
-		if wanted != nil && !wanted(key) || l.Only != nil && !l.Only(key) {
+		if wanted != nil && !wanted(key) {
 			continue
 		}
 		if entry, _, _ := l.find(key); entry >= 0 {

@@ -7,14 +7,19 @@ import (
 	"github.com/hudictl/hudictl/internal/base/arrays"
 )
 
-// minWaste is the number of beaten rows that is not worth a copy.
-const minWaste = 1 << 15
+// Fewer beaten rows than minWaste are not worth a copy, unless they take minWasteBytes.
+const minWaste, minWasteBytes = 1 << 15, 4 << 20
 
 // repackIfSparse drops the rows that no version uses any more, once they may be a third of all.
 func (l *Log) repackIfSparse() error {
-	if l.stored < l.kept+len(l.heads)*3/2+minWaste {
+	waste := l.stored - l.kept - len(l.heads)*3/2
+	if waste < minWaste && int64(waste)*(l.bytes/int64(max(l.stored, 1))) < minWasteBytes {
 		return nil
 	}
+	return l.repack()
+}
+
+func (l *Log) repack() error {
 	// places holds for each row 0 if it is unused, and else first 1 and then its new position.
 	places := make([][]int32, len(l.chunks))
 	for i, rows := range l.chunks {
@@ -24,7 +29,7 @@ func (l *Log) repackIfSparse() error {
 	}
 	l.eachRef(func(at *ref) { places[at.chunk][at.row] = 1 })
 	packed, moved := chunks{nil}, make([]int32, len(l.chunks))
-	l.stored = 0
+	l.stored, l.bytes = 0, 0
 	for i, rows := range l.chunks {
 		runs, count := renumber(places[i])
 		if count == 0 {
@@ -35,7 +40,7 @@ func (l *Log) repackIfSparse() error {
 			return err
 		}
 		moved[i], packed, l.stored = int32(len(packed)), append(packed, kept), l.stored+count
-		l.chunks[i] = nil
+		l.chunks[i], l.bytes = nil, l.bytes+kept.size()
 	}
 	l.eachRef(func(at *ref) { *at = ref{moved[at.chunk], places[at.chunk][at.row]} })
 	l.chunks, l.kept = packed, 2*(l.stored-len(l.heads))

@@ -37,6 +37,17 @@ func (r *Rows) state(row int32) state {
 	return r.states[row]
 }
 
+func (r *Rows) size() int64 {
+	const arrayBytes = 400
+	size, keys := int64(len(r.states)), int64(r.Keys.Data().SizeInBytes())
+	for _, column := range r.Columns {
+		if column != nil && column != arrow.Array(r.Keys) {
+			size += arrayBytes + int64(column.Data().SizeInBytes())
+		}
+	}
+	return size + arrayBytes + keys
+}
+
 // Plan is rules applied to a list of columns.
 type Plan struct {
 	Rules

@@ -21,34 +21,60 @@ import (
 	"github.com/hudictl/hudictl/internal/store"
 )
 
-const (
-	logRequests = 8
-	// heldLogBytes is how much of a slice's remote logs is fetched whole, with one request a file.
-	heldLogBytes = 32 << 20
-)
+const logRequests = 8
 
-// loadLogs folds the slice's logs into r.log.
-func (r *reading) loadLogs(ctx context.Context) error {
+// findBlocks reads the headers of the slice's logs.
+func (r *reading) findBlocks(ctx context.Context) error {
 	if len(r.slice.Logs) == 0 {
 		return nil
 	}
 	files, err := r.readBlocks(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		r.blocks, err = blocksInForce(r.slice, files)
 	}
-	blocks, err := blocksInForce(r.slice, files)
-	if err != nil {
-		return err
+	return err
+}
+
+var errCrowded = errors.New("the logs do not fit in memory")
+
+// loadLogs folds the blocks into r.log, or else finds the room crowded.
+func (r *reading) loadLogs(ctx context.Context) error {
+	if len(r.blocks) == 0 {
+		return nil
 	}
-	loader := logLoader{reading: r, log: r.plan.NewLog(), schemas: map[string]*schema.Schema{}}
-	loader.log.Only = r.share
-	for _, block := range blocks {
+	log, room := r.plan.NewLog(), r.store.Room()
+	err := r.applyBlocks(ctx, log, func() error {
+		if !room.Hold(r.held, log.Size()) {
+			return errCrowded
+		}
+		return nil
+	})
+	r.crowded = errors.Is(err, errCrowded)
+	if r.crowded {
+		r.large = *r.held > room.Size()
+		room.Hold(r.held, 0)
+		return nil
+	}
+	r.blocks = nil
+	if log.Keys() > 0 {
+		r.log = log
+	}
+	return err
+}
+
+// merger is a merge.Log or a merge.Large.
+type merger interface {
+	Add(*merge.Rows) error
+	AddDeletes([]logfile.Delete) error
+}
+
+// applyBlocks calls check after each batch.
+func (r *reading) applyBlocks(ctx context.Context, to merger, check func() error) error {
+	loader := logLoader{reading: r, to: to, check: check, schemas: map[string]*schema.Schema{}}
+	for _, block := range r.blocks {
 		if err := loader.apply(ctx, block); err != nil {
 			return err
 		}
-	}
-	if loader.log.Keys() > 0 || r.share != nil {
-		r.log = loader.log
 	}
 	return nil
 }
@@ -58,9 +84,10 @@ func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
 	files := make([][]*logfile.Block, len(r.slice.Logs))
 	var group errgroup.Group
 	group.SetLimit(logRequests)
+	// The first of a slice's remote logs are fetched whole, with one request a file.
 	var held int64
 	for i, log := range r.slice.Logs {
-		whole := !r.store.IsLocal() && held+log.Size <= heldLogBytes
+		whole := !r.store.IsLocal() && held+log.Size <= r.store.Room().Part(16)
 		if whole {
 			held += log.Size
 		}
@@ -87,12 +114,15 @@ func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([
 		}
 		reader = bytes.NewReader(data)
 	}
-	return (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar()}).Blocks()
+	return (&logfile.File{
+		ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar(), Memory: r.store.Room().Bound,
+	}).Blocks()
 }
 
 type logLoader struct {
 	*reading
-	log *merge.Log
+	to    merger
+	check func() error
 	// schemas holds those of Avro blocks, by their text.
 	schemas map[string]*schema.Schema
 }
@@ -115,7 +145,7 @@ func (l logLoader) apply(ctx context.Context, block *logfile.Block) error {
 		content := block.Content()
 		file, err := pqread.Open(pqread.Source{
 			ReaderAt: content, Name: block.File().Name, Size: content.Size(),
-			Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(),
+			Remote: !l.store.IsLocal(), Calendar: l.config.Calendar(), Memory: l.store.Room().Bound,
 		})
 		if err != nil {
 			return err
@@ -137,12 +167,12 @@ func (l logLoader) applyDeletes(block *logfile.Block) error {
 			return nil
 		}
 		defer func() { deletes = deletes[:0] }()
-		return l.log.AddDeletes(deletes)
+		return cmp.Or(l.to.AddDeletes(deletes), l.check())
 	})
 	if err != nil {
 		return err
 	}
-	return l.log.AddDeletes(deletes)
+	return cmp.Or(l.to.AddDeletes(deletes), l.check())
 }
 
 type batches = iter.Seq2[[]arrow.Array, error]
@@ -170,7 +200,7 @@ func (l logLoader) applyRows(ctx context.Context, b *logfile.Block, names []stri
 		if err != nil {
 			return err
 		}
-		if err := l.log.Add(rows); err != nil {
+		if err := cmp.Or(l.to.Add(rows), l.check()); err != nil {
 			return fmt.Errorf("%s: %w", layout.name, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/logfile"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/testkit/must"
 	"github.com/hudictl/hudictl/internal/testkit/testenv"
 	"github.com/hudictl/hudictl/timeline"
@@ -159,7 +160,21 @@ func TestRandomLogsAgainstAModel(t *testing.T) {
 				checkResume(t, b, rows, rng.IntN(len(rows)))
 				checkHints(t, b, rows, rows[rng.IntN(len(rows))].values["id"].(string))
 			}
+			checkOnDisk(t, b, rows, rng)
 		})
+	}
+}
+
+// checkOnDisk holds that logs which do not fit in memory give the same rows in the same positions.
+func checkOnDisk(t *testing.T, b *builder, want []readRow, rng *rand.Rand) {
+	b.testTable = openTableWith(t, b.location, store.Options{Memory: 1})
+	rows, err := b.read(t, fileview.Options{}, scan.Options{})
+	must.Do(t, err)
+	everyRow := func(row) bool { return true }
+	sameRows(t, "on disk", placed(rows, everyRow), placed(want, everyRow))
+	if len(rows) > 0 {
+		checkResume(t, b, rows, rng.IntN(len(rows)))
+		checkHints(t, b, rows, rows[rng.IntN(len(rows))].values["id"].(string))
 	}
 }
 
@@ -197,8 +212,9 @@ func checkHints(t *testing.T, b *builder, all []readRow, key string) {
 	must.Do(t, err)
 	wanted := func(r row) bool { return r["id"] == key }
 	sameRows(t, "by key", placed(found, wanted), placed(all, wanted))
+	stored := slices.Sorted(slices.Values(texts(all)))
 	for _, line := range texts(append(pruned, found...)) {
-		if !slices.Contains(texts(all), line) {
+		if _, has := slices.BinarySearch(stored, line); !has {
 			t.Errorf("%s is not in the table", line)
 		}
 	}

@@ -14,16 +14,23 @@ import (
 const (
 	// maxAhead bounds the batches that are decoded ahead of the reader, however many cores there are.
 	maxAhead = 24
-	// Slices are opened ahead of their turn while their logs and first fetches fit in openBytes.
-	openBytes = 96 << 20
 	// maxOpenRemote is also the number of slices whose requests hide each other's latency.
 	maxOpenRemote = 32
 	// firstFetchBytes is about the most that opening a remote base file fetches.
 	firstFetchBytes = 24 << 20
 )
 
-// task makes one batch, or one without a Record if it has no rows. Tasks must be started in order, and all of them.
-type task func(ctx context.Context) (Batch, error)
+func ahead() int { return min(2*runtime.GOMAXPROCS(0), maxAhead) }
+
+// task makes a batch, which lacks a Record if it has no rows. If it makes several, it gives all but the last to early.
+// Tasks must be started in order, and all of them.
+type task func(ctx context.Context, early func(Batch) error) (Batch, error)
+
+// running is a task that is under way.
+type running[T any] struct {
+	early chan T
+	last  *future[*T]
+}
 
 // future is a value that another goroutine is working out.
 type future[T any] struct {
@@ -57,25 +64,22 @@ func Map[T any](
 	ctx context.Context, s *Scanner, all []fileview.Slice, from int64, work func(Batch) (T, error),
 ) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		allowed := s.newAllowance(ctx, all)
+		defer allowed.leave()
 		var group sync.WaitGroup
 		defer group.Wait()
-		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		results := make(chan *future[*T], min(2*runtime.GOMAXPROCS(0), maxAhead))
+		results := make(chan running[T], ahead())
 		planned := start(&group, func() (struct{}, error) {
 			defer close(results)
-			return struct{}{}, s.eachTask(ctx, &group, all, from, func(next task) error {
-				return send(ctx, results, start(&group, func() (*T, error) { return runTask(ctx, next, work) }))
+			return struct{}{}, s.eachTask(ctx, &group, all, allowed, from, func(next task) error {
+				return send(ctx, results, startTask(ctx, &group, next, work))
 			})
 		})
 		var none T
 		for result := range results {
-			value, err := result.wait()
-			if err != nil {
-				yield(none, err)
-				return
-			}
-			if value != nil && !yield(*value, nil) {
+			if !result.yieldAll(yield) {
 				return
 			}
 		}
@@ -85,10 +89,42 @@ func Map[T any](
 	}
 }
 
-func runTask[T any](ctx context.Context, next task, work func(Batch) (T, error)) (*T, error) {
-	batch, err := next(ctx)
-	if err != nil || batch.Record == nil {
-		return nil, err
+func startTask[T any](ctx context.Context, group *sync.WaitGroup, next task, work func(Batch) (T, error)) running[T] {
+	early := make(chan T)
+	return running[T]{early, start(group, func() (*T, error) {
+		defer close(early)
+		batch, err := next(ctx, func(batch Batch) error {
+			value, err := workOn(ctx, batch, work)
+			if err != nil || value == nil {
+				return err
+			}
+			return send(ctx, early, *value)
+		})
+		if err != nil {
+			return nil, err
+		}
+		return workOn(ctx, batch, work)
+	})}
+}
+
+func (r running[T]) yieldAll(yield func(T, error) bool) (more bool) {
+	for value := range r.early {
+		if !yield(value, nil) {
+			return false
+		}
+	}
+	value, err := r.last.wait()
+	if err != nil {
+		var none T
+		yield(none, err)
+		return false
+	}
+	return value == nil || yield(*value, nil)
+}
+
+func workOn[T any](ctx context.Context, batch Batch, work func(Batch) (T, error)) (*T, error) {
+	if batch.Record == nil {
+		return nil, nil
 	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -107,20 +143,21 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 }
 
 // eachTask gives the tasks of all slices to run, which blocks while enough are under way.
+// Slices are opened ahead of their turn while their logs and first fetches seem to fit in the room.
 func (s *Scanner) eachTask(
-	ctx context.Context, group *sync.WaitGroup, all []fileview.Slice, from int64, run func(task) error,
+	ctx context.Context, group *sync.WaitGroup, all []fileview.Slice, a *allowance, from int64, run func(task) error,
 ) error {
 	if err := s.checkMergeable(all); err != nil {
 		return err
 	}
-	room, opened := semaphore.NewWeighted(openBytes), make(chan *future[*reading], maxOpenRemote)
+	room, opened := semaphore.NewWeighted(s.openBytes()), make(chan *future[*reading], maxOpenRemote)
 	opener := start(group, func() (struct{}, error) {
 		defer close(opened)
 		for i, slice := range all {
 			if err := room.Acquire(ctx, s.weight(slice)); err != nil {
 				return struct{}{}, context.Cause(ctx)
 			}
-			r := &reading{Scanner: s, slice: slice, number: i}
+			r := &reading{Scanner: s, slice: slice, number: i, allowed: a, held: &a.held[i]}
 			if i == 0 {
 				r.from = from
 			}
@@ -133,16 +170,19 @@ func (s *Scanner) eachTask(
 	for opening := range opened {
 		r, err := opening.wait()
 		if err == nil {
-			err = r.eachTask(run)
+			err = r.eachTask(ctx, run)
 		}
 		if err != nil {
 			return err
 		}
+		s.store.Room().Hold(r.held, 0)
 		room.Release(s.weight(r.slice))
 	}
 	_, err := opener.wait()
 	return err
 }
+
+func (s *Scanner) openBytes() int64 { return max(s.store.Room().Size()*3/4, 1) }
 
 // weight is a slice's share of openBytes.
 func (s *Scanner) weight(slice fileview.Slice) int64 {
@@ -155,5 +195,5 @@ func (s *Scanner) weight(slice fileview.Slice) int64 {
 			size += min(slice.Base.Size, firstFetchBytes)
 		}
 	}
-	return min(max(size, openBytes/max(most, 2)), openBytes)
+	return min(max(size, s.openBytes()/max(most, 2), 1), s.openBytes())
 }

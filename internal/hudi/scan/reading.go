@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/julian"
+	"github.com/hudictl/hudictl/internal/format/logfile"
 	"github.com/hudictl/hudictl/internal/format/pqread"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
@@ -21,22 +23,29 @@ import (
 
 // A batch ends at about whichever comes first. These keep its columns in the processor's cache until they are used.
 const (
-	batchRows  = 8192
-	batchBytes = 4 << 20
+	batchRows     = 8192
+	minBatchBytes = 32 << 10
+	maxBatchBytes = 4 << 20
 )
 
 // reading is one slice, being read.
 type reading struct {
 	*Scanner
-	slice  fileview.Slice
-	number int
-	from   int64
+	slice   fileview.Slice
+	number  int
+	from    int64
+	allowed *allowance
 
 	// base and layout are nil without a base file.
 	base   *pqread.File
 	layout *layout
-	// log is nil if the logs change nothing that is read.
-	log *merge.Log
+	// blocks holds those of the logs that are in force, until they are in log.
+	blocks []*logfile.Block
+	// log is nil if the logs change nothing that is read. held is what it has of the table's room.
+	log  *merge.Log
+	held *int64
+	// crowded says that the room was short, and large that it would be even without other slices in it.
+	crowded, large bool
 	// spans holds what is to be read of the base file. The first is open.
 	spans []*span
 	// baseTasks counts the tasks that have yet to show their keys to the log.
@@ -52,13 +61,22 @@ func (r *reading) open(ctx context.Context) error {
 		}
 		return openBase(ctx, r.store, *r.slice.Base, r.config.Calendar())
 	})
-	err := r.loadLogs(ctx)
+	err := r.findBlocks(ctx)
+	if err == nil {
+		err = r.loadLogs(ctx)
+	}
+	if err == nil {
+		r.base, err = base.wait()
+	}
 	if err != nil {
 		return err
 	}
-	r.base, err = base.wait()
-	if r.base == nil {
-		return err
+	return r.openSpans()
+}
+
+func (r *reading) openSpans() error {
+	if r.base == nil || r.crowded {
+		return nil
 	}
 	r.layout = r.newLayout(r.slice.Base.Path, r.slice.Partition, r.base.Names(), r.slice.Base.Instant)
 	r.spans = r.planSpans()
@@ -73,8 +91,9 @@ func openBase(ctx context.Context, st *store.Store, file fileview.File, cal juli
 	if err != nil {
 		return nil, err
 	}
-	source := pqread.Source{ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: cal}
-	return pqread.Open(source)
+	return pqread.Open(pqread.Source{
+		ReaderAt: reader, Name: file.Path, Size: file.Size, Remote: !st.IsLocal(), Calendar: cal, Memory: st.Room().Bound,
+	})
 }
 
 // listedFile reads a file that a listing has found.
@@ -123,7 +142,16 @@ func (r *reading) planSpans() []*span {
 	return append(spans, passed...)
 }
 
-func (r *reading) eachTask(run func(task) error) error {
+// eachTask is called in the slice's turn, when the slices before it have left the room.
+func (r *reading) eachTask(ctx context.Context, run func(task) error) error {
+	if r.crowded && !r.large {
+		if err := cmp.Or(r.loadLogs(ctx), r.openSpans()); err != nil {
+			return err
+		}
+	}
+	if r.crowded {
+		return r.eachLargeTask(ctx, run)
+	}
 	for i, span := range r.spans {
 		r.spans[i] = nil
 		if i+1 < len(r.spans) {
@@ -138,13 +166,9 @@ func (r *reading) eachTask(run func(task) error) error {
 	if r.log == nil {
 		return nil
 	}
-	var baseRows int64
-	if r.base != nil {
-		baseRows = r.base.Rows()
-	}
-	step := rowsPerBatch(int64(r.log.Keys()), fileview.SizeOf(r.slice.Logs))
+	baseRows, step := r.baseRows(), r.loggedBatchRows()
 	for from := max(r.from-baseRows, 0); from < int64(r.log.Keys()); from += step {
-		err := run(func(context.Context) (Batch, error) {
+		err := run(func(context.Context, func(Batch) error) (Batch, error) {
 			r.baseTasks.Wait()
 			return r.merged(r.log.Inserts(int(from), min(int(from+step), r.log.Keys()), r.wanted.selector()), baseRows)
 		})
@@ -155,8 +179,19 @@ func (r *reading) eachTask(run func(task) error) error {
 	return nil
 }
 
-func rowsPerBatch(rows, bytes int64) int64 {
-	return min(max(batchBytes/max(bytes/max(rows, 1), 1), 1), batchRows)
+func (r *reading) baseRows() int64 {
+	if r.base == nil {
+		return 0
+	}
+	return r.base.Rows()
+}
+
+// loggedBatchRows returns the most rows of a batch, any of which may come from the log.
+func (r *reading) loggedBatchRows() int64 {
+	if r.log == nil || r.log.Size() <= r.batchBytes {
+		return batchRows
+	}
+	return min(max(r.batchBytes*int64(r.log.Keys())/r.log.Size(), 1), batchRows)
 }
 
 // merged builds the batch of rows whose positions count from first.

@@ -2,6 +2,7 @@
 //
 // A slice's rows come in a fixed order: those of the base file, each as its logs leave it, and then those that only
 // the logs have. The reader pulls. A few batches are decoded ahead of it, on every core, and no more.
+// The order is the same with any --memory: logs that do not fit in it are merged on disk.
 package scan
 
 import (
@@ -32,9 +33,9 @@ type Options struct {
 	Skip func(Stats) bool
 	// RecordKeys, if not nil, holds the keys of the only rows that are wanted. It is ignored without meta fields.
 	RecordKeys []string
-	// Share, if not nil, chooses the rows of slices that have logs by their keys, and only those are held in memory.
-	// It changes the rows' positions.
-	Share func(key string) bool
+	// Concurrent says that many reads run at once, and that the consumer of none waits for another read.
+	// Those whose rows prove larger than Expected then go on only a few at a time.
+	Concurrent bool
 }
 
 // Batch is consecutive rows of one slice.
@@ -83,7 +84,9 @@ type Scanner struct {
 	plan          *merge.Plan
 	skip          func(Stats) bool
 	wanted        *keySet
-	share         merge.Select
+	concurrent    bool
+	// batchBytes is about the size of a batch, which ends at twice that or with a large row.
+	batchBytes int64
 }
 
 // New returns a scanner that reads rows in the given schema.
@@ -114,7 +117,8 @@ func New(
 }
 
 func (t *table) newScanner(options Options) (*Scanner, error) {
-	s := &Scanner{table: t, skip: options.Skip, share: options.Share}
+	s := &Scanner{table: t, skip: options.Skip, concurrent: options.Concurrent}
+	s.batchBytes = min(max(t.store.Room().Part(16*ahead()), minBatchBytes), maxBatchBytes)
 	if options.Columns == nil {
 		options.Columns = t.own.Names()
 	}

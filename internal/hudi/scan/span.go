@@ -1,10 +1,7 @@
 package scan
 
 import (
-	"cmp"
 	"context"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/hudictl/hudictl/internal/format/pqread"
 	"github.com/hudictl/hudictl/internal/hudi/merge"
@@ -22,8 +19,9 @@ type span struct {
 	// loggedOnly says that the statistics rule out the base rows, and keysOnly that the log just needs their keys.
 	loggedOnly, keysOnly bool
 
-	// stages has the key's columns first, where the key is needed.
+	// stages has the key's columns first, where the key is needed. keyStages counts those.
 	stages    []*stage
+	keyStages int
 	batchRows int64
 }
 
@@ -34,9 +32,6 @@ type stage struct {
 	// err is set by the task that fails, for those that follow.
 	err error
 }
-
-// turn is one task's place in the queue for a stage. The first task has nothing to wait for.
-type turn struct{ after, done chan struct{} }
 
 func (s *span) keyed() bool { return s.log != nil || s.wanted != nil }
 
@@ -71,71 +66,32 @@ func (s *span) open() error {
 	}
 	s.batchRows = s.to
 	if len(s.stages) > 0 {
-		s.batchRows = rowsPerBatch(s.base.GroupRows(s.group), s.base.DecodedBytes(s.group, stored))
+		s.batchRows = min(s.base.BatchRows(s.group, stored, s.batchBytes), s.loggedBatchRows())
+	}
+	if s.keyed() {
+		s.keyStages = len(union(s.keys))
 	}
 	return err
 }
 
 func (s *span) eachTask(run func(task) error) error {
-	previous := make([]turn, len(s.stages))
+	previous := make([]chan struct{}, len(s.stages))
 	for from := s.from; from < s.to; from += s.batchRows {
-		turns := make([]turn, len(s.stages))
-		for i := range turns {
-			turns[i] = turn{after: previous[i].done, done: make(chan struct{})}
+		own := &share{span: s, first: s.first + from, rows: min(s.batchRows, s.to-from), turns: make([]turn, len(s.stages))}
+		for i := range own.turns {
+			own.turns[i] = turn{after: previous[i], done: make(chan struct{})}
+			previous[i] = own.turns[i].done
 		}
-		previous = turns
 		s.baseTasks.Add(1)
-		err := run(func(ctx context.Context) (Batch, error) {
+		err := run(func(ctx context.Context, early func(Batch) error) (Batch, error) {
 			defer s.baseTasks.Done()
-			return s.read(ctx, turns, s.first+from, min(s.batchRows, s.to-from))
+			return own.read(ctx, early)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *span) read(ctx context.Context, turns []turn, first, count int64) (Batch, error) {
-	rows := &merge.Rows{Columns: make([]arrow.Array, len(s.fields))}
-	var err error
-	passing := false
-	// Whatever happens, a task takes all its turns, since the next one waits for them.
-	for i, stage := range s.stages {
-		if turns[i].after != nil {
-			<-turns[i].after
-		}
-		var stored arrow.Array
-		if stage.err == nil {
-			stage.err = cmp.Or(err, context.Cause(ctx))
-		}
-		stored, err = stage.next(count, passing)
-		close(turns[i].done)
-		if err != nil || passing {
-			continue
-		}
-		rows.Columns[stage.column], err = s.layout.conform(s.fields[stage.column], stored, int(count))
-		if err == nil && s.keyed() && stage.column == s.keys[len(s.keys)-1] {
-			rows.Keys, err = s.recordKeys(s.layout.name, rows.Columns)
-			passing = err == nil && s.wanted != nil && !s.wanted.anyOf(rows.Keys)
-		}
-	}
-	if err != nil || passing {
-		return Batch{}, err
-	}
-	return s.finish(rows, first, count)
-}
-
-// next returns nil for a column that the file lacks, and for rows that are passed over.
-func (s *stage) next(rows int64, passing bool) (values arrow.Array, _ error) {
-	switch {
-	case s.err != nil || s.reader == nil:
-	case passing:
-		s.reader.Skip(rows)
-	default:
-		values, s.err = s.reader.Read(int(rows))
-	}
-	return values, s.err
 }
 
 func (s *span) finish(rows *merge.Rows, first, count int64) (Batch, error) {

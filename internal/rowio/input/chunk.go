@@ -21,6 +21,8 @@ type Chunk struct {
 	implied  []impliedValue
 	bytes    int64 // of the input, read so far
 	last     bool  // of its file
+
+	recordBytes int64
 }
 
 // Len returns a chunk's bytes, or its rows if it is from a typed file.
@@ -30,6 +32,9 @@ func (c Chunk) Len() int64 {
 	}
 	return int64(len(c.Data))
 }
+
+// size returns about the memory that a chunk's rows take.
+func (c Chunk) size() int64 { return max(int64(len(c.Data)), c.recordBytes) }
 
 // Dangles reports whether a chunk ends its file in the middle of a line.
 func (c Chunk) Dangles() bool {

@@ -71,6 +71,9 @@ func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, erro
 	d.builder.Begin(c.Name, c.delimiter())
 	d.chunk, d.spans, d.done = &c, d.spans[:0], Decoded{}
 	clear(d.gone)
+	if c.size() > ordinaryChunk {
+		defer d.forgetLarge()
+	}
 	err := d.bindImplied()
 	var record arrow.RecordBatch
 	switch {
@@ -100,6 +103,12 @@ func (d *Decoder) Decode(ctx context.Context, c Chunk, sink Sink) (Decoded, erro
 	d.done.Rows = batch.Record.NumRows() - int64(len(d.gone))
 	d.locate(d.done.Rejects)
 	return d.done, nil
+}
+
+// forgetLarge lets go of the memory that a large record took.
+func (d *Decoder) forgetLarge() {
+	d.builder.Free()
+	d.chunk, d.scanner = nil, nil
 }
 
 // endRecord keeps the open record, or takes it back if it is at fault.

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/rows"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
@@ -29,7 +30,7 @@ import (
 	"github.com/hudictl/hudictl/internal/store"
 )
 
-// MaxRecord is the most bytes that one record of a text may have.
+// MaxRecord is the most bytes that one record of a text may have, however much memory there is.
 const MaxRecord = 64 << 20
 
 // XLSX is the format of a workbook.
@@ -71,6 +72,8 @@ type Options struct {
 	// DryRun leaves that file as it is.
 	DryRun bool
 
+	// Memory sets the limit on a record, and the size of a typed file's batches.
+	Memory  spill.Bound
 	TempDir string
 	Store   store.Options
 	Log     *slog.Logger
@@ -182,7 +185,7 @@ func badOption(flag, value string, advice any) error {
 func (o Options) check() (s *settings, err error) {
 	o.Log, o.chunkSize = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.chunkSize, 1<<20)
 	s = &settings{Options: o, notices: &notices{log: o.Log}}
-	s.rules = columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes}
+	s.rules = columns.Rules{Nulls: o.Nulls, TruncateTimes: o.TruncateTimes, Memory: o.Memory}
 	if o.MaxRejects != nil && o.Rejects == "" {
 		return nil, fault.Usage.New("bad_flag_value", "--max-rejects needs --rejects FILE, so that no record is lost")
 	}

@@ -112,11 +112,11 @@ func (p *Parser) UTF8(c Chunk) (_ Chunk, err error) {
 }
 
 // Unfinished fails for the end of a text that holds no whole record, and is too long to wait for one.
-func Unfinished(name string, line int64, pending []byte) error {
-	if len(pending) <= MaxRecord {
+func (p *Parser) Unfinished(name string, line int64, pending []byte) error {
+	if len(pending) <= p.maxRecord() {
 		return nil
 	}
-	return errTooLong(name, line)
+	return p.errTooLong(name, line)
 }
 
 // Listed is a regular file or an object as a listing found it, for a caller that keeps its own place in each.

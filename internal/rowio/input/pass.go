@@ -32,6 +32,9 @@ type pass struct {
 
 const sampleFiles = 32
 
+// ordinaryChunk is a size that only a chunk with a large record passes.
+const ordinaryChunk = 2 << 20
+
 var errEnough = errors.New("no more chunks are wanted")
 
 // chunks reads the files in order.
@@ -83,6 +86,11 @@ func (p pass) sheetChunks(ctx context.Context, f *file, emit func(Chunk) error) 
 	return nil
 }
 
+// isLarge reports whether that many chunks like this one would be more than a record may be.
+func (s *settings) isLarge(c Chunk, many int) bool {
+	return c.size() > max(s.Memory.InputRow().Bytes/int64(many), ordinaryChunk)
+}
+
 // worker is one goroutine's way to turn a chunk into a result.
 type worker[T any] = func(context.Context, Chunk) (T, error)
 
@@ -110,10 +118,14 @@ func run[T any](ctx context.Context, p pass, newWorker func() worker[T], gather 
 		defer close(todo)
 		defer close(ordered)
 		readErr = p.chunks(ctx, func(c Chunk) error {
-			t := &task[T]{Chunk: c, done: make(chan struct{})}
+			// The memory has room for the copies of one record of the largest size.
+			t, alone := &task[T]{Chunk: c, done: make(chan struct{})}, p.isLarge(c, workers+2)
 			select {
 			case ordered <- t:
 				todo <- t
+				if alone {
+					<-t.done
+				}
 				return nil
 			case <-ctx.Done():
 				return ctx.Err()

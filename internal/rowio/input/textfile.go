@@ -66,15 +66,15 @@ func (p pass) textChunks(ctx context.Context, f *file, emit func(Chunk) error) e
 func (t *textFile) start(p pass) (err error) {
 	hints := p.hints(t.name, p.table)
 	hints.SheetWidth = t.sheetWidth
-	for size := headSize; t.dialect == nil; size *= 4 {
+	for size := headSize; t.dialect == nil; size = min(4*size, p.maxRecord()) {
 		if t.pending, err = t.fill(t.pending, size); err != nil {
 			return err
 		}
 		t.dialect, err = p.detect(t.name, t.pending, t.ended, hints, t.info.Encoding)
 		if err != nil && !errors.Is(err, dialect.ErrShort) {
 			return err
-		} else if err != nil && size >= MaxRecord {
-			return errTooLong(t.name, t.line)
+		} else if err != nil && size >= p.maxRecord() {
+			return p.errTooLong(t.name, t.line)
 		}
 	}
 	d := t.dialect
@@ -121,21 +121,23 @@ func (t *textFile) fill(b []byte, size int) ([]byte, error) {
 	return b, nil
 }
 
-func errTooLong(name string, line int64) error {
-	return fault.BadInput.New("record_too_large", "%s, line %d: a record is longer than %d MiB, which is the limit; "+
-		"look there for a quote or brace that is never closed", name, max(line, 1), MaxRecord>>20)
+func (s *settings) maxRecord() int { return int(min(s.Memory.InputRow().Bytes, MaxRecord)) }
+
+func (s *settings) errTooLong(name string, line int64) error {
+	const advice = "look there for a quote or brace that is never closed"
+	if s.maxRecord() < MaxRecord {
+		return fault.BadInput.New("record_too_large", "%s, line %d: a record takes %s, or %s",
+			name, max(line, 1), s.Memory.InputRow().Passed(), advice)
+	}
+	return fault.BadInput.New("record_too_large", "%s, line %d: a record is longer than %d MiB, which is the limit; %s",
+		name, max(line, 1), MaxRecord>>20, advice)
 }
 
 // next returns the next chunk, in the memory of a finished one if there is any.
 func (t *textFile) next(p pass) (c Chunk, err error) {
-	var b []byte
-	select {
-	case b = <-p.spare:
-	default:
-	}
-	b = append(b[:0], t.pending...)
+	b := t.takePending(p)
 	cut := 0
-	for want := p.chunkSize; cut == 0; want = min(2*want, MaxRecord+2) {
+	for want := p.chunkSize; cut == 0; want = min(2*want, p.maxRecord()+2) {
 		if b, err = t.fill(b, want); err != nil {
 			return c, err
 		}
@@ -144,9 +146,13 @@ func (t *textFile) next(p pass) (c Chunk, err error) {
 			break
 		}
 		cut = t.dialect.Cut(b[:want])
-		if cut == 0 && want > MaxRecord {
-			return c, errTooLong(t.name, t.line)
+		if cut == 0 && want > p.maxRecord() {
+			return c, p.errTooLong(t.name, t.line)
 		}
+	}
+	if cut > 2*p.chunkSize { // a large record goes alone
+		first, _ := Chunk{Dialect: t.dialect, Data: b[:cut]}.Take(1)
+		cut = int(first)
 	}
 	lines := t.dialect.Lines(b[:cut])
 	for cut*p.width > maxCells && t.records(b[:cut], lines)*int64(p.width) > maxCells {
@@ -156,11 +162,28 @@ func (t *textFile) next(p pass) (c Chunk, err error) {
 		}
 		cut, lines = half, t.dialect.Lines(b[:half])
 	}
-	t.pending = append(t.pending[:0], b[cut:]...)
 	c = Chunk{Name: t.name, Dialect: t.dialect, Line: t.line, Data: b[:cut], implied: t.implied}
 	c.encoding, c.last = t.info.Encoding, t.ended && cut == len(b)
+	if rest := b[cut:]; len(rest) > max(cut, 2*p.chunkSize) {
+		c.Data, t.pending = bytes.Clone(c.Data), rest
+	} else {
+		t.pending = append(t.pending[:0], rest...)
+	}
 	t.line += lines
 	return c, t.checkArrays(c)
+}
+
+// takePending returns the bytes that have been read ahead, in memory of their own.
+func (t *textFile) takePending(p pass) (b []byte) {
+	if len(t.pending) > 2*p.chunkSize {
+		b, t.pending = t.pending, nil
+		return b
+	}
+	select {
+	case b = <-p.spare:
+	default:
+	}
+	return append(b[:0], t.pending...)
 }
 
 // records returns how many records b, which has that many lines, can hold at most.

@@ -115,6 +115,7 @@ func (s *settings) openTyped(f *file, c Content) (*typed.File, error) {
 	}
 	return typed.Open(f.info.Format, typed.Source{
 		SectionReader: io.NewSectionReader(c, 0, size), Remote: !f.modified.IsZero(), TruncateTimes: s.TruncateTimes,
+		Memory: s.Memory,
 	})
 }
 
@@ -136,7 +137,7 @@ func (p pass) typedChunks(ctx context.Context, f *file, emit func(Chunk) error) 
 		if err != nil {
 			return err
 		}
-		chunk := Chunk{Name: f.name, Line: line, record: batch.RecordBatch, implied: f.implied}
+		chunk := Chunk{Name: f.name, Line: line, record: batch.RecordBatch, recordBytes: batch.Bytes, implied: f.implied}
 		chunk.bytes = int64(float64(max(f.size, 0)) * batch.Done)
 		if err := emit(chunk); err != nil {
 			return err

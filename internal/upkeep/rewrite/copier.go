@@ -3,7 +3,6 @@ package rewrite
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -15,13 +14,13 @@ import (
 	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/basefile"
 	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/format/rowsort"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
-	"github.com/hudictl/hudictl/internal/rowio/rowsort"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -84,11 +83,6 @@ func NewCopier(ctx context.Context, w *writer.Writer, units []Unit, opts Options
 	return c, nil
 }
 
-// scanner reads the rows whose keys share accepts, or with nil all.
-func (c *Copier) scanner(ctx context.Context, share func(key string) bool) (*scan.Scanner, error) {
-	return scan.New(ctx, c.snap.Store, c.snap.Config, c.snap.History, c.own, scan.Options{Columns: c.read, Share: share})
-}
-
 // Target returns where the files go.
 func (c *Copier) Target() datafile.Target { return c.target }
 
@@ -116,7 +110,8 @@ func (c *Copier) Copy(ctx context.Context, copies []Copy, shape Shape) (files []
 	}
 	job := copying{Copier: c, Shape: shape}
 	job.layout = basefile.NewFormat(c.snap.Config, c.stored, basefile.Options{GroupSize: int(groupSize)})
-	if job.whole, err = c.scanner(ctx, nil); err != nil {
+	reading := scan.Options{Columns: c.read, Concurrent: true}
+	if job.whole, err = scan.New(ctx, c.snap.Store, c.snap.Config, c.snap.History, c.own, reading); err != nil {
 		return nil, err
 	}
 	first, order := make([]datafile.Planned, len(copies)), make([]int, len(copies))
@@ -174,38 +169,13 @@ func (c copying) copy(ctx context.Context, work Copy) ([]timeline.WriteStat, err
 
 type sink = func(arrow.RecordBatch) error
 
-// readRows takes together as many slices as the memory for logs allows.
 func (c copying) readRows(ctx context.Context, all []fileview.Slice, emit sink) error {
-	for len(all) > 0 {
-		n, held := 1, logBytes(all[0])
-		for ; n < len(all) && held+logBytes(all[n]) <= c.logMemory(); n++ {
-			held += logBytes(all[n])
-		}
-		if err := c.readInPasses(ctx, all[:n], uint64(held/(c.logMemory()+1)+1), emit); err != nil {
+	for batch, err := range c.whole.Batches(ctx, all, 0) {
+		if err != nil {
 			return err
 		}
-		all = all[n:]
-	}
-	return nil
-}
-
-// readInPasses reads a share of the keys at a time, since merging holds a row for each key that is in the logs.
-func (c copying) readInPasses(ctx context.Context, some []fileview.Slice, passes uint64, emit sink) (err error) {
-	scanner, seed := c.whole, maphash.MakeSeed()
-	for pass := range passes {
-		if passes > 1 {
-			share := func(key string) bool { return maphash.String(seed, key)%passes == pass }
-			if scanner, err = c.scanner(ctx, share); err != nil {
-				return err
-			}
-		}
-		for batch, err := range scanner.Batches(ctx, some, 0) {
-			if err != nil {
-				return err
-			}
-			if err := emit(batch.Record); err != nil {
-				return err
-			}
+		if err := emit(batch.Record); err != nil {
+			return err
 		}
 	}
 	return nil

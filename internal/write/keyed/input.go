@@ -172,10 +172,6 @@ func (in *inputRows) view(all []arrow.Array) inputBatch {
 // columns returns the rows' own columns, without those that were added to place them.
 func (b inputBatch) columns() []arrow.Array { return b.all[b.first:] }
 
-func (b inputBatch) lacks(row, column int) bool {
-	return b.all[b.first-1].(*array.Binary).Value(row)[column/8]>>(column%8)&1 == 1
-}
-
 func (b inputBatch) clone() (inputBatch, error) {
 	all, err := arrays.Clone(b.all)
 	if err != nil {

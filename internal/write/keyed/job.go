@@ -133,6 +133,7 @@ func (j *job) checkUnplanned() error {
 }
 
 func (j *job) scanner(ctx context.Context, options scan.Options) (*scan.Scanner, error) {
+	options.Concurrent = true
 	return scan.New(ctx, j.base.Store, j.cfg, j.base.History, j.columns, options)
 }
 

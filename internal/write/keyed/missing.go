@@ -9,12 +9,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/rows"
+	"github.com/hudictl/hudictl/internal/format/rowsort"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/format/sortkey"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
 )
 
 // complete turns records that lack columns into one whole row a key, which an ordinary upsert then writes.
@@ -25,11 +28,18 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*inputRows, error) {
 		return nil, err
 	}
 	whole.judged = true
-	// A shard's records are held whole, and as many stored rows of all columns.
-	cost := func(s *shard) int64 { return s.Size() + s.Len()*(int64(len(j.columns.Fields))*16+128) }
+	// Beside its index, a shard holds rows until they fill the sorter, and stored rows that are read ahead.
+	cost := func(s *shard) int64 {
+		var stored int64
+		for _, e := range j.candidates(s) {
+			stored += e.slice.Size()
+		}
+		return s.indexBytes() + min(s.Size()+scan.Expected(stored), j.Memory/10)
+	}
 	err = j.eachShard(ctx, b.input, cost, 1, func(ctx context.Context, s *shard) error {
-		c := &completer{job: j, shard: s, remembered: j.rememberedFor(s), deleted: greatest{}}
-		return c.run(ctx, whole)
+		c := &completer{job: j, shard: s, into: whole, remembered: j.rememberedFor(s), deleted: greatest{}}
+		c.sorter = newRecordSorter(j.columns, max(j.Memory/24, 256<<10))
+		return errors.Join(c.run(ctx), c.sorter.Close())
 	})
 	if err != nil {
 		return nil, errors.Join(err, whole.Close())
@@ -37,89 +47,99 @@ func (b *Buffer) complete(ctx context.Context, j *job) (*inputRows, error) {
 	return whole, nil
 }
 
+// The sorter's rows have the table's columns and then these. Stored rows come before the records of their key.
+const (
+	entryColumn = iota
+	placeColumn
+	lacksColumn
+
+	storedPlace = -1
+)
+
+func newRecordSorter(columns *schema.Schema, memory int64) *rowsort.Sorter {
+	types := append(typesOf(columns.Arrow().Fields()),
+		arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.Binary)
+	fields := make([]arrow.Field, len(types))
+	for i, dataType := range types {
+		fields[i] = arrow.Field{Type: dataType, Nullable: true}
+	}
+	own := len(columns.Fields)
+	return rowsort.New(arrow.NewSchema(fields, nil), []int{own + entryColumn, own + placeColumn}, memory)
+}
+
 // cell names a row of one of a completer's chunks.
 type cell struct{ chunk, row int32 }
 
-// blank is the row of defaults, from which a new key takes what its records lack.
-var blank = cell{}
+// The chunks: a row of defaults, what earlier pieces have made of the open key, and the sorter's present piece.
+const (
+	defaultsChunk = iota
+	carriedChunk
+	pieceChunk
+	chunkCount
+)
 
-type chunk struct {
-	columns []arrow.Array
-	// lacks and asked are nil for stored rows.
-	lacks func(row, column int) bool
-	asked func(row int) marks
-}
+// blank is where a new key takes what its records lack.
+var blank = cell{defaultsChunk, 0}
 
-type record struct {
-	cell
-	entry int32
-	seq   int64
-}
-
-// completer makes the whole rows of one shard.
+// completer makes the whole rows of one shard. It sorts records and stored rows by key, and folds them as they pass.
 type completer struct {
 	*job
-	shard *shard
-	index *index
-	found Counts
-
-	chunks  []chunk
-	records []record
-	// stored has the stored row of each entry, or blank.
-	stored []cell
+	shard  *shard
+	into   *inputRows
+	index  *index
+	sorter *rowsort.Sorter
+	found  Counts
 	// deleted holds the deletes with an ordering value: those that are remembered, and those of the records so far.
 	deleted    greatest
 	remembered remembered
+
+	chunks [chunkCount][]arrow.Array
+	open   folding
+	// runs holds for each column the cells of the rows that are finished.
+	runs     [][]arrays.Run
+	finished int64
 }
 
-func (c *completer) run(ctx context.Context, into *inputRows) error {
+// folding is what has become of a key so far.
+type folding struct {
+	entry int32
+	// cells says where each column comes from, and held is their rank.
+	cells      []cell
+	held, next []byte
+	applied    int64
+
+	isStored, isDeleted bool
+}
+
+func (c *completer) run(ctx context.Context) error {
 	defer func() { c.count(c.found) }()
 	if err := c.checkCollisions(ctx, c.shard, c.candidates(c.shard), func(string) bool { return true }); err != nil {
 		return err
 	}
-	var defaults chunk
-	for _, field := range c.columns.Fields {
-		defaults.columns = append(defaults.columns, field.Fill(1))
-	}
-	c.chunks, c.index = []chunk{defaults}, newIndex(c.shard.Len(), c.shard.textBytes())
+	// Splitting leaves a shard too large only if its keys repeat.
+	repeats := c.shard.indexBytes()/c.indexMemory() + 1
+	c.index = newIndex(c.shard.Len()/repeats, c.shard.textBytes()/repeats)
 	if err := c.shard.each(ctx, c.addRecords); err != nil {
 		return err
 	}
-	c.stored = make([]cell, len(c.index.entries))
 	if err := c.lookUp(ctx, c.index, c.candidates(c.shard), c.columns.Names(), false, c.addStored); err != nil {
 		return err
 	}
 	if err := c.remembered.find(ctx, c.index, c.deleted.raise); err != nil {
 		return err
 	}
-	slices.SortFunc(c.records, func(a, b record) int {
-		return cmp.Or(cmp.Compare(a.entry, b.entry), cmp.Compare(a.seq, b.seq))
-	})
-	const batchRows = 4096
-	for left := c.records; len(left) > 0; {
-		runs, count := make([][]arrays.Run, len(c.columns.Fields)), int64(0)
-		for ; len(left) > 0 && count < batchRows; left = left[c.sameKey(left):] {
-			cells, err := c.fold(left[:c.sameKey(left)])
-			if err != nil {
-				return err
-			}
-			for column, from := range cells {
-				runs[column] = arrays.AppendRow(runs[column], from.chunk, from.row)
-			}
-			count += int64(min(len(cells), 1))
-		}
-		if err := c.emit(into, runs, count); err != nil {
-			return err
-		}
+	for _, field := range c.columns.Fields {
+		c.chunks[defaultsChunk] = append(c.chunks[defaultsChunk], field.Fill(1))
 	}
-	return nil
-}
-
-func (c *completer) sameKey(records []record) int {
-	if n := slices.IndexFunc(records, func(r record) bool { return r.entry != records[0].entry }); n >= 0 {
-		return n
+	c.open = folding{entry: -1, cells: make([]cell, len(c.columns.Fields))}
+	c.runs = make([][]arrays.Run, len(c.columns.Fields))
+	if err := c.sorter.Drain(ctx, c.foldPiece); err != nil {
+		return err
 	}
-	return len(records)
+	if err := c.finishKey(); err != nil {
+		return err
+	}
+	return c.emit()
 }
 
 func (c *completer) addRecords(batch inputBatch) error {
@@ -131,13 +151,11 @@ func (c *completer) addRecords(batch inputBatch) error {
 	if err != nil {
 		return err
 	}
-	asked, err := c.rules.askedDeletes(columns)
-	for row := range batch.keys.Len() {
-		position, _ := c.index.obtain(batch.keys.Value(row))
-		c.records = append(c.records, record{cell{int32(len(c.chunks)), int32(row)}, position, batch.seq[row]})
+	entries := make([]int32, batch.keys.Len())
+	for row := range entries {
+		entries[row], _ = c.index.obtain(batch.keys.Value(row))
 	}
-	c.chunks = append(c.chunks, chunk{columns: columns, lacks: batch.lacks, asked: asked})
-	return err
+	return c.sort(columns, entries, batch.seq, batch.all[batch.first-1])
 }
 
 func (c *completer) addStored(found hits) error {
@@ -145,14 +163,53 @@ func (c *completer) addStored(found hits) error {
 	if err != nil {
 		return err
 	}
-	c.chunks = append(c.chunks, chunk{columns: columns})
-	rankOf := func(row cell) []byte { return c.rank(nil, func(int) cell { return row }) }
-	for i, position := range found.entries {
-		next, held := cell{int32(len(c.chunks) - 1), int32(i)}, c.stored[position]
-		if held == blank || bytes.Compare(rankOf(next), rankOf(held)) >= 0 {
-			c.stored[position] = next
+	count := len(found.rows)
+	lacks := array.MakeArrayOfNull(memory.DefaultAllocator, arrow.BinaryTypes.Binary, count)
+	return c.sort(columns, found.entries, slices.Repeat([]int64{storedPlace}, count), lacks)
+}
+
+func (c *completer) sort(columns []arrow.Array, entries []int32, places []int64, lacks arrow.Array) error {
+	columns = append(slices.Clip(columns), arrays.Flat(arrow.PrimitiveTypes.Int32, len(entries), arrays.Buffer(entries)),
+		arrays.Flat(arrow.PrimitiveTypes.Int64, len(places), arrays.Buffer(places)), lacks)
+	return c.sorter.Add(array.NewRecordBatch(c.sorter.Schema(), columns, int64(len(entries))))
+}
+
+func (c *completer) foldPiece(piece arrow.RecordBatch) error {
+	columns, more := piece.Columns()[:len(c.runs)], piece.Columns()[len(c.runs):]
+	c.chunks[pieceChunk] = columns
+	asked, err := c.rules.askedDeletes(columns)
+	places, lacks := more[placeColumn].(*array.Int64), more[lacksColumn].(*array.Binary)
+	for row, entry := range more[entryColumn].(*array.Int32).Int32Values() {
+		if err == nil && entry != c.open.entry {
+			err = c.finishKey()
+			clear(c.open.cells)
+			c.open = folding{entry: entry, cells: c.open.cells, held: c.open.held[:0], next: c.open.next}
+		}
+		switch own := (cell{pieceChunk, int32(row)}); {
+		case err != nil:
+			return err
+		case places.Value(row) == storedPlace:
+			c.foldStored(own)
+		default:
+			err = c.foldRecord(own, lacks.Value(row), asked(row))
 		}
 	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.emit(), c.carry())
+}
+
+// carry copies the open key's row out of the piece.
+func (c *completer) carry() (err error) {
+	row := make([]arrow.Array, len(c.runs))
+	for column, from := range c.open.cells {
+		if row[column], err = c.gather(column, arrays.AppendRow(nil, from.chunk, from.row)); err != nil {
+			return err
+		}
+		c.open.cells[column] = cell{carriedChunk, 0}
+	}
+	c.chunks[carriedChunk] = row
 	return nil
 }
 
@@ -160,77 +217,90 @@ func (c *completer) addStored(found hits) error {
 func (c *completer) rank(dst []byte, source func(column int) cell) []byte {
 	for _, m := range c.rules.ranked {
 		from := source(m.Path[0])
-		dst = sortkey.Append(dst, []arrow.Array{m.In(c.chunks[from.chunk].columns[m.Path[0]])}, int(from.row))
+		dst = sortkey.Append(dst, []arrow.Array{m.In(c.chunks[from.chunk][m.Path[0]])}, int(from.row))
 	}
 	return dst
 }
 
-// fold returns where each column of a key's row comes from, or nothing if all of its records are stale.
-func (c *completer) fold(records []record) ([]cell, error) {
-	stored := c.stored[records[0].entry]
-	cells := slices.Repeat([]cell{stored}, len(c.columns.Fields))
-	var held, rank []byte
-	if stored != blank {
-		held = c.rank(held, func(column int) cell { return cells[column] })
+// foldStored keeps the highest of a key's stored rows, of which inserts can have made several.
+func (c *completer) foldStored(own cell) {
+	f := &c.open
+	f.next = c.rank(f.next[:0], func(int) cell { return own })
+	if f.isStored && bytes.Compare(f.next, f.held) < 0 {
+		return
 	}
-	applied, deleted := int64(0), false
-	for _, r := range records {
-		from := c.chunks[r.chunk]
-		source := func(column int) cell {
-			switch {
-			case !from.lacks(int(r.row), column):
-				return r.cell
-			case deleted && !c.rules.ranks(column):
-				return blank
-			}
-			return cells[column]
-		}
-		rank = c.rank(rank[:0], source)
-		asked := from.asked(int(r.row))
-		isLate, err := c.passDeletes(r, asked, rank)
-		if err != nil {
-			return nil, err
-		}
-		gone := deleted || applied == 0 && stored == blank
-		if isLate && gone || c.rules.eventTime && asked&absolute == 0 && bytes.Compare(rank, held) < 0 {
-			c.found.Stale++
-			continue
-		}
-		for column := range cells {
-			cells[column] = source(column)
-		}
-		applied, deleted, held, rank = applied+1, asked != 0, rank, held
-		if asked&absolute != 0 {
-			held = held[:0]
-		}
+	for column := range f.cells {
+		f.cells[column] = own
 	}
-	if applied == 0 {
-		return nil, nil
+	f.isStored, f.held, f.next = true, f.next, f.held
+}
+
+// foldRecord takes a bit for each column that the record lacks.
+func (c *completer) foldRecord(own cell, lacked []byte, asked marks) error {
+	f := &c.open
+	lacks := func(column int) bool { return lacked[column/8]>>(column%8)&1 == 1 }
+	source := func(column int) cell {
+		switch {
+		case !lacks(column):
+			return own
+		case f.isDeleted && !c.rules.ranks(column):
+			return blank
+		}
+		return f.cells[column]
+	}
+	f.next = c.rank(f.next[:0], source)
+	isLate, err := c.passDeletes(asked, f.next, lacks)
+	if err != nil {
+		return err
+	}
+	gone := f.isDeleted || f.applied == 0 && !f.isStored
+	if isLate && gone || c.rules.eventTime && asked&absolute == 0 && bytes.Compare(f.next, f.held) < 0 {
+		c.found.Stale++
+		return nil
+	}
+	for column := range f.cells {
+		f.cells[column] = source(column)
+	}
+	f.applied, f.isDeleted, f.held, f.next = f.applied+1, asked != 0, f.next, f.held
+	if asked&absolute != 0 {
+		f.held = f.held[:0]
+	}
+	return nil
+}
+
+// finishKey gives the open key a row, unless all of its records are stale.
+func (c *completer) finishKey() error {
+	f := &c.open
+	if f.applied == 0 {
+		return nil
 	}
 	// The upsert that follows counts the last.
-	c.found.Updated += applied - 1
-	if deleted {
-		return cells, nil
+	c.found.Updated, c.finished = c.found.Updated+f.applied-1, c.finished+1
+	for column, from := range f.cells {
+		c.runs[column] = arrays.AppendRow(c.runs[column], from.chunk, from.row)
 	}
-	return cells, c.checkWhole(records[0].entry, cells)
+	if f.isDeleted {
+		return nil
+	}
+	return c.checkWhole(f.entry, f.cells)
 }
 
 // passDeletes remembers a record that is a delete, and reports whether any other is older than one.
-func (c *completer) passDeletes(r record, asked marks, rank []byte) (isLate bool, _ error) {
+func (c *completer) passDeletes(asked marks, rank []byte, lacks func(column int) bool) (isLate bool, _ error) {
 	if !c.rules.eventTime {
 		return false, nil
 	}
+	entry := c.open.entry
 	if asked.deletesInOrder() {
-		c.deleted.raise(r.entry, rank)
-		return false, c.remembered.add(c.index.key(&c.index.entries[r.entry]), rank)
+		c.deleted.raise(entry, rank)
+		return false, c.remembered.add(c.index.key(&c.index.entries[entry]), rank)
 	}
-	ordered := !c.chunks[r.chunk].lacks(int(r.row), c.rules.ranked[0].Path[0])
-	return asked == 0 && ordered && bytes.Compare(rank, c.deleted[r.entry]) < 0, nil
+	return asked == 0 && !lacks(c.rules.ranked[0].Path[0]) && bytes.Compare(rank, c.deleted[entry]) < 0, nil
 }
 
 func (c *completer) checkWhole(position int32, cells []cell) error {
 	check := func(m schema.Member) error {
-		if from := cells[m.Path[0]]; m.In(c.chunks[from.chunk].columns[m.Path[0]]).IsNull(int(from.row)) {
+		if from := cells[m.Path[0]]; m.In(c.chunks[from.chunk][m.Path[0]]).IsNull(int(from.row)) {
 			return fault.BadInput.New("missing_column", "key %q has no value for column %s, in the input or in the "+
 				"table, and one is needed", c.index.key(&c.index.entries[position]), m.Name)
 		}
@@ -248,18 +318,29 @@ func (c *completer) checkWhole(position int32, cells []cell) error {
 	return err
 }
 
-func (c *completer) emit(into *inputRows, runs [][]arrays.Run, count int64) (err error) {
-	if count == 0 {
+func (c *completer) gather(column int, runs []arrays.Run) (arrow.Array, error) {
+	var sources [chunkCount]arrow.Array
+	for i, chunk := range c.chunks {
+		if chunk != nil {
+			sources[i] = chunk[column]
+		}
+	}
+	return arrays.Gather(sources[defaultsChunk].DataType(), sources[:], runs)
+}
+
+// emit passes on the finished rows.
+func (c *completer) emit() (err error) {
+	if c.finished == 0 {
 		return nil
 	}
-	columns, sources := make([]arrow.Array, len(runs)), make([]arrow.Array, len(c.chunks))
-	for column, field := range c.columns.Fields {
-		for i, from := range c.chunks {
-			sources[i] = from.columns[column]
-		}
-		if columns[column], err = arrays.Gather(field.Type.Arrow(), sources, runs[column]); err != nil {
+	columns := make([]arrow.Array, len(c.runs))
+	for column, runs := range c.runs {
+		if columns[column], err = c.gather(column, runs); err != nil {
 			return err
 		}
+		c.runs[column] = runs[:0]
 	}
-	return into.add(rows.Batch{Record: array.NewRecordBatch(c.columns.Arrow(), columns, count)})
+	record := array.NewRecordBatch(c.columns.Arrow(), columns, c.finished)
+	c.finished = 0
+	return c.into.add(rows.Batch{Record: record})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/hudictl/hudictl/internal/format/avsc"
 	"github.com/hudictl/hudictl/internal/format/hfile"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
@@ -44,31 +45,14 @@ func NewCodec(avroSchema string) (*Codec, error) {
 
 func parse(avroSchema string) (*avro.Schema, error) {
 	// Logical types are hidden from the library, so that a bound stays the number or the bytes that were stored.
-	parsed, err := avro.Parse(strings.ReplaceAll(avroSchema, `"logicalType"`, `"hiddenType"`))
+	parsed, err := avsc.Parse(strings.ReplaceAll(avroSchema, `"logicalType"`, `"hiddenType"`))
 	if err != nil {
 		return nil, err
 	}
-	switch root := parsed.Root(); {
-	case root.Name != "HoodieMetadataRecord":
+	if parsed.Root().Name != "HoodieMetadataRecord" {
 		return nil, errors.New("it describes another record")
-	case hasEmptyType(root):
-		return nil, errors.New("it has a type that takes no bytes")
 	}
 	return parsed, nil
-}
-
-// hasEmptyType reports whether a record or fixed type takes no bytes. Decoding a nest of those may never end.
-func hasEmptyType(node *avro.SchemaNode) bool {
-	if node == nil {
-		return false
-	}
-	empty := node.Type == "record" || node.Type == "error" || node.Type == "fixed" && node.Size == 0
-	inner := slices.Clone(node.Branches)
-	for _, field := range node.Fields {
-		empty, inner = empty && field.Type.Type == "null", append(inner, field.Type)
-	}
-	return empty || hasEmptyType(node.Items) || hasEmptyType(node.Values) ||
-		slices.ContainsFunc(inner, func(n avro.SchemaNode) bool { return hasEmptyType(&n) })
 }
 
 // Schema returns the schema of the records, for the header of a block.

@@ -132,7 +132,9 @@ type measurement struct {
 }
 
 func (m *measurement) openParquet(content io.ReaderAt, size int64) (*pqread.File, error) {
-	return pqread.Open(pqread.Source{ReaderAt: content, Name: m.file.Path, Size: size, Remote: !m.store.IsLocal()})
+	return pqread.Open(pqread.Source{
+		ReaderAt: content, Name: m.file.Path, Size: size, Remote: !m.store.IsLocal(), Memory: m.store.Room().Bound,
+	})
 }
 
 func (m *measurement) base(reader *store.Reader) error {
@@ -181,7 +183,7 @@ func (t *tally) addFooter(file *pqread.File, field int) bool {
 
 // log counts the rows of a log, also those that later ones replace. Deletes add no value to a slice, and do not count.
 func (m *measurement) log(reader *store.Reader) error {
-	file := &logfile.File{ReaderAt: reader, Name: m.file.Path, Size: reader.Size()}
+	file := &logfile.File{ReaderAt: reader, Name: m.file.Path, Size: reader.Size(), Memory: m.store.Room().Bound}
 	if !m.store.IsLocal() && file.Size <= wholeLogBytes {
 		data := make([]byte, file.Size)
 		if _, err := io.ReadFull(io.NewSectionReader(reader, 0, file.Size), data); err != nil {

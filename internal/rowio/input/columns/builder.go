@@ -30,7 +30,8 @@ type Builder struct {
 
 // NewBuilder returns an empty builder.
 func (p *Plan) NewBuilder() *Builder {
-	return &Builder{root: newColumn(p, p.root), schema: p.Schema.Arrow(), absent: make([][]int32, p.Stored)}
+	root := newColumn(p, p.root, &allowance{limit: p.Memory.InputRow()})
+	return &Builder{root: root, schema: p.Schema.Arrow(), absent: make([][]int32, p.Stored)}
 }
 
 // Begin says which file the next records are from, and its delimiter, if it has one.
@@ -69,6 +70,7 @@ func (b *Builder) End() error {
 		}
 	}
 	b.root.n++
+	b.root.elements.spent = 0
 	return nil
 }
 
@@ -93,7 +95,14 @@ func (b *Builder) Drop() { b.truncate(b.root.n) }
 // Reset empties the builder, and with it the record batch that Finish returned.
 func (b *Builder) Reset() { b.truncate(0) }
 
+// Free is Reset that does not keep the buffers for the next batch.
+func (b *Builder) Free() {
+	b.Reset()
+	b.root.free()
+}
+
 func (b *Builder) truncate(n int) {
+	b.root.elements.spent = 0
 	b.root.truncate(n)
 	for i, rows := range b.absent {
 		kept, _ := slices.BinarySearch(rows, int32(n))

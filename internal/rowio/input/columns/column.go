@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
@@ -36,6 +37,10 @@ type column struct {
 	kids    []*column
 	keys    *column // of a map
 
+	// slot is what a value takes beside its text and its elements. All columns share elements.
+	slot     int64
+	elements *allowance
+
 	members      members
 	scratch      []byte
 	valid, truth []byte // bitmaps
@@ -46,8 +51,24 @@ var widths = [schema.Struct + 1]int{
 	schema.Long: 8, schema.Double: 8, schema.Timestamp: 8, schema.Decimal: 16,
 }
 
-func newColumn(p *Plan, n *node) *column {
-	c := &column{node: n, plan: p, width: widths[n.kind], data: make([]byte, 0, 64)}
+// allowance counts what the elements of a record's lists and maps take, which may be many times their text.
+type allowance struct {
+	limit spill.Limit
+	spent int64
+}
+
+// countElement comes before each element of a list or map.
+func (c *column) countElement() error {
+	c.elements.spent += c.kids[0].slot
+	if c.elements.spent > c.elements.limit.Bytes {
+		return c.fail(fmt.Errorf("its elements take %s", c.elements.limit.Passed()))
+	}
+	return nil
+}
+
+func newColumn(p *Plan, n *node, elements *allowance) *column {
+	c := &column{node: n, plan: p, width: widths[n.kind], data: make([]byte, 0, 64), elements: elements}
+	c.slot = int64(max(c.width, 4))
 	if c.width == 0 && n.kind != schema.Struct {
 		c.offsets = []int32{0}
 	}
@@ -55,7 +76,10 @@ func newColumn(p *Plan, n *node) *column {
 		c.keys = &column{node: &node{reading: textReading}, offsets: []int32{0}}
 	}
 	for _, kid := range n.kids {
-		c.kids = append(c.kids, newColumn(p, kid))
+		c.kids = append(c.kids, newColumn(p, kid, elements))
+		if n.kind == schema.Struct {
+			c.slot += c.kids[len(c.kids)-1].slot
+		}
 	}
 	return c
 }
@@ -159,6 +183,17 @@ func (c *column) truncate(n int) {
 	}
 	if c.keys != nil {
 		c.keys.truncate(n)
+	}
+}
+
+// free drops the buffers of an empty column.
+func (c *column) free() {
+	c.data, c.offsets, c.nulls, c.scratch = make([]byte, 0, 64), slices.Clone(c.offsets), nil, nil
+	for _, kid := range c.kids {
+		kid.free()
+	}
+	if c.keys != nil {
+		c.keys.free()
 	}
 }
 

@@ -44,6 +44,9 @@ var errArray = errors.New("it is neither a JSON array nor a well-formed array of
 func (c *column) addArray(b []byte, i int) (_ int, err error) {
 	i, done := firstItem(b, i, '}')
 	for !done {
+		if err := c.countElement(); err != nil {
+			return i, err
+		}
 		if i, err = c.kids[0].addElement(b, SkipSpace(b, i)); err != nil {
 			return i, err
 		}

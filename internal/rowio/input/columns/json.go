@@ -62,13 +62,13 @@ func (c *column) addNested(b []byte, i int) (end int, err error) {
 	case object && c.kind == schema.Map:
 		end, err = eachMember(b, i, &c.scratch, func(key []byte, i int) (int, error) {
 			c.keys.addBytes(key)
-			return c.kids[0].addJSON(b, i)
+			return c.addJSONElement(b, i)
 		})
 		if err == nil {
 			err = c.endMap()
 		}
 	case !object && c.kind == schema.List:
-		end, err = eachElement(b, i, func(i int) (int, error) { return c.kids[0].addJSON(b, i) })
+		end, err = eachElement(b, i, func(i int) (int, error) { return c.addJSONElement(b, i) })
 		c.endElements()
 	default:
 		if end, err = SkipValue(b, i, 1); err == nil {
@@ -76,6 +76,13 @@ func (c *column) addNested(b []byte, i int) (end int, err error) {
 		}
 	}
 	return end, err
+}
+
+func (c *column) addJSONElement(b []byte, i int) (int, error) {
+	if err := c.countElement(); err != nil {
+		return i, err
+	}
+	return c.kids[0].addJSON(b, i)
 }
 
 // addJSONText keeps an array or object as text, where a column holds text.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/rowio/input/literal"
 )
@@ -36,6 +37,8 @@ type Rules struct {
 	Times   literal.TimeFormat
 	// TruncateTimes drops the digits of a time that its column cannot hold.
 	TruncateTimes bool
+	// Memory sets the limit on a record's lists and maps.
+	Memory spill.Bound
 
 	casts []*Cast
 }

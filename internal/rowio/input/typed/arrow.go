@@ -1,7 +1,7 @@
 package typed
 
 import (
-	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,23 +22,39 @@ const (
 	continuation = "\xff\xff\xff\xff"
 )
 
+// arrowReader reads a file or a stream.
+type arrowReader struct {
+	source Source
+	schema *arrow.Schema
+	// swapped says that the numbers are big-endian.
+	swapped bool
+	emit    func(Batch) bool
+}
+
+var errStopped = errors.New("no more batches are wanted")
+
 func openArrow(source Source) (*File, error) {
 	head := make([]byte, len(arrowMagic))
 	if _, err := source.ReadAt(head, 0); err != nil {
 		return nil, err
 	}
-	// A compressed buffer gives its own size.
-	most := min(64<<20+source.Size()<<10, 4<<30+source.Size())
-	allocator := ipc.WithAllocator(boundedAllocator{memory.DefaultAllocator, most})
-	open := openArrowStream
+	a := &arrowReader{source: source}
+	open := a.openStream
 	if string(head) == arrowMagic {
-		open = openArrowFile
+		open = a.openFile
 	}
-	file, err := open(source, allocator)
-	if err == nil {
-		file.opaque = func(column int) string { return within(file.Schema.Field(column), opaqueArrow) }
+	read, err := open()
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	opaque := func(column int) string { return within(a.schema.Field(column), opaqueArrow) }
+	return &File{Schema: a.schema, opaque: opaque, read: func(emit func(Batch) bool) error {
+		a.emit = emit
+		if err := read(); !errors.Is(err, errStopped) {
+			return err
+		}
+		return nil
+	}}, nil
 }
 
 // opaqueArrow names a type whose values mean something other than what stores them.
@@ -56,83 +72,144 @@ func opaqueArrow(field arrow.Field) string {
 	return name
 }
 
-type boundedAllocator struct {
-	memory.Allocator
-	most int64
-}
-
-func (a boundedAllocator) Allocate(size int) []byte {
-	if int64(size) > a.most {
-		panic(fmt.Sprintf("a buffer claims to have %d bytes", size))
+// load reports whether a message is small enough for the library. If not, it is a record batch that can be read
+// in parts, or is refused. The sizes of compressed buffers are in the body, which is then kept in into.
+func (a *arrowReader) load(meta []byte, into *cached, offset, size int64) (m message, small bool, err error) {
+	kind, header := headerOf(meta)
+	m, limit := message{header, io.NewSectionReader(into, offset, size)}, a.source.Memory.Block()
+	obstacle := "dictionary"
+	if a.swapped {
+		obstacle = "big-endian column"
+	} else if kind == kindBatch && a.schema != nil {
+		obstacle = within(arrow.Field{Type: arrow.StructOf(a.schema.Fields()...)}, notInParts)
 	}
-	return a.Allocator.Allocate(size)
+	most := limit.Bytes
+	if obstacle == "" {
+		most = min(max(a.source.Memory.Part(8), batchBytes), most)
+	}
+	if kind != kindSchema && m.compressed() && size <= most && !into.has(offset, size) {
+		into.offset, into.data = offset, bytesAt(m.body, 0, size)
+	}
+	if small = size <= most && (kind == kindSchema || !m.exceeds(most)); small || obstacle == "" {
+		return m, small, nil
+	}
+	return m, false, refuse("it has a batch with a %s that takes %s", obstacle, limit.Passed())
 }
 
-func openArrowFile(source Source, allocator ipc.Option) (*File, error) {
-	batches, err := checkFooter(source)
+// cached has some bytes of a file in memory, so that they are fetched once.
+type cached struct {
+	*io.SectionReader
+	offset int64
+	data   []byte
+}
+
+func (c *cached) has(offset, size int64) bool {
+	return offset >= c.offset && size <= c.offset+int64(len(c.data))-offset
+}
+
+func (c *cached) ReadAt(to []byte, offset int64) (int, error) {
+	if c.has(offset, int64(len(to))) {
+		return copy(to, c.data[offset-c.offset:]), nil
+	}
+	return c.SectionReader.ReadAt(to, offset)
+}
+
+func (a *arrowReader) loadBlock(b block, into *cached) (m message, small bool, _ error) {
+	meta, offset, size, err := b.read(a.source)
+	if err != nil {
+		return m, false, err
+	}
+	return a.load(meta, into, offset, size)
+}
+
+func (a *arrowReader) openFile() (read func() error, _ error) {
+	footer, err := checkFooter(a.source)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := ipc.NewFileReader(source, allocator, ipc.WithBodySizeLimit(source.Size()))
+	in, batches := &cached{SectionReader: a.source.SectionReader}, footer.blocks(footerBatches)
+	for _, b := range footer.blocks(footerDictionaries) {
+		if _, _, err := a.loadBlock(b, in); err != nil {
+			return nil, err
+		}
+	}
+	reader, err := ipc.NewFileReader(in, ipc.WithBodySizeLimit(a.source.Size()))
 	if err != nil {
 		return nil, err
 	}
-	return &File{Schema: reader.Schema(), read: func(emit func(Batch) bool) error {
-		for i, block := range batches {
-			if err := block.check(source); err != nil {
-				return err
-			}
-			record, err := reader.RecordBatchAt(i)
-			if err != nil {
-				return err
-			}
-			from, to := float64(i)/float64(len(batches)), float64(i+1)/float64(len(batches))
-			if more, err := emitSlices(record, from, to, emit); !more {
+	a.schema, a.swapped = reader.Schema(), footer.child(footerSchema).isBigEndian()
+	readBatch := func(i int) error {
+		from, to := float64(i)/float64(len(batches)), float64(i+1)/float64(len(batches))
+		m, small, err := a.loadBlock(batches[i], in)
+		if err != nil {
+			return err
+		}
+		if !small {
+			return a.emitLarge(m, from, to)
+		}
+		record, err := reader.RecordBatchAt(i)
+		if err != nil {
+			return err
+		}
+		in.data = nil
+		return a.emitSlices(record, from, to)
+	}
+	return func() (err error) {
+		for i := 0; i < len(batches) && err == nil; i++ {
+			err = readBatch(i)
+		}
+		return err
+	}, nil
+}
+
+func (a *arrowReader) openStream() (read func() error, _ error) {
+	in := &messages{arrowReader: a, ahead: cached{SectionReader: a.source.SectionReader}}
+	reader, err := ipc.NewReaderFromMessageReader(in)
+	if err != nil {
+		return nil, cmp.Or(in.failure, err)
+	}
+	a.schema = reader.Schema()
+	return func() error {
+		for before := in.done(); reader.Next(); before = in.done() {
+			if err := a.emitSlices(reader.RecordBatch(), max(before, in.lastLarge), in.done()); err != nil {
 				return err
 			}
 		}
-		return nil
-	}}, nil
+		return cmp.Or(in.failure, reader.Err())
+	}, nil
 }
 
-func openArrowStream(source Source, allocator ipc.Option) (*File, error) {
-	in := &messages{in: bufio.NewReaderSize(source, 1<<20), left: source.Size()}
-	reader, err := ipc.NewReaderFromMessageReader(in, allocator)
-	if err != nil {
-		return nil, err
-	}
-	done := func() float64 { return 1 - float64(in.left)/float64(source.Size()) }
-	return &File{Schema: reader.Schema(), read: func(emit func(Batch) bool) error {
-		for before := done(); reader.Next(); before = done() {
-			if more, err := emitSlices(reader.RecordBatch(), before, done(), emit); !more {
-				return err
-			}
-		}
-		return reader.Err()
-	}}, nil
-}
-
-// emitSlices cuts a record, which is often the whole file, into batches. from and to are its Batch.Done.
-func emitSlices(record arrow.RecordBatch, from, to float64, emit func(Batch) bool) (more bool, err error) {
+// emitSlices cuts a record into batches. from and to are its Batch.Done.
+func (a *arrowReader) emitSlices(record arrow.RecordBatch, from, to float64) error {
 	for _, column := range record.Columns() {
 		mendNulls(column.Data())
 	}
 	rows := record.NumRows()
 	// Only a batch without values can have many more rows than bits, and nothing else bounds what it claims.
 	if rows > 1<<20+8*arrays.Size(record) {
-		return false, fmt.Errorf("a batch claims to have %d rows, and has no values for them", rows)
+		return fmt.Errorf("a batch claims to have %d rows, and has no values for them", rows)
 	}
 	if err := array.ValidateRecordFull(record); err != nil {
-		return false, err
+		return err
 	}
-	step := min(max(batchBytes/(1+arrays.Size(record)/max(rows, 1)), 1), batchRows)
-	for start := int64(0); start < rows; start += step {
-		end := min(start+step, rows)
-		if !emit(Batch{record.NewSlice(start, end), from + (to-from)*float64(end)/float64(rows)}) {
-			return false, nil
+	cuts := cutter{memory: a.source.Memory, step: batchRows}
+	weighAll := func(from, to, most int64) (size int64) {
+		for _, column := range record.Columns() {
+			size += weigh(column, from, to, most-size)
 		}
+		return size
 	}
-	return true, nil
+	for start := int64(0); start < rows; {
+		end, err := cuts.next(start, rows, weighAll)
+		if err != nil {
+			return err
+		}
+		if !a.emit(Batch{record.NewSlice(start, end), from + (to-from)*float64(end)/float64(rows), cuts.bytes}) {
+			return errStopped
+		}
+		start = end
+	}
+	return nil
 }
 
 // mendNulls gives arrays of the type null the empty buffer that the library's reader omits and its check demands.
@@ -149,43 +226,73 @@ func mendNulls(data arrow.ArrayData) {
 }
 
 // messages splits a stream. The library would take one that is cut between two messages for whole,
-// and pass over a second one that follows it.
+// and pass over a second one that follows it. Large batches are emitted from here, and the library never sees them.
 type messages struct {
-	in   io.Reader
-	left int64
+	*arrowReader
+	offset int64
+	// ahead has read on from offset.
+	ahead cached
+	// lastLarge is the Batch.Done of the last large batch.
+	lastLarge float64
+	// failure is the error of Message, which the library may put in other words.
+	failure error
 }
 
 func (m *messages) Retain()  {}
 func (m *messages) Release() {}
 
-func (m *messages) take(size int64) ([]byte, error) {
-	if size < 0 || size > m.left {
+func (m *messages) done() float64 { return float64(m.offset) / float64(m.source.Size()) }
+
+func (m *messages) take(size int64) (*io.SectionReader, error) {
+	const aheadBytes = 1 << 20
+	left := m.source.Size() - m.offset
+	if size < 0 || size > left {
 		return nil, errors.New("the stream ends before its end marker")
 	}
-	m.left -= size
-	data := make([]byte, size)
-	_, err := io.ReadFull(m.in, data)
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+	if size < aheadBytes && !m.ahead.has(m.offset, size) {
+		m.ahead.offset, m.ahead.data = m.offset, bytesAt(m.source.SectionReader, m.offset, min(left, aheadBytes))
 	}
-	return data, err
+	m.offset += size
+	return io.NewSectionReader(&m.ahead, m.offset-size, size), nil
 }
 
-func (m *messages) Message() (*ipc.Message, error) {
-	prefix, err := m.take(8)
+func (m *messages) takeBytes(size int64) ([]byte, error) {
+	part, err := m.take(size)
 	if err != nil {
 		return nil, err
 	}
-	size := binary.LittleEndian.Uint32(prefix[4:])
-	switch {
+	return bytesAt(part, 0, size), nil
+}
+
+func (m *messages) Message() (next *ipc.Message, err error) {
+	defer func() {
+		err = cmp.Or(errorOf(recover()), err)
+		if err != io.EOF { //nolint:errorlint // only the end marker gives it bare
+			m.failure = err
+		}
+	}()
+	for next == nil && err == nil {
+		next, err = m.next()
+	}
+	return next, err
+}
+
+// next returns no message for a large batch.
+func (m *messages) next() (*ipc.Message, error) {
+	before := m.done()
+	prefix, err := m.takeBytes(8)
+	if err != nil {
+		return nil, err
+	}
+	switch size, left := binary.LittleEndian.Uint32(prefix[4:]), m.source.Size()-m.offset; {
 	case string(prefix[:4]) != continuation:
 		return nil, errors.New("a message does not begin as those of a stream do")
-	case size == 0 && m.left > 0:
-		return nil, fmt.Errorf("%d bytes follow the end of the stream; give each stream as a file of its own", m.left)
+	case size == 0 && left > 0:
+		return nil, fmt.Errorf("%d bytes follow the end of the stream; give each stream as a file of its own", left)
 	case size == 0:
 		return nil, io.EOF
 	}
-	meta, err := m.take(int64(size))
+	meta, err := m.takeBytes(int64(binary.LittleEndian.Uint32(prefix[4:])))
 	if err != nil {
 		return nil, err
 	}
@@ -193,9 +300,20 @@ func (m *messages) Message() (*ipc.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := m.take(bodySize)
+	if kind, header := headerOf(meta); kind == kindSchema {
+		m.swapped = header.isBigEndian()
+	}
+	stored, err := m.take(bodySize)
 	if err != nil {
 		return nil, err
 	}
-	return ipc.NewMessage(memory.NewBufferBytes(meta), memory.NewBufferBytes(body)), nil
+	batch, small, err := m.load(meta, &m.ahead, m.offset-bodySize, bodySize)
+	if err != nil {
+		return nil, err
+	}
+	if !small {
+		m.lastLarge = m.done()
+		return nil, m.emitLarge(batch, before, m.done())
+	}
+	return ipc.NewMessage(memory.NewBufferBytes(meta), memory.NewBufferBytes(bytesAt(stored, 0, bodySize))), nil
 }

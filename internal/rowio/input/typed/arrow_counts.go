@@ -21,6 +21,7 @@ const (
 	schemaFields, schemaNotes                                 = 1, 2
 	fieldChildren, fieldNotes                                 = 5, 6
 	dictionaryBatch, batchVariadicCounts                      = 1, 4
+	batchLength, batchNodes, batchBuffers, batchCompression   = 0, 1, 2, 3
 )
 
 // The kinds of message.
@@ -80,17 +81,30 @@ func (t table) checkSchema() error {
 	return t.checkFields(schemaFields, schemaNotes, new(min(len(t.Bytes), 1<<20)))
 }
 
+// byteOf returns 0 for a field that is left out.
+func (t table) byteOf(field int) byte { return t.GetByteSlot(slot(field), 0) }
+
+func (t table) isBigEndian() bool { return t.GetInt16Slot(slot(0), 0) != 0 }
+
+// headerOf returns a message's schema or batch, which may be that of a dictionary.
+func headerOf(meta []byte) (kind byte, header table) {
+	kind, header = root(meta).byteOf(messageKind), root(meta).child(messageHeader)
+	if kind == kindDictionary {
+		header = header.child(dictionaryBatch)
+	}
+	return kind, header
+}
+
 // checkMessage returns the size of the body that follows a message's metadata.
 func checkMessage(meta []byte) (bodySize int64, err error) {
 	message := root(meta)
 	message.vector(messageNotes, 4)
-	bodySize, header := message.GetInt64Slot(slot(messageBodySize), 0), message.child(messageHeader)
-	switch message.GetByteSlot(slot(messageKind), 0) {
+	bodySize = message.GetInt64Slot(slot(messageBodySize), 0)
+	kind, header := headerOf(meta)
+	switch kind {
 	case kindSchema:
 		return bodySize, header.checkSchema()
-	case kindDictionary:
-		header = header.child(dictionaryBatch)
-	case kindBatch:
+	case kindDictionary, kindBatch:
 	default:
 		return 0, errors.New("a message holds no rows")
 	}
@@ -108,38 +122,42 @@ type block []byte
 
 const blockBytes = 24
 
-func (b block) check(source Source) error {
-	meta, err := readRange(source, int64(binary.LittleEndian.Uint64(b)), int64(binary.LittleEndian.Uint32(b[8:])))
-	if err == nil {
-		_, err = checkMessage(bytes.TrimPrefix(meta, []byte(continuation))[4:])
+// read returns a message's checked metadata, and where its body lies.
+func (b block) read(source Source) (meta []byte, offset, size int64, err error) {
+	offset, size = int64(binary.LittleEndian.Uint64(b)), int64(binary.LittleEndian.Uint64(b[16:]))
+	if meta, err = readRange(source, offset, int64(binary.LittleEndian.Uint32(b[8:]))); err != nil {
+		return nil, 0, 0, err
 	}
-	return err
+	offset += int64(len(meta))
+	if size < 0 || size > source.Size()-offset {
+		return nil, 0, 0, errCounts
+	}
+	meta = bytes.TrimPrefix(meta, []byte(continuation))[4:]
+	_, err = checkMessage(meta)
+	return meta, offset, size, err
 }
 
-// checkFooter checks all that opening a file reads, and returns the blocks of its batches.
-func checkFooter(source Source) (batches []block, err error) {
+// checkFooter returns a file's footer, whose schema it has checked.
+func checkFooter(source Source) (footer table, err error) {
 	const ending, trailerBytes = "ARROW1", 10
 	trailer, err := readRange(source, source.Size()-trailerBytes, trailerBytes)
 	if err != nil {
-		return nil, err
+		return footer, err
 	}
 	if string(trailer[4:]) != ending {
-		return nil, errors.New("it does not end as an Arrow file does")
+		return footer, errors.New("it does not end as an Arrow file does")
 	}
 	size := int64(binary.LittleEndian.Uint32(trailer))
 	data, err := readRange(source, source.Size()-trailerBytes-size, size)
 	if err != nil {
-		return nil, err
+		return footer, err
 	}
-	footer := root(data)
-	_, dictionaries := footer.vector(footerDictionaries, blockBytes)
-	for entry := range slices.Chunk(block(dictionaries), blockBytes) {
-		if err := entry.check(source); err != nil {
-			return nil, err
-		}
-	}
-	_, entries := footer.vector(footerBatches, blockBytes)
-	return slices.Collect(slices.Chunk(block(entries), blockBytes)), footer.child(footerSchema).checkSchema()
+	return root(data), root(data).child(footerSchema).checkSchema()
+}
+
+func (t table) blocks(field int) []block {
+	_, entries := t.vector(field, blockBytes)
+	return slices.Collect(slices.Chunk(block(entries), blockBytes))
 }
 
 func readRange(source Source, offset, size int64) ([]byte, error) {

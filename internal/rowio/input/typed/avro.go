@@ -7,14 +7,17 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/format/avsc"
 	"github.com/hudictl/hudictl/internal/format/julian"
 	"github.com/hudictl/hudictl/internal/format/pqread"
 )
@@ -31,8 +34,9 @@ type avroFile struct {
 
 func openAvro(source Source) (_ *File, err error) {
 	f := &avroFile{source: source}
+	most := source.Memory.Block().Bytes
 	f.reader, err = ocf.NewReader(bufio.NewReaderSize(source, 1<<20), ocf.WithReaderSchemaFunc(f.readHeader),
-		ocf.WithMaxBlockBytes(source.Size()), ocf.WithMaxDecompressedBlockBytes(min(64<<20+source.Size()<<10, 2<<30)))
+		ocf.WithMaxBlockBytes(min(source.Size(), most)), ocf.WithMaxDecompressedBlockBytes(most))
 	if err != nil {
 		return nil, cmp.Or(checkCodec(source), err)
 	}
@@ -54,6 +58,9 @@ func checkCodec(source Source) error {
 }
 
 func (f *avroFile) readHeader(header *ocf.Reader) (*avro.Schema, error) {
+	if err := avsc.Check(header.Schema()); err != nil {
+		return nil, refusal{err}
+	}
 	record := header.Schema().Root().ExpandReferences()
 	if record.Type != "record" {
 		return nil, refuse("its values are of the type %s, and only records can be rows", record.Type)
@@ -75,27 +82,42 @@ func (f *avroFile) read(emit func(Batch) bool) error {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, f.schema)
 	flush := func() bool {
 		offset, _ := f.source.Seek(0, io.SeekCurrent) // cannot fail
+		size := int64(f.size)
 		f.size = 0
-		return emit(Batch{builder.NewRecordBatch(), float64(offset) / float64(f.source.Size())})
+		return emit(Batch{builder.NewRecordBatch(), float64(offset) / float64(f.source.Size()), size})
 	}
-	fields, record := f.schema.Fields(), map[string]any{}
+	fields, record, limit := f.schema.Fields(), map[string]any{}, f.source.Memory.InputRow()
 	for {
 		clear(record)
 		if err := f.reader.Decode(&record); errors.Is(err, io.EOF) {
 			flush()
 			return nil
 		} else if err != nil {
-			return err
+			return f.explainLimit(err)
 		}
+		before := f.size
 		for i, field := range fields {
 			if err := f.add(builder.Field(i), record[field.Name]); err != nil {
 				return inputError(err)
 			}
 		}
+		if int64(f.size-before) > limit.Bytes {
+			return refuse("it has a row that takes %s", limit.Passed())
+		}
 		if f.size >= batchBytes && !flush() {
 			return nil
 		}
 	}
+}
+
+// explainLimit tells a block that is too large from a damaged one, which the library does only in words.
+func (f *avroFile) explainLimit(err error) error {
+	limit, text := f.source.Memory.Block(), err.Error()
+	if strings.Contains(text, "WithMaxDecompressedBlockBytes") || errors.Is(err, zstd.ErrDecoderSizeExceeded) ||
+		strings.Contains(text, "WithMaxBlockBytes") && f.source.Size() > limit.Bytes {
+		return refuse("it has an Avro block that takes %s", limit.Passed())
+	}
+	return err
 }
 
 // add appends a value, whose Go type follows from the builder's.

@@ -6,7 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/pqread"
 	"github.com/hudictl/hudictl/internal/rowio/input/columns"
 )
@@ -14,7 +16,7 @@ import (
 func openParquet(source Source) (*File, error) {
 	file, err := pqread.Open(pqread.Source{
 		ReaderAt: source, Name: "it", Size: source.Size(), Remote: source.Remote,
-		Foreign: true, KeepNanos: !source.TruncateTimes,
+		Foreign: true, KeepNanos: !source.TruncateTimes, Memory: source.Memory,
 	})
 	if err != nil {
 		return nil, inputError(err)
@@ -32,21 +34,17 @@ func readParquet(file *pqread.File, emit func(Batch) bool) error {
 	for i := range all {
 		all[i] = i
 	}
-	rowBytes := int64(1)
-	for group := range file.Groups() {
-		rowBytes = max(rowBytes, file.DecodedBytes(group, all)/max(file.GroupRows(group), 1))
-	}
 	var rows int64
-	for arrays, err := range file.Batches(all, min(max(batchBytes/rowBytes, 1), batchRows)) {
+	for batch, err := range file.Batches(all, batchRows) {
 		if err != nil {
 			return err
 		}
-		for i, values := range arrays {
+		for i, values := range batch {
 			fields[i].Type = values.DataType()
 		}
-		record := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, -1)
+		record := array.NewRecordBatch(arrow.NewSchema(fields, nil), batch, -1)
 		rows += record.NumRows()
-		if !emit(Batch{record, float64(rows) / float64(file.Rows())}) {
+		if !emit(Batch{record, float64(rows) / float64(file.Rows()), arrays.Size(record)}) {
 			break
 		}
 	}
@@ -61,7 +59,7 @@ func inputError(err error) error {
 		return refuse("%w; --truncate-times drops those digits", err)
 	case fault.IsDamaged(err):
 		return errors.New(errors.Unwrap(e.Unwrap()).Error()) // only the cause, since explain calls the file damaged
-	case sorted && (e.Code == "unsupported_format" || e.Code == "legacy_calendar"):
+	case sorted && (e.Code == "unsupported_format" || e.Code == "legacy_calendar" || e.Code == spill.CodeLimit):
 		return refusal{err}
 	}
 	return err

@@ -3,6 +3,7 @@ package typed
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/format/schema"
 )
 
@@ -59,6 +61,7 @@ type Source struct {
 	Remote bool
 	// TruncateTimes lets a reader drop digits beyond the microsecond.
 	TruncateTimes bool
+	Memory        spill.Bound
 }
 
 // File is an open file, to be read once.
@@ -78,6 +81,8 @@ type Batch struct {
 	arrow.RecordBatch
 	// Done is the share of the file that has been read.
 	Done float64
+	// Bytes is about what the rows take, where none shares its values with another.
+	Bytes int64
 }
 
 // Open reads the schema of a file.
@@ -148,11 +153,17 @@ type refusal struct{ error }
 
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
+// errorOf takes what recover returned.
+func errorOf(cause any) error {
+	if err, ok := cause.(error); ok || cause == nil {
+		return err
+	}
+	return fmt.Errorf("%v", cause)
+}
+
 // explain, when deferred, calls a file damaged for any error but a refusal or the store's, and for a library's panic.
 func explain(title string, err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%v", cause)
-	}
+	*err = cmp.Or(errorOf(recover()), *err)
 	_, ofStore := errors.AsType[*fault.Error](*err)
 	if _, sound := errors.AsType[refusal](*err); *err != nil && !sound && !ofStore {
 		*err = fmt.Errorf("it cannot be read as %s, and may be damaged or cut short: %w", title, *err)

@@ -31,14 +31,14 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 	converted := text.Data
 	found, err := r.parser.Detect(name, converted, ended || len(head) < headBytes/2, table)
 	if errors.Is(err, dialect.ErrShort) {
-		return nil, input.Unfinished(name, 1, head)
+		return nil, r.parser.Unfinished(name, 1, head)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// Until a record follows it, a line does not show whether it is a header, a title or the start of a JSON object.
 	if rest := converted[found.Start:]; !ended && !hasText(rest[:found.Cut(rest)]) {
-		return nil, input.Unfinished(name, found.StartLine, rest)
+		return nil, r.parser.Unfinished(name, found.StartLine, rest)
 	}
 	if bytes.Equal(converted, head) {
 		return found, nil
@@ -52,6 +52,7 @@ func (r *reading) detect(name string, head []byte, ended bool, table *schema.Sch
 
 // cutter cuts whole records off the bytes of a text as they come.
 type cutter struct {
+	parser  *input.Parser
 	name    string
 	dialect *dialect.Dialect
 	line    int64
@@ -66,7 +67,7 @@ func (c *cutter) cut(ended bool) (input.Chunk, error) {
 	}
 	chunk := input.Chunk{Name: c.name, Dialect: c.dialect, Line: c.line, Data: c.pending[:end:end]}
 	if end == 0 {
-		return chunk, input.Unfinished(c.name, c.line, c.pending)
+		return chunk, c.parser.Unfinished(c.name, c.line, c.pending)
 	}
 	c.pending = bytes.Clone(c.pending[end:])
 	c.line += c.dialect.Lines(chunk.Data)

@@ -136,7 +136,7 @@ func hasText(data []byte) bool { return len(bytes.TrimSpace(data)) > 0 }
 
 // readRecords reads on from the mark. An earlier read has had that many bytes of the first record.
 func (r *fileRead) readRecords(ctx context.Context, found *dialect.Dialect, complete bool, had int64) error {
-	records := cutter{name: r.file.Name, dialect: found, line: r.mark.Line}
+	records := cutter{parser: r.parser, name: r.file.Name, dialect: found, line: r.mark.Line}
 	pieces := feeder{reading: r.reading, from: r.from, want: r.from.Want, pacer: &r.pacer, raw: true}
 	for at := r.mark.Offset; at < r.seen.size && ctx.Err() == nil; {
 		block, err := r.readOn(at, records.pending)

@@ -124,7 +124,7 @@ func (r *fileRead) stepBack(ctx context.Context, found *dialect.Dialect) (had in
 		return 0, nil
 	}
 	r.moveToStart(found)
-	records := cutter{name: r.file.Name, dialect: found, line: found.StartLine}
+	records := cutter{parser: r.parser, name: r.file.Name, dialect: found, line: found.StartLine}
 	err = r.blocks(ctx, r.mark.Offset, end, func(block []byte) error {
 		records.pending = slices.Concat(records.pending, block)
 		chunk, err := records.cut(false)

@@ -1,4 +1,4 @@
-package rowsort
+package rowsort_test
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"pgregory.net/rapid"
 
+	"github.com/hudictl/hudictl/internal/format/rowsort"
 	"github.com/hudictl/hudictl/internal/hudi/merge"
 )
 
@@ -83,9 +84,9 @@ func stableOrder(all arrow.RecordBatch, by []int) []int {
 func TestAnyMemoryGivesTheStableOrder(t *testing.T) {
 	ctx, merged, mergedTwice := t.Context(), false, false
 	rapid.Check(t, func(t *rapid.T) {
-		all := drawRows(t, rapid.SampledFrom([]int{0, 1, 30, 2*fanIn + 5}).Draw(t, "rows"))
+		all := drawRows(t, rapid.SampledFrom([]int{0, 1, 30, 2*rowsort.FanIn + 5}).Draw(t, "rows"))
 		by := rapid.SliceOfNDistinct(rapid.IntRange(2, 6), 1, 3, rapid.ID).Draw(t, "by")
-		sorter := New(testSchema, by, rapid.SampledFrom([]int64{1, 20 << 10, 100 << 10, 1 << 20}).Draw(t, "memory"))
+		sorter := rowsort.New(testSchema, by, rapid.SampledFrom([]int64{1, 20 << 10, 100 << 10, 1 << 20}).Draw(t, "memory"))
 		defer sorter.Close()
 		step := rapid.SampledFrom([]int64{1, 7}).Draw(t, "step")
 		for from := int64(0); from < all.NumRows(); from += step {
@@ -93,7 +94,7 @@ func TestAnyMemoryGivesTheStableOrder(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		merged, mergedTwice = merged || len(sorter.runs) > 1, mergedTwice || len(sorter.runs) > fanIn
+		merged, mergedTwice = merged || sorter.Runs() > 1, mergedTwice || sorter.Runs() > rowsort.FanIn
 		want := stableOrder(all, by)
 		err := sorter.Drain(ctx, func(record arrow.RecordBatch) error {
 			for row := range int(record.NumRows()) {

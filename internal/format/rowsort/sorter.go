@@ -23,6 +23,8 @@ import (
 const (
 	// fanIn is the most runs that are merged at once.
 	fanIn = 64
+	// With little memory fewer are, since a piece below smallPiece costs more than another round.
+	smallPiece = 32 << 10
 	// entryBytes and arrayBytes are what sorting spends on a row and on an array, beside the values.
 	entryBytes = 24
 	arrayBytes = 512
@@ -39,6 +41,8 @@ type Sorter struct {
 	held                []arrow.RecordBatch
 	heldRows, heldBytes int64
 	runs                []run
+	// largest is the size of the largest piece, which is one row if rows are large.
+	largest int64
 }
 
 // New returns a sorter by the columns at some positions, none of which is nested. It holds about budget bytes.
@@ -46,6 +50,9 @@ func New(schema *arrow.Schema, by []int, budget int64) *Sorter {
 	withKey := arrow.NewSchema(append(schema.Fields(), arrow.Field{Name: "sort key", Type: arrow.BinaryTypes.Binary}), nil)
 	return &Sorter{schema: schema, withKey: withKey, by: by, memory: budget, file: spill.New(0, "")}
 }
+
+// Schema returns that of the rows.
+func (s *Sorter) Schema() *arrow.Schema { return s.schema }
 
 // Close frees the temporary file.
 func (s *Sorter) Close() error { return s.file.Close() }
@@ -86,9 +93,10 @@ func (s *Sorter) Drain(ctx context.Context, emit func(arrow.RecordBatch) error) 
 	if err := s.spillHeld(); err != nil {
 		return err
 	}
-	for len(s.runs) > fanIn {
+	width := int(min(max(s.memory/max(s.largest, 1), 2), fanIn))
+	for len(s.runs) > width {
 		var longer []run
-		for some := range slices.Chunk(s.runs, fanIn) {
+		for some := range slices.Chunk(s.runs, width) {
 			merged, err := s.writeRun(func(emit emitter) error { return s.merge(ctx, some, emit) })
 			if err != nil {
 				return err
@@ -121,7 +129,7 @@ type entry struct {
 func (s *Sorter) sortHeld(emit emitter) error {
 	held, entries := s.held, make([]entry, 0, s.heldRows)
 	// A merge has a piece of each run in hand, and as much again that it is done with.
-	pieceRows := max(1, s.heldRows*(s.memory/(2*fanIn))/max(1, s.heldBytes))
+	pieceRows := max(1, s.heldRows*max(s.memory/(2*fanIn), min(s.memory/8, smallPiece))/max(1, s.heldBytes))
 	s.held, s.heldRows, s.heldBytes = nil, 0, 0
 	keys := make([]*array.Binary, len(held))
 	for i, record := range held {

@@ -24,6 +24,7 @@ func (s *Sorter) writeRun(fill func(emitter) error) (written run, _ error) {
 		if err := ipc.NewWriter(&encoded, ipc.WithSchema(s.withKey)).Write(record); err != nil {
 			return err
 		}
+		s.largest = max(s.largest, int64(encoded.Len()))
 		piece, err := s.file.Put(encoded.Bytes())
 		written = append(written, io.NewSectionReader(piece, 0, int64(encoded.Len())))
 		return err
