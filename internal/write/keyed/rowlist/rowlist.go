@@ -1,6 +1,7 @@
 // Package rowlist holds Arrow rows in memory, or in a temporary file when memory is short.
 //
-// Each Add stores one piece: its arrays' buffers, each aligned, so that reading it back copies nothing.
+// Each Add stores one piece. A large piece is read back without a copy. Small ones, as wide rows over many partitions
+// give, are packed and joined as bytes, since an array costs far more than a few values do.
 package rowlist
 
 import (
@@ -11,7 +12,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/spill"
@@ -19,9 +19,9 @@ import (
 
 // List holds rows whose columns have fixed types.
 type List struct {
-	types        []arrow.DataType
-	packed       *spill.List
-	rows, pieces atomic.Int64
+	types  []arrow.DataType
+	packed *spill.List
+	rows   atomic.Int64
 }
 
 // New returns an empty list, which takes its memory from the store.
@@ -39,127 +39,82 @@ func (l *List) Drop() { l.packed.Drop() }
 
 var packBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
+// A piece begins with its count of rows and its size, and is padded to the alignment.
+const headerSize = 16
+
 // Add keeps a copy of chosen rows. It is safe for concurrent use.
 func (l *List) Add(columns []arrow.Array, rows []int32) error {
 	buffer := packBuffers.Get().(*[]byte)
 	defer packBuffers.Put(buffer)
-	*buffer = (*buffer)[:0]
-	taken, err := arrays.Take(columns, arrays.RunsOf(rows))
-	if err != nil {
-		return err
+	piece, runs := append((*buffer)[:0], make([]byte, headerSize)...), arrays.RunsOf(rows)
+	for _, column := range columns {
+		piece = pack(piece, column.Data().(*array.Data), runs, len(rows))
 	}
-	for _, column := range taken {
-		*buffer = appendData(*buffer, column.Data())
-	}
+	piece = pad(piece)
+	binary.LittleEndian.PutUint64(piece, uint64(len(rows)))
+	binary.LittleEndian.PutUint64(piece[8:], uint64(len(piece)))
+	*buffer = piece
 	l.rows.Add(int64(len(rows)))
-	l.pieces.Add(1)
-	return l.packed.Append(*buffer)
+	return l.packed.Append(piece)
 }
 
-const alignment = 8
-
-func appendPair(dst []byte, first, second int) []byte {
-	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, uint32(first)), uint32(second))
-}
-
-func cutPair(data []byte) (first, second int, rest []byte) {
-	return int(binary.LittleEndian.Uint32(data)), int(binary.LittleEndian.Uint32(data[4:])), data[8:]
-}
-
-func appendData(dst []byte, data arrow.ArrayData) []byte {
-	dst = appendPair(dst, data.Len(), data.NullN())
-	for i, buffer := range data.Buffers() {
-		var content []byte
-		if buffer != nil {
-			content = buffer.Bytes()
-		}
-		dst = append(appendPair(dst, len(content), len(data.Buffers())-i-1), content...)
-		dst = append(dst, make([]byte, -len(content)&(alignment-1))...)
-	}
-	for _, child := range data.Children() {
-		dst = appendData(dst, child)
-	}
-	return dst
-}
-
-func cutData(packed []byte, dataType arrow.DataType) (arrow.ArrayData, []byte) {
-	length, nulls, packed := cutPair(packed)
-	buffers := make([]*memory.Buffer, 0, 3)
-	for more := 1; more > 0; {
-		var buffer *memory.Buffer
-		var size int
-		size, more, packed = cutPair(packed)
-		if size > 0 || len(buffers) > 0 {
-			buffer = memory.NewBufferBytes(packed[:size:size])
-		}
-		buffers, packed = append(buffers, buffer), packed[size+-size&(alignment-1):]
-	}
-	var children []arrow.ArrayData
-	if nested, ok := dataType.(arrow.NestedType); ok {
-		children = make([]arrow.ArrayData, nested.NumFields())
-		for i, field := range nested.Fields() {
-			children[i], packed = cutData(packed, field.Type)
-		}
-	}
-	return array.NewData(dataType, length, buffers, children, nulls, 0), packed
-}
+// Pieces below both of these are joined, until they have joinedBytes together.
+const smallRows, joinedBytes = 256, 1 << 20
 
 // Each lends the rows to visit, in the same order every time.
 func (l *List) Each(ctx context.Context, visit func([]arrow.Array) error) error {
-	// Pieces that are too small to work on one by one are joined.
-	const smallPiece, joinedBytes = 256, 1 << 20
-	join := l.rows.Load() < smallPiece*l.pieces.Load()
-	var small []byte
+	b := batch{columns: newColumns(l.types), visit: visit}
 	err := l.packed.Read(func(packed []byte) error {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		for !join && len(packed) > 0 {
-			var piece []arrow.Array
-			piece, packed = l.cutPiece(packed)
-			if err := visit(piece); err != nil {
+		for len(packed) > 0 {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			rows, size := binary.LittleEndian.Uint64(packed), binary.LittleEndian.Uint64(packed[8:])
+			if err := b.add(packed[:size], int(rows)); err != nil {
 				return err
 			}
+			packed = packed[size:]
 		}
-		small = append(small, packed...)
-		if len(small) < joinedBytes {
-			return nil
-		}
-		defer func() { small = small[:0] }()
-		return l.visitJoined(small, visit)
+		return nil
 	})
-	if err != nil || len(small) == 0 {
+	if err != nil {
 		return err
 	}
-	return l.visitJoined(small, visit)
+	return b.flush()
 }
 
-func (l *List) cutPiece(packed []byte) ([]arrow.Array, []byte) {
-	columns := make([]arrow.Array, len(l.types))
-	for i, dataType := range l.types {
-		var data arrow.ArrayData
-		data, packed = cutData(packed, dataType)
-		columns[i] = array.MakeFromData(data)
-	}
-	return columns, packed
+// batch is the pieces that have been read and not yet visited.
+type batch struct {
+	columns []column
+	size    int
+	visit   func([]arrow.Array) error
 }
 
-func (l *List) visitJoined(packed []byte, visit func([]arrow.Array) error) (err error) {
-	sources := make([][]arrow.Array, len(l.types))
-	var runs []arrays.Run
-	for len(packed) > 0 {
-		var piece []arrow.Array
-		piece, packed = l.cutPiece(packed)
-		for i, column := range piece {
-			sources[i] = append(sources[i], column)
-		}
-		runs = append(runs, arrays.Run{Source: int32(len(runs)), Rows: int32(piece[0].Len())})
-	}
-	joined := make([]arrow.Array, len(l.types))
-	for i, dataType := range l.types {
-		if joined[i], err = arrays.Gather(dataType, sources[i], runs); err != nil {
+func (b *batch) add(piece []byte, rows int) error {
+	alone := rows >= smallRows || len(piece) >= joinedBytes
+	if alone {
+		if err := b.flush(); err != nil {
 			return err
 		}
 	}
-	return visit(joined)
+	b.size, piece = b.size+len(piece), piece[headerSize:]
+	for i := range b.columns {
+		piece = b.columns[i].unpack(piece, rows, alone)
+	}
+	if alone || b.size >= joinedBytes {
+		return b.flush()
+	}
+	return nil
+}
+
+func (b *batch) flush() error {
+	if b.size == 0 {
+		return nil
+	}
+	b.size = 0
+	all := make([]arrow.Array, len(b.columns))
+	for i := range b.columns {
+		all[i] = array.MakeFromData(b.columns[i].finish())
+	}
+	return b.visit(all)
 }
