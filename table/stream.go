@@ -66,6 +66,7 @@ func Stream(ctx context.Context, location string, in Input, how StreamOptions, o
 	if err != nil {
 		return StreamResult{}, err
 	}
+	write.Fills = how.Write.Upkeep == nil // a stream lets go of a claim that another wants
 	interval := cmp.Or(how.CheckpointInterval, 10*time.Second)
 	input, err := source.Open(in.Files, source.Options{
 		Input: in.options(t.opts), Follow: how.Follow,

@@ -10,6 +10,8 @@ type Claim struct {
 	Table bool `json:"table,omitempty"`
 	// Partitions is sorted.
 	Partitions []string `json:"partitions,omitempty"`
+	// Optional is for a writer that asks: it would rather do without the claim than wait for it.
+	Optional bool `json:"-"`
 }
 
 // maxClaimed keeps the state small: a claim on more partitions is one on the table.

@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/versioned"
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -66,6 +67,11 @@ func (p *Planner) Stamp(ctx context.Context, extra map[string]string, origin Ori
 var streamerKeys = []string{
 	"deltastreamer.checkpoint.key", "deltastreamer.checkpoint.reset_key", "deltastreamer.checkpoint.ignore_key",
 	"streamer.checkpoint.key.v2", "streamer.checkpoint.reset.key.v2",
+}
+
+// CreatedByUs reports whether hudictl created the table, which then gets the upkeep that loses no history unasked.
+func CreatedByUs(ctx context.Context, snap snapshot.Snapshot) (bool, error) {
+	return PlannerOf(snap).createdByUs(ctx)
 }
 
 func (p *Planner) stampSole(ctx context.Context, extra map[string]string) error {

@@ -20,7 +20,7 @@ import (
 // file is marked; the instant and slot may then change. It returns a Done instead if the write's id has been used.
 func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (done *txn.Done, err error) {
 	err = w.registerWaiting(ctx, "write", func(tx *txn.Tx) (err error) {
-		done, err = w.register(ctx, tx, claim)
+		done, err = w.register(ctx, tx, w.ifFree(ctx, tx, claim))
 		return err
 	})
 	return done, err

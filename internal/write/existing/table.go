@@ -4,6 +4,7 @@ package existing
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
+	"github.com/hudictl/hudictl/internal/protocol/txn"
 	"github.com/hudictl/hudictl/internal/protocol/writer"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -34,6 +36,9 @@ type Table struct {
 	// Overwrites holds the instants of the overwrites that are staged for the same checkpoint as the write.
 	Overwrites []timeline.Time
 	Now        time.Time
+	// Created says that hudictl created the table, so that no other engine's job sees to its logs. It is set for a writer.
+	Created bool
+	Log     *slog.Logger
 
 	// ours holds the pending instants that may be hudictl's own, while the write has no claim. Their plans are no
 	// reason to refuse it yet: getting the claim waits for them, or cancels them.
@@ -80,13 +85,17 @@ func perhapsOurs(ctx context.Context, snap snapshot.Snapshot) (ours []timeline.T
 // ForWriter returns what a writer builds on, once it has begun with a claim.
 func ForWriter(ctx context.Context, w *writer.Writer) (Table, error) {
 	instant := w.Target().Instant()
-	return newTable(ctx, w.Snapshot, w.Staged, w.State.Instant(instant).Pipeline, instant)
+	t, err := newTable(ctx, w.Snapshot, w.Staged, w.State.Instant(instant).Pipeline, instant)
+	if err == nil {
+		t.Created, err = txn.CreatedByUs(ctx, w.Snapshot)
+	}
+	return t, err
 }
 
 func newTable(ctx context.Context, snap snapshot.Snapshot, staged []snapshot.Staged, pipeline string,
 	instant timeline.Time) (t Table, err error) {
 	t = Table{Store: snap.Store, Config: snap.Config, History: snap.History, Instant: instant, Now: snap.Moment().Now}
-	t.Overwrites = overwritesBeside(snap.State.Pipelines[pipeline], snap.State.Instant(instant))
+	t.Log, t.Overwrites = snap.Log, overwritesBeside(snap.State.Pipelines[pipeline], snap.State.Instant(instant))
 	for _, write := range staged {
 		t.Staged = append(t.Staged, fileview.Staged{Instant: write.Instant, Commit: write.Commit})
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/hudictl/hudictl/internal/write/existing"
 	"github.com/hudictl/hudictl/internal/write/insert"
 	"github.com/hudictl/hudictl/internal/write/keyed"
+	"github.com/hudictl/hudictl/timeline"
 )
 
 // Change holds the rows of a write, and then makes the files that apply them: by key, or as an append.
@@ -36,13 +37,16 @@ type Change interface {
 	Partitions() []string
 	// Empty reports whether there is nothing to write.
 	Empty() bool
-	// Claim follows the last Add, and is zero for an append. It also refuses what it can foresee Write refusing.
+	// Claim follows the last Add, and is zero or optional for an append.
+	// It also refuses what it can foresee Write refusing.
 	Claim(ctx context.Context) (coordinator.Claim, error)
 	// Preview follows Claim, and sets the Counts that Write would.
 	Preview(ctx context.Context) error
 	// Write takes a writer that has begun with the claim. It sets all of the outcome but its Rows and Digest.
 	Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error)
 	Counts() keyed.Counts
+	// AwaitsCommit follows Write, and asks that the next write begin only when this one is committed.
+	AwaitsCommit() bool
 	Close() error
 }
 
@@ -136,7 +140,11 @@ func (r Request) NewChange(ctx context.Context, client *txn.Client, snap *snapsh
 		if err != nil {
 			return nil, err
 		}
-		return appended{buffer, columns}, nil
+		change := appended{Buffer: buffer, columns: columns}
+		if r.Fills && len(cfg.KeyFields) == 0 {
+			change.filler = keyed.NewFiller(base, columns, buffer, opts)
+		}
+		return change, nil
 	}
 	buffer, err := keyed.New(base, columns, opts)
 	if err != nil {
@@ -198,23 +206,37 @@ func keyOptions(ctx context.Context, base existing.Table, op keyed.Op) keygen.Op
 	}
 }
 
-// appended puts every row in a new file group, whatever its key.
+// appended adds every row, whatever its key. Those that its filler, if any, leaves go into new file groups.
 type appended struct {
 	*insert.Buffer
 	columns *schema.Schema
+	filler  *keyed.Filler
 }
 
 func (a appended) Screen(batch rows.Batch) (rows.Batch, error) { return batch, nil }
 
 func (a appended) Empty() bool { return a.Rows() == 0 }
 
-func (a appended) Claim(context.Context) (coordinator.Claim, error) { return coordinator.Claim{}, nil }
+func (a appended) Claim(ctx context.Context) (coordinator.Claim, error) {
+	if a.filler == nil {
+		return coordinator.Claim{}, nil
+	}
+	return a.filler.Claim(ctx)
+}
 
 func (a appended) Preview(context.Context) error { return nil }
 
-func (a appended) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, error) {
+func (a appended) Write(ctx context.Context, w *writer.Writer) (_ writer.Outcome, err error) {
+	var filled []timeline.WriteStat
+	if a.filler != nil {
+		if filled, err = a.filler.Write(ctx, w); err != nil {
+			return writer.Outcome{}, err
+		}
+	}
 	files, err := a.WriteFiles(ctx, w.Target())
-	return writer.Outcome{Operation: "INSERT", Schema: a.columns, Files: files}, err
+	return writer.Outcome{Operation: "INSERT", Schema: a.columns, Files: append(filled, files...)}, err
 }
 
 func (a appended) Counts() keyed.Counts { return keyed.Counts{Inserted: a.Rows()} }
+
+func (a appended) AwaitsCommit() bool { return false }

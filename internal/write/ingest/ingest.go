@@ -41,6 +41,8 @@ type Request struct {
 	DryRun              bool
 	Memory, MaxFileSize int64
 	Writer              writer.Options
+	// Fills lets an append to a table without a key fill small files. It then holds a claim until its commit.
+	Fills bool
 	// Checked is for a stream, whose writes share what they learn of stored rows.
 	Checked *existing.Checked
 	// Writing is called when the input has been read, and the files are begun.

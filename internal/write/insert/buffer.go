@@ -300,6 +300,19 @@ func (b *Buffer) Rows() int64 {
 	return b.rows
 }
 
+// Held returns how many rows a partition has, and their size before they are encoded.
+func (b *Buffer) Held(path string) (rows, bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, g := range b.partitions[path].groups {
+		rows, bytes = rows+g.rows, bytes+g.size
+	}
+	return rows, bytes
+}
+
+// Numbered returns Options.Numbered.
+func (b *Buffer) Numbered() *atomic.Int64 { return b.opts.Numbered }
+
 // Close frees the rows and their temporary files.
 func (b *Buffer) Close() error {
 	b.mu.Lock()

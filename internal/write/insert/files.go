@@ -63,6 +63,20 @@ func (b *Buffer) WriteFiles(ctx context.Context, target datafile.Target) ([]time
 	return stats, nil
 }
 
+// MoveInto adds a partition's rows to another's file, ahead of WriteFiles. It is safe for concurrent use.
+func (b *Buffer) MoveInto(ctx context.Context, path string, file *basefile.File, stamp basefile.Stamp) error {
+	b.mu.Lock()
+	groups := b.partitions[path].groups
+	delete(b.partitions, path)
+	b.mu.Unlock()
+	for _, g := range groups {
+		if err := b.writeGroup(ctx, file, g, stamp, stamp.Take(g.rows)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // memory estimates what writing the file takes: a group or an upload's parts, and three copies of the bloom filter.
 func (f *plannedFile) memory() int64 { return 512<<10 + min(f.size, 20<<20) + 11*f.rows }
 

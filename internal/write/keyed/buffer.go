@@ -9,6 +9,9 @@
 //  4. Note in each file group's edit which stored rows go (resolve.go), find a group for each new key (place.go),
 //     and give the edits their rows (route.go). Up to here nothing is written to the table.
 //  5. Make of each edit a log, or a base file of the rows that stay and then those that come (files.go, logs.go).
+//     A group that has many logs gets a base file (compact.go).
+//
+// A Filler takes the last step for an append that is to fill small files (append.go).
 //
 // Only keys and ordering values are ever held whole, and only those of a few shards. Rows stream, or wait in a spill.
 package keyed
@@ -40,6 +43,8 @@ type Buffer struct {
 	claim   coordinator.Claim
 	columns *schema.Schema
 	rules   rules
+	// stored finds the columns of base, and is nil if it has none.
+	stored *schema.Index
 	// filter is Options.Where.
 	filter *where.Filter
 	// The rows of an overwrite that have no keys are in keyless. Any others are in input. held is either.
@@ -51,7 +56,8 @@ type Buffer struct {
 		Partitions() []string
 		Close() error
 	}
-	counts Counts
+	counts       Counts
+	awaitsCommit bool
 }
 
 // New returns a buffer for batches of these columns: the table's and perhaps more, or for a Delete those that
@@ -61,6 +67,9 @@ func New(base existing.Table, columns *schema.Schema, opts Options) (_ *Buffer, 
 	b := &Buffer{opts: opts.withDefaults(), base: base, cfg: cfg, columns: columns}
 	if b.rules, err = rulesFor(cfg, columns, opts.Op); err != nil {
 		return nil, err
+	}
+	if base.Columns != nil {
+		b.stored = schema.NewIndex(base.Columns.Fields)
 	}
 	if opts.Where != "" {
 		if b.filter, err = where.Compile(opts.Where, columns); err != nil {
@@ -150,7 +159,7 @@ func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, e
 		return writer.Outcome{}, err
 	}
 	outcome, err := j.write(ctx, w.Target())
-	outcome.Operation = hudiOperations[b.opts.Op]
+	outcome.Operation, b.awaitsCommit = hudiOperations[b.opts.Op], j.awaitsCommit
 	if b.opts.Op == Delete {
 		outcome.Schema = table.Columns
 	}
@@ -159,6 +168,9 @@ func (b *Buffer) Write(ctx context.Context, w *writer.Writer) (writer.Outcome, e
 
 // Counts returns what Write did.
 func (b *Buffer) Counts() Counts { return b.counts }
+
+// AwaitsCommit reports whether Write left a compaction to a write that begins with its pipeline all committed.
+func (b *Buffer) AwaitsCommit() bool { return b.awaitsCommit }
 
 func (b *Buffer) Close() error { return b.held.Close() }
 

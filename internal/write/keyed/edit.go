@@ -9,6 +9,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/phrase"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/write/insert"
 	"github.com/hudictl/hudictl/internal/write/keyed/rowlist"
 	"github.com/hudictl/hudictl/timeline"
 )
@@ -34,12 +35,16 @@ type edit struct {
 	rows, deleted *rowlist.List
 	// needsBase says that a log would not do, or not for every reader.
 	needsBase bool
+	// optional says that the group gets a base file that the write can do without: to be rid of its logs, or to take
+	// its partition's rows out of appended.
+	optional bool
+	appended *insert.Buffer
 	// taken is the size of the new keys' rows that the group has been given.
 	taken                     int64
 	inserts, updates, deletes int64
 }
 
-func (e *edit) changed() bool { return e.dropsAll || e.inserts+e.updates+e.deletes > 0 }
+func (e *edit) changed() bool { return e.dropsAll || e.optional || e.inserts+e.updates+e.deletes > 0 }
 
 func (e *edit) isNew() bool { return e.slice.Base == nil && len(e.slice.Logs) == 0 }
 

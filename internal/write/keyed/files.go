@@ -3,6 +3,7 @@ package keyed
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/base/arrays"
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/format/basefile"
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -54,6 +56,7 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer
 	if j.Op.Replaces() {
 		outcome.Replaced = j.replaced()
 	}
+	j.chooseCompactions()
 	var outputs []*output
 	var planned []datafile.Planned
 	for _, e := range j.edits {
@@ -80,7 +83,9 @@ func (j *job) write(ctx context.Context, target datafile.Target) (outcome writer
 	}
 	err = w.writeFiles(ctx, outputs)
 	for _, out := range outputs {
-		outcome.Files = append(outcome.Files, out.stat)
+		if out.changed() {
+			outcome.Files = append(outcome.Files, out.stat)
+		}
 	}
 	return outcome, err
 }
@@ -103,8 +108,8 @@ func (j *job) rewrites(e *edit) bool {
 	if !e.changed() || e.frozen {
 		return false
 	}
-	return j.cfg.Type == config.CopyOnWrite || j.Op.Replaces() || e.needsBase || j.failsInLog(e) ||
-		e.rowBytes() > max(largeLog, e.slice.Size()/2)
+	return j.cfg.Type == config.CopyOnWrite || j.Op.Replaces() || e.needsBase || e.optional || e.appended != nil ||
+		j.failsInLog(e) || e.rowBytes() > max(largeLog, e.slice.Size()/2)
 }
 
 // failsInLog reports whether Spark would fail to compare a log's ordering values: any that are bytes,
@@ -163,12 +168,13 @@ func (w *writing) writeFiles(ctx context.Context, outputs []*output) error {
 	commits.SetLimit(maxWaiting)
 	limits := limitTo(w.Memory / 2)
 	err := parallel.Weighted(fileCtx, outputs, limits, w.memory, func(ctx context.Context, out *output) error {
-		file, err := w.target.Create(fileCtx, out.Path())
-		if err != nil {
-			return err
+		file, err := w.fill(ctx, fileCtx, out)
+		if err != nil && out.optional && ctx.Err() == nil {
+			if err = w.forgo(ctx, out, err); err == nil && out.changed() {
+				file, err = w.fill(ctx, fileCtx, out)
+			}
 		}
-		if err := w.fill(ctx, file, out); err != nil {
-			file.Abort()
+		if file == nil {
 			return err
 		}
 		commit := func() error {
@@ -184,19 +190,39 @@ func (w *writing) writeFiles(ctx context.Context, outputs []*output) error {
 	return cmp.Or(commits.Wait(), err)
 }
 
-func (w *writing) fill(ctx context.Context, file datafile.File, out *output) error {
+// forgo plans the file that a group has in place of an optional one that has failed, if it has any.
+func (w *writing) forgo(ctx context.Context, out *output, failure error) error {
+	w.base.Log.Warn(fmt.Sprintf("the write goes on without rewriting file group %s of partition %q: %v",
+		out.slice.FileID, out.Partition, failure), "code", "not_rewritten", "cause", fault.CodeOf(failure))
+	if out.optional = false; out.appended != nil {
+		out.inserts = 0
+	}
+	if !out.changed() {
+		return nil
+	}
+	*out = *w.planFile(out.edit)
+	return w.target.Mark(ctx, out.Planned)
+}
+
+// fill returns a file that is ready to be committed, for as long as fileCtx lasts.
+func (w *writing) fill(ctx, fileCtx context.Context, out *output) (datafile.File, error) {
+	file, err := w.target.Create(fileCtx, out.Path())
+	if err != nil {
+		return nil, err
+	}
 	write := w.writeBase
 	if out.stat.LogVersion > 0 {
 		write = w.writeLog
 	}
 	if err := write(ctx, file, out); err != nil {
-		return err
+		file.Abort()
+		return nil, err
 	}
 	out.stat.BytesWritten = out.stat.FileSize
 	if out.rows != nil {
 		out.rows.Drop()
 	}
-	return nil
+	return file, nil
 }
 
 func (w *writing) writeBase(ctx context.Context, file datafile.File, out *output) error {
@@ -209,6 +235,9 @@ func (w *writing) writeBase(ctx context.Context, file datafile.File, out *output
 		record := array.NewRecordBatch(w.arrow, columns, int64(keys.Len()))
 		return base.WriteNew(record, keys, all.First(keys.Len()), w.stamp)
 	})
+	if err == nil && out.appended != nil {
+		err = w.addAppended(ctx, base, out.edit)
+	}
 	if err != nil {
 		return err
 	}

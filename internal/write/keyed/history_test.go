@@ -27,6 +27,9 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			h := newHistory(t, seed)
+			if seed%3 == 2 && (seed < 9 || testenv.Full()) {
+				h.age()
+			}
 			for range 30 {
 				h.step()
 				h.compare()
@@ -93,6 +96,24 @@ func (h *history) must(err error) {
 func (h *history) latest() version {
 	all := slices.Concat(h.committed, h.staged)
 	return all[len(all)-1]
+}
+
+// age leaves files that are too large to fill, and nearly enough logs for a write to compact them.
+func (h *history) age() {
+	for round := range 15 + h.IntN(3) {
+		input := h.rows(12)
+		for i := range input {
+			input[i].ID, input[i].Part, input[i].TS = 10+i, new(string(rune('a'+i%3))), new(0)
+			if round == 0 {
+				input[i].Tags = new(h.Perm(1500))
+			}
+		}
+		next := h.latest().next()
+		next.upsert(input)
+		done, err := h.apply(input, table.WriteOptions{})
+		h.must(err)
+		h.committed = append(h.committed, version{done.Instants[0], next})
+	}
 }
 
 func (h *history) step() {
@@ -319,13 +340,13 @@ func (h *history) compare() {
 		h.expect(table.CollectOptions{AsOf: string(h.committed[i].instant)}, h.committed[i].writtenAfter(-1))
 		h.expect(table.CollectOptions{Since: string(h.committed[i].instant)}, now.writtenAfter(h.committed[i].write))
 	}
-	// Spark's indexes see base files only. Overlapping instants can force a key into a second one, or a bucket's log.
+	// Spark's indexes see base files only. Overlapping instants can force a key into a second one. Buckets need none.
 	inBase := map[rowKey]int{}
 	for _, r := range h.read(table.CollectOptions{ReadOptimized: true}) {
 		inBase[rowKey{*r.Part, r.ID}]++
 	}
 	for _, r := range now.rows {
-		if n := inBase[rowKey{*r.Part, r.ID}]; n != 1 && (!h.everStaged || n == 0 && h.spec.Buckets == 0) {
+		if n := inBase[rowKey{*r.Part, r.ID}]; n == 0 && h.spec.Buckets == 0 || n > 1 && !h.everStaged {
 			h.Fatalf("%v is in %d base files", r, n)
 		}
 	}

@@ -35,6 +35,8 @@ type job struct {
 	tombstones *tombstone.Change
 	// addsTo holds the instants whose rows an overwrite keeps.
 	addsTo []timeline.Time
+	// awaitsCommit says that a group is due for compaction, and frozen until the pipeline's earlier instant commits.
+	awaitsCommit bool
 	routedRows
 
 	// mu guards what follows, and the edits.

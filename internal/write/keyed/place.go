@@ -73,22 +73,30 @@ func (r *resolver) findDeleted(ctx context.Context, logged []*edit) (returning [
 	return returning, err
 }
 
-// placeInBuckets returns the entries that have to go into a log after all, since their bucket is frozen.
+// placeInBuckets returns the entries that go into a log after all: their bucket is frozen, or too large to rewrite for
+// them. A bucket index finds them there, since it searches no file.
 func (r *resolver) placeInBuckets() (logged []int32) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	rowBytes, coming := r.rowBytes(), map[int32]int64{}
+	var placed []int32
 	for i := range r.index.entries {
-		e := &r.index.entries[i]
-		if !e.unplaced() {
-			continue
+		if e := &r.index.entries[i]; e.unplaced() {
+			e.target = r.bucketOf(r.partitionOf(e), r.index.key(e)).number
+			placed, coming[e.target] = append(placed, int32(i)), coming[e.target]+rowBytes
 		}
-		group := r.bucketOf(r.partitionOf(e), r.index.key(e))
-		e.target = group.number
-		if group.frozen {
-			logged = append(logged, int32(i))
-			continue
+	}
+	logs := map[int32]bool{}
+	for target, size := range coming {
+		group := r.edits[target]
+		logs[target] = group.frozen || r.logsDeletes() && !r.rewrites(group) && group.slice.Size() > r.worthFilling(size, 0)
+	}
+	for _, position := range placed {
+		if group := r.edits[r.index.entries[position].target]; logs[group.number] {
+			logged = append(logged, position)
+		} else {
+			group.inserts, group.needsBase = group.inserts+1, true
 		}
-		group.inserts, group.needsBase = group.inserts+1, true
 	}
 	return logged
 }
@@ -150,6 +158,9 @@ func (r *resolver) readDeletes(ctx context.Context, target int32) error {
 	})
 }
 
+// rowBytes is the size of a row in memory. It is smaller in a file, so files end up short rather than too large.
+func (r *resolver) rowBytes() int64 { return r.shard.Size()/r.shard.Len() + 1 }
+
 // placeInSmallFiles fills the small files of each partition with unplaced rows. The rest start new groups.
 func (r *resolver) placeInSmallFiles() {
 	type opening struct {
@@ -157,8 +168,12 @@ func (r *resolver) placeInSmallFiles() {
 		target int32
 		room   int64
 	}
-	// A row in memory is larger than in a file, so files end up a little short rather than too large.
-	rowBytes := r.shard.Size()/r.shard.Len() + 1
+	rowBytes, coming := r.rowBytes(), map[int32]int64{}
+	for i := range r.index.entries {
+		if e := &r.index.entries[i]; e.unplaced() {
+			coming[e.partition] += rowBytes
+		}
+	}
 	openings := map[int32]*opening{}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -170,7 +185,7 @@ func (r *resolver) placeInSmallFiles() {
 		open := openings[e.partition]
 		if open == nil || open.group != nil && open.room == 0 {
 			open = &opening{target: newGroup}
-			open.group, open.room = r.smallFile(r.partitionOf(e), rowBytes)
+			open.group, open.room = r.smallFile(r.partitionOf(e), rowBytes, coming[e.partition])
 			if open.group != nil {
 				open.target, open.group.needsBase = open.group.number, true
 			}
@@ -184,12 +199,36 @@ func (r *resolver) placeInSmallFiles() {
 	}
 }
 
-// smallShare is the part of a full file below which a file is worth rewriting only to add keys.
-const smallShare = 8
+const (
+	// A file is small below this share of a full one.
+	smallShare = 8
+	// A small file is rewritten for new keys if it is at most this many times their size.
+	fillFactor = 4
+)
 
-// smallFile returns the group that is to take a new key's row of that size, or nil if new groups are to.
+// worthFilling returns the size up to which a file is rewritten only to add rows of that many bytes. Each old version
+// stays until it is cleaned, so this bounds what a table grows by. A new file would have a footer too.
+//
+// Where clustering does not keep small groups few, the bound rises with their number. That then grows as the square
+// root of the writes, until the files are no longer small.
+func (j *job) worthFilling(coming int64, smallGroups int) int64 {
+	const footer, perColumn = 4 << 10, 512
+	factor := int64(max(fillFactor, smallGroups/2))
+	return min(footer+perColumn*int64(len(j.columns.Fields))+factor*coming, j.MaxFileSize/smallShare)
+}
+
+func (j *job) smallGroups(partition string) (count int) {
+	for _, e := range j.partitions[partition] {
+		if e.slice.Size() <= j.MaxFileSize/smallShare {
+			count++
+		}
+	}
+	return count
+}
+
+// smallFile returns the group that is to take some of the new keys' rows that come, or nil if new groups are to.
 // Of those with room it takes the one that costs least more to rewrite. The caller holds the job's lock.
-func (j *job) smallFile(partition string, rowBytes int64) (best *edit, room int64) {
+func (j *job) smallFile(partition string, rowBytes, coming int64) (best *edit, room int64) {
 	var least int64
 	for _, e := range j.partitions[partition] {
 		size := e.slice.Size()
@@ -199,9 +238,12 @@ func (j *job) smallFile(partition string, rowBytes int64) (best *edit, room int6
 		}
 		left := j.MaxFileSize - size - e.taken
 		hasRoom := !e.frozen && !j.Op.Replaces() && e.slice.Base != nil && left >= rowBytes
-		if hasRoom && cost <= j.MaxFileSize/smallShare && (best == nil || cost < least) {
+		if hasRoom && (best == nil || cost < least) {
 			best, room, least = e, left/rowBytes, cost
 		}
+	}
+	if least > j.worthFilling(coming, j.smallGroups(partition)) {
+		return nil, 0
 	}
 	return best, room
 }

@@ -64,6 +64,9 @@ func (b *Buffer) eachFlaw(batch rows.Batch, reject rejecter) error {
 		return b.eachOutside(batch, asked, reject)
 	}
 	for column, lacks := range batch.Missing {
+		if !slices.Contains(lacks, true) {
+			continue
+		}
 		always, cause := b.ifLacking(column)
 		for row := 0; cause != nil && row < len(lacks) && err == nil; row++ {
 			if lacks[row] && (always || asked(row) == 0) {
@@ -106,8 +109,8 @@ func (b *Buffer) eachOutside(batch rows.Batch, asked func(row int) marks, reject
 // ifLacking returns why a record must have a column, if it must. With always, a delete must too.
 func (b *Buffer) ifLacking(column int) (always bool, cause error) {
 	name, stored := b.columns.Fields[column].Name, false
-	if b.base.Columns != nil {
-		_, stored = b.base.Columns.Find(name)
+	if b.stored != nil {
+		_, stored = b.stored.Find(name)
 	}
 	holds := func(member string) bool { return schema.ColumnOf(member) == name }
 	switch isPartition := slices.ContainsFunc(b.cfg.PartitionFields, holds); {

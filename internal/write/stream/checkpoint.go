@@ -131,6 +131,9 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch,
 	if err != nil {
 		return event, writer.Blame(ctx, err)
 	}
+	if rows.change.AwaitsCommit() {
+		c.awaited.Store(true)
+	}
 	outcome.Rows = rows.rows.Load()
 	if _, err := writer.Finish(ctx, outcome); err != nil {
 		return event, err
