@@ -34,6 +34,20 @@ func (g *Generator) Aliases(paths []string) func(stored string) bool {
 	}
 }
 
+// Above returns a test of whether a directory may lie above one of these paths, in any spelling that has more levels.
+func (g *Generator) Above(paths []string) func(dir string) bool {
+	starts := map[string]bool{}
+	for _, path := range paths {
+		loose := strings.Join(g.looseValues(path), "-")
+		for i := range loose {
+			if loose[i] == '-' {
+				starts[loose[:i]] = true
+			}
+		}
+	}
+	return func(dir string) bool { return starts[strings.Join(g.looseValues(dir), "-")] }
+}
+
 // looseValues returns a path's parts without what a writer's settings add: names, escapes, and the word for null.
 func (g *Generator) looseValues(path string) []string {
 	parts := strings.Split(unescape(path), "/")

@@ -129,9 +129,15 @@ func (c *misfitCheck) written(partition string) bool {
 
 // run reads the write's partitions, and those that may hold rows of theirs under another spelling.
 func (c *misfitCheck) run(ctx context.Context, t Table) error {
-	isAlias := c.generator.Aliases(c.Partitions)
-	keep := func(partition, _ string) bool { return c.written(partition) || isAlias(partition) }
-	view, err := fileview.Load(ctx, t.Store, t.Config, t.History, fileview.Options{Staged: t.Staged, Keep: keep})
+	isAlias, isAbove := c.generator.Aliases(c.Partitions), c.generator.Above(c.Partitions)
+	has := func(partition string) bool { return c.written(partition) || isAlias(partition) }
+	choice := &fileview.Choice{Has: has, Reaches: func(dir string) bool { return has(dir) || isAbove(dir) }}
+	listing, err := fileview.ListChosen(ctx, t.Store, t.Config, t.History, choice)
+	if err != nil {
+		return err
+	}
+	keep := func(partition, _ string) bool { return has(partition) }
+	view, err := listing.View(ctx, fileview.Options{Staged: t.Staged, Keep: keep})
 	if err != nil {
 		return err
 	}
