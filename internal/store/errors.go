@@ -91,6 +91,10 @@ func (s *Store) explain(ctx context.Context, r Request, err error) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("cannot %s %s: %w", r.Op.verb(), s.name(r.Key), context.Cause(ctx))
 	}
+	return s.explainAs(cause, r, err)
+}
+
+func (s *Store) explainAs(cause backend.Cause, r Request, err error) error {
 	inner := &failure{cause: cause, write: r.Op.Writes(), text: backend.Describe(s.driver, err)}
 	e, known := explanations[cause]
 	if !known {

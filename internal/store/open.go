@@ -40,8 +40,8 @@ func Open(ctx context.Context, location string, opts Options) (*Store, error) {
 	}
 	dir, _ := mount.Driver.(*local.Dir)
 	return &Store{
-		progress: new(atomic.Uint64),
-		driver:   mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
+		progress: new(atomic.Uint64), outage: new(outage),
+		driver: mount.Driver, dir: dir, prefix: mount.Prefix, location: mount.Location, opts: opts,
 		ownConditions: dir != nil || strings.HasPrefix(mount.Location, "mem:"),
 		room:          spill.NewRoom(opts.Memory),
 	}, nil

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -72,6 +73,7 @@ type Store struct {
 	location string
 	opts     Options
 	progress *atomic.Uint64
+	outage   *outage
 	room     *spill.Room
 
 	ownConditions bool // our own driver checks the conditions on writes, so Probe has nothing to test
@@ -101,7 +103,13 @@ func (s *Store) request(ctx context.Context, r Request, do func() error) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return s.explain(ctx, r, do())
+		if err := s.outage.check(); err != nil {
+			return s.explainAs(backend.Unreachable, r, err)
+		}
+		start := time.Now()
+		err := s.explain(ctx, r, do())
+		s.outage.note(start, err)
+		return err
 	}
 	if s.opts.Intercept == nil {
 		return send()

@@ -130,15 +130,20 @@ func troubledUploads(t *testing.T, s subject) {
 
 func lastingStalls(t *testing.T, s subject) {
 	s.sampledOn(t, "fake-gcs-server")
-	s = s.hurried(t, 200*time.Millisecond, 300*time.Millisecond)
+	s = s.hurried(t, 300*time.Millisecond, 400*time.Millisecond)
 	s.Proxy.SetTamper(storetest.StallMidway)
 	if _, err := s.Get(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "nothing moved") {
 		t.Errorf("a body that always stalls: %v", err)
 	}
-	s.Proxy.SetTamper(storetest.Stall)
-	s.expectAllFail(t, "store_unavailable outcome_unknown")
-	s.Proxy.SetTamper(storetest.Throttle)
-	s.expectAllFail(t, "store_throttled store_unavailable")
+	for codes, trouble := range map[string]storetest.Tamper{
+		"store_unavailable store_unreachable outcome_unknown": storetest.Stall,
+		"store_throttled store_unavailable store_unreachable": storetest.Throttle,
+	} {
+		s.Proxy.SetTamper(nil)
+		s = s.hurried(t, 300*time.Millisecond, 400*time.Millisecond)
+		s.Proxy.SetTamper(trouble)
+		s.expectAllFail(t, codes)
+	}
 }
 
 func progress(t *testing.T, s subject) {

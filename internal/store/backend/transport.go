@@ -43,8 +43,8 @@ func NewTransport(base *http.Transport) http.RoundTripper {
 	if base == nil {
 		base = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	}
-	dialer := net.Dialer{Timeout: min(StallTime, 5*time.Second), KeepAlive: 15 * time.Second, Control: limitUnsent}
-	base.DialContext, base.TLSHandshakeTimeout = dialer.DialContext, StallTime/2
+	dialer := net.Dialer{Timeout: 5 * time.Second, KeepAlive: 15 * time.Second, Control: limitUnsent}
+	base.DialContext, base.TLSHandshakeTimeout = dialer.DialContext, 10*time.Second
 	base.MaxIdleConns, base.MaxIdleConnsPerHost = 128, 128
 	// Content comes as it is stored, so that sizes and ranges mean the same in each request.
 	base.DisableCompression = true

@@ -26,7 +26,7 @@ import (
 // statedTime is how soon, says docs/stores.md, a command ends once its store has stopped answering.
 const statedTime = 5 * time.Minute
 
-var shortTimers = clitest.Timers(500*time.Millisecond, 6*time.Second)
+var shortTimers = clitest.Timers(time.Second, 6*time.Second)
 
 // onEachEmulator leaves the sample only the servers that it names.
 func onEachEmulator(t *testing.T, sample string, test func(t *testing.T, table storetest.Table)) {
@@ -212,7 +212,7 @@ func (s subject) fallSilent(line string, granted int64) {
 	if line == "write" {
 		words = append(words, s.batch("third")...)
 	}
-	hurried := s.withEnv(sampleOr([]string{clitest.Timers(300*time.Millisecond, 400*time.Millisecond)}, nil)...)
+	hurried := s.withEnv(sampleOr([]string{clitest.Timers(time.Second, time.Second)}, nil)...)
 	result := hurried.inStatedTime(words[0], words[1:]...)
 	s.t.Logf("%s after %d requests: exit %d in %s", line, granted, result.Code, time.Since(start).Round(time.Second))
 	if result.Code != 0 && result.Code != 11 && result.Code != 14 {

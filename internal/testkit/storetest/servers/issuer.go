@@ -136,5 +136,6 @@ func (i *Issuer) forAzure(next http.Handler) (*storetest.Proxy, []string) {
 	must.Do(i.t, os.WriteFile(filepath.Join(dir, "az"), []byte("#!/bin/sh\ncat '"+i.file+"'\n"), 0o700))
 	// The chain is cut down to that program, so that it never asks a metadata service.
 	return proxy, []string{"AZURE_STORAGE_KEY=", "AZURE_TOKEN_CREDENTIALS=AzureCLICredential",
-		"SSL_CERT_FILE=" + filepath.Join(dir, "ca.pem"), "PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH")}
+		"SSL_CERT_FILE=" + filepath.Join(dir, "ca.pem"), "SSL_CERT_DIR=" + dir,
+		"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH")}
 }
