@@ -31,8 +31,12 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 	}
 	consumers := make([]Consumer, len(stored))
 	for i, c := range stored {
+		unread, err := c.Behind(ctx, snap.History)
+		if err != nil {
+			return nil, err
+		}
 		needs, _ := c.Needs(snap.History.Active)
-		consumers[i] = Consumer{c.Name, len(c.Unread(snap.History.Active)), needs, c.Updated, c.Token.String()}
+		consumers[i] = Consumer{c.Name, len(unread), needs, c.Updated, c.Token.String()}
 	}
 	return consumers, nil
 }

@@ -54,7 +54,10 @@ func (t *Table) addMonitoring(ctx context.Context, snap snapshot.Snapshot, statu
 	}
 	consumers, err := cursor.Consumers(ctx, t.client.Store)
 	for _, c := range consumers {
-		unread := c.Unread(active)
+		unread, err := c.Behind(ctx, snap.History)
+		if err := t.warnIfDamaged(err); err != nil {
+			return err
+		}
 		lag := ConsumerLag{Name: c.Name, Lag: len(unread), Updated: c.Updated}
 		if len(unread) > 0 {
 			lag.LagSeconds = max(0, describe(unread[0]).AgeSeconds)

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -75,8 +76,9 @@ func (t *Table) upkeepDue(ctx context.Context, snap snapshot.Snapshot) *UpkeepDu
 		t.opts.Logger.Debug("what upkeep is due is not known: "+err.Error(), "code", "upkeep_unknown")
 		return nil
 	}
+	old := slices.Concat(found.Clean.Files, found.Clean.Expiry.Files)
 	due := &UpkeepDue{
-		Clean: DueFiles{len(found.Clean.Files), fileview.SizeOf(found.Clean.Files)}, CleanHeldBy: found.Clean.HeldBy,
+		Clean: DueFiles{len(old), fileview.SizeOf(old)}, CleanHeldBy: found.Clean.HeldBy,
 		Archive: len(found.Archive.Instants), ArchiveHeldBy: found.Archive.HeldBy,
 	}
 	for _, unit := range found.Compact {

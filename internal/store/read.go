@@ -44,8 +44,8 @@ func (s *Store) get(ctx context.Context, key string) ([]byte, Version, error) {
 	return content.Bytes(), version, nil
 }
 
-// read resumes when a body breaks off, since the SDKs retry only until the headers have come.
-func (s *Store) read(ctx context.Context, r Request, offset, length int64, consume consumer) error {
+// readKey resumes when a body breaks off, since the SDKs retry only until the headers have come.
+func (s *Store) readKey(ctx context.Context, r Request, offset, length int64, consume consumer) error {
 	return s.request(ctx, r, func() error {
 		d := download{driver: s.driver, key: s.prefix + r.Key, offset: offset, length: length, consume: consume}
 		var retries backend.Retries

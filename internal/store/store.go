@@ -75,6 +75,7 @@ type Store struct {
 	progress *atomic.Uint64
 	outage   *outage
 	room     *spill.Room
+	orUnder  string // see OrUnder
 
 	ownConditions bool // our own driver checks the conditions on writes, so Probe has nothing to test
 }

@@ -37,7 +37,7 @@ func Run(ctx context.Context, client *txn.Client, opts Options) (Done, error) {
 		return Done{}, err
 	}
 	var failures []error
-	for _, step := range []func(context.Context) error{r.rewrite, r.clean, r.archive} {
+	for _, step := range []func(context.Context) error{r.rewrite, r.clean, r.move, r.archive} {
 		if ctx.Err() == nil {
 			failures = append(failures, step(ctx))
 		}
@@ -49,7 +49,9 @@ type round struct {
 	Options
 	client *txn.Client
 	table  listed
-	done   Done
+	// whole says that the store has listed the whole table, as a clean needs.
+	whole bool
+	done  Done
 }
 
 func (r *round) look(ctx context.Context) error {
@@ -57,9 +59,9 @@ func (r *round) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table, err := list(ctx, snap)
+	table, whole, err := listIfDue(ctx, snap, r.Policy)
 	if err == nil {
-		r.table = table
+		r.table, r.whole = table, whole
 	}
 	return err
 }
@@ -102,11 +104,30 @@ func instantsOf(done rewrite.Result) (instants []timeline.Time) {
 }
 
 func (r *round) clean(ctx context.Context) error {
+	if !r.whole {
+		return nil
+	}
 	plan, err := r.table.clean(ctx, r.Policy)
 	if err == nil {
 		r.done.Cleaned, err = admin.CleanAsPlanned(ctx, r.client, r.table.Planner, plan)
 	}
+	if err == nil {
+		err = r.table.noteCleaned(ctx, r.Policy)
+	}
 	return during("clean", err)
+}
+
+// move frees a long timeline of the replacecommits that hold archiving back.
+func (r *round) move(ctx context.Context) error {
+	before, due := clean.MoveBound(r.table.History.Active)
+	if !due {
+		return nil
+	}
+	moved, err := admin.MoveReplaced(ctx, r.client, r.table.Planner, before, r.Memory)
+	if moved && err == nil {
+		err = r.look(ctx)
+	}
+	return during("move replaced files", err)
 }
 
 func (r *round) archive(ctx context.Context) error {

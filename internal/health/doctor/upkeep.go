@@ -59,7 +59,8 @@ func (e *exam) checkConsumers(ctx context.Context) error {
 		return nil
 	}
 	for _, c := range consumers {
-		if lag := len(c.Unread(e.active)); lag >= longTimeline {
+		unread, _ := c.Behind(ctx, e.History) // what is wrong with the archive has its own finding
+		if lag := len(unread); lag >= longTimeline {
 			e.report(Note, "consumer_holds_timeline", "consumer %s is %s behind, and they are kept for it",
 				c.Name, phrase.Plural(lag, "commit")).because("it last read %s", e.ago(c.Updated)).
 				remedy(run("If it is gone for good, forget it.", "consumer delete", c.Name))

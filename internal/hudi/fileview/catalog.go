@@ -28,6 +28,8 @@ type commitsByTime = map[timeline.Time]*timeline.Commit
 type facts struct {
 	version config.Version
 	objects []store.Object
+	// copies holds what is in CopiesDir, if that has been listed, under the keys of the originals.
+	copies []store.Object
 	// listed reports whether the listing covers a partition. If nil, it covers all.
 	listed func(partition string) bool
 	active timeline.Timeline
@@ -85,6 +87,7 @@ func newCatalog(known facts, staged []Staged) *catalog {
 			index.addCommit(write.Instant, &write.Commit)
 		}
 	}
+	index.addCopies(known)
 	c.groups = index.sorted()
 	return c
 }

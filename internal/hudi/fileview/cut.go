@@ -12,6 +12,13 @@ type cut struct {
 	options Options
 }
 
+func (c *catalog) cutAt(options Options) *cut {
+	if len(options.Staged) > 0 {
+		c = newCatalog(c.facts, options.Staged)
+	}
+	return &cut{c, options}
+}
+
 // sees reports whether the write at that instant is part of the view.
 func (c *cut) sees(at timeline.Time) bool {
 	if c.staged[at] {

@@ -33,6 +33,8 @@ type Listing struct {
 
 	mutex   parallel.IOMutex
 	catalog *catalog
+	// copied is the catalog with the copies of replaced files, once a view has needed those.
+	copied *catalog
 	// ofStore is set while the files are those of the metadata table or of a Choice, and gives the store's plain listing.
 	ofStore func(context.Context) (*Listing, error)
 }
@@ -193,15 +195,19 @@ func (l *Listing) view(ctx context.Context, options Options) (*View, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(options.Staged) > 0 {
-			known = newCatalog(known.facts, options.Staged)
-		}
-		cut := &cut{known, options}
+		cut := known.cutAt(options)
 		needs = cut.needs()
 		if needs > known.depth {
 			continue
 		}
 		view, gaps := cut.view()
+		if options.CopiesIn != nil && slices.ContainsFunc(gaps, gap.inReplacedGroup) {
+			if known, err = l.withCopies(ctx, options.CopiesIn); err != nil {
+				return nil, err
+			}
+			cut = known.cutAt(options)
+			view, gaps = cut.view()
+		}
 		if view.doubtful && known.depth < archivedCommits && l.ofStore == nil {
 			// Without the archive, the inventory has the last word.
 			if _, err := l.deepen(ctx, archivedCommits); err == nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -26,6 +27,9 @@ type Options struct {
 	ReadOptimized bool
 	// Thorough reads all archived commits, so that each of their files has its Writes.
 	Thorough bool
+	// CopiesIn is the store in whose CopiesDir the view may find files that replaced groups have lost. Their paths stay
+	// as they were, so its rows must be read through store.OrUnder.
+	CopiesIn *store.Store
 	// AllowDamage puts a missing file in View.Damage, instead of failing. The view must then not be read for rows.
 	AllowDamage bool
 }
@@ -135,6 +139,9 @@ type Group struct {
 	// Files holds all that the listing found, whether committed or not.
 	Files []File
 }
+
+// ID returns the group's partition and file id.
+func (g Group) ID() filename.GroupID { return filename.Group(g.Partition, g.FileID) }
 
 // View is a table's files at one point of its history.
 type View struct {

@@ -89,36 +89,16 @@ func (h *History) readFiles(ctx context.Context, instants timeline.Timeline) ([]
 	})
 }
 
-// inArchive returns those of the instants, which are in order, that the archive has. It reads only its newest files.
+// inArchive returns those of the instants, which are in order, that the archive has.
 func (h *History) inArchive(ctx context.Context, instants timeline.Timeline) (timeline.Timeline, error) {
 	if len(instants) == 0 {
 		return nil, nil
 	}
-	layout, found := h.archiveLayout(), map[timeline.Time]bool{}
-	files, err := layout.files(ctx)
-	if err != nil {
-		return nil, archiveError(err)
-	}
-	for _, file := range slices.Backward(files) {
-		name, named := parseArchiveName(file.Key)
-		if named && name.last < instants[0].Time {
-			continue
-		}
-		archived, err := layout.instants(ctx, file)
-		if err != nil {
-			return nil, archiveError(err)
-		}
-		reachesBack := false
-		for _, instant := range archived {
-			found[instant.Time] = true
-			reachesBack = reachesBack || instant.Action.IsWrite() && instant.Time < instants[0].Time
-		}
-		if reachesBack && !named {
-			break
-		}
-	}
-	isFound := func(i timeline.Instant) bool { return found[i.Time] && i.Action != timeline.ActionSavepoint }
-	return instants.Filter(isFound), nil
+	archived, err := h.archivedFrom(ctx, instants[0].Time)
+	return instants.Filter(func(i timeline.Instant) bool {
+		_, found := archived.Find(i.Time)
+		return found && i.Action != timeline.ActionSavepoint
+	}), err
 }
 
 // Keys returns the listed files of the instants: those of pending states, and the completed ones from the oldest.

@@ -18,7 +18,7 @@ import (
 
 // CleanSurvey returns the means to plan a clean on the snapshot.
 func CleanSurvey(p *txn.Planner) clean.Survey {
-	return clean.Survey{Store: p.Store, Config: p.Config, History: p.History, Now: p.Now()}
+	return clean.Survey{Store: p.Store, Config: p.Config, History: p.History, Now: p.Now(), Copies: p.State.Copies}
 }
 
 // Clean rolls back our failed writes, finishes pending cleans, and deletes the versions that the policy does not keep.
@@ -89,7 +89,7 @@ func PlanClean(ctx context.Context, c *txn.Client, policy clean.Policy) (result 
 	if err != nil {
 		return result, err
 	}
-	files := plan.Files
+	files := slices.Concat(plan.Files, plan.Expiry.Files)
 	for _, interrupted := range pending {
 		left, _, err := clean.Remaining(ctx, c.Store, p.Config, p.History, interrupted.Plan)
 		if err != nil {
@@ -114,6 +114,10 @@ const deletesUnderLease = 200
 func CleanAsPlanned(ctx context.Context, c *txn.Client, p *txn.Planner, plan clean.Plan,
 ) (result txn.Cleaned, err error) {
 	result.Retain, result.HeldBy = plan.Retain.Time, plan.HeldBy
+	if err := deleteExpired(ctx, c, plan.Expiry); err != nil {
+		return result, err
+	}
+	result.Add("", plan.Expiry.Files)
 	if len(plan.Files) == 0 {
 		return result, nil
 	}
@@ -164,12 +168,14 @@ func (run *cleaning) begin(ctx context.Context, tx *txn.Tx) error {
 	holds, err := run.StillHolds(ctx, tx.Store, run.planned, tx.History)
 	if err == nil && !holds {
 		run.planned = tx.History
-		run.Plan, err = CleanSurvey(&tx.Planner).Plan(ctx, run.Policy)
+		run.Plan, err = CleanSurvey(&tx.Planner).Again(ctx, run.Plan)
 	}
 	if err != nil || len(run.Files) == 0 {
 		return err
 	}
-	run.record = run.Record(tx.Store.Location())
+	if run.record, err = tx.PrepareClean(ctx, run.Plan); err != nil {
+		return err
+	}
 	action, err := tx.ProposeAction(ctx, timeline.ActionClean, run.record)
 	if err != nil {
 		return err

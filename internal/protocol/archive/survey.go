@@ -61,15 +61,14 @@ func (s Survey) keepAheadOfRollbacks(ctx context.Context, plan *Plan) error {
 
 // keepReplacing keeps the first replacecommit that still hides a file.
 func (s Survey) keepReplacing(ctx context.Context, plan *Plan) error {
-	cleans := s.History.Active.Of(timeline.ActionClean).Completed()
 	listed := map[string][]store.Object{}
 	for _, write := range plan.Writes().Of(timeline.ActionReplaceCommit) {
 		commit, err := s.History.Commit(ctx, write)
 		if err != nil {
 			return err
 		}
-		// Without a clean since the write, its replaced files are taken to be there, which spares a listing.
-		look := s.Thorough || len(cleans) > 0 && cleans[len(cleans)-1].Time > write.Time
+		// Unless a clean has passed the write, its replaced files are taken to be there, which spares a listing.
+		look := s.Thorough || s.mayBeCleaned(ctx, write.Time)
 		for _, partition := range slices.Sorted(maps.Keys(commit.Replaced)) {
 			hides := len(commit.Replaced[partition]) > 0
 			if _, known := listed[partition]; hides && look && !known {
@@ -87,6 +86,20 @@ func (s Survey) keepReplacing(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
+// mayBeCleaned reports whether a clean may have deleted what a write replaced. One that cannot be read may have.
+func (s Survey) mayBeCleaned(ctx context.Context, write timeline.Time) bool {
+	for _, instant := range slices.Backward(s.History.Active.Of(timeline.ActionClean).Completed()) {
+		if instant.Time < write {
+			break
+		}
+		record, err := history.Record[timeline.Clean](ctx, s.History, instant)
+		if err != nil || record.Retain == "" || record.Retain >= write {
+			return true
+		}
+	}
+	return false
+}
+
 func holdsAny(files []store.Object, fileIDs []string) bool {
 	fileIDs = slices.Sorted(slices.Values(fileIDs))
 	return slices.ContainsFunc(files, func(file store.Object) bool {
@@ -96,12 +109,16 @@ func holdsAny(files []store.Object, fileIDs []string) bool {
 	})
 }
 
+// keptForConsumers is how many instants stay active for a consumer. One that is further behind reads the archive.
+const keptForConsumers = 50
+
 // keepUnread keeps the writes that consumers need.
 func (s Survey) keepUnread(ctx context.Context, plan *Plan) error {
 	consumers, err := cursor.Consumers(ctx, s.Store)
+	oldest := s.History.Active[max(0, len(s.History.Active)-keptForConsumers)].Time
 	for _, reader := range consumers {
 		if from, reads := reader.Needs(s.History.Active); reads {
-			plan.Lower(Bound{from, "consumer " + reader.Name})
+			plan.Lower(Bound{max(from, oldest), "consumer " + reader.Name})
 		}
 	}
 	return err

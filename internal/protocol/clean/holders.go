@@ -49,7 +49,7 @@ func decideWith(policy Policy, facts Facts, holders []holder) Plan {
 		return plan
 	}
 	free := Decide(policy, facts.heldBy())
-	plan.needsArchive = plan.needsArchive || free.needsArchive
+	plan.unknown = min(plan.unknown, free.unknown)
 	if len(free.Files) == len(plan.Files) {
 		return plan
 	}
@@ -63,7 +63,8 @@ func decideWith(policy Policy, facts Facts, holders []holder) Plan {
 	return plan
 }
 
-func (s Survey) holders(ctx context.Context, pending timeline.Timeline) (holders []holder, _ error) {
+// holdersOnTimeline returns all but the consumers.
+func (s Survey) holdersOnTimeline(ctx context.Context, pending timeline.Timeline) (holders []holder, _ error) {
 	for _, write := range pending {
 		planned, _, err := s.History.Planned(ctx, write)
 		if err != nil {
@@ -97,8 +98,7 @@ func (s Survey) holders(ctx context.Context, pending timeline.Timeline) (holders
 		}
 		holders = append(holders, h)
 	}
-	readers, err := consumerHolders(ctx, s.Store, s.History)
-	return append(holders, readers...), err
+	return holders, nil
 }
 
 func consumerHolders(ctx context.Context, st *store.Store, h *history.History) ([]holder, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/format/config"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -58,13 +59,17 @@ type Plan struct {
 	Savepoints []timeline.Time
 	// HeldBy names each savepoint, consumer and pending instant that keeps a file which the policy lets go.
 	HeldBy string
+	// Moves is set if the files are to be copied first, and bounds their replacecommits.
+	Moves coordinator.Copies
+	// Expiry is no part of Hudi's plan.
+	Expiry Expiry
 
 	// before bounds the writes whose superseded files go.
 	before timeline.Time
-	// needsArchive says that an archived write may have superseded files.
-	needsArchive bool
-	// unverified says that the plan trusts a file which no commit that was read names.
-	unverified bool
+	// unknown is the first archived write that may have superseded files and has not been read, or else afterAll.
+	unknown timeline.Time
+	// unverified holds the files that the plan trusts, and that no commit which was read names.
+	unverified []*fileview.File
 }
 
 // afterAll is later than any time.
@@ -72,7 +77,7 @@ const afterAll timeline.Time = "~"
 
 // Decide plans a clean. A slice goes once a write before the policy's bound has superseded it or replaced its group.
 func Decide(policy Policy, facts Facts) Plan {
-	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints}}
+	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints, unknown: afterAll}}
 	p.completed = facts.Writes.Completed()
 	if len(p.completed) == 0 {
 		return p.Plan
@@ -147,7 +152,9 @@ func (p *planner) frees(at timeline.Time) bool {
 		return false
 	}
 	write, known := p.completed.Find(at)
-	p.needsArchive = p.needsArchive || !known
+	if !known {
+		p.unknown = min(p.unknown, at)
+	}
 	return known && write.Completed <= p.deadline
 }
 
@@ -180,7 +187,7 @@ func (p *planner) addGroup(group fileview.Group) {
 		}
 	}
 	if len(p.Files) > before && kept < len(group.Slices) && len(group.Slices[kept].Base.Writes) == 0 {
-		p.unverified = true
+		p.unverified = append(p.unverified, group.Slices[kept].Base)
 	}
 }
 

@@ -36,6 +36,16 @@ func (p Plan) Record(location string) *timeline.CleanPlan {
 	return record
 }
 
+// Repeating returns a plan of no files that says what a completed clean said.
+func Repeating(last *timeline.Clean) Plan {
+	plan := Plan{Policy: Policy{Kind: ByCommits}, LastCommit: last.LastCommit}
+	plan.Retain = timeline.Instant{Time: last.Retain, Action: timeline.ActionCommit}
+	for at := range strings.FieldsFuncSeq(last.Extra[savepointsKey], func(r rune) bool { return r == ',' }) {
+		plan.Savepoints = append(plan.Savepoints, timeline.Time(at))
+	}
+	return plan
+}
+
 // Paths re-roots a stored plan on the table as it is opened, so that a copy never deletes from its original.
 // It leaves out whatever is not a data file of the table.
 func Paths(record *timeline.CleanPlan) []string {

@@ -11,7 +11,7 @@ import (
 )
 
 // Format is the version of the state that is written. Earlier ones are read as they are, since they only lack fields:
-// version 2 added those of upkeep, and 3 the zone and the calendar.
+// version 2 added those of upkeep, and 3 the zone, the calendar and the copies.
 const Format = 3
 
 // Decode reads a stored state. The key is for messages.

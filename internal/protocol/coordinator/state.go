@@ -42,6 +42,8 @@ type State struct {
 	Archiving bool          `json:"archiving,omitempty"`
 	// Archives says that hudictl created the table, so that commits archive its timeline.
 	Archives bool `json:"archives,omitempty"`
+	// Copies is zero unless replaced files have been moved, so that their replacecommits could be archived.
+	Copies Copies `json:"copies,omitzero"`
 	// MetadataCompaction is the time of a compaction of the metadata table that has been decided, and not finished.
 	MetadataCompaction timeline.Time `json:"metadata_compaction,omitempty"`
 	// Zone is that of the instants of a table that does not say UTC, as it was last told or given.

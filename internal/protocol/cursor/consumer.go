@@ -14,6 +14,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/versioned"
+	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
@@ -34,7 +35,7 @@ type Consumer struct {
 // Needs returns the earliest write, by instant, as of which the consumer may yet read the table.
 // It reads on as long as that snapshot and all later ones keep their files. The result is false if it needs no write.
 func (c Consumer) Needs(line timeline.Timeline) (timeline.Time, bool) {
-	if c.Until != nil && c.Step == nil && len(c.Unread(line)) == 0 {
+	if c.Until != nil && c.Step == nil && len(c.Unread(line)) == 0 && !c.mayOweArchived(line) {
 		return "", false
 	}
 	// A commit is read against the table just before it, so the last write of the covered, unbroken run is needed.
@@ -53,12 +54,30 @@ func (c Consumer) FirstUnread(line timeline.Timeline) (timeline.Time, bool) {
 	if _, reads := c.Needs(line); !reads {
 		return "", false
 	}
+	return c.firstUnread(), true
+}
+
+func (c Consumer) firstUnread() timeline.Time {
 	// The digit puts it between the last covered instant and the next.
 	first := slices.Min(append([]timeline.Time{c.Covers.High + "0"}, c.Covers.Owed...))
 	if c.Step != nil && c.Step.Instant != "" {
 		first = min(first, c.Step.Instant)
 	}
-	return first, true
+	return first
+}
+
+// mayOweArchived reports whether a consumer with an end may have yet to read a write that is older than the timeline.
+func (c Consumer) mayOweArchived(line timeline.Timeline) bool {
+	writes := line.Writes()
+	return slices.ContainsFunc(append([]timeline.Time{c.Until.High}, c.Covers.Owed...), func(at timeline.Time) bool {
+		return len(writes) > 0 && at < writes[0].Time && c.Until.Has(at) && !c.Covers.Has(at)
+	})
+}
+
+// Behind returns the commits that the consumer has not read to their end, the archived ones among them.
+func (c Consumer) Behind(ctx context.Context, h *history.History) ([]timeline.Instant, error) {
+	archived, err := h.ArchivedSince(ctx, c.firstUnread())
+	return c.Unread(timeline.New(slices.Concat(archived, h.Active))), err
 }
 
 // record is a consumer as it is stored.

@@ -161,6 +161,9 @@ func (tx *Tx) Archive(ctx context.Context, plan archive.Plan, leftovers []string
 	if err := tx.SweepStragglers(ctx, func(s coordinator.Straggler) bool { return s.Instant < plan.From }); err != nil {
 		return err
 	}
+	if err := tx.keepCleanActive(ctx, plan.Through()); err != nil {
+		return err
+	}
 	tidyTombstones, err := tombstone.Open(ctx, tx.Store, tx.History, nil, tx.Moment().Now).PlanTidy(ctx, plan.Through())
 	if err != nil {
 		return err

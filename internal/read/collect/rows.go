@@ -13,6 +13,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/token"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -82,8 +83,11 @@ func (s *step) scanner(ctx context.Context, columns []string, from *origin) (*sc
 			return from.excludes(stats) || filter != nil && filter.Excludes(where.StatsFacts(stats))
 		}
 	}
-	return scan.New(ctx, s.client.Store, s.pinned.Config, s.pinned.History, s.shape.table, options)
+	return scan.New(ctx, s.dataFiles(), s.pinned.Config, s.pinned.History, s.shape.table, options)
 }
+
+// dataFiles also finds a replaced file that upkeep has moved, be it while the step is read.
+func (s *step) dataFiles() *store.Store { return s.client.Store.OrUnder(fileview.CopiesDir) }
 
 // upserts gives the rows of an origin in some slices, from the step's position on.
 func (s *step) upserts(ctx context.Context, all []fileview.Slice, from *origin) error {
@@ -147,7 +151,7 @@ func (s *step) count(ctx context.Context, all []fileview.Slice) error {
 		}
 	}
 	if len(whole) > 0 {
-		scanner, err := scan.New(ctx, s.client.Store, s.pinned.Config, s.pinned.History, s.shape.table,
+		scanner, err := scan.New(ctx, s.dataFiles(), s.pinned.Config, s.pinned.History, s.shape.table,
 			scan.Options{Columns: []string{}, SchemaAt: s.shape.schemaAt})
 		if err != nil {
 			return err

@@ -65,6 +65,8 @@ type checker struct {
 	// cleanable holds the files, and doomed the instants, that a stored plan names.
 	cleanable map[string]bool
 	doomed    map[timeline.Time]bool
+	// moved gives the replacecommit of each file that a clean has named after it was copied.
+	moved map[string]timeline.Time
 	// asked holds the instants that a script has asked to undo, and left those that have left the timeline.
 	asked, left map[timeline.Time]bool
 	// restoring holds the savepoints that a script has asked to go back to.
@@ -87,6 +89,7 @@ func newChecker(kind Kind) checker {
 		kind: kind, state: new(coordinator.State), owners: map[string]*process{}, aliases: map[string]string{},
 		marked: map[string]timeline.Time{}, cleanable: map[string]bool{}, doomed: map[timeline.Time]bool{},
 		asked: map[timeline.Time]bool{}, left: map[timeline.Time]bool{}, reached: Counts{},
+		moved: map[string]timeline.Time{},
 		model: model{kind: kind, writes: map[string]write{}, rows: rows{}, versions: []version{{rows: rows{}}}},
 	}
 	for _, key := range strangers {
@@ -100,7 +103,7 @@ func (c checker) clone() checker {
 	c.owners, c.aliases, c.marked, c.cleanable = maps.Clone(c.owners), maps.Clone(c.aliases), maps.Clone(c.marked),
 		maps.Clone(c.cleanable)
 	c.doomed, c.asked, c.left = maps.Clone(c.doomed), maps.Clone(c.asked), maps.Clone(c.left)
-	c.reached, c.trace = Counts{}, nil
+	c.moved, c.reached, c.trace = maps.Clone(c.moved), Counts{}, nil
 	return c
 }
 
@@ -157,6 +160,9 @@ func (c *checker) delete(key string) {
 	case slices.Contains(strangers, key), key == config.Key && c.bucket.get(key+".backup") == nil,
 		key == snapshot.StateKey, key == lease.Key:
 		c.violate(Planned, "%s is deleted", key)
+	case isCopy(key):
+		c.cleans++
+		c.reached["state: the copy of a replaced file is deleted"]++
 	case o.name != nil:
 		if holder := c.model.lists(key); holder != nil && !c.cleanable[key] && !c.doomed[holder.instant.Time] {
 			c.violate(Planned, "%s of commit %s is deleted, and no plan names it", key, holder.instant.Time)
@@ -173,6 +179,9 @@ func (c *checker) delete(key string) {
 func (c *checker) compare() {
 	if c.halfRestored() {
 		return
+	}
+	if len(c.moved) > 0 {
+		c.checkTimeTravel()
 	}
 	shown, err := c.listRows()
 	switch difference := shown.difference(c.model.rows); {

@@ -184,12 +184,21 @@ func (c *checker) seeRestore(instant timeline.Instant) error {
 func (c *checker) seeCleanPlan(o *object) error {
 	var plan timeline.CleanPlan
 	err := timeline.Decode(o.data, &plan)
-	c.cleans++
+	takesHistory := false
 	for _, files := range plan.Files {
 		for _, file := range files {
-			c.cleanable[strings.TrimPrefix(file.Path, location+"/")] = true
+			key := strings.TrimPrefix(file.Path, location+"/")
+			c.cleanable[key] = true
+			if c.isCopied(key) {
+				c.noteMove(key)
+				continue
+			}
+			takesHistory = true
 			c.reached["state: a file is cleaned"]++
 		}
+	}
+	if takesHistory {
+		c.cleans++
 	}
 	return err
 }

@@ -195,7 +195,8 @@ func (g *generator) lookBack() []command {
 }
 
 func (g *generator) upkeep() []command {
-	choices := []command{clean(g.retention()), clean(g.retention()), archive(1 + g.IntN(3)), archive(1)}
+	choices := []command{clean(g.retention()), clean(g.retention()), archive(1 + g.IntN(3)), archive(1),
+		moveReplaced(1)}
 	if g.plan.Kind.Index != Buckets {
 		choices = append(choices, cluster(g.oneIn(8)))
 	}

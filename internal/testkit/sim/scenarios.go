@@ -157,6 +157,10 @@ func upkeepScenarios() []Scenario {
 	scattered := slices.Concat(updated, steps(insert(3, "")))
 	withUpkeep := change{op: "upsert", serial: 9, keys: []int64{0}, upkeep: true}.command()
 	superseded := slices.Concat(scattered, steps(cluster(false)))
+	replaced := slices.Concat(loaded(), steps(consume("consumer"), upsert(2, "", 0, 1), insert(3, ""), cluster(false),
+		insert(4, "")))
+	moved := slices.Concat(replaced, steps(moveReplaced(1)))
+	past := steps(lookBack{asOf: 4}.command(), consume("consumer"))
 	// A metadata table holds the archive back until it has been compacted.
 	old := slices.Concat(aged(10), steps(archive(5)))
 	diverged := slices.Concat(loaded(), steps(save("s"), upsert(2, "p", 0, 1), checkpoint("p", "a"), publish("p"),
@@ -179,6 +183,19 @@ func upkeepScenarios() []Scenario {
 		{
 			Name: "clean", reaches: "state: a file is cleaned",
 			withMetadata: true, before: superseded, command: clean(table.Retention{Versions: 1}),
+		},
+		{
+			Name: "move of replaced files", reaches: "state: a replaced file is moved",
+			withMetadata: true, before: replaced, command: moveReplaced(1), after: append(steps(archive(1)), past...),
+		},
+		{
+			Name: "archive of the last clean after a move", reaches: "state: a commit is archived", on: only(Kinds[0]),
+			before: slices.Concat(moved, steps(insert(5, ""), insert(6, ""))), command: archive(1), after: past,
+		},
+		{
+			Name: "clean of moved files", reaches: "state: the copy of a replaced file is deleted", on: only(Kinds[3]),
+			before:  slices.Concat(moved, steps(consume("consumer"), archive(1))),
+			command: clean(table.Retention{Versions: 1}),
 		},
 		{
 			Name: "archive", reaches: "state: a commit is archived",

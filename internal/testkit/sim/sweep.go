@@ -17,6 +17,8 @@ type Scenario struct {
 	// before makes the table. Without it there is none.
 	before  []step
 	command command
+	// after must succeed once the command has.
+	after []step
 	// on says which kinds of table the scenario is for. If nil, it is for all.
 	on func(Kind) bool
 	// withMetadata says that the command changes a metadata table in a way of its own, so that it is swept with one too.
@@ -115,6 +117,9 @@ func (s *Sweep) run(t *testing.T, mishaps []Mishap) (w *world, victim *process) 
 			w.must(ctx, collect(), validateMetadata())
 		}
 		w.must(ctx, s.command)
+		for _, next := range s.after {
+			w.must(ctx, next.command)
+		}
 		if len(mishaps) > 0 && (mishaps[0].Fault == Overtaken || mishaps[0].Fault == Late) {
 			w.moveOn(ctx)
 			w.calmDown()

@@ -89,8 +89,12 @@ func (s *session) measureLag(ctx context.Context) error {
 		}
 	}
 	for _, reader := range consumers {
-		if behind := len(reader.Unread(snap.History.Active)); behind > lag {
-			lag, slowest = behind, reader.Name
+		unread, err := reader.Behind(ctx, snap.History)
+		if err != nil {
+			return err
+		}
+		if len(unread) > lag {
+			lag, slowest = len(unread), reader.Name
 		}
 	}
 	s.gate.change(func() {
