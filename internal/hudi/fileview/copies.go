@@ -46,6 +46,17 @@ func listCopies(ctx context.Context, st *store.Store, partitions []string) (obje
 	return objects, err
 }
 
+// copiesOutweigh reports whether a pass over a whole bucket, which cannot skip the copies, may well take more requests
+// than one for each of its top directories.
+func copiesOutweigh(ctx context.Context, st *store.Store, dirs int) bool {
+	const mostDirs = 1000
+	if dirs > mostDirs {
+		return false
+	}
+	_, copied, err := st.ListDir(ctx, CopiesDir)
+	return err == nil && len(copied) > 0
+}
+
 // withCopies returns a catalog that also has the copies. They are listed after the partitions, and a copy is made
 // before its original goes, so no file is missed on its way.
 func (l *Listing) withCopies(ctx context.Context, st *store.Store) (*catalog, error) {

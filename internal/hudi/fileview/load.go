@@ -288,7 +288,7 @@ func Objects(ctx context.Context, st *store.Store) ([]store.Object, error) {
 		return nil, err
 	}
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == metaDir })
-	if len(dirs) > maxSeparateLists && !st.IsLocal() {
+	if len(dirs) > maxSeparateLists && !st.IsLocal() && !copiesOutweigh(ctx, st, len(dirs)) {
 		top, dirs = nil, []string{""}
 	}
 	objects, err := objectsUnder(ctx, st, dirs)
