@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/openfiles"
 )
 
 // Interceptor is called in place of each request to the store, and sends the request by calling do.
@@ -85,6 +86,9 @@ func (s *session) finish(ctx context.Context, err error) int {
 		return stopped.exitCode()
 	case s.stdout.ReaderLeft():
 		return signalError{syscall.SIGPIPE}.exitCode()
+	}
+	if openfiles.RanOut(err) && fault.KindOf(err) != fault.Unknown {
+		err = fault.Failed.New(openfiles.Code, "%w; %s", err, openfiles.Advice(err))
 	}
 	s.log.Error(s.withDoctor(err), errorAttrs(err)...)
 	return int(fault.KindOf(err))

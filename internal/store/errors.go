@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/openfiles"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
@@ -80,6 +81,11 @@ func (s *Store) explain(ctx context.Context, r Request, err error) error {
 	}
 	if sorted, ok := errors.AsType[*fault.Error](err); ok {
 		return sorted
+	}
+	if openfiles.RanOut(err) {
+		inner := &failure{cause: backend.Exhausted, text: backend.Describe(s.driver, err)}
+		return fault.Failed.New(openfiles.Code, "cannot %s %s: %w; %s", r.Op.verb(), s.name(r.Key), inner,
+			openfiles.Advice(err))
 	}
 	cause := s.driver.Cause(err)
 	switch {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/base/openfiles"
 	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/store/backend"
 	"github.com/hudictl/hudictl/internal/store/local"
@@ -103,6 +104,12 @@ func (s *Store) request(ctx context.Context, r Request, do func() error) error {
 	send := func() error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if ctx.Value(routineKey{}) == nil { // a renewal never waits behind the work
+			if err := openfiles.Requests.Take(ctx); err != nil {
+				return err
+			}
+			defer openfiles.Requests.Return()
 		}
 		if err := s.outage.check(); err != nil {
 			return s.explainAs(backend.Unreachable, r, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
@@ -22,8 +23,30 @@ func CleanSurvey(p *txn.Planner) clean.Survey {
 }
 
 // Clean rolls back our failed writes, finishes pending cleans, and deletes the versions that the policy does not keep.
-func Clean(ctx context.Context, c *txn.Client, policy clean.Policy) (txn.Cleaned, error) {
-	var result txn.Cleaned
+// Where room is short it begins with a small clean, and each makes room for the plan of a larger one.
+func Clean(ctx context.Context, c *txn.Client, policy clean.Policy) (result txn.Cleaned, err error) {
+	const firstFiles, growth = 64, 4
+	err = c.Store.WithReserve(func(short bool) error {
+		most := math.MaxInt
+		if short {
+			most = firstFiles
+		}
+		for ; ; most *= growth {
+			if whole, err := cleanAtMost(ctx, c, policy, most, &result); whole || err != nil {
+				return err
+			}
+		}
+	})
+	if len(result.Instants) > 0 {
+		c.Store.KeepReserve()
+	}
+	slices.Sort(result.Deleted)
+	slices.Sort(result.Instants)
+	return result, err
+}
+
+// cleanAtMost adds what it does to the result, and reports whether that was all.
+func cleanAtMost(ctx context.Context, c *txn.Client, policy clean.Policy, most int, result *txn.Cleaned) (bool, error) {
 	var settled txn.Planner
 	err := c.Transact(ctx, "clean", func(tx *txn.Tx) error {
 		defer func() {
@@ -37,18 +60,22 @@ func Clean(ctx context.Context, c *txn.Client, policy clean.Policy) (txn.Cleaned
 		return err
 	})
 	if err != nil {
-		return result, err
+		return false, err
 	}
 	// The table is listed without the lease.
 	plan, err := CleanSurvey(&settled).Plan(ctx, policy)
 	if err != nil {
-		return result, err
+		return false, err
 	}
-	done, err := CleanAsPlanned(ctx, c, &settled, plan)
-	done.Merge(result)
-	slices.Sort(done.Deleted)
-	slices.Sort(done.Instants)
-	return done, err
+	done, err := CleanAsPlanned(ctx, c, &settled, plan.Oldest(most))
+	result.Merge(done)
+	result.Retain, result.HeldBy = done.Retain, done.HeldBy
+	return len(plan.Files) <= most, err
+}
+
+// transactToFree is Transact for a change that must work on a full disk, as it may be what lets a clean free anything.
+func transactToFree(ctx context.Context, c *txn.Client, purpose string, change func(*txn.Tx) error) error {
+	return c.Store.WithReserve(func(bool) error { return c.Transact(ctx, purpose, change) })
 }
 
 func settleForClean(ctx context.Context, tx *txn.Tx) error {

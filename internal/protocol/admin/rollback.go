@@ -28,7 +28,7 @@ type RollbackRequest struct {
 // Rollback undoes instants, and returns the plans that it carried out, those of interrupted rollbacks too.
 func Rollback(ctx context.Context, c *txn.Client, req RollbackRequest) ([]rollback.Plan, error) {
 	var plans []rollback.Plan
-	err := c.Transact(ctx, "rollback", func(tx *txn.Tx) error {
+	err := transactToFree(ctx, c, "rollback", func(tx *txn.Tx) error {
 		defer func() { plans = append(plans, tx.Rollbacks...) }()
 		if req.Completed {
 			if err := tx.FinishActions(ctx); err != nil {

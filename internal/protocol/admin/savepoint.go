@@ -179,7 +179,7 @@ func DeleteSavepoint(ctx context.Context, c *txn.Client, at timeline.Time, dryRu
 		}
 		return deleted, err
 	}
-	err = c.Transact(ctx, "savepoint", func(tx *txn.Tx) error {
+	err = transactToFree(ctx, c, "savepoint", func(tx *txn.Tx) error {
 		if err := look(&tx.Snapshot); err != nil || len(deleted) == 0 {
 			return err
 		}

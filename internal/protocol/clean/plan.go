@@ -66,6 +66,8 @@ type Plan struct {
 
 	// before bounds the writes whose superseded files go.
 	before timeline.Time
+	// freedBy gives, by its path, the write that superseded each file.
+	freedBy map[string]timeline.Instant
 	// unknown is the first archived write that may have superseded files and has not been read, or else afterAll.
 	unknown timeline.Time
 	// unverified holds the files that the plan trusts, and that no commit which was read names.
@@ -78,7 +80,7 @@ const afterAll timeline.Time = "~"
 // Decide plans a clean. A slice goes once a write before the policy's bound has superseded it or replaced its group.
 func Decide(policy Policy, facts Facts) Plan {
 	p := planner{Facts: facts, Plan: Plan{Policy: policy, Savepoints: facts.Savepoints, unknown: afterAll}}
-	p.completed = facts.Writes.Completed()
+	p.completed, p.freedBy = facts.Writes.Completed(), map[string]timeline.Instant{}
 	if len(p.completed) == 0 {
 		return p.Plan
 	}
@@ -168,22 +170,24 @@ func (p *planner) addGroup(group fileview.Group) {
 	if kept < len(group.Slices) {
 		limit = group.Slices[kept].Start
 	}
-	// goes has every file that is in a slice, and stays the start of every slice.
-	goes, stays := map[string]bool{}, map[timeline.Time]bool{}
+	// sliceOf has every file that is in a slice, and stays the start of every slice.
+	sliceOf, stays := map[string]int{}, map[timeline.Time]bool{}
 	for i, slice := range group.Slices {
 		stays[slice.Start] = i >= kept || p.spares(group, i)
 		for _, file := range slice.Files() {
-			goes[file.Path] = !stays[slice.Start]
+			sliceOf[file.Path] = i
 		}
 	}
 	before := len(p.Files)
 	for _, file := range group.Files {
-		free, inSlice := goes[file.Path]
+		i, inSlice := sliceOf[file.Path]
+		free := inSlice && !stays[group.Slices[i].Start]
 		if !inSlice {
-			free = file.Instant < limit && !stays[file.Instant] && p.isLeftover(file)
+			i, free = kept-1, file.Instant < limit && !stays[file.Instant] && p.isLeftover(file)
 		}
 		if free {
 			p.Files = append(p.Files, file)
+			p.freedBy[file.Path] = p.completedAt(endOf(group, i))
 		}
 	}
 	if len(p.Files) > before && kept < len(group.Slices) && len(group.Slices[kept].Base.Writes) == 0 {
@@ -215,14 +219,45 @@ func (p *planner) firstKept(group fileview.Group) int {
 	return 0
 }
 
-// spares reports whether a savepoint or a pending plan needs a slice. A compaction or clustering that was pending when
-// a savepoint was made is not in its record, and a restore by instants keeps it all the same.
-func (p *planner) spares(group fileview.Group, i int) bool {
-	slice := group.Slices[i]
+// endOf returns the instant that superseded a slice or replaced its group, or else afterAll.
+func endOf(group fileview.Group, i int) timeline.Time {
 	end := cmp.Or(group.ReplacedBy, afterAll)
 	if i+1 < len(group.Slices) {
 		end = min(end, group.Slices[i+1].Start)
 	}
+	return end
+}
+
+// completedAt takes a write that has not been read for a commit.
+func (p *planner) completedAt(at timeline.Time) timeline.Instant {
+	write, _ := p.completed.Find(at)
+	return timeline.Instant{Time: at, Action: cmp.Or(write.Action, timeline.ActionCommit), State: timeline.Completed}
+}
+
+// Oldest returns a plan of about that many files: the whole slices that were superseded first. It retains the write
+// that superseded the last of them, since Hudi takes all that earlier writes replaced for gone.
+func (p Plan) Oldest(most int) Plan {
+	if len(p.Files) <= most {
+		return p
+	}
+	freed := func(file fileview.File) timeline.Time { return p.freedBy[file.Path].Time }
+	files := slices.Clone(p.Files)
+	slices.SortStableFunc(files, func(a, b fileview.File) int { return cmp.Compare(freed(a), freed(b)) })
+	last := files[most-1]
+	for most < len(files) && files[most].FileID == last.FileID && freed(files[most]) == freed(last) {
+		most++
+	}
+	p.Files = files[:most]
+	if freed(last) < p.Retain.Time {
+		p.Retain = p.freedBy[last.Path]
+	}
+	return p
+}
+
+// spares reports whether a savepoint or a pending plan needs a slice. A compaction or clustering that was pending when
+// a savepoint was made is not in its record, and a restore by instants keeps it all the same.
+func (p *planner) spares(group fileview.Group, i int) bool {
+	slice, end := group.Slices[i], endOf(group, i)
 	current := func(at timeline.Time) bool { return slice.Start <= at && at < end }
 	files := slice.Files()
 	return anyIn(p.Saved, files) || anyIn(p.Planned, files) || slices.ContainsFunc(p.Facts.Savepoints, current)

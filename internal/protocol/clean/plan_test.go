@@ -113,3 +113,21 @@ func TestAStoredPlanNamesOnlyDataFilesOfThisTable(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// Hudi's archiver takes the groups that were replaced before the retained write for gone.
+func TestPartOfAPlanRetainsTheWriteThatItStopsAt(t *testing.T) {
+	plan := clean.Decide(clean.Policy{Kind: clean.ByVersions, Count: 1}, clean.Facts{
+		Groups: []fileview.Group{group("a", "", 1, 3, 4), group("b", day(2), 1), group("c", day(3), 1)},
+		Writes: timeline.Timeline{write(1, 1), write(2, 2), write(3, 3), write(4, 4)},
+	})
+	for most, retain := range map[int]int{1: 2, 2: 3, 3: 3} {
+		part := plan.Oldest(most)
+		var paths []string
+		for _, file := range part.Files {
+			paths = append(paths, file.Path)
+		}
+		if want := []string{"b1", "a1", "c1"}[:most]; !slices.Equal(paths, want) || part.Retain.Time != day(retain) {
+			t.Errorf("the oldest %d are %v and retain %s, want %v and %s", most, paths, part.Retain.Time, want, day(retain))
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/protocol/clean"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/timeline"
 )
 
@@ -82,8 +83,10 @@ func (tx *Tx) BeginClean(ctx context.Context, action coordinator.PendingAction, 
 func (tx *Tx) RunClean(
 	ctx context.Context, action coordinator.PendingAction, plan *timeline.CleanPlan, left []fileview.File, gone []string,
 ) error {
-	if err := tx.BeginClean(ctx, action, plan); err != nil {
-		return err
+	// The plan is stored and decided, so on a full disk its second copy can follow the deletes.
+	unbegun := tx.BeginClean(ctx, action, plan)
+	if unbegun != nil && !store.IsFull(unbegun) {
+		return unbegun
 	}
 	var now Cleaned
 	now.Add(action.Time, left)
@@ -91,6 +94,11 @@ func (tx *Tx) RunClean(
 		return fmt.Errorf("delete the files of clean %s: %w", action.Time, err)
 	}
 	tx.Cleaned.Merge(now)
+	if unbegun != nil {
+		if err := tx.BeginClean(ctx, action, plan); err != nil {
+			return err
+		}
+	}
 	return tx.CompleteClean(ctx, action, plan, slices.Concat(gone, now.Deleted))
 }
 

@@ -18,6 +18,7 @@ func (tx *Tx) PublishDecided(ctx context.Context) error {
 			}
 		}
 	}
+	tx.Store.KeepReserve()
 	return nil
 }
 

@@ -88,6 +88,7 @@ const (
 	Misdirected       // the request was for the wrong region or time, and the driver now knows the right one
 	NoBucket
 	Full
+	Exhausted   // the process could open no more files or sockets
 	Unsupported // the store has no conditional writes
 	Unreachable // the request was never sent
 	Throttled

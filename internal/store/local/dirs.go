@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/hudictl/hudictl/internal/base/localfile"
+	"github.com/hudictl/hudictl/internal/base/openfiles"
 )
 
 // MakeDir makes a directory and its parents, durably.
@@ -55,7 +56,7 @@ func (d *Dir) syncAncestors(dir string) error {
 		return nil
 	}
 	if err := localfile.SyncDir(parent); err != nil {
-		if len(parent) >= len(d.root) {
+		if len(parent) >= len(d.root) || openfiles.RanOut(err) {
 			return err
 		}
 		// Above the table, a directory that cannot be synced is not one that we made.

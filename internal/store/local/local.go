@@ -35,6 +35,7 @@ type Dir struct {
 	durable   sync.Map      // paths of directories whose own entry is known to be synced
 	patience  time.Duration // for the swap before ours
 	namedOnly bool          // behave as on a system without unnamed files
+	uploads   sharedTicket
 }
 
 // Open returns the driver for a path.

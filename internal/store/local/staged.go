@@ -12,6 +12,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/localfile"
+	"github.com/hudictl/hudictl/internal/base/openfiles"
 	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
@@ -79,13 +80,7 @@ func (s *staged) create() error {
 	if err := removeChecksum(s.target); err != nil {
 		return err
 	}
-	err := s.inTargetDir(func() error {
-		if s.temp == "" {
-			return linkUnnamed(s.file, s.target)
-		}
-		return os.Link(s.temp, s.target)
-	})
-	switch {
+	switch err := s.link(); {
 	case errors.Is(err, fs.ErrExist):
 		return backend.ErrConflict
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.EPERM):
@@ -94,6 +89,15 @@ func (s *staged) create() error {
 		return err
 	}
 	return s.syncName()
+}
+
+func (s *staged) link() error {
+	return s.inTargetDir(func() error {
+		if s.temp == "" {
+			return linkUnnamed(s.file, s.target)
+		}
+		return os.Link(s.temp, s.target)
+	})
 }
 
 func (s *staged) overwrite() error {
@@ -160,17 +164,33 @@ func (s *staged) replace() error {
 	return nil
 }
 
+// syncName follows the file's publishing, so a failure leaves the outcome unknown. If descriptors are short, it uses
+// the file's own, and waits a moment for one that another request has taken meanwhile.
 func (s *staged) syncName() error {
+	const tries, pause = 200, 10 * time.Millisecond
+	err := s.syncDirs()
+	for try := 0; openfiles.RanOut(err) && try < tries; try++ {
+		if s.file.Close() != nil {
+			time.Sleep(pause)
+		}
+		err = s.syncDirs()
+	}
+	if unlessAbsent(err) == nil {
+		return nil
+	}
+	advice := "check the disk"
+	if openfiles.RanOut(err) {
+		advice = openfiles.Advice(err)
+	}
+	return fault.Unknown.New("not_durable", "%s was written but may not survive a power cut: %v; %s", s.target, err, advice)
+}
+
+func (s *staged) syncDirs() error {
 	dir := filepath.Dir(s.target)
-	err := localfile.SyncDir(dir)
-	if err == nil {
-		err = s.dir.syncAncestors(dir)
+	if err := localfile.SyncDir(dir); err != nil {
+		return err
 	}
-	if unlessAbsent(err) != nil {
-		return fault.Unknown.New("not_durable",
-			"%s was written but may not survive a power cut: %w; check the disk", s.target, err)
-	}
-	return nil
+	return s.dir.syncAncestors(dir)
 }
 
 // PutDated writes an empty file that has that modification time from the moment it appears.

@@ -13,7 +13,7 @@ import (
 )
 
 // Every file in tempDir is locked by the process that made it, so one that can be locked is a dead
-// process's. Its name is KIND-MACHINE-TIME-RANDOM.
+// process's. Its name is KIND-MACHINE-TIME-RANDOM. A reopened upload has that of a ticket, and a number after a dot.
 
 // foreignAge is when a file of another machine, whose locks may not reach us, counts as left behind.
 const foreignAge = 24 * time.Hour
@@ -86,7 +86,8 @@ func (d *Dir) Sweep() error {
 		path := d.tempPath(entry.Name())
 		info, statErr := entry.Info()
 		old := statErr == nil && time.Since(info.ModTime()) > foreignAge
-		switch {
+		switch ticket, _, reopened := strings.Cut(entry.Name(), "."); {
+		case reopened && d.isHeld(ticket):
 		case hasLocks && (old || isOfThisMachine(entry.Name())):
 			// A directory fills when its DeleteIf gets in first, which then removes it.
 			if _, err := isUnlocked(path, true); err != nil && !errors.Is(err, os.ErrExist) {
@@ -97,6 +98,11 @@ func (d *Dir) Sweep() error {
 		}
 	}
 	return nil
+}
+
+func (d *Dir) isHeld(ticket string) bool {
+	free, _ := isUnlocked(d.tempPath(ticket), false)
+	return !free
 }
 
 // Ticket shows other processes on this machine that its holder lives, and its place in a queue.

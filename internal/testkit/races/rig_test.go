@@ -247,7 +247,7 @@ func (s subject) strays(held contents) []string {
 func (s subject) isPermanent(key string) bool {
 	prefixes := []string{".hoodie/hoodie.properties", ".hoodie/.locks/table_lock.json", ".hoodie/.aux/hudictl/state.json",
 		".hoodie/.aux/hudictl/ids/"}
-	prefixes = append(prefixes, ".hoodie/.aux/hudictl/inventory.json.gz")
+	prefixes = append(prefixes, ".hoodie/.aux/hudictl/inventory.json.gz", ".hoodie/.aux/hudictl/reserve")
 	if s.Proxy != nil {
 		// In a bucket a killed writer cannot be told from a paused one, so its presence and markers stay for a day.
 		prefixes = append(prefixes, ".hoodie/.aux/hudictl/writers/", ".hoodie/.temp/")
