@@ -90,7 +90,8 @@ func resumedReads(t *testing.T, s subject) {
 	s.expect(t, "k", string(data))
 	s.Proxy.SetTamper(firstFew(7, storetest.CutMidway))
 	got := make([]byte, len(data)-20)
-	if _, err := must.Get(s.NewReader(ctx, "k", int64(len(data)))).ReadAt(got, 10); !bytes.Equal(got, data[10:][:len(got)]) {
+	reader := must.Get(s.NewReader(ctx, "k", int64(len(data))))
+	if _, err := reader.ReadAt(got, 10); !bytes.Equal(got, data[10:][:len(got)]) {
 		t.Errorf("a range is wrong: %v", err)
 	}
 	// An object that is replaced meanwhile is neither missing nor a mixture.

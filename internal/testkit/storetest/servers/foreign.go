@@ -34,7 +34,8 @@ func put(t testing.TB, table storetest.Table, key string, data []byte, header ht
 	method, target := http.MethodPut, "/"+Bucket+"/"+Path+"/"+key
 	switch scheme, _, _ := strings.Cut(table.URL, ":"); scheme {
 	case "gs":
-		query := url.Values{"uploadType": {"media"}, "name": {Path + "/" + key}, "contentEncoding": header["Content-Encoding"]}
+		query := url.Values{"uploadType": {"media"}, "name": {Path + "/" + key}}
+		query["contentEncoding"] = header["Content-Encoding"]
 		method, target = http.MethodPost, "/upload/storage/v1/b/"+Bucket+"/o?"+query.Encode()
 		header.Del("Content-Encoding")
 	case "azblob":
