@@ -47,7 +47,7 @@ const (
 
 func newPipe(shared *reading, name string) *pipe {
 	p := &pipe{reading: shared, name: name, closed: make(chan struct{})}
-	p.records.name = name
+	p.records = cutter{parser: shared.parser, name: name}
 	if name == "-" {
 		p.records.name = "stdin"
 	}
