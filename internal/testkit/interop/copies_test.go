@@ -63,12 +63,12 @@ func TestSparkGoesOnAfterReplacedFilesWereMoved(t *testing.T) {
 		old, recent, last := past[2], past[len(past)-35], past[len(past)-1]
 		f.check("after the move")
 		f.wantRefused("after the move", old)
+		sameRows(f.t, "collect --as-of", collected(f.t, f.dir, "--as-of", old.instant), old.rows)
 		sameRows(f.t, "Spark's time travel", f.spark.read(f.dir, options{"as.of.instant": recent.instant}), recent.rows)
 		since := slices.DeleteFunc(slices.Clone(last.rows), func(row string) bool { return slices.Contains(recent.rows, row) })
 		sameRows(f.t, "Spark's incremental read", f.sparkReadsSince(recent.instant), since)
 
 		f.sparkTakesOver()
-		sameRows(f.t, "collect --as-of", collected(f.t, f.dir, "--as-of", old.instant), old.rows)
 		if testenv.Full() {
 			f.archivePastTheLastClean()
 			f.wantRefused("after a clean of no files", old)
