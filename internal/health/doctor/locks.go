@@ -11,7 +11,7 @@ import (
 const (
 	// flinkLock is where Flink's default settings put the lock that Spark's put at lease.FileKey.
 	flinkLock = ".hoodie/.aux/lock"
-	// oldLock is longer than a JVM holds its lock to commit and to update its metadata table.
+	// oldLock is longer than any engine holds a lock to commit and to update its metadata table.
 	oldLock = 10 * time.Minute
 	// longLease is far beyond the five minutes for which Hudi takes its storage lock.
 	longLease = time.Hour
@@ -37,6 +37,14 @@ func (e *exam) checkLocks(ctx context.Context) error {
 			holder, phrase.Span(holder.ValidUntil.Sub(e.now))).about(holder.Owner).
 			because("%s is valid until %s", lease.Key, holder.ValidUntil.UTC().Format(time.RFC3339)).
 			remedy(run("If that job has ended, take the lease from it.", "lease break", "--yes"))
+		return nil
+	case holder.State == lease.Live && !holder.Foreign && e.now.Sub(holder.Since) > oldLock:
+		e.busy = true
+		e.report(Error, "stuck_holder", "%s has held the lease for %s, and every change waits for it",
+			holder, phrase.Span(e.now.Sub(holder.Since))).about(holder.Owner).
+			because("it took %s at %s, and still renews it", lease.Key, holder.Since.UTC().Format(time.RFC3339)).
+			remedy(run("End that process, or take the lease from it. The next command finishes its work.",
+				"lease break", "--yes"))
 		return nil
 	case holder.State == lease.Live:
 		e.busy = true

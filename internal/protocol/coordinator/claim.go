@@ -47,11 +47,16 @@ func (c Claim) union(other Claim) Claim {
 	return ClaimOf(slices.Concat(c.Partitions, other.Partitions)...)
 }
 
-// BlockedError says that a request has to wait for another instant or one of its writers.
-type BlockedError struct{ By *Instant }
+// BlockedError says that a request has to wait for another instant or one of its writers, or else for its turn.
+type BlockedError struct {
+	By     *Instant // nil if only other waiters are in the way
+	Waiter Waiter
+}
 
 func (e *BlockedError) Error() string {
 	switch {
+	case e.By == nil:
+		return "other writes are waiting for the same partitions"
 	case e.By.IsService():
 		return fmt.Sprintf("a compaction or clustering (instant %s) is rewriting the same partitions", e.By.Time)
 	case e.By.Pipeline == "":
@@ -59,18 +64,4 @@ func (e *BlockedError) Error() string {
 	}
 	return fmt.Sprintf("pipeline %q (instant %s) is changing the same partitions, and holds them until it commits",
 		e.By.Pipeline, e.By.Time)
-}
-
-// blocker returns the instant that keeps a request from its claim, or nil.
-// A pipeline never waits for its own commit: only for those of its writers that have yet to report.
-func (s *State) blocker(req Request) *Instant {
-	rival := func(w Writer) bool { return w.Process != req.Process && w.Claim.overlaps(req.Claim) }
-	for _, instant := range s.Instants() {
-		own := req.Pipeline != "" && instant.Pipeline == req.Pipeline
-		excludes := !own && (req.Alone && !instant.IsService() || instant.Claimed.overlaps(req.Claim))
-		if excludes || slices.ContainsFunc(instant.Writers, rival) {
-			return instant
-		}
-	}
-	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Format is the version of the state that is written. Earlier ones are read as they are, since they only lack fields:
-// version 2 added those of upkeep, and 3 the zone, the calendar and the copies.
+// version 2 added those of upkeep, and 3 the zone, the calendar, the copies and the queue.
 const Format = 3
 
 // Decode reads a stored state. The key is for messages.
@@ -43,6 +43,7 @@ func (s *State) Clone() *State {
 	}
 	clone.Rollbacks, clone.Undone = slices.Clone(s.Rollbacks), slices.Clone(s.Undone)
 	clone.Stragglers, clone.Actions = slices.Clone(s.Stragglers), slices.Clone(s.Actions)
+	clone.Queue = slices.Clone(s.Queue)
 	return &clone
 }
 

@@ -34,12 +34,14 @@ type Attempt struct {
 	// Quiet holds the partitions that no writer may be changing now, and Hold keeps them so until the attempt ends.
 	Quiet Claim
 	Hold  bool
+	// SkipsQueue is as in a Request.
+	SkipsQueue bool
 }
 
 // Attempt registers the one writer of a plan. Its instant then ends as a plain write's does.
 func (s *State) Attempt(req Attempt, at Moment) (*Instant, error) {
-	if by := cmp.Or(s.blocker(Request{Process: req.Process, Claim: req.Quiet}), s.Instant(req.Plan)); by != nil {
-		return nil, &BlockedError{By: by}
+	if err := s.admit(Waiter{Process: req.Process, Claim: req.Quiet, Plan: req.Plan}, req.SkipsQueue); err != nil {
+		return nil, err
 	}
 	now, err := s.NextTime(at)
 	if err != nil {

@@ -34,6 +34,8 @@ type State struct {
 	Plain      []*Instant  `json:"singles,omitempty"`
 	Rollbacks  []Rollback  `json:"undos,omitempty"`
 	Stragglers []Straggler `json:"graves,omitempty"`
+	// Queue holds those who wait for claims, in the order of their arrival.
+	Queue []Waiter `json:"queue,omitempty"`
 	// Undone holds the last instants that were rolled back, whose timeline files a paused process may yet create.
 	Undone  []timeline.Time `json:"undone,omitempty"`
 	Actions []PendingAction `json:"chores,omitempty"`

@@ -30,6 +30,8 @@ type Request struct {
 	Floor timeline.Time
 	// Alone asks for an instant that overlaps no other, as version 6 merge-on-read needs.
 	Alone bool
+	// SkipsQueue takes a free claim even if others wait for it.
+	SkipsQueue bool
 }
 
 // Register gives a writer its pipeline's open instant, or a new one. It never waits for a commit.
@@ -40,8 +42,9 @@ func (s *State) Register(req Request, at Moment) (*Instant, error) {
 	if err := s.CheckOwner(req.Pipeline, req.Stream); err != nil {
 		return nil, err
 	}
-	if blocker := s.blocker(req); blocker != nil {
-		return nil, &BlockedError{By: blocker}
+	waiter := Waiter{Process: req.Process, Pipeline: req.Pipeline, Claim: req.Claim, Alone: req.Alone}
+	if err := s.admit(waiter, req.SkipsQueue); err != nil {
+		return nil, err
 	}
 	if pipeline := s.Pipelines[req.Pipeline]; pipeline != nil && req.After > pipeline.Checkpoint {
 		return nil, fault.HistoryChanged.New("checkpoint_unknown",

@@ -22,6 +22,9 @@ const Key = ".hoodie/.locks/table_lock.json"
 // DefaultTTL is used when Options gives none.
 const DefaultTTL = 30 * time.Second
 
+// stuckAfter is how long a holder may go without progress in the store. It then lets the lease run out.
+const stuckAfter = time.Minute
+
 // Options describe a lease or a presence.
 type Options struct {
 	TTL     time.Duration // how long it lasts without renewal
@@ -60,9 +63,10 @@ type released struct {
 	version store.Version
 }
 
-// Lease is a held lease. It renews itself until Release.
+// Lease is a held lease. It renews itself until Release, unless its process is stuck.
 type Lease struct {
 	*tenure
+	place    place
 	tookOver bool
 	fenced   atomic.Bool
 	fileLock store.Version // of our FileKey, if we hold it
@@ -77,11 +81,12 @@ func Acquire(ctx context.Context, st *store.Store, opts Options) (*Lease, error)
 		return nil, err
 	}
 	l := &Lease{tenure: t}
-	if err := l.acquire(ctx); err != nil {
+	if err := l.acquire(store.Routine(ctx)); err != nil {
+		l.place.leave(ctx, false)
 		t.ticket.Return()
 		return nil, err
 	}
-	t.keep(ctx)
+	t.keep(ctx, max(2*opts.TTL, stuckAfter))
 	return l, nil
 }
 
@@ -108,6 +113,7 @@ func (l *Lease) Release(ctx context.Context) error {
 		return nil
 	}
 	defer l.ticket.Return()
+	defer l.place.leave(ctx, true)
 	return l.letGo(ctx)
 }
 

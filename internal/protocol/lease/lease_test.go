@@ -114,12 +114,13 @@ func TestRenewalKeepsOthersOut(t *testing.T) {
 	inMemory(t, func(t *testing.T, location string) {
 		st := open(t, location, nil)
 		l := acquire(t, st, lease.Options{TTL: 2 * time.Second, Purpose: "commit"})
+		const wait = 50 * time.Second
 		notices, start := 0, time.Now()
-		_, err := lease.Acquire(t.Context(), st, lease.Options{Wait: time.Minute, OnWait: func(lease.Holder) { notices++ }})
+		_, err := lease.Acquire(t.Context(), st, lease.Options{Wait: wait, OnWait: func(lease.Holder) { notices++ }})
 		if !errors.Is(err, fault.Busy) || !strings.Contains(err.Error(), "hudictl commit (pid") || notices != 1 {
 			t.Errorf("%d notices, %v", notices, err)
 		}
-		if waited := time.Since(start); waited < time.Minute || waited > 61*time.Second {
+		if waited := time.Since(start); waited < wait || waited > wait+2*time.Second {
 			t.Errorf("waited %s", waited)
 		}
 		must.Do(t, l.Check())

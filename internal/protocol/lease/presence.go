@@ -42,7 +42,7 @@ func Announce(ctx context.Context, st *store.Store, id string, opts Options) (*P
 		}
 		return nil, err
 	}
-	t.keep(ctx)
+	t.keep(ctx, 0) // a writer may be waiting for its input
 	return &Presence{t}, nil
 }
 

@@ -34,6 +34,8 @@ type details struct {
 	Beat int64 `json:"beat"`
 	// Unfenced means that some earlier holder may still believe that it holds the lease.
 	Unfenced bool `json:"unfenced,omitempty"`
+	// Queued means that the holder came through the queue, where others may still be waiting.
+	Queued bool `json:"queued,omitempty"`
 }
 
 func (r record) encode() []byte {

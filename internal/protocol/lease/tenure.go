@@ -100,15 +100,23 @@ func (t *tenure) rewrite(ctx context.Context, release bool) error {
 }
 
 // keep renews the record until stop is called. It outlives ctx, for a cancelled command still cleans up.
-func (t *tenure) keep(ctx context.Context) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+// Unless patience is zero, it skips renewals once the store has seen no progress for that long, so that to others a
+// stuck process looks like a paused one.
+func (t *tenure) keep(ctx context.Context, patience time.Duration) {
+	ctx, cancel := context.WithCancel(store.Routine(context.WithoutCancel(ctx)))
 	done := make(chan struct{})
 	t.stop = func() { cancel(); <-done }
+	progress, moved := t.st.Progress(), time.Now()
 	go func() {
 		defer close(done)
 		interval := t.opts.TTL / 3
 		for parallel.Sleep(ctx, max(interval-time.Since(t.written), interval/4)) == nil {
-			if errors.Is(t.renew(ctx, max(interval, 2*time.Second)), errTaken) {
+			if now := t.st.Progress(); now != progress {
+				progress, moved = now, time.Now()
+			}
+			if patience > 0 && time.Since(moved) >= patience {
+				t.note(fmt.Errorf("its holder has made no progress for %s", patience))
+			} else if errors.Is(t.renew(ctx, max(interval, 2*time.Second)), errTaken) {
 				return
 			}
 		}
@@ -119,13 +127,18 @@ func (t *tenure) renew(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := t.rewrite(ctx, false)
+	t.note(err)
+	return err
+}
+
+// note keeps the outcome of a renewal for lapse.
+func (t *tenure) note(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lastErr = err
 	if errors.Is(err, errTaken) {
 		t.lost = err
 	}
-	return err
 }
 
 // lapse returns why the record may no longer be ours, or nil. It asks both clocks: the monotonic

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc64"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -16,9 +17,11 @@ import (
 const (
 	// queueStep is the pause for each process ahead in a directory's queue: about its shortest turn.
 	queueStep = 2 * time.Millisecond
-	// queuePatience is how long a free lease is left to those ahead, who may be stopped.
-	queuePatience = 250 * time.Millisecond
-	noticeAfter   = time.Second
+	// A free lease is left to those ahead for this long, as they may be stopped or dead. In a bucket that is twice the
+	// longest pause between their looks.
+	directoryPatience, bucketPatience = 250 * time.Millisecond, 3 * time.Second
+
+	noticeAfter = time.Second
 	// maxUnknown bounds the attempts that end with an unknown outcome.
 	maxUnknown = 5
 )
@@ -32,15 +35,19 @@ type waiter struct {
 	since   time.Time
 	noticed bool
 	unknown int
-	// turns counts the times that what is in the way has changed.
-	turns int
+	// ahead counts those before us in the queue. unused is how long the lease has been free since they were fewest.
+	ahead, fewest int
+	unused        time.Duration
+	// looked is when the lease was last read, and latency how long that took.
+	looked  time.Time
+	latency time.Duration
 	// fileLocked means that another engine had FileKey when we last tried.
 	fileLocked bool
 }
 
 func (l *Lease) acquire(ctx context.Context) error {
 	seed := crc64.Checksum([]byte(l.owner), crc64.MakeTable(crc64.ISO))
-	w := &waiter{l: l, jitter: rand.New(rand.NewPCG(seed, 0))}
+	w := &waiter{l: l, fewest: math.MaxInt, jitter: rand.New(rand.NewPCG(seed, 0))}
 	for {
 		held, obstacle, err := w.try(ctx)
 		if held || err != nil {
@@ -65,19 +72,24 @@ func (w *waiter) try(ctx context.Context) (held bool, obstacle *Holder, err erro
 			return false, obstacle, err
 		}
 	}
+	start := time.Now()
 	last, version, err := w.look(ctx)
+	w.latency = time.Since(start)
 	if err != nil {
 		return false, nil, err
 	}
 	// The lease is ours already if a write whose outcome was unknown did happen.
 	if last.Owner != l.owner || last.Expired {
-		if last.liveness(l.st, l.opts.Now()) == Live {
+		live := last.liveness(l.st, l.opts.Now()) == Live
+		defers := l.opts.Wait > 0 && w.defers(ctx, last, live)
+		if live {
 			holder := last.holder(Live, version)
 			return false, &holder, nil
 		}
-		if l.opts.Wait > 0 && l.ticket.Ahead() > 0 && w.seenFor("free "+string(version)) < queuePatience {
+		if defers {
 			return false, nil, nil
 		}
+		l.details.Queued = l.place.key != ""
 		l.tookOver = version != "" && last.leavesUnfenced()
 	}
 	if err := l.begin(ctx, version); err != nil {
@@ -88,6 +100,21 @@ func (w *waiter) try(ctx context.Context) (held bool, obstacle *Holder, err erro
 		return false, obstacle, errors.Join(err, l.letGo(ctx)) // the lease is never held during a wait
 	}
 	return true, nil, nil
+}
+
+// defers looks at the queue, and reports whether a free lease is still to be left to those ahead.
+func (w *waiter) defers(ctx context.Context, last record, held bool) bool {
+	w.ahead = w.l.lookAtQueue(ctx, last, held)
+	if w.ahead < w.fewest {
+		w.fewest, w.unused = w.ahead, 0
+	} else if !held {
+		w.unused += time.Since(w.looked)
+	}
+	w.looked = time.Now()
+	if w.l.st.IsLocal() {
+		return w.ahead > 0 && w.unused < directoryPatience
+	}
+	return w.ahead > 0 && w.unused < bucketPatience
 }
 
 // look may return a lease that is no longer the stored one. The swap at its version then fails.
@@ -118,7 +145,7 @@ func (w *waiter) unlessRetried(err error) error {
 // seenFor returns how long the same thing has been in the way.
 func (w *waiter) seenFor(what string) time.Duration {
 	if what != w.seen {
-		w.seen, w.since, w.noticed, w.turns = what, time.Now(), false, w.turns+1
+		w.seen, w.since, w.noticed = what, time.Now(), false
 	}
 	return time.Since(w.since)
 }
@@ -138,12 +165,13 @@ func (w *waiter) heldUpBy(h Holder) error {
 	return nil
 }
 
-// interval grows with the time that nothing has moved. In a directory the head of the queue looks most often.
-// In a bucket it also grows with each turn that went to another: many wait then, and one of them will look soon.
+// interval grows with the time that nothing has moved, and with the turns ahead: the head of the queue looks most often.
 func (w *waiter) interval() time.Duration {
-	least, most := 20*time.Millisecond*time.Duration(min(max(w.turns, 1), 12)), 500*time.Millisecond
-	if w.l.st.IsLocal() {
-		least, most = max(queueStep*time.Duration(w.l.ticket.Ahead()-1), queueStep/4), 50*time.Millisecond
+	ahead := time.Duration(w.ahead)
+	least, most := max(queueStep*ahead, queueStep/4), 50*time.Millisecond
+	if !w.l.st.IsLocal() {
+		// A turn takes at least five requests, one after the other.
+		least, most = max(3*w.latency*ahead, 5*time.Millisecond*(1+ahead)), time.Second
 	}
 	d := least
 	if w.seen != "" {

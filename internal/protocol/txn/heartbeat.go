@@ -47,7 +47,7 @@ func (c *Client) Beat(ctx context.Context, instant *coordinator.Instant) error {
 
 // KeepBeating renews an instant's heartbeat until stop is called.
 func (c *Client) KeepBeating(ctx context.Context, instant *coordinator.Instant) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(store.Routine(ctx))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

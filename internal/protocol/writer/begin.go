@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,46 +25,12 @@ func (w *Writer) Begin(ctx context.Context, claim coordinator.Claim) (done *txn.
 	return done, err
 }
 
-// registerWaiting runs a registration under the lease, and again whenever what blocked it has moved.
-func (w *Writer) registerWaiting(ctx context.Context, purpose string, register func(*txn.Tx) error) error {
-	c := w.client
-	if w.presence == nil {
-		var err error
-		if w.presence, err = lease.Announce(ctx, c.Store, w.process, c.LeaseOptions(purpose)); err != nil {
-			return beforeReport(err)
-		}
-	}
-	for waiting := newWait(c, w.opts.Wait); ; {
-		err := waiting.transact(ctx, purpose, register)
-		blocked, isBlocked := errors.AsType[*coordinator.BlockedError](err)
-		if !isBlocked {
-			return beforeReport(err)
-		}
-		waiting.notice(blocked.Error())
-		err = waiting.until(ctx, func(s *coordinator.State) (bool, error) { return moved(ctx, c, blocked.By, s) })
-		if err != nil {
-			return waiting.explain(err, "claimed", "%w: run it again later, or give a longer --wait", blocked)
-		}
-	}
-}
-
 // beforeReport makes an unknown outcome safe to retry: whatever happened, it did not concern the writer's rows.
 func beforeReport(err error) error {
 	if err != nil && fault.KindOf(err) == fault.Unknown {
 		return fault.Busy.New("store_unavailable", "%v; no row was written, so run the write again", err)
 	}
 	return err
-}
-
-// moved reports whether an instant that blocked a claim has ended, or has lost a writer.
-func moved(ctx context.Context, c *txn.Client, was *coordinator.Instant, state *coordinator.State) (bool, error) {
-	instant := state.Instant(was.Time)
-	if instant == nil || instant.Phase == coordinator.Committing ||
-		len(instant.Reports) != len(was.Reports) || len(instant.Writers) != len(was.Writers) {
-		return true, nil
-	}
-	dead, err := c.DeadWriters(ctx, instant)
-	return len(dead) > 0, err
 }
 
 func (w *Writer) register(ctx context.Context, tx *txn.Tx, claim coordinator.Claim) (*txn.Done, error) {
@@ -106,23 +71,15 @@ func (w *Writer) register(ctx context.Context, tx *txn.Tx, claim coordinator.Cla
 // timeline files: to a JVM, a pending instant without one has failed.
 func (w *Writer) enter(ctx context.Context, tx *txn.Tx, register txn.Change) (*coordinator.Instant, error) {
 	w.asked = true
-	err := tx.Decide(ctx, register)
-	if blocked, ok := errors.AsType[*coordinator.BlockedError](err); ok {
-		return nil, cmp.Or(askForClaim(ctx, tx, blocked.By), err)
-	}
+	err := tx.Decide(ctx, func(s *coordinator.State) error {
+		s.Dequeue(w.gone...)
+		return register(s)
+	})
 	if err != nil {
 		return nil, err
 	}
 	instant, _ := tx.State.Registered(w.process)
 	return instant, w.client.Beat(ctx, instant)
-}
-
-// askForClaim tells a stream that its claim is wanted. It would otherwise pass the claim from one instant to the next.
-func askForClaim(ctx context.Context, tx *txn.Tx, instant *coordinator.Instant) error {
-	if pipeline := tx.State.Pipelines[instant.Pipeline]; instant.Awaited || pipeline == nil || !pipeline.Stream.Owns {
-		return nil
-	}
-	return tx.Apply(ctx, func(s *coordinator.State) { s.Instant(instant.Time).Awaited = true })
 }
 
 // prepare clears the way for a writer, and refuses a table that it cannot write now.
@@ -186,7 +143,7 @@ func (w *Writer) request(ctx context.Context, tx *txn.Tx, claim coordinator.Clai
 	req = coordinator.Request{
 		Pipeline: w.opts.Pipeline, Process: w.process, Stream: w.stream, WriteID: w.opts.WriteID,
 		Action: tx.Config.WriteAction(), DirectMarkers: w.opts.DirectMarkers, Claim: claim,
-		Alone: tx.Config.Type == config.MergeOnRead && tx.Config.Version.SharesLogs(),
+		Alone: tx.Config.Type == config.MergeOnRead && tx.Config.Version.SharesLogs(), SkipsQueue: w.skipsQueue,
 	}
 	if w.opts.Replaces {
 		req.Action = timeline.ActionReplaceCommit

@@ -122,7 +122,7 @@ func (w *Writer) Adopt(ctx context.Context, at timeline.Time, confirmed bool) (d
 			return err
 		}
 		if running := tx.State.Instant(at); running != nil {
-			return &coordinator.BlockedError{By: running}
+			return &coordinator.BlockedError{By: running, Waiter: coordinator.Waiter{Process: w.process, Plan: at}}
 		}
 		plan, err := tx.PendingPlan(ctx, at)
 		if err != nil {
@@ -160,6 +160,7 @@ func (w *Writer) prepareAttempt(ctx context.Context, tx *txn.Tx) error {
 
 // attempt registers the writer and makes its plan inflight. The content is nil for a plan that is stored already.
 func (w *Writer) attempt(ctx context.Context, tx *txn.Tx, req coordinator.Attempt, content []byte) error {
+	req.SkipsQueue = w.skipsQueue
 	instant, err := w.enter(ctx, tx, func(s *coordinator.State) error {
 		_, err := s.Attempt(req, tx.Moment())
 		return err

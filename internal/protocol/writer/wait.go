@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
+	"github.com/hudictl/hudictl/internal/store"
 )
 
 // wait watches the state for another process to do something. The lease is never held meanwhile.
@@ -18,6 +19,9 @@ type wait struct {
 	limit    time.Duration
 	deadline time.Time
 	noticed  bool
+	// The time between looks is one pause, and one more for each waiter ahead.
+	ahead int
+	pause time.Duration
 }
 
 var errWaitOver = errors.New("the wait is over")
@@ -33,14 +37,24 @@ func (w *wait) notice(reason string) {
 	w.noticed = true
 }
 
+// standsBehind notes the place in a queue. The limit holds for each turn ahead, so nobody gives up while it moves.
+func (w *wait) standsBehind(ahead int) {
+	if ahead < w.ahead {
+		w.deadline, w.pause = w.client.Now().Add(w.limit), 0
+	}
+	w.ahead = ahead
+}
+
 func (w *wait) until(ctx context.Context, ready func(*coordinator.State) (bool, error)) error {
+	ctx = store.Routine(ctx)
 	longest := w.client.PollInterval()
-	for pause := longest / 10; ; pause = min(2*pause, longest) {
+	for w.pause = 0; ; {
 		left := w.deadline.Sub(w.client.Now())
 		if left <= 0 {
 			return errWaitOver
 		}
-		if err := parallel.Sleep(ctx, min(pause, left)); err != nil {
+		w.pause = min(max(w.pause+w.pause/4, longest/10), longest)
+		if err := parallel.Sleep(ctx, min(w.pause*time.Duration(1+w.ahead), 4*longest, left)); err != nil {
 			return err
 		}
 		state, err := w.client.ReadState(ctx)

@@ -53,6 +53,10 @@ type Writer struct {
 	basis   *report.Basis
 	target  *datafile.Marked
 
+	// skipsQueue says that the writer will wait no longer, and gone holds the waiters that it has found dead.
+	skipsQueue bool
+	gone       []string
+
 	// asked says that the state may hold the writer's registration.
 	asked bool
 	// tried says that the state may hold its report. From then on the writer deletes nothing.

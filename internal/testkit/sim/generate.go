@@ -46,7 +46,7 @@ func NewPlan(seed uint64) Plan {
 	for range 2 + g.IntN(4) {
 		g.faults = append(g.faults, pick(g,
 			Refused, ReplyLost, CutOff, Killed, Killed, KilledAfter, Paused, Paused, Paused, PausedAfter, Late, Late, Throttled,
-			Signalled, Skewed))
+			Signalled, Skewed, Stalled))
 	}
 	for i := range 1 + g.IntN(2) {
 		g.add(fmt.Sprint("writer", i), 2+g.IntN(3), func() []command { return []command{g.write("")} })
@@ -121,6 +121,9 @@ func (g *generator) mishaps(c command) (all []Mishap) {
 		m.Nth = 1 + g.IntN(length*reach[m.Aim])
 		if m.Fault == Skewed && g.oneIn(2) {
 			m.Span = -m.Span
+		}
+		if m.Fault == Stalled && g.oneIn(2) {
+			m.Span += time.Minute // so that a holder lets the lease go
 		}
 		all = append(all, m)
 	}

@@ -1,10 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/hudictl/hudictl/internal/base/parallel"
 )
 
 // Mishap is one thing that goes wrong for a process.
@@ -40,6 +43,7 @@ const (
 	Overtaken   Fault = "paused and overtaken" // so, and in a sweep the table moves far on meanwhile
 	PausedAfter Fault = "paused after"         // or it is applied first
 	Late        Fault = "delivered late"       // it fails, and is applied after the span
+	Stalled     Fault = "stalled"              // it hangs for the span while the process goes on, and then fails
 	Throttled   Fault = "throttled"            // half of all requests are turned away for the span
 	Signalled   Fault = "signalled"            // the command is asked to stop while the request is on its way
 	Skewed      Fault = "clock skewed"         // the process's clock is off by the span
@@ -125,10 +129,10 @@ func (p *process) deliver(ctx context.Context, r request, apply func(how string)
 	}
 	p.world.reached["fault: "+string(m.Fault)]++
 	p.world.note(p.name, "FAULT", string(m.Fault), "at "+r.op+" "+r.key)
-	return p.strike(m, r, apply)
+	return p.strike(ctx, m, r, apply)
 }
 
-func (p *process) strike(m Mishap, r request, apply func(how string) error) error {
+func (p *process) strike(ctx context.Context, m Mishap, r request, apply func(how string) error) error {
 	until := time.Now().Add(m.Span)
 	switch m.Fault {
 	case Refused:
@@ -146,6 +150,15 @@ func (p *process) strike(m Mishap, r request, apply func(how string) error) erro
 		p.frozenUntil = until
 		p.thaw(r)
 		return apply("after a pause")
+	case Stalled:
+		p.world.mu.Unlock()
+		_ = parallel.Sleep(ctx, m.Span)
+		p.world.mu.Lock()
+		// The stall was of the reply, or of the request.
+		if r.writes() && !p.dead && p.roll("stalled")%2 == 0 {
+			_ = apply("after a stall")
+		}
+		return cmp.Or(ctx.Err(), errNoReply)
 	case Late:
 		if r.writes() {
 			p.world.running.Go(func() {

@@ -58,6 +58,7 @@ var leastPerThousand = map[string]int{
 
 	"fault: killed": 60, "fault: paused": 80, "fault: delivered late": 40, "fault: clock skewed": 50, "fault: cut off": 20,
 	"fault: refused": 14, "fault: reply lost": 14, "fault: throttled": 14, "fault: signalled": 14,
+	"fault: stalled": 14,
 
 	"state: a commit is archived":                       2000,
 	"state: a file is cleaned":                          3000,

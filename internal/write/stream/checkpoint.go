@@ -4,10 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
-	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 	"github.com/hudictl/hudictl/timeline"
@@ -117,7 +115,8 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch,
 		return event, err
 	}
 	if !claim.IsZero() && c.awaited.Swap(false) {
-		if err := c.yield(ctx); err != nil {
+		// With nothing pending we hold no claim, and queue behind the writer that wants it.
+		if err := c.gate.awaitPending(ctx, 1); err != nil {
 			return event, err
 		}
 	}
@@ -144,14 +143,6 @@ func (c *checkpointer) record(ctx context.Context, rows *epoch,
 	}
 	times := []timeline.Time{writer.Target().Instant()}
 	return Event{Checkpoint: pipeline.Checkpoint, Instants: times, Rows: outcome.Rows, Files: len(outcome.Files)}, nil
-}
-
-// yield lets our claims go, for long enough that a writer which polls for them gets its turn.
-func (c *checkpointer) yield(ctx context.Context) error {
-	if err := c.gate.awaitPending(ctx, 1); err != nil {
-		return err
-	}
-	return parallel.Sleep(ctx, 2*c.client.PollInterval()+100*time.Millisecond)
 }
 
 // tidy does the upkeep of the stream's own objects, between checkpoints.

@@ -47,7 +47,7 @@ func (c *checkpointer) showStatus(ctx context.Context) {
 	}
 	stored := storedStatus{Format: statusFormat, Process: c.owner.Process, Phase: now.Phase, Trigger: now.Trigger}
 	data, err := json.Marshal(stored)
-	if err == nil && c.client.Store.Put(ctx, statusKey(c.owner.Pipeline), data) == nil {
+	if err == nil && c.client.Store.Put(store.Routine(ctx), statusKey(c.owner.Pipeline), data) == nil {
 		c.shown = now
 	}
 }

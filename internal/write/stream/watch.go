@@ -9,11 +9,13 @@ import (
 	"github.com/hudictl/hudictl/internal/format/schema"
 	"github.com/hudictl/hudictl/internal/protocol/coordinator"
 	"github.com/hudictl/hudictl/internal/protocol/cursor"
+	"github.com/hudictl/hudictl/internal/store"
 	"github.com/hudictl/hudictl/internal/write/stream/exchange"
 )
 
 // watch polls the pipeline for what other processes want, until ctx is done or the stream is fenced.
 func (s *session) watch(ctx context.Context, heed func(context.Context, *coordinator.Pipeline) error) error {
+	ctx = store.Routine(ctx)
 	for parallel.Sleep(ctx, s.client.PollInterval()) == nil {
 		state, err := s.client.ReadState(ctx)
 		if err == nil {
