@@ -37,6 +37,7 @@ func TestABucketServesWaitersInOrderOfArrival(t *testing.T) {
 			time.Sleep(107 * time.Millisecond)
 			if i == waiters/2 {
 				must.Do(t, first.Release(t.Context()))
+				time.Sleep(time.Second) // newcomers know of the queue once a holder has come through it
 			}
 		}
 		start := time.Now()

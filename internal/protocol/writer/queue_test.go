@@ -81,8 +81,8 @@ func TestClaimsGoInOrderOfArrivalAndNobodyGivesUpWhileTheQueueMoves(t *testing.T
 				t.Fatalf("turn %d went to writer %d", want, got)
 			}
 		}
-		// Each takes the lease and gives it back to queue, to begin and to commit.
-		if got, most := holds.Load(), int64(6*cap(served)); got > most {
+		// Each takes the lease and gives it back to queue, to begin and to commit, and may lose a race for it.
+		if got, most := holds.Load(), int64(7*cap(served)); got > most {
 			t.Errorf("the lease was written %d times, want at most %d", got, most)
 		}
 		if left := tbl.Look().State.Queue; len(left) > 0 {
