@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/base/parallel"
 	"github.com/hudictl/hudictl/internal/store"
+	"github.com/hudictl/hudictl/internal/store/backend"
 )
 
 // requestTime bounds a write that must finish although its caller has been cancelled.
@@ -52,15 +54,20 @@ func detached(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), requestTime)
 }
 
-// begin writes the first record over the given version, which is empty for none.
+// begin writes the first record over the given version, which is empty for none. It outlasts throttling as the store
+// does, but with a fresh record now and then, so that none is stored when it has already run out.
 func (t *tenure) begin(ctx context.Context, over store.Version) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	for start := time.Now(); ctx.Err() == nil; {
+		t.version, t.details.Since = over, t.opts.Now().UnixMilli()
+		attempt, cancel := detached(ctx)
+		err := t.write(attempt, false)
+		cut := attempt.Err() != nil
+		cancel()
+		if err == nil || !cut || fault.CodeOf(err) != "store_throttled" || time.Since(start) >= backend.Patience {
+			return err
+		}
 	}
-	ctx, cancel := detached(ctx)
-	defer cancel()
-	t.version, t.details.Since = over, t.opts.Now().UnixMilli()
-	return t.write(ctx, false)
+	return context.Cause(ctx)
 }
 
 func (t *tenure) write(ctx context.Context, release bool) error {

@@ -158,7 +158,7 @@ func (p *process) strike(ctx context.Context, m Mishap, r request, apply func(ho
 		if r.writes() && !p.dead && p.roll("stalled")%2 == 0 {
 			_ = apply("after a stall")
 		}
-		return cmp.Or(ctx.Err(), errNoReply)
+		return cmp.Or[error](ctx.Err(), errNoReply)
 	case Late:
 		if r.writes() {
 			p.world.running.Go(func() {
