@@ -32,7 +32,7 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 	consumers := make([]Consumer, len(stored))
 	for i, c := range stored {
 		needs, _ := c.Needs(snap.History.Active)
-		consumers[i] = Consumer{c.Name, len(c.Unread(snap.History.Active)), needs, c.Updated, c.Token.String()}
+		consumers[i] = Consumer{c.Name, len(c.Unread(snap.History.Active)), needs, c.Updated, c.String()}
 	}
 	return consumers, nil
 }

@@ -28,7 +28,7 @@ func TestConsumerFormat1IsStable(t *testing.T) {
 	const key = ".hoodie/.aux/hudictl/consumers/billing.json"
 	must.Get(st.Create(ctx, key, golden))
 	listed := must.Get(Consumers(ctx, st))
-	if len(listed) != 1 || listed[0].Name != "billing" || listed[0].Token.Table != "trips" {
+	if len(listed) != 1 || listed[0].Name != "billing" || listed[0].Table != "trips" {
 		t.Fatalf("listed %+v", listed)
 	}
 	keeper := must.Get(OpenConsumer(ctx, st, "billing", func() time.Time { return listed[0].Updated },

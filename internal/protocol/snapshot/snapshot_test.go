@@ -56,7 +56,7 @@ func TestPinGivesTheLeaseBackAndDoesWithoutOneThatIsHeld(t *testing.T) {
 		t.Error("Pin did not take a free lease")
 	}
 	held := must.Get(lease.Acquire(t.Context(), tbl.Store, tbl.LeaseOptions("test")))
-	defer held.Release(t.Context())
+	defer func() { must.Do(t, held.Release(t.Context())) }()
 	if must.Get(tbl.Pin(t.Context())).History.MayStore {
 		t.Error("Pin took a lease that is held")
 	}

@@ -70,7 +70,7 @@ func NewCopier(ctx context.Context, w *writer.Writer, units []Unit, opts Options
 	own, err := Columns(ctx, &w.Snapshot)
 	changelog := false
 	if err == nil && len(units) > 0 {
-		changelog, err = hasOperations(ctx, w.Snapshot.Store, units[0].Files()[0])
+		changelog, err = hasOperations(ctx, w.Store, units[0].Files()[0])
 	}
 	if err != nil {
 		return nil, err
