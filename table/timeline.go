@@ -53,7 +53,7 @@ func (t *Table) Timeline(ctx context.Context, archived bool) ([]Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	instants := snap.History.Active
+	instants := timeline.New(slices.Concat(snap.History.Active, snap.History.Late.Pending()))
 	if archived {
 		old, err := snap.History.Archived(ctx)
 		if err != nil {
@@ -71,7 +71,7 @@ func eventOf(ctx context.Context, snap snapshot.Snapshot, instant timeline.Insta
 	h := snap.History
 	_, active := h.Active.Find(instant.Time)
 	event = Event{Instant: instant.Time, Action: instant.Action, State: instant.State, Planned: instant.Planned}
-	event.Archived = !active && instant.Action != timeline.ActionSavepoint
+	event.Archived = !active && !instant.Pending() && instant.Action != timeline.ActionSavepoint
 	event.Started, _ = instant.Time.In(snap.Config.Zone())
 	if instant.Pending() {
 		return event, nil

@@ -2,6 +2,7 @@
 package logfile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -77,6 +78,16 @@ type File struct {
 	Size int64
 	// Calendar is assumed of the blocks that other engines wrote.
 	Calendar julian.Calendar
+}
+
+// Fetch reads the whole file into memory. In a bucket that is one request, in place of several for each block.
+func (f *File) Fetch() error {
+	data := make([]byte, f.Size)
+	if _, err := io.ReadFull(io.NewSectionReader(f.ReaderAt, 0, f.Size), data); err != nil {
+		return err
+	}
+	f.ReaderAt = bytes.NewReader(data)
+	return nil
 }
 
 // File returns the file that holds the block.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
@@ -53,7 +54,8 @@ func (h *History) mayBeStale() bool {
 // One that is completed and has its requested file too stays: someone has put it back from a copy.
 func (h *History) setAsideLate() {
 	isLate := func(instant timeline.Instant) bool {
-		if !slices.Contains(h.ended.Undone, instant.Time) {
+		// A savepoint has its commit's time, and no requested file.
+		if instant.Action == timeline.ActionSavepoint || !slices.Contains(h.ended.Undone, instant.Time) {
 			return false
 		}
 		_, whole := h.File(instant.Earlier(timeline.Requested))
@@ -65,5 +67,12 @@ func (h *History) setAsideLate() {
 	}
 }
 
-// Stragglers returns Ended.Stragglers, by which a view of the files hides those that were stored late.
-func (h *History) Stragglers() map[timeline.Time]bool { return h.ended.Stragglers }
+// Stragglers returns Ended.Stragglers and the Late instants, by which a view hides the files that were stored late.
+func (h *History) Stragglers() map[timeline.Time]bool {
+	all := map[timeline.Time]bool{}
+	for _, late := range h.Late {
+		all[late.Time] = false
+	}
+	maps.Copy(all, h.ended.Stragglers)
+	return all
+}

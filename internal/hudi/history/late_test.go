@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -21,18 +22,19 @@ func TestEveryListingSetsLateFilesAside(t *testing.T) {
 
 	for _, name := range []string{
 		pending + ".inflight", lone + ".commit", putBack + ".commit.requested", putBack + ".commit", other + ".inflight",
+		putBack + ".savepoint.inflight", putBack + ".savepoint",
 	} {
 		must.Do(t, st.Put(t.Context(), cfg.TimelineDir()+name, nil))
 	}
 	h = must.Get(h.Reload(t.Context(), cfg))
-	if len(h.Active) != 2 || h.Active[0].Time != putBack || h.Active[1].Time != other {
-		t.Errorf("active are %v, want %s and %s", h.Active, putBack, other)
+	if len(h.Active) != 3 || h.Active[1].Time != putBack || h.Active[2].Time != other {
+		t.Errorf("active are %v, want %s with its savepoint, and %s", h.Active, putBack, other)
 	}
 	if len(h.Late) != 2 || h.Late[0].Time != pending || h.Late[1].Time != lone {
 		t.Errorf("late are %v, want %s and %s", h.Late, pending, lone)
 	}
 	// Without this, a late data file of a write that is older than the timeline would pass for committed.
-	if _, watched := h.Stragglers()[lone]; !watched {
-		t.Error("the straggler is forgotten")
+	if got := h.Stragglers(); !maps.Equal(got, map[timeline.Time]bool{pending: false, lone: false}) {
+		t.Errorf("the stragglers are %v, want %s and %s", got, pending, lone)
 	}
 }

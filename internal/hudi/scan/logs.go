@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -80,14 +79,13 @@ func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([
 	if err != nil {
 		return nil, err
 	}
-	if whole && log.Size > 0 {
-		data := make([]byte, log.Size)
-		if _, err := reader.ReadAt(data, 0); err != nil {
+	file := &logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar()}
+	if whole {
+		if err := file.Fetch(); err != nil {
 			return nil, err
 		}
-		reader = bytes.NewReader(data)
 	}
-	return (&logfile.File{ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar()}).Blocks()
+	return file.Blocks()
 }
 
 type logLoader struct {

@@ -1,7 +1,6 @@
 package stats
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -183,11 +182,9 @@ func (t *tally) addFooter(file *pqread.File, field int) bool {
 func (m *measurement) log(reader *store.Reader) error {
 	file := &logfile.File{ReaderAt: reader, Name: m.file.Path, Size: reader.Size()}
 	if !m.store.IsLocal() && file.Size <= wholeLogBytes {
-		data := make([]byte, file.Size)
-		if _, err := io.ReadFull(io.NewSectionReader(reader, 0, file.Size), data); err != nil {
+		if err := file.Fetch(); err != nil {
 			return err
 		}
-		file.ReaderAt = bytes.NewReader(data)
 	}
 	blocks, err := file.Blocks()
 	for i := 0; i < len(blocks) && err == nil; i++ {
