@@ -159,7 +159,7 @@ func (l *ledger) asItIs(more ...options) options {
 func (l *ledger) sharedSettings() options {
 	l.t.Helper()
 	opts := options{}
-	for _, block := range testenv.Docs(l.t)["spark.md"] {
+	for _, block := range testenv.Docs(l.t)["docs/spark.md"] {
 		for line := range strings.Lines(block.Text) {
 			if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); block.Language == "properties" {
 				opts[name] = value
