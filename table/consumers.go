@@ -36,7 +36,7 @@ func (t *Table) Consumers(ctx context.Context) ([]Consumer, error) {
 			return nil, err
 		}
 		needs, _ := c.Needs(snap.History.Active)
-		consumers[i] = Consumer{c.Name, len(unread), needs, c.Updated, c.Token.String()}
+		consumers[i] = Consumer{c.Name, len(unread), needs, c.Updated, c.String()}
 	}
 	return consumers, nil
 }

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -107,16 +106,15 @@ func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([
 	if err != nil {
 		return nil, err
 	}
-	if whole && log.Size > 0 {
-		data := make([]byte, log.Size)
-		if _, err := reader.ReadAt(data, 0); err != nil {
+	file := &logfile.File{
+		ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar(), Memory: r.store.Room().Bound,
+	}
+	if whole {
+		if err := file.Fetch(); err != nil {
 			return nil, err
 		}
-		reader = bytes.NewReader(data)
 	}
-	return (&logfile.File{
-		ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar(), Memory: r.store.Room().Bound,
-	}).Blocks()
+	return file.Blocks()
 }
 
 type logLoader struct {
