@@ -182,7 +182,8 @@ func (s *staged) syncName() error {
 	if openfiles.RanOut(err) {
 		advice = openfiles.Advice(err)
 	}
-	return fault.Unknown.New("not_durable", "%s was written but may not survive a power cut: %v; %s", s.target, err, advice)
+	return fault.Unknown.New("not_durable",
+		"%s was written but may not survive a power cut: %v; %s", s.target, err, advice)
 }
 
 func (s *staged) syncDirs() error {

@@ -42,7 +42,8 @@ func appendsWithUpkeep() func(*bench, int) (string, error) {
 		each := func(c cost, n int) string {
 			return fmt.Sprintf("%d requests and %v", c.requests/n, (c.cpu / time.Duration(n)).Round(100*time.Microsecond))
 		}
-		return fmt.Sprintf("%d commits at %s each; at most %d active instants%s; a write then takes %s, %.2f times the first%s",
+		return fmt.Sprintf("%d commits at %s each; at most %d active instants%s\n"+
+			"    a write then takes %s, %.2f times the first%s",
 			commits, each(streamed, commits), active, verdict(active, 99), each(written, writes), growth,
 			verdict(growth, maxGrowth)), err
 	}

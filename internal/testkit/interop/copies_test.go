@@ -51,7 +51,7 @@ func (f *fares) archivePastTheLastClean() {
 	}
 	cleans := f.files("*.clean")
 	f.run("archive", "--keep-commits", "1")
-	if now := f.files("*.clean"); !slices.ContainsFunc(now, func(path string) bool { return !slices.Contains(cleans, path) }) {
+	if now := f.files("*.clean"); !someGone(now, cleans) {
 		f.t.Fatalf("the cleans were %v, and are %v", cleans, now)
 	}
 	f.check("after a clean of no files")
@@ -65,7 +65,8 @@ func TestSparkGoesOnAfterReplacedFilesWereMoved(t *testing.T) {
 		f.wantRefused("after the move", old)
 		sameRows(f.t, "collect --as-of", collected(f.t, f.dir, "--as-of", old.instant), old.rows)
 		sameRows(f.t, "Spark's time travel", f.spark.read(f.dir, options{"as.of.instant": recent.instant}), recent.rows)
-		since := slices.DeleteFunc(slices.Clone(last.rows), func(row string) bool { return slices.Contains(recent.rows, row) })
+		known := func(row string) bool { return slices.Contains(recent.rows, row) }
+		since := slices.DeleteFunc(slices.Clone(last.rows), known)
 		sameRows(f.t, "Spark's incremental read", f.sparkReadsSince(recent.instant), since)
 
 		f.sparkTakesOver()

@@ -77,6 +77,9 @@ var bugs = []bug{
 	{"an archive that uncovers replaced files", []edit{{
 		"protocol/archive/survey.go", "hides := len(commit.Replaced[partition]) > 0", "hides := false",
 	}}},
+	{"an archive that takes the last clean after a move", []edit{{
+		"protocol/txn/action_retain.go", `if tx.State.Copies.Through == "" {`, "if true {",
+	}}},
 	{"a delete that outlives its commit", []edit{{
 		"protocol/tombstone/tombstone.go", "f.name); listed {", "f.name); listed || true {",
 	}}},
