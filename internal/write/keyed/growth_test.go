@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -100,26 +101,29 @@ func TestWritesKeepAGroupsLogsFewAndChangeOnlyTheirOwnRows(t *testing.T) {
 	}
 }
 
-// Each commit waits until the next checkpoint has begun, if one can, so that every write finds its group frozen.
+// Each commit is late for the lease, so the next checkpoint begins first if it can, and finds its group frozen.
 func TestAStreamWhoseCommitsLagStillCompacts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		into := create(t, table.Spec{Type: "mor", Schema: countersSchema}, table.Options{})
 		write(t, into, table.WriteOptions{}, []string{counter(0)(1)})
+		var late atomic.Int64
 		var records []string
 		for n := range 60 {
 			records = append(records, counter(n)(1))
 		}
 		streamInto(t, into, records, 1, table.Options{
 			Intercept: func(_ context.Context, request table.Request, do func() error) error {
-				if request.Op == store.OpGet && strings.Contains(request.Key, "/instants/") {
+				takesLease := request.Op == store.OpGet && strings.HasSuffix(request.Key, "table_lock.json")
+				if takesLease && bytes.Contains(debug.Stack(), []byte("writer.commit(")) {
+					late.Add(1)
 					time.Sleep(time.Second)
 				}
 				return do()
 			},
 		})
 		got := exported(t, into, table.CollectOptions{})
-		if logs := liveFiles(t, into, "log"); logs > 18 || !slices.Equal(got, records[59:]) {
-			t.Errorf("the stream left %d logs and the rows %q", logs, got)
+		if logs := liveFiles(t, into, "log"); logs > 18 || !slices.Equal(got, records[59:]) || late.Load() < 60 {
+			t.Errorf("with %d late commits, the stream left %d logs and the rows %q", late.Load(), logs, got)
 		}
 	})
 }
