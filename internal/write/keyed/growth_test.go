@@ -113,8 +113,8 @@ func TestAStreamWhoseCommitsLagStillCompacts(t *testing.T) {
 		}
 		streamInto(t, into, records, 1, table.Options{
 			Intercept: func(_ context.Context, request table.Request, do func() error) error {
-				takesLease := request.Op == store.OpGet && strings.HasSuffix(request.Key, "table_lock.json")
-				if takesLease && bytes.Contains(debug.Stack(), []byte("writer.commit(")) {
+				if stack := string(debug.Stack()); strings.HasSuffix(request.Key, "table_lock.json") &&
+					strings.Contains(stack, "writer.commit(") && strings.Contains(stack, "lease.Acquire(") {
 					late.Add(1)
 					time.Sleep(time.Second)
 				}

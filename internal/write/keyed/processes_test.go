@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -63,5 +64,31 @@ func TestEightProcessesLeaveTheLatestRowOfEachKey(t *testing.T) {
 				t.Errorf("\n got %v\nwant %v", got, want)
 			}
 		})
+	}
+}
+
+func TestAppendsThatFillTheSameFilesAtOnceLoseAndDoubleNothing(t *testing.T) {
+	const processes, each = 4, 7
+	dir := filepath.Join(t.TempDir(), "t")
+	clitest.Run(t, "init", dir, "--schema", "id:long")
+	var crowd sync.WaitGroup
+	for process := range processes {
+		crowd.Go(func() {
+			for id := process * each; id < (process+1)*each; id++ {
+				// Every third append is first killed once it has stored its file, which it may have a claim for.
+				for _, faults := range []string{"kill-after upload *.parquet", ""}[min(id%3, 1):] {
+					cmd := clitest.WithFaults(clitest.Command(t, "write", dir, "--format", "csv"), faults)
+					cmd.Stdin = strings.NewReader(fmt.Sprintln("id\n" + strconv.Itoa(id)))
+					if result := clitest.Capture(cmd); faults == "" && result.Code != 0 {
+						t.Errorf("row %d: exit %d: %s", id, result.Code, result.Stderr)
+					}
+				}
+			}
+		})
+	}
+	crowd.Wait()
+	rows := strings.Fields(clitest.Run(t, "collect", dir, "--format", "jsonl"))
+	if len(rows) != processes*each || len(slices.Compact(slices.Sorted(slices.Values(rows)))) != len(rows) {
+		t.Errorf("the table has %q", rows)
 	}
 }
