@@ -3,7 +3,6 @@ package table
 import (
 	"io"
 
-	"github.com/hudictl/hudictl/internal/base/spill"
 	"github.com/hudictl/hudictl/internal/rowio/input"
 )
 
@@ -41,13 +40,13 @@ type Input struct {
 	MaxRejects *int64
 }
 
-func (in Input) options(opts Options) input.Options {
+func (t *Table) inputOptions(in Input) input.Options {
 	return input.Options{
 		Stdin: in.Stdin, Format: in.Format, Encoding: in.Encoding, Delimiter: in.Delimiter, NoQuotes: in.NoQuotes,
 		SkipRows: in.SkipRows, Header: in.Header, KeepBlank: in.KeepBlank, Sheet: in.Sheet,
 		Quotes: in.Quotes, Escape: in.Escape, TotalRows: in.TotalRows, UnitRow: in.UnitRow,
 		Nulls: in.Nulls, Decimal: in.Decimal, DateFormat: in.DateFormat, Timezone: in.Timezone, Casts: in.Casts,
 		TruncateTimes: in.TruncateTimes, Rejects: in.Rejects, MaxRejects: in.MaxRejects,
-		Log: opts.Logger, Memory: spill.Bound(opts.Memory),
+		Log: t.opts.Logger, Memory: t.client.Store.Room().Bound,
 	}
 }

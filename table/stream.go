@@ -69,7 +69,7 @@ func Stream(ctx context.Context, location string, in Input, how StreamOptions, o
 	write.Fills = how.Write.Upkeep == nil // a stream lets go of a claim that another wants
 	interval := cmp.Or(how.CheckpointInterval, 10*time.Second)
 	input, err := source.Open(in.Files, source.Options{
-		Input: in.options(t.opts), Follow: how.Follow,
+		Input: t.inputOptions(in), Follow: how.Follow,
 		Poll: min(max(interval/4, 20*time.Millisecond), time.Second),
 	})
 	if err != nil {

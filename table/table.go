@@ -11,7 +11,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -116,7 +115,7 @@ func locate(ctx context.Context, location string, opts Options) (*Table, error) 
 	if err != nil {
 		return nil, err
 	}
-	opts.Memory = cmp.Or(opts.Memory, spill.DefaultMemory)
+	opts.Memory = st.Room().Working()
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}

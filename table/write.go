@@ -112,7 +112,7 @@ func (t *Table) Write(ctx context.Context, in Input, opts WriteOptions) (WriteRe
 	if err != nil {
 		return WriteResult{}, err
 	}
-	how := in.options(t.opts)
+	how := t.inputOptions(in)
 	how.DryRun, how.Progress = opts.DryRun, func(rows, bytes, total int64) {
 		t.opts.Progress(Progress{Phase: "reading", Rows: rows, Bytes: bytes, TotalBytes: total})
 	}

@@ -134,7 +134,7 @@ func (l *List) Drain(use func(records []byte) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, block := range l.blocks {
-		if cap(block) >= minSpare {
+		if cap(block) >= minSpare && int64(cap(block)) <= max(s.budget/8, 2*maxBlock) {
 			s.spare, s.idle = append(s.spare, block), s.idle+int64(cap(block))
 		}
 	}

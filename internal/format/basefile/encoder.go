@@ -2,6 +2,7 @@ package basefile
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 	"strings"
 	"unsafe"
@@ -81,16 +82,24 @@ func (e *Encoder) Reserve(size int) { e.rows.Reserve(size) }
 
 // Reset forgets the rows. It keeps their memory, unless a large row has made that more than a group needs.
 func (e *Encoder) Reset() {
-	if e.rows.Size() > e.format.groupSize*3/2+1<<20 {
+	if e.oversized() {
 		*e = *e.format.NewEncoder()
+		runtime.GC()
 	}
 	e.rows.Reset()
 }
+
+// oversized reports whether the rows are far more than a group. Copies of such a row are made faster than
+// the collector would notice that the earlier ones are garbage, so it is called between them.
+func (e *Encoder) oversized() bool { return e.rows.Size() > e.format.groupSize*2+2<<20 }
 
 // Encode turns the rows into a group, and forgets them. If keyField is not negative, it is the table's
 // column that holds their keys. The body is good until the encoder's next use.
 func (e *Encoder) Encode(keyField int) (g *Group, body []byte) {
 	defer e.Reset()
+	if e.oversized() {
+		runtime.GC()
+	}
 	columns := e.rows.Columns
 	if own := columns[keyColumn]; keyField >= 0 && e.format.metaFields {
 		columns[keyColumn] = columns[e.format.layout.FirstLeaf(metaColumns+keyField)]

@@ -129,11 +129,11 @@ type entry struct {
 func (s *Sorter) sortHeld(emit emitter) error {
 	held, entries := s.held, make([]entry, 0, s.heldRows)
 	// A merge has a piece of each run in hand, and as much again that it is done with.
-	pieceRows := max(1, s.heldRows*max(s.memory/(2*fanIn), min(s.memory/8, smallPiece))/max(1, s.heldBytes))
+	pieceBytes := max(s.memory/(2*fanIn), min(s.memory/8, smallPiece))
 	s.held, s.heldRows, s.heldBytes = nil, 0, 0
-	keys := make([]*array.Binary, len(held))
+	keys, rowBytes := make([]*array.Binary, len(held)), make([]int64, len(held))
 	for i, record := range held {
-		keys[i] = keysIn(record)
+		keys[i], rowBytes[i] = keysIn(record), arrays.Size(record)/max(record.NumRows(), 1)
 		for row := range keys[i].Len() {
 			var start [16]byte
 			copy(start[:], keys[i].Value(row))
@@ -149,10 +149,10 @@ func (s *Sorter) sortHeld(emit emitter) error {
 		return cmp.Or(order, cmp.Compare(a.record, b.record), cmp.Compare(a.row, b.row))
 	})
 	var chosen []arrays.Run
-	for piece := range slices.Chunk(entries, int(pieceRows)) {
+	for len(entries) > 0 {
 		chosen = chosen[:0]
-		for _, e := range piece {
-			chosen = arrays.AppendRow(chosen, e.record, e.row)
+		for size := int64(0); size <= pieceBytes && len(entries) > 0; entries = entries[1:] {
+			chosen, size = arrays.AppendRow(chosen, entries[0].record, entries[0].row), size+rowBytes[entries[0].record]
 		}
 		if err := s.gather(held, chosen, emit); err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 
 // Expected returns about the most that the rows of files of a stored size take once they are decoded, as a rule.
 // A caller that reads many slices at once decides by this how many, and sets Options.Concurrent for the exceptions.
-func Expected(stored int64) int64 { return 2<<20 + 8*stored }
+func Expected(stored int64) int64 { return 256<<10 + 8*stored }
 
 // allowance is what one call of Map has of the table's room.
 type allowance struct {
@@ -46,9 +46,9 @@ func (s *Scanner) newAllowance(ctx context.Context, all []fileview.Slice) *allow
 // batchRoom returns the bytes at which a batch must end.
 func (a *allowance) batchRoom() (int64, error) {
 	if a.decoded.Load() < a.expected {
-		return min(2*a.batchBytes, a.expected/int64(ahead())), nil
+		return min(a.batchBytes*3/2, a.expected/int64(ahead())), nil
 	}
-	return 2 * a.batchBytes, a.beyond()
+	return a.batchBytes * 3 / 2, a.beyond()
 }
 
 // leave is called once no task is left.
@@ -57,7 +57,20 @@ func (a *allowance) leave() {
 	for i := range a.held {
 		room.Hold(&a.held[i], 0)
 	}
-	if a.hasPlace {
+	if a.hasPlace && a.kept != nil {
+		*a.kept = true
+	} else if a.hasPlace {
 		<-room.Unexpected
+	}
+}
+
+// KeepingPlace returns a scanner for one Concurrent read, whose rows count as held until release is called.
+func (s *Scanner) KeepingPlace() (_ *Scanner, release func()) {
+	own := *s
+	own.kept = new(bool)
+	return &own, func() {
+		if *own.kept {
+			<-s.store.Room().Unexpected
+		}
 	}
 }

@@ -85,7 +85,9 @@ type Scanner struct {
 	skip          func(Stats) bool
 	wanted        *keySet
 	concurrent    bool
-	// batchBytes is about the size of a batch, which ends at twice that or with a large row.
+	// kept, if not nil, is set by a read that leaves its place to KeepingPlace.
+	kept *bool
+	// batchBytes is about the size of a batch, which ends at half as much again or with a large row.
 	batchBytes int64
 }
 
@@ -118,7 +120,7 @@ func New(
 
 func (t *table) newScanner(options Options) (*Scanner, error) {
 	s := &Scanner{table: t, skip: options.Skip, concurrent: options.Concurrent}
-	s.batchBytes = min(max(t.store.Room().Part(16*ahead()), minBatchBytes), maxBatchBytes)
+	s.batchBytes = min(max(t.store.Room().Part(32*ahead()), minBatchBytes), maxBatchBytes)
 	if options.Columns == nil {
 		options.Columns = t.own.Names()
 	}

@@ -154,6 +154,9 @@ func logBytes(all ...fileview.Slice) (size int64) {
 }
 
 func (c copying) copy(ctx context.Context, work Copy) ([]timeline.WriteStat, error) {
+	var release func()
+	c.whole, release = c.whole.KeepingPlace()
+	defer release()
 	out := &output{copying: c, work: work, next: work.First}
 	defer out.abort()
 	write := func(record arrow.RecordBatch) error { return out.write(ctx, record) }
@@ -192,7 +195,7 @@ func (c copying) readSorted(ctx context.Context, all []fileview.Slice, emit sink
 		return err
 	}
 	// The runs are merged on one core while the rows are encoded on another.
-	sorted := make(chan arrow.RecordBatch, 16)
+	sorted := make(chan arrow.RecordBatch, 8)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(sorted)

@@ -181,7 +181,7 @@ func (b *Buffer) deliver(p *packedBatch, seq int64) error {
 		b.early[seq] = earlyBatch{packedBatch: p}
 		return nil
 	}
-	defer b.spareBatches.Put(p)
+	defer b.recycle(p)
 	if seq != b.next {
 		b.early[seq] = earlyBatch{&packedBatch{pieces: slices.Clone(p.pieces)}, b.raw.NewList()}
 		return b.early[seq].list.Append(p.data)
@@ -201,11 +201,18 @@ func (b *Buffer) deliver(p *packedBatch, seq int64) error {
 	}
 }
 
+// recycle keeps a batch's memory for another, unless it has held a large row.
+func (b *Buffer) recycle(p *packedBatch) {
+	if int64(len(p.data)) <= max(b.groupSize, 4<<20) {
+		b.spareBatches.Put(p)
+	}
+}
+
 func (b *Buffer) distributeEarly(p earlyBatch) error {
 	if p.list != nil {
 		return p.list.Drain(func(data []byte) error { return b.distribute(p.pieces, data) })
 	}
-	defer b.spareBatches.Put(p.packedBatch)
+	defer b.recycle(p.packedBatch)
 	return b.distribute(p.pieces, p.data)
 }
 
