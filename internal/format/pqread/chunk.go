@@ -3,6 +3,7 @@ package pqread
 import (
 	"cmp"
 	"errors"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -146,22 +147,25 @@ func (f *File) prefetch(chunks []*chunk) {
 	}
 }
 
-// spare holds the page buffers of columns that have been read to their end.
-var spare sync.Pool
+// spare holds the page buffers of columns that have been read to their end, by the bits of their size,
+// so that a small page never takes a large buffer.
+var spare [26]sync.Pool
 
 // sized returns a buffer of n bytes with any content: the given one, if it is large enough.
 func sized(buffer []byte, n int) []byte {
 	if cap(buffer) >= n {
 		return buffer[:n]
 	}
-	if pooled, ok := spare.Get().(*[]byte); ok && cap(*pooled) >= n {
-		return (*pooled)[:n]
+	if class := bits.Len(uint(n + n/8)); class < len(spare) {
+		if pooled, ok := spare[class].Get().(*[]byte); ok && cap(*pooled) >= n {
+			return (*pooled)[:n]
+		}
 	}
 	return make([]byte, n, n+n/8)
 }
 
 func recycle(buffer []byte) {
-	if cap(buffer) > 0 && cap(buffer) <= 4*maxRemoteWindow {
-		spare.Put(&buffer)
+	if class := bits.Len(uint(cap(buffer))); class > 0 && class < len(spare) {
+		spare[class].Put(&buffer)
 	}
 }

@@ -28,6 +28,8 @@ type Large struct {
 	// byShare has rows of the plan's columns, and then their key, kind and place. byPosition has the outputs and a place.
 	byShare, byPosition *rowsort.Sorter
 	layouts             []layout
+	// sieve has a bit set for the hash of each logged key. Most base rows that the logs lack thus skip the first sort.
+	sieve []uint64
 	// logged counts the rows and deletes of the logs. firsts has a bit for each, which is set if its key was new.
 	logged int64
 	firsts []uint64
@@ -77,6 +79,7 @@ func (p *Plan) NewLarge(outputs []int, logBytes, memory int64) *Large {
 	return &Large{
 		plan: p, outputs: outputs, seed: maphash.MakeSeed(), shares: uint64(min(minShares+logBytes/shareBytes, maxShares)),
 		byShare: sorter(all, arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int32), byPosition: sorter(outputs),
+		sieve: make([]uint64, memory/32+1),
 	}
 }
 
@@ -98,9 +101,40 @@ func (l *Large) nextLogged(int) int64 {
 	return l.logged - 1
 }
 
-// AddBase takes rows of the base file, with all columns.
+// AddBase takes the wanted rows of the base file, with all columns.
 func (l *Large) AddBase(rows *Rows, position func(row int) int64) error {
-	return l.add(rows, fromBase, func(row int) int64 { return last | position(row) })
+	var doubtful, unchanged []int32
+	var places []int64
+	for row := range rows.Keys.Len() {
+		if word, bit := l.sieveBit(maphash.String(l.seed, rows.Keys.Value(row))); *word&bit != 0 {
+			doubtful = append(doubtful, int32(row))
+		} else {
+			unchanged, places = append(unchanged, int32(row)), append(places, position(row))
+		}
+	}
+	if len(unchanged) > 0 {
+		outputs := make([]arrow.Array, len(l.outputs))
+		for i, column := range l.outputs {
+			outputs[i] = rows.Columns[column]
+		}
+		outputs, err := arrays.Take(outputs, arrays.RunsOf(unchanged))
+		if err == nil {
+			err = addPlaced(l.byPosition, outputs, places)
+		}
+		if err != nil || len(doubtful) == 0 {
+			return err
+		}
+	}
+	rows, err := rows.take(arrays.RunsOf(doubtful))
+	if err != nil {
+		return err
+	}
+	return l.add(rows, fromBase, func(row int) int64 { return last | position(int(doubtful[row])) })
+}
+
+func (l *Large) sieveBit(hash uint64) (word *uint64, bit uint64) {
+	i, _ := bits.Mul64(hash, uint64(len(l.sieve)))
+	return &l.sieve[i], 1 << (hash & 63)
 }
 
 func (l *Large) add(rows *Rows, from source, number func(row int) int64) error {
@@ -119,7 +153,10 @@ func (l *Large) add(rows *Rows, from source, number func(row int) int64) error {
 	}
 	kind, kinds, places := int32(slices.Index(l.layouts, own))<<stateBits, make([]int32, count), make([]int64, count)
 	for row := range count {
-		share := int64(maphash.String(l.seed, rows.Keys.Value(row)) % l.shares)
+		hash := maphash.String(l.seed, rows.Keys.Value(row))
+		word, bit := l.sieveBit(hash)
+		*word |= bit
+		share := int64(hash % l.shares)
 		kinds[row], places[row] = kind|int32(rows.state(int32(row))), share<<(numberBits+1)|number(row)
 	}
 	columns = append(columns, rows.Keys, arrays.Flat(arrow.PrimitiveTypes.Int32, count, arrays.Buffer(kinds)))
@@ -138,7 +175,7 @@ func cutPlaces(record arrow.RecordBatch) ([]arrow.Array, []int64) {
 
 // Merge does all the work that comes before the first row.
 func (l *Large) Merge(ctx context.Context, wanted Select) error {
-	l.firsts = make([]uint64, l.logged/64+1)
+	l.firsts, l.sieve = make([]uint64, l.logged/64+1), nil
 	s := share{Large: l, wanted: wanted, log: l.plan.NewLog()}
 	err := l.byShare.Drain(ctx, func(record arrow.RecordBatch) (err error) {
 		columns, places := cutPlaces(record)

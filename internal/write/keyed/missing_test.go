@@ -1,0 +1,31 @@
+package keyed_test
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/hudictl/hudictl/internal/testkit/must"
+	"github.com/hudictl/hudictl/table"
+)
+
+// The records of key 1 fill the sorter many times over, so its row is carried from piece to piece.
+func TestAKeyKeepsItsColumnsThroughManyRecords(t *testing.T) {
+	const count = 30_000
+	into := create(t, table.Spec{Schema: "id:long,stored:string,early:string,n:long"}, table.Options{Memory: 1 << 20})
+	write(t, into, table.WriteOptions{}, []string{`{"id":1,"stored":"s","early":"x","n":0}`, `{"id":2,"stored":"t"}`})
+	records := append([]string{`{"id":1,"early":"e"}`}, spelled(0, count, 1, func(n int) string {
+		return fmt.Sprintf(`{"id":%d,"n":%d}`, 1+n%1000/999, n)
+	})...)
+	if done := write(t, into, table.WriteOptions{MissingColumns: "keep"}, records); done.Updated != count+1 {
+		t.Errorf("counted %+v", done)
+	}
+	var out bytes.Buffer
+	_, err := into.Export(t.Context(), &out, table.ExportOptions{})
+	must.Do(t, err)
+	want := `{"id":1,"stored":"s","early":"e","n":29998} {"id":2,"stored":"t","early":null,"n":29999}`
+	if got := strings.Join(strings.Fields(out.String()), " "); got != want {
+		t.Errorf("got %s", got)
+	}
+}
