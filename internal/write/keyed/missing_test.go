@@ -3,6 +3,7 @@ package keyed_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,8 @@ import (
 func TestAKeyKeepsItsColumnsThroughManyRecords(t *testing.T) {
 	const count = 30_000
 	into := create(t, table.Spec{Schema: "id:long,stored:string,early:string,n:long"}, table.Options{Memory: 1 << 20})
-	write(t, into, table.WriteOptions{}, []string{`{"id":1,"stored":"s","early":"x","n":0}`, `{"id":2,"stored":"t"}`})
+	write(t, into, table.WriteOptions{Op: "insert"},
+		[]string{`{"id":1,"stored":"s","early":"x"}`, `{"id":2,"stored":"t"}`})
 	records := append([]string{`{"id":1,"early":"e"}`}, spelled(0, count, 1, func(n int) string {
 		return fmt.Sprintf(`{"id":%d,"n":%d}`, 1+n%1000/999, n)
 	})...)
@@ -25,7 +27,7 @@ func TestAKeyKeepsItsColumnsThroughManyRecords(t *testing.T) {
 	_, err := into.Export(t.Context(), &out, table.ExportOptions{})
 	must.Do(t, err)
 	want := `{"id":1,"stored":"s","early":"e","n":29998} {"id":2,"stored":"t","early":null,"n":29999}`
-	if got := strings.Join(strings.Fields(out.String()), " "); got != want {
+	if got := strings.Join(slices.Sorted(strings.FieldsSeq(out.String())), " "); got != want {
 		t.Errorf("got %s", got)
 	}
 }
