@@ -47,8 +47,8 @@ func (l Limit) Passed() string {
 		phrase.Bytes(l.Bytes), phrase.Bytes(l.bound.bytes()))
 }
 
-// Room is the quarter of the working memory that all reads of a table share for the rows of logs. Nobody waits for that,
-// since one read may be held up by another's consumer.
+// Room is the quarter of the working memory that all reads of a table share for the rows of logs.
+// Nobody waits for that, since one read may be held up by another's consumer.
 type Room struct {
 	Bound
 	// Sorting has an element for each read that sorts its logs on disk, and Unexpected one for each whose rows

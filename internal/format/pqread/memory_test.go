@@ -60,7 +60,7 @@ func TestBatchesAreBoundedByBytes(t *testing.T) {
 		"dictionary": {snappy},
 		"plain":      {plain, snappy},
 		"version 2":  {plain, parquet.WithDataPageVersion(parquet.DataPageV2), parquet.WithCompression(compress.Codecs.Zstd)},
-		"prefixes":   append(encodings(parquet.Encodings.DeltaByteArray, "s"), parquet.WithBatchSize(20),
+		"prefixes": append(encodings(parquet.Encodings.DeltaByteArray, "s"), parquet.WithBatchSize(20),
 			parquet.WithDataPageSize(1<<20)),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -45,8 +45,8 @@ func upsertsOfTenths() (lines []string) {
 	return lines
 }
 
-// withinMemory runs command lines at the default --memory and at 128MiB, and gives the peak of each. In a line, T is the
-// table and @JOB.FORMAT an input of memory.py. The line "drop" removes the table.
+// withinMemory runs command lines at the default --memory and at 128MiB, and gives the peak of each.
+// In a line, T is the table and @JOB.FORMAT an input of memory.py. The line "drop" removes the table.
 func withinMemory(lines ...string) func(*bench) (string, error) {
 	return func(b *bench) (report string, _ error) {
 		commands := make([][]string, len(lines))
