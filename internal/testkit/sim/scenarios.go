@@ -160,7 +160,8 @@ func upkeepScenarios() []Scenario {
 	replaced := slices.Concat(loaded(), steps(consume("consumer"), upsert(2, "", 0, 1), insert(3, ""), cluster(false),
 		insert(4, "")))
 	moved := slices.Concat(replaced, steps(moveReplaced(1)))
-	past := steps(lookBack{asOf: 4}.command(), consume("consumer"))
+	// The consumer reads first, since it holds a short timeline.
+	past := steps(consume("consumer"), archive(1), lookBack{asOf: 4}.command())
 	// A metadata table holds the archive back until it has been compacted.
 	old := slices.Concat(aged(10), steps(archive(5)))
 	diverged := slices.Concat(loaded(), steps(save("s"), upsert(2, "p", 0, 1), checkpoint("p", "a"), publish("p"),
@@ -186,11 +187,12 @@ func upkeepScenarios() []Scenario {
 		},
 		{
 			Name: "move of replaced files", reaches: "state: a replaced file is moved",
-			withMetadata: true, before: replaced, command: moveReplaced(1), after: append(steps(archive(1)), past...),
+			withMetadata: true, before: replaced, command: moveReplaced(1), after: past,
 		},
 		{
 			Name: "archive of the last clean after a move", reaches: "state: a commit is archived", on: only(Kinds[0]),
-			before: slices.Concat(moved, steps(insert(5, ""), insert(6, ""))), command: archive(1), after: past,
+			before:  slices.Concat(moved, steps(insert(5, ""), insert(6, ""), consume("consumer"))),
+			command: archive(1), after: steps(lookBack{asOf: 6}.command()),
 		},
 		{
 			Name: "clean of moved files", reaches: "state: the copy of a replaced file is deleted", on: only(Kinds[3]),
