@@ -46,7 +46,7 @@ func affectedPartitions(ctx context.Context, table existing.Table, filter *where
 	if table.Columns == nil {
 		return nil, true, nil
 	}
-	view, err := table.View(ctx, nil)
+	view, err := matchingView(ctx, table, filter)
 	if err != nil {
 		return nil, false, err
 	}
@@ -59,6 +59,20 @@ func affectedPartitions(ctx context.Context, table existing.Table, filter *where
 		}
 	}
 	return affected, whole, nil
+}
+
+// matchingView lists only the partitions that a filter leaves, where their paths tell.
+func matchingView(ctx context.Context, table existing.Table, filter *where.Filter) (*fileview.View, error) {
+	choice := filter.Partitions(table.Config, table.Columns, false)
+	if choice == nil {
+		return table.View(ctx, nil)
+	}
+	listing, err := fileview.ListChosen(ctx, table.Store, table.Config, table.History, choice)
+	if err != nil {
+		return nil, err
+	}
+	keep := func(partition, _ string) bool { return choice.Has(partition) }
+	return listing.View(ctx, fileview.Options{Staged: table.Staged, Keep: keep})
 }
 
 // deleteWhere drops the rows of some partitions that match a filter, or all if it is nil.

@@ -11,7 +11,7 @@ const (
 	// While files come, the pause is busyRest times as long as a look. While none does, it is idleRest times the
 	// look's processor time, and for a bucket as long as makes one request of a thousand keys a second.
 	busyRest      = 4
-	idleRest      = 50
+	idleRest      = 80
 	restPerObject = time.Millisecond
 )
 

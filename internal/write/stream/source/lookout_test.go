@@ -22,11 +22,11 @@ func TestThePausesBetweenLooks(t *testing.T) {
 		want  []time.Duration
 	}{
 		"few files":       {effort{took: time.Millisecond}, "fnnN", []time.Duration{1, 1, 1, 1}},
-		"silence":         {many, "fnnn", []time.Duration{1, 12, 12, 12}},
-		"deliveries":      {many, "FFnFFf", []time.Duration{1, 1, 12, 1, 1, 12}},
-		"needless alarms": {many, "FNNNNNNFN", []time.Duration{1, 1, 2, 4, 8, 12, 12, 1, 1}},
-		"silence mends":   {many, "FNNNnN", []time.Duration{1, 1, 2, 4, 12, 1}},
-		"a bucket":        {effort{took: second / 4, objects: 20_000}, "FNNNNNNF", []time.Duration{1, 1, 2, 4, 8, 16, 20, 1}},
+		"silence":         {many, "fnnn", []time.Duration{1, 20, 20, 20}},
+		"deliveries":      {many, "FFnFFf", []time.Duration{1, 1, 20, 1, 1, 20}},
+		"needless alarms": {many, "FNNNNNNFN", []time.Duration{1, 1, 2, 4, 8, 16, 20, 1, 1}},
+		"silence mends":   {many, "FNNNnN", []time.Duration{1, 1, 2, 4, 20, 1}},
+		"a bucket":        {effort{objects: 10_000}, "FNNNNNNF", []time.Duration{1, 1, 2, 4, 8, 10, 10, 1}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			l := &lookout{poll: second, effort: c.look}
