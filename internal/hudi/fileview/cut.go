@@ -134,7 +134,7 @@ func (c *cut) whole(file File) bool {
 // needs returns how much of the archived timeline the view depends on, as far as what has been read can tell.
 func (c *cut) needs() depth {
 	needs := activeOnly
-	if c.options.Include != nil {
+	if c.options.Include != nil && !c.options.IncludesArchived {
 		needs = archivedInstants
 	}
 	// A replacecommit that was archived past a savepoint may have replaced the saved files.

@@ -1,6 +1,7 @@
 package fileview
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/format/config"
@@ -98,7 +99,7 @@ func (c *cut) placeOf(g *group, file *File) timeline.Time {
 	namedForSlice := !file.IsLog() || c.version.SharesLogs() ||
 		// An upgraded table still has the logs that it had before.
 		slices.ContainsFunc(file.Writes, func(w Write) bool { return w.Instant != file.Instant }) ||
-		slices.ContainsFunc(g.files, func(f *File) bool { return !f.IsLog() && f.Instant == file.Instant })
+		g.hasBaseAt(file.Instant)
 	instant, completed := c.completed[file.Instant]
 	switch {
 	case namedForSlice:
@@ -114,4 +115,9 @@ func (c *cut) placeOf(g *group, file *File) timeline.Time {
 		return afterAll
 	}
 	return file.Instant
+}
+
+func (g *group) hasBaseAt(at timeline.Time) bool {
+	i, _ := slices.BinarySearchFunc(g.files, at, func(f *File, at timeline.Time) int { return cmp.Compare(f.Instant, at) })
+	return i < len(g.files) && g.files[i].Instant == at && !g.files[i].IsLog() // a base file has version 0
 }

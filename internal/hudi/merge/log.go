@@ -41,6 +41,9 @@ type Log struct {
 	stored, kept int
 	// bytes is the size of the chunks.
 	bytes int64
+	// whole is the first chunk that SetAside has not seen, and asideRowBytes the most that it took of a chunk's mean row.
+	whole         int
+	asideRowBytes int64
 	// partial says that some rows lack columns.
 	partial bool
 

@@ -65,6 +65,28 @@ func (l *Log) Inserts(from, to int, wanted Select) *Result {
 	return result
 }
 
+// Places returns the positions among the log's keys, in order, of those of some keys that it has.
+func (l *Log) Places(keys []string) (places []int32) {
+	for _, key := range keys {
+		if entry, _, _ := l.find(key); entry >= 0 {
+			places = append(places, entry)
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// InsertsAt is Inserts for some positions.
+func (l *Log) InsertsAt(places []int32) *Result {
+	result := &Result{plan: l.plan, chunks: l.chunks}
+	for _, entry := range places {
+		if !l.inBase[entry].Load() {
+			result.add(l.version(entry), entry)
+		}
+	}
+	return result
+}
+
 func (r *Result) add(v version, position int32) {
 	if r.chunks.state(v) != live {
 		return
@@ -80,6 +102,9 @@ func (r *Result) add(v version, position int32) {
 
 // Column builds one of the plan's columns. A partial row that had no other to fill it has the column's default.
 func (r *Result) Column(column int) (arrow.Array, error) {
+	if err := r.readBack(); err != nil {
+		return nil, err
+	}
 	field, runs := r.plan.fields[column], r.runs
 	if r.mixes != nil {
 		runs = r.mixedRuns(column)

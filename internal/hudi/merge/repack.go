@@ -29,7 +29,7 @@ func (l *Log) repack() error {
 	}
 	l.eachRef(func(at *ref) { places[at.chunk][at.row] = 1 })
 	packed, moved := chunks{nil}, make([]int32, len(l.chunks))
-	l.stored, l.bytes = 0, 0
+	l.stored, l.bytes, l.whole = 0, 0, 0
 	for i, rows := range l.chunks {
 		runs, count := renumber(places[i])
 		if count == 0 {
@@ -73,7 +73,7 @@ func (r *Rows) take(runs []arrays.Run) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	taken := &Rows{Keys: keys.(*array.String), Columns: make([]arrow.Array, len(r.Columns))}
+	taken := &Rows{Keys: keys.(*array.String), Columns: make([]arrow.Array, len(r.Columns)), aside: r.aside.take(runs)}
 	for i, column := range r.Columns {
 		switch column {
 		case nil:

@@ -18,6 +18,8 @@ type Rows struct {
 
 	// states is nil if none of the rows is a delete.
 	states []state
+	// aside is nil unless some columns are nil because they are out of memory.
+	aside *aside
 }
 
 type state uint8

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 
@@ -27,6 +28,7 @@ func (r *reading) findBlocks(ctx context.Context) error {
 	if len(r.slice.Logs) == 0 {
 		return nil
 	}
+	r.group = r.earlier.group(r.slice)
 	files, err := r.readBlocks(ctx)
 	if err == nil {
 		r.blocks, err = blocksInForce(r.slice, files)
@@ -40,6 +42,9 @@ var errCrowded = errors.New("the logs do not fit in memory")
 func (r *reading) loadLogs(ctx context.Context) error {
 	if len(r.blocks) == 0 {
 		return nil
+	}
+	if loaded, err := r.group.load(ctx, r); loaded || err != nil {
+		return err
 	}
 	log, room := r.plan.NewLog(), r.store.Room()
 	err := r.applyBlocks(ctx, log, func() error {
@@ -85,7 +90,13 @@ func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
 	group.SetLimit(logRequests)
 	// The first of a slice's remote logs are fetched whole, with one request a file.
 	var held int64
+	var fresh []int
 	for i, log := range r.slice.Logs {
+		if blocks, known := r.group.blocksOf(r, log); known {
+			files[i] = blocks
+			continue
+		}
+		fresh = append(fresh, i)
 		whole := !r.store.IsLocal() && held+log.Size <= r.store.Room().Part(16)
 		if whole {
 			held += log.Size
@@ -98,23 +109,34 @@ func (r *reading) readBlocks(ctx context.Context) ([][]*logfile.Block, error) {
 			return err
 		})
 	}
-	return files, group.Wait()
+	err := group.Wait()
+	for i := 0; err == nil && r.group != nil && i < len(fresh); i++ {
+		r.group.note(r, r.slice.Logs[fresh[i]], files[fresh[i]])
+	}
+	return files, err
 }
 
 func (r *reading) readLog(ctx context.Context, log fileview.File, whole bool) ([]*logfile.Block, error) {
-	reader, err := newReader(ctx, r.store, log)
+	reader, err := r.openLog(ctx, log)
 	if err != nil {
 		return nil, err
 	}
 	file := &logfile.File{
 		ReaderAt: reader, Name: log.Path, Size: log.Size, Calendar: r.config.Calendar(), Memory: r.store.Room().Bound,
 	}
-	if whole {
+	if whole && r.group == nil { // a kept log would hold on to its bytes
 		if err := file.Fetch(); err != nil {
 			return nil, err
 		}
 	}
 	return file.Blocks()
+}
+
+func (r *reading) openLog(ctx context.Context, log fileview.File) (io.ReaderAt, error) {
+	if r.group != nil {
+		return r.group.open(r, log)
+	}
+	return newReader(ctx, r.store, log)
 }
 
 type logLoader struct {

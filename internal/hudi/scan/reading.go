@@ -41,6 +41,8 @@ type reading struct {
 	layout *layout
 	// blocks holds those of the logs that are in force, until they are in log.
 	blocks []*logfile.Block
+	// group is nil unless the scanner has a Kept.
+	group *keptGroup
 	// log is nil if the logs change nothing that is read. held is what it has of the table's room.
 	log  *merge.Log
 	held *int64
@@ -61,7 +63,11 @@ func (r *reading) open(ctx context.Context) error {
 		}
 		return openBase(ctx, r.store, *r.slice.Base, r.config.Calendar())
 	})
+	var logged []string
 	err := r.findBlocks(ctx)
+	if err == nil && r.loggedBy != "" && r.wanted == nil {
+		logged, err = r.loggedKeys(ctx, r.loggedBy)
+	}
 	if err == nil {
 		err = r.loadLogs(ctx)
 	}
@@ -70,6 +76,9 @@ func (r *reading) open(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	if logged != nil {
+		r.wantOnly(logged)
 	}
 	return r.openSpans()
 }
@@ -166,6 +175,9 @@ func (r *reading) eachTask(ctx context.Context, run func(task) error) error {
 	if r.log == nil {
 		return nil
 	}
+	if r.wanted != nil {
+		return r.eachWantedInsert(run)
+	}
 	baseRows, step := r.baseRows(), r.loggedBatchRows()
 	for from := max(r.from-baseRows, 0); from < int64(r.log.Keys()); from += step {
 		err := run(func(context.Context, func(Batch) error) (Batch, error) {
@@ -188,10 +200,10 @@ func (r *reading) baseRows() int64 {
 
 // loggedBatchRows returns the most rows of a batch, any of which may come from the log.
 func (r *reading) loggedBatchRows() int64 {
-	if r.log == nil || r.log.Size() <= r.batchBytes {
+	if r.log == nil || r.log.FullSize() <= r.batchBytes {
 		return batchRows
 	}
-	return min(max(r.batchBytes*int64(r.log.Keys())/r.log.Size(), 1), batchRows)
+	return min(max(r.batchBytes*int64(r.log.Keys())/r.log.FullSize(), 1), batchRows)
 }
 
 // merged builds the batch of rows whose positions count from first.

@@ -33,6 +33,10 @@ type Options struct {
 	Skip func(Stats) bool
 	// RecordKeys, if not nil, holds the keys of the only rows that are wanted. It is ignored without meta fields.
 	RecordKeys []string
+	// LoggedBy, if not empty, says that only rows which that write brought are wanted. Others may come all the same.
+	LoggedBy timeline.Time
+	// Kept, if not nil, has what earlier scans made of the logs.
+	Kept *Kept
 	// Concurrent says that many reads run at once, and that the consumer of none waits for another read.
 	// Those whose rows prove larger than Expected then go on only a few at a time.
 	Concurrent bool
@@ -61,9 +65,10 @@ func (b Batch) Position(row int) int64 {
 
 // table is what all scanners of a table have in common.
 type table struct {
-	store  *store.Store
-	config *config.Table
-	own    *schema.Schema
+	store   *store.Store
+	config  *config.Table
+	history *history.History
+	own     *schema.Schema
 	// all has the meta columns too. So has stored, in which a number that is shown as text is still a number.
 	all, stored *schema.Schema
 	// versions is nil unless the table tracks its columns by id.
@@ -84,6 +89,8 @@ type Scanner struct {
 	plan          *merge.Plan
 	skip          func(Stats) bool
 	wanted        *keySet
+	loggedBy      timeline.Time
+	earlier       *Kept
 	concurrent    bool
 	// kept, if not nil, is set by a read that leaves its place to KeepingPlace.
 	kept *bool
@@ -101,7 +108,7 @@ func New(
 	if s == nil {
 		s = new(schema.Schema)
 	}
-	t := &table{store: st, config: cfg, own: s, all: s.WithMeta()}
+	t := &table{store: st, config: cfg, history: h, own: s, all: s.WithMeta()}
 	t.all.Fields = append(t.all.Fields, textField(schema.OperationColumn))
 	t.rules, t.unmergeable = merge.RulesOf(cfg)
 	at := options.SchemaAt
@@ -120,6 +127,7 @@ func New(
 
 func (t *table) newScanner(options Options) (*Scanner, error) {
 	s := &Scanner{table: t, skip: options.Skip, concurrent: options.Concurrent}
+	s.loggedBy, s.earlier = options.LoggedBy, options.Kept
 	s.batchBytes = min(max(t.store.Room().Part(32*ahead()), minBatchBytes), maxBatchBytes)
 	if options.Columns == nil {
 		options.Columns = t.own.Names()

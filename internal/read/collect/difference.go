@@ -35,8 +35,10 @@ func (s *step) difference(ctx context.Context, files []timeline.WriteStat, repla
 	}
 	if s.token.Query.Changes {
 		carries := len(replaced) > 0 && s.pinned.Config.MetaFields
-		deletes := subtraction{op: opDelete, identity: s.keyColumns(), carries: carries}
-		if err := s.subtract(ctx, before, after, deletes); err != nil {
+		deletes := subtraction{op: opDelete, identity: s.keyColumns(), carries: carries, loggedBy: s.hints.LoggedBy}
+		whole := *s
+		whole.hints.LoggedBy = "" // both sides must be narrowed alike
+		if err := whole.subtract(ctx, before, after, deletes); err != nil {
 			return err
 		}
 	}
@@ -79,6 +81,8 @@ type subtraction struct {
 	from     *origin
 	// carries says that a replaced group's rows may live on in new groups of its partition, with their commit times.
 	carries bool
+	// loggedBy is the step's commit if its logs come after all others.
+	loggedBy timeline.Time
 }
 
 func (s *step) subtract(ctx context.Context, these, others []fileview.Slice, sub subtraction) error {
@@ -97,19 +101,38 @@ func (s *step) subtract(ctx context.Context, these, others []fileview.Slice, sub
 				return err
 			}
 		}
-		counterparts := cmp.Or(carried, newTally(sub.identity))
 		if counterpart, found := other[groupOf(slice)]; found {
-			counterparts, err = s.tally(ctx, sub.identity, []fileview.Slice{counterpart}, nil)
+			err = s.subtractGroup(ctx, slice, counterpart, row, sub)
+		} else {
+			err = s.unmatched(ctx, slice, row, cmp.Or(carried, newTally(sub.identity)), sub)
 		}
 		if err != nil {
-			return err
-		}
-		if err := s.unmatched(ctx, slice, row, counterparts, sub); err != nil {
 			return err
 		}
 		row = 0
 	}
 	return nil
+}
+
+// subtractGroup compares two slices of a group. Where the commit has only added to its logs, the rows of all keys
+// but those that it logged are as they were.
+func (s *step) subtractGroup(ctx context.Context, slice, other fileview.Slice, position int64, sub subtraction) error {
+	own := *s
+	if sub.loggedBy != "" && slice.Start == other.Start && baseHash(slice) == baseHash(other) &&
+		(len(slice.Logs) > 0 || !slice.SharesLogs()) { // the first log in force on version 6 may bring others with it
+		scanner, err := s.scanner(ctx, []string{}, nil)
+		if err != nil {
+			return err
+		}
+		if own.hints.RecordKeys, err = scanner.LoggedKeys(ctx, other, sub.loggedBy); err != nil {
+			return err
+		}
+	}
+	counterparts, err := own.tally(ctx, sub.identity, []fileview.Slice{other}, nil)
+	if err != nil || own.hints.RecordKeys != nil && len(counterparts.counts) == len(own.hints.RecordKeys) {
+		return err
+	}
+	return own.unmatched(ctx, slice, position, counterparts, sub)
 }
 
 // carried counts the rows of a partition that the step's commit has copied, and not written.
@@ -142,7 +165,8 @@ func (s *step) tally(ctx context.Context, identity []string, all []fileview.Slic
 // unmatched gives a slice's rows that are not in the tally, from a position on. One equal row stands for one upsert,
 // since a table without keys may repeat rows; so the rows before the position have to be counted off again.
 func (s *step) unmatched(ctx context.Context, slice fileview.Slice, position int64, t *tally, sub subtraction) error {
-	scanner, err := s.scanner(ctx, s.shape.reads(append(sub.from.columns(), t.columns...)), nil)
+	// With the columns that upserts reads, both go on from one merge of the logs.
+	scanner, err := s.scanner(ctx, s.shape.reads(append(s.ownRows().columns(), t.columns...)), nil)
 	if err != nil {
 		return err
 	}

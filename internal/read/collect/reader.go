@@ -12,6 +12,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/internal/store"
@@ -62,6 +63,9 @@ type reader struct {
 	pinned *pinned
 	// shape is the query on the newest schema that the read can reach.
 	shape *shape
+	// kept serves the steps that are commits, and several says that there is more than one.
+	kept    *scan.Kept
+	several bool
 	// told holds the topics of the notices that have been given.
 	told []string
 }
@@ -70,6 +74,8 @@ func (r *reader) run(ctx context.Context) (err error) {
 	if r.token, r.begun, err = r.options.resume(); err != nil {
 		return err
 	}
+	r.kept = scan.NewKept(ctx, r.client.Store.Room())
+	defer r.kept.Close()
 	if err = r.pin(ctx); err == nil {
 		err = r.mark(false)
 	}

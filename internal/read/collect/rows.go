@@ -74,8 +74,9 @@ func textColumn(record arrow.RecordBatch, name string) *array.String {
 
 // scanner returns a scanner of these columns, which skips row groups that the filter or the origin excludes.
 func (s *step) scanner(ctx context.Context, columns []string, from *origin) (*scan.Scanner, error) {
-	options := scan.Options{Columns: columns, SchemaAt: s.shape.schemaAt}
-	if s.shape.filter != nil {
+	options := s.hints
+	options.Columns, options.SchemaAt = columns, s.shape.schemaAt
+	if s.shape.filter != nil && options.RecordKeys == nil {
 		options.RecordKeys = s.shape.filter.RecordKeys(s.pinned.Config, s.shape.table)
 	}
 	if filter := s.shape.filter; filter != nil || from != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/hudictl/hudictl/internal/base/arrays"
 	"github.com/hudictl/hudictl/internal/base/fault"
 	"github.com/hudictl/hudictl/internal/format/schema"
+	"github.com/hudictl/hudictl/internal/hudi/history"
 	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/token"
@@ -86,6 +87,12 @@ func (p *pinned) including(set token.Set) func(timeline.Instant) bool {
 		return set.Includes
 	}
 	return nil
+}
+
+// hasAllArchived reports whether a set leaves out only writes that are too late to have been archived.
+func (p *pinned) hasAllArchived(set token.Set) bool {
+	first := history.FirstUnsaved(p.History.Active)
+	return first != "" && set.High >= first && (len(set.Owed) == 0 || slices.Min(set.Owed) >= first)
 }
 
 func newShape(q token.Query, table *schema.Schema, at timeline.Time, counting bool) (*shape, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hudictl/hudictl/internal/format/filename"
 	"github.com/hudictl/hudictl/internal/hudi/fileview"
+	"github.com/hudictl/hudictl/internal/hudi/scan"
 	"github.com/hudictl/hudictl/internal/hudi/where"
 	"github.com/hudictl/hudictl/internal/protocol/token"
 	"github.com/hudictl/hudictl/timeline"
@@ -38,6 +39,8 @@ type step struct {
 	shape *shape
 	// choice is the partitions that the filter leaves, or nil for all.
 	choice *fileview.Choice
+	// hints holds the options of its scans that only save work.
+	hints scan.Options
 	// careful takes no file from a commit's record without seeing it in a listing.
 	careful bool
 }
@@ -115,6 +118,13 @@ func (s *step) commit(ctx context.Context) error {
 	// those of an earlier commit and so may decide which of that one's rows win.
 	hasLog := slices.ContainsFunc(files, func(file timeline.WriteStat) bool { return filename.IsLog(file.Path) })
 	compare := !s.pinned.Config.MetaFields || s.Instant < s.token.Covers.High && hasLog
+	s.kept.NextRound()
+	if !s.careful && (s.options.Follow || s.token.Query.Changes || s.carriesOn()) {
+		s.hints.Kept = s.kept
+		if !compare && hasLog {
+			s.hints.LoggedBy = s.Instant
+		}
+	}
 	if (compare || s.token.Query.Changes) && (len(replaced) > 0 || slices.ContainsFunc(files, hasPast)) {
 		return s.difference(ctx, files, replaced, compare)
 	}
@@ -123,6 +133,12 @@ func (s *step) commit(ctx context.Context) error {
 		return err
 	}
 	return s.upserts(ctx, written, s.ownRows())
+}
+
+// carriesOn reports whether the step is one of several commits that the read gives.
+func (s *step) carriesOn() bool {
+	s.several = s.several || len(s.token.Unread(s.pinned.line.All)) > 1
+	return s.several
 }
 
 func (s *step) reports(ctx context.Context) error {
@@ -196,7 +212,7 @@ func (s *step) view(
 	}
 	view, err := listing.View(ctx, fileview.Options{
 		Include: s.pinned.including(set), Staged: staged, ReadOptimized: s.token.Query.ReadOptimized,
-		CopiesIn: s.client.Store,
+		CopiesIn: s.client.Store, IncludesArchived: s.pinned.hasAllArchived(set),
 		Keep: func(partition, fileID string) bool {
 			passed := s.At.Upserts && partition < s.At.Partition
 			return (groups == nil || groups[filename.Group(partition, fileID)]) && !passed && s.mayMatch(partition)
