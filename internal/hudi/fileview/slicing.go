@@ -119,5 +119,10 @@ func (c *cut) placeOf(g *group, file *File) timeline.Time {
 
 func (g *group) hasBaseAt(at timeline.Time) bool {
 	i, _ := slices.BinarySearchFunc(g.files, at, func(f *File, at timeline.Time) int { return cmp.Compare(f.Instant, at) })
-	return i < len(g.files) && g.files[i].Instant == at && !g.files[i].IsLog() // a base file has version 0
+	for ; i < len(g.files) && g.files[i].Instant == at && g.files[i].Version == 0; i++ {
+		if !g.files[i].IsLog() {
+			return true
+		}
+	}
+	return false
 }

@@ -52,6 +52,9 @@ type keptGroup struct {
 	start timeline.Time
 	used  int
 	logs  map[string]keptLog
+	// inForce is the blocks of the slice that was read last, which is known again by the address of its first log.
+	last    *fileview.File
+	inForce []*logfile.Block
 	// merged is by the names of the scanner's fields.
 	merged map[string]*keptMerge
 	// refused says that it found no room.

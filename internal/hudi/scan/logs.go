@@ -29,9 +29,16 @@ func (r *reading) findBlocks(ctx context.Context) error {
 		return nil
 	}
 	r.group = r.earlier.group(r.slice)
+	if r.group != nil && r.group.last == &r.slice.Logs[0] {
+		r.blocks = r.group.inForce
+		return nil
+	}
 	files, err := r.readBlocks(ctx)
 	if err == nil {
 		r.blocks, err = blocksInForce(r.slice, files)
+	}
+	if err == nil && r.group != nil {
+		r.group.last, r.group.inForce = &r.slice.Logs[0], r.blocks
 	}
 	return err
 }

@@ -125,6 +125,9 @@ func New(
 	return t.newScanner(options)
 }
 
+// With returns a scanner of the same table and schema, with other options but for SchemaAt. It reads nothing.
+func (s *Scanner) With(options Options) (*Scanner, error) { return s.newScanner(options) }
+
 func (t *table) newScanner(options Options) (*Scanner, error) {
 	s := &Scanner{table: t, skip: options.Skip, concurrent: options.Concurrent}
 	s.loggedBy, s.earlier = options.LoggedBy, options.Kept

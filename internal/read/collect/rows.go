@@ -84,7 +84,12 @@ func (s *step) scanner(ctx context.Context, columns []string, from *origin) (*sc
 			return from.excludes(stats) || filter != nil && filter.Excludes(where.StatsFacts(stats))
 		}
 	}
-	return scan.New(ctx, s.dataFiles(), s.pinned.Config, s.pinned.History, s.shape.table, options)
+	if s.shape.scanner != nil {
+		return s.shape.scanner.With(options)
+	}
+	scanner, err := scan.New(ctx, s.dataFiles(), s.pinned.Config, s.pinned.History, s.shape.table, options)
+	s.shape.scanner = scanner
+	return scanner, err
 }
 
 // dataFiles also finds a replaced file that upkeep has moved, be it while the step is read.

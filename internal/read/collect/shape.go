@@ -33,6 +33,8 @@ type shape struct {
 	columns []string
 	result  *arrow.Schema
 	filter  *where.Filter
+	// scanner is the first that was made for it. A shape lasts no longer than its pin.
+	scanner *scan.Scanner
 }
 
 // newestShape takes in the columns that staged writes are adding.
