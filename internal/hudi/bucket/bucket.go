@@ -62,6 +62,15 @@ func FileID(bucket int, uuid string) string {
 	return fmt.Sprintf("%0*d%s-0", digits, bucket, uuid[min(digits, len(uuid)):])
 }
 
+// Unlike returns a UUID for file groups that are in no bucket. It changes one that would look like a bucket's, since
+// a table whose few groups all do is taken to have the index.
+func Unlike(uuid string) string {
+	if _, alike := InFileID(uuid); alike {
+		return "f" + uuid[1:]
+	}
+	return uuid
+}
+
 // fixedID is what follows the bucket in an id under non-blocking concurrency, where writers must agree on it.
 const fixedID = "-0000-0000-0000-000000000000-0"
 

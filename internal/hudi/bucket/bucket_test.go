@@ -63,3 +63,13 @@ func TestFileIDsNameTheirBucket(t *testing.T) {
 		t.Error("a random id of digits names a bucket")
 	}
 }
+
+func TestARandomIDNeverLooksLikeABuckets(t *testing.T) {
+	const rest = "-9d3e-4c1a-8f20-5b7e1c0a44d2"
+	for first, want := range map[string]string{"00012345": "f0012345", "00112345": "00112345", "0001234a": "0001234a"} {
+		got := Unlike(first + rest)
+		if _, alike := InFileID(got + "-0"); alike || got != want+rest {
+			t.Errorf("%s becomes %s, want %s", first, got, want)
+		}
+	}
+}

@@ -40,7 +40,11 @@ func (b *bench) upsertFrom(processes, upserts int, onS3 bool) (total crowdCost, 
 	const rows = 10
 	inputs := make([]string, 1+upserts)
 	for i := range inputs {
-		inputs[i] = b.input(trips{format: "csv", count: rows, first: i * rows, zones: 1})
+		input := trips{format: "csv", count: rows, first: i * rows, zones: 1}
+		inputs[i] = filepath.Join(b.scratch, input.name())
+		if err := input.write(inputs[i]); err != nil {
+			return total, err
+		}
 	}
 	table := filepath.Join(b.scratch, fmt.Sprint("crowd-", processes, "-", upserts))
 	if onS3 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hudictl/hudictl/internal/base/fault"
+	"github.com/hudictl/hudictl/internal/hudi/bucket"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/internal/protocol/snapshot"
 	"github.com/hudictl/hudictl/internal/protocol/txn"
@@ -116,7 +117,7 @@ func (j *job) Write(ctx context.Context, copier *rewrite.Copier) (writer.Outcome
 	outcome := writer.Outcome{Operation: kind.Operation, Replaced: map[string][]string{}}
 	copies := make([]rewrite.Copy, len(j.units))
 	for i, unit := range j.units {
-		next := newGroups(copier.Target(), unit.Partition(), j.client.NewID())
+		next := newGroups(copier.Target(), unit.Partition(), bucket.Unlike(j.client.NewID()))
 		copies[i] = rewrite.Copy{Unit: unit, First: next()}
 		// What fitted in one file when it was planned makes one, so that no new small file is left over.
 		if unit.Size() > j.MaxFileSize || len(j.SortBy) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/hudictl/hudictl/internal/format/basefile"
 	"github.com/hudictl/hudictl/internal/format/bloom"
 	"github.com/hudictl/hudictl/internal/format/filename"
+	"github.com/hudictl/hudictl/internal/hudi/bucket"
 	"github.com/hudictl/hudictl/internal/protocol/datafile"
 	"github.com/hudictl/hudictl/markers"
 	"github.com/hudictl/hudictl/timeline"
@@ -81,7 +82,7 @@ func (b *Buffer) MoveInto(ctx context.Context, path string, file *basefile.File,
 func (f *plannedFile) memory() int64 { return 512<<10 + min(f.size, 20<<20) + 11*f.rows }
 
 func (b *Buffer) plan(stamp basefile.Stamp) (files []*plannedFile) {
-	prefix := b.opts.NewID()
+	prefix := bucket.Unlike(b.opts.NewID())
 	for _, path := range b.Partitions() {
 		var f *plannedFile
 		for _, g := range b.partitions[path].groups {

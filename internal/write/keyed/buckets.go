@@ -77,5 +77,5 @@ func (j *job) successorID(fileID string) string {
 	if number, ok := bucket.InFileID(fileID); ok {
 		return bucket.FileID(number, j.NewID())
 	}
-	return j.NewID() + "-0"
+	return bucket.Unlike(j.NewID()) + "-0"
 }
