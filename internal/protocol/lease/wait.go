@@ -165,13 +165,12 @@ func (w *waiter) heldUpBy(h Holder) error {
 	return nil
 }
 
-// interval grows with the time that nothing has moved, and with the turns ahead: the head of the queue looks most often.
+// interval grows with the time that nothing has moved, and with the turns ahead: the first in line looks most often.
 func (w *waiter) interval() time.Duration {
-	ahead := time.Duration(w.ahead)
-	least, most := max(queueStep*ahead, queueStep/4), 50*time.Millisecond
+	least, most := max(queueStep*time.Duration(w.ahead), queueStep/4), 50*time.Millisecond
 	if !w.l.st.IsLocal() {
 		// A turn takes at least five requests, one after the other.
-		least, most = max(3*w.latency*ahead, 5*time.Millisecond*(1+ahead)), time.Second
+		least, most = max(w.latency*time.Duration(3*w.ahead), time.Duration(5+5*w.ahead)*time.Millisecond), time.Second
 	}
 	d := least
 	if w.seen != "" {

@@ -21,7 +21,7 @@ const (
 
 // await returns once the table has changed and is pinned anew. A store that is down is waited for.
 func (r *reader) await(ctx context.Context) error {
-	interval, rest := pollRemote, time.Duration(restRemote)
+	interval, rest := pollRemote, restRemote
 	if r.client.Store.IsLocal() {
 		interval, rest = pollLocal, restLocal
 	}
@@ -33,7 +33,7 @@ func (r *reader) await(ctx context.Context) error {
 		began := r.client.Now()
 		now, err := r.client.Peek(ctx)
 		took := r.client.Now().Sub(began) // one slow look says little of the next
-		pause, last = min(max(interval, rest*min(took, last)), pollSlowest), took
+		pause, last = min(max(interval, time.Duration(rest)*min(took, last)), pollSlowest), took
 		if err == nil && r.differs(now) {
 			if err = r.pin(ctx); err == nil {
 				return nil

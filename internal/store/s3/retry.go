@@ -22,10 +22,10 @@ type retryer struct {
 
 type retriesKey struct{}
 
-// lastAttempt has no text, since the SDK joins it to the error that counts.
-type lastAttempt struct{}
+// lastAttemptError has no text, since the SDK joins it to the error that counts.
+type lastAttemptError struct{}
 
-func (lastAttempt) Error() string { return "" }
+func (lastAttemptError) Error() string { return "" }
 
 func (d *driver) useRetries(o *s3.Options) {
 	o.Retryer, o.RetryMaxAttempts = retryer{retry.NewStandard(), d}, 0
@@ -66,7 +66,7 @@ func (retryer) IsErrorRetryable(err error) bool {
 func (r retryer) GetRetryToken(ctx context.Context, err error) (func(error) error, error) {
 	retries, ok := ctx.Value(retriesKey{}).(*backend.Retries)
 	if !ok || !retries.AllowAfter(err, r.d.Cause(err), r.RetryerV2.IsErrorRetryable(err)) {
-		return nil, lastAttempt{}
+		return nil, lastAttemptError{}
 	}
 	return func(error) error { return nil }, nil
 }

@@ -88,7 +88,7 @@ func (b *bench) memoryArguments(line string) []string {
 // runWithin ends at a refusal that names a limit, which only a bound below the default may give. sums has the
 // checksums of what each collect has printed, in whatever order of lines.
 func (b *bench) runWithin(mib int64, lines []string, commands [][]string, sums map[int]uint32) (string, error) {
-	report := ""
+	var report strings.Builder
 	defer os.RemoveAll(b.memoryTable()) //nolint:errcheck // the scratch directory goes in the end
 	for i, args := range commands {
 		if args[0] == "drop" {
@@ -113,13 +113,13 @@ func (b *bench) runWithin(mib int64, lines []string, commands [][]string, sums m
 		}
 		sums[i] = printed.sum
 		peak := peakBytes(cmd.ProcessState) >> 20
-		report += fmt.Sprintf("  %-50s %5.1f s of processor, peak MiB %d%s\n",
+		fmt.Fprintf(&report, "  %-50s %5.1f s of processor, peak MiB %d%s\n",
 			strings.Replace(lines[i], create, "write T ", 1), took.cpu.Seconds(), peak, verdict(peak, mib))
 		if refused {
-			return report + "    refused by a limit\n", nil
+			return report.String() + "    refused by a limit\n", nil
 		}
 	}
-	return report, nil
+	return report.String(), nil
 }
 
 // lineSum adds up the checksums of lines.

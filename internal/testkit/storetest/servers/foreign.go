@@ -46,8 +46,10 @@ func put(t testing.TB, table storetest.Table, key string, data []byte, header ht
 	request := must.Get(http.NewRequestWithContext(t.Context(), method, "http://"+table.Proxy.Address+target,
 		bytes.NewReader(data)))
 	request.Header = header
-	reply := must.Get(http.DefaultClient.Do(request))
-	if _ = reply.Body.Close(); reply.StatusCode >= 300 {
+	reply, err := http.DefaultClient.Do(request)
+	must.Do(t, err)
+	must.Do(t, reply.Body.Close())
+	if reply.StatusCode >= 300 {
 		t.Errorf("storing %s: %s", key, reply.Status)
 	}
 }

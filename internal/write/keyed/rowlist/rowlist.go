@@ -46,7 +46,8 @@ const headerSize = 16
 func (l *List) Add(columns []arrow.Array, rows []int32) error {
 	buffer := packBuffers.Get().(*[]byte)
 	defer packBuffers.Put(buffer)
-	piece, runs := append((*buffer)[:0], make([]byte, headerSize)...), arrays.RunsOf(rows)
+	piece, runs := (*buffer)[:0], arrays.RunsOf(rows)
+	piece = append(piece, make([]byte, headerSize)...)
 	for _, column := range columns {
 		piece = pack(piece, column.Data().(*array.Data), runs, len(rows))
 	}
